@@ -16,8 +16,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 format: .venv/installed-dev
-	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

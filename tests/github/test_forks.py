@@ -29,7 +29,7 @@ def relayed(player, tmp_path):
         handoff["check"] = check_report().model_dump(mode="json")
         (tmp_path / "check.json").write_text(json.dumps(handoff | fields))
         job = player.job(event or run_event(sha(1)), "workflow_run", artifacts=tmp_path)
-        return relay(job, player.forge(), NOW).standing
+        return relay(job, player.forge(), NOW).result
 
     return send
 

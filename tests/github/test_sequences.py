@@ -77,10 +77,10 @@ class PullRequestLife(RuleBasedStateMachine):
         shown = self.shown()
         if fault:
             self.github.fail(**fault)
-        standing = self.player.run(job, work)
+        result = self.player.run(job, work)
         self.github.faults.clear()
         unwritten = " ".join(self.player.ending.warnings)
-        self.statuses_know_all &= standing != "outage" and "status was not" not in unwritten
+        self.statuses_know_all &= result != "outage" and "status was not" not in unwritten
         self.comment_knows_all &= "comment was not" not in unwritten
 
         assert not (work.spent and commit in self.settled), "spent twice"
@@ -89,7 +89,7 @@ class PullRequestLife(RuleBasedStateMachine):
         if job.event.adds(ACCEPT):
             self.accepted.add(commit)
         if self.settled.get(commit) == "regression":
-            assert standing.blocks or (standing == "accepted" and commit in self.accepted)
+            assert result.blocks or (result == "accepted" and commit in self.accepted)
         if commit != self.pull.head:
             assert self.shown() == shown or self.pull.head not in "".join(
                 self.github.own_comments()
@@ -97,10 +97,10 @@ class PullRequestLife(RuleBasedStateMachine):
             return
         if commit in self.settled:
             self.red = self.settled[commit] == "regression"
-        if self.red and not standing.blocks:
-            assert standing == "accepted" and commit in self.accepted
+        if self.red and not result.blocks:
+            assert result == "accepted" and commit in self.accepted
         if self.settled.get(commit) == "pass" and not fault:
-            assert standing == "pass"
+            assert result == "pass"
 
     def shown(self):
         return [body.rpartition("<!--")[0] for body in self.github.own_comments()]

@@ -76,7 +76,7 @@ def test_removing_the_label_does_not_clear_an_inconclusive_commit(anywhere):
 
 
 @pytest.mark.parametrize(
-    ("work", "standing"),
+    ("work", "result"),
     [
         (StandIn("no-baseline"), "held"),
         (StandIn("inconclusive"), "inconclusive"),
@@ -86,8 +86,8 @@ def test_removing_the_label_does_not_clear_an_inconclusive_commit(anywhere):
         (StandIn(report=check_report("a script fails")), "check-failed"),
     ],
 )
-def test_nothing_short_of_a_pass_clears_a_regression(regressed, work, standing):
-    assert regressed.push(work, force=True) == standing
+def test_nothing_short_of_a_pass_clears_a_regression(regressed, work, result):
+    assert regressed.push(work, force=True) == result
     assert "a live run must clear it" in regressed.ending.summary
     assert "success" not in regressed.github.states(sha(2)).values()
     assert regressed.unlabel(LIVE).blocks
@@ -191,10 +191,10 @@ def test_a_failed_check_spends_nothing(player):
     assert player.spent == 0
 
 
-@pytest.mark.parametrize(("changed", "standing"), [(True, "live-required"), (False, "checked")])
-def test_a_live_verdict_can_be_required(player, changed, standing):
+@pytest.mark.parametrize(("changed", "result"), [(True, "live-required"), (False, "checked")])
+def test_a_live_verdict_can_be_required(player, changed, result):
     job = player.job(player.pull.event("opened"), require_live=True)
-    assert player.run(job, StandIn(changed=changed)) == standing
+    assert player.run(job, StandIn(changed=changed)) == result
     assert player.spent == 0
     player.label(LIVE)
     assert player.run(job) == "pass"
@@ -207,10 +207,10 @@ def test_of_two_racing_runs_on_one_commit_the_regression_stands(anywhere):
     assert anywhere.label("docs") == "regression"
 
 
-@pytest.mark.parametrize(("required", "standing"), [(False, "checked"), (True, "regression")])
-def test_a_merge_group_is_gated_without_a_comment(player, required, standing):
+@pytest.mark.parametrize(("required", "result"), [(False, "checked"), (True, "regression")])
+def test_a_merge_group_is_gated_without_a_comment(player, required, result):
     event = {"merge_group": {"head_sha": sha(7), "base_sha": sha(6)}}
     job = player.job(event, "merge_group", require_live=required)
-    assert player.run(job, "regression") == standing
-    assert player.run(job, "pass") == standing
+    assert player.run(job, "regression") == result
+    assert player.run(job, "pass") == result
     assert (player.spent, player.github.comments) == (required, {})

@@ -3,9 +3,9 @@ import shlex
 import pytest
 
 from passgate.records import (
+    CheckFinding,
     Comparison,
     Decision,
-    Finding,
     FindingKind,
     ModelInfo,
     Replayed,
@@ -31,7 +31,7 @@ from support.reports import (
     run,
 )
 
-FAILURE = Finding(
+FAILURE = CheckFinding(
     kind=FindingKind.SAMPLE,
     severity=Severity.FAILURE,
     task="arrow",

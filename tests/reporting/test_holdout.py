@@ -3,7 +3,7 @@ import json
 import pytest
 
 from passgate.records import (
-    Finding,
+    CheckFinding,
     FindingKind,
     Fingerprints,
     Plan,
@@ -51,8 +51,8 @@ def check():
     return checked(
         tasks=INFOS | {"secret-gone": INFOS["secret-id"]},
         findings=[
-            Finding(task="secret-id", **warning, **said),
-            Finding(message="untested: open, secret-id.", advice="test secret-id", **warning),
+            CheckFinding(task="secret-id", **warning, **said),
+            CheckFinding(message="untested: open, secret-id.", advice="test secret-id", **warning),
         ],
         replays=[Replayed(task="secret-id", state=ReplayState.BROKEN, detail="secret detail")],
         changes=SuiteChanges(new=["secret-id"], removed=["secret-gone"]),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from passgate.records import (
     BaselineEntry,
-    Finding,
+    CheckFinding,
     FindingKind,
     Fingerprints,
     ModelInfo,
@@ -66,7 +66,7 @@ def reports(text):
         suite=text,
         fingerprint=text,
         tasks={text: TaskInfo(source=text)},
-        findings=[Finding(kind=FindingKind.LEAK, severity=each, **said) for each in Severity],
+        findings=[CheckFinding(kind=FindingKind.LEAK, severity=each, **said) for each in Severity],
         replays=[Replayed(task=text, state=state, detail=text) for state in ReplayState],
         **changes,
     )

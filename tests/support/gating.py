@@ -12,8 +12,8 @@ from passgate.github.forge import Forge
 from passgate.github.job import Inputs, Job
 from passgate.github.memory import Memory
 from passgate.github.results import Ending
-from passgate.github.verdicts import Standing
-from passgate.records import CheckReport, Comparison, Decision, Finding
+from passgate.github.verdicts import JobResult
+from passgate.records import CheckFinding, CheckReport, Comparison, Decision
 from support.github import REPOSITORY
 
 LIVE, ACCEPT = "live-evals", "accept-regression"
@@ -29,7 +29,7 @@ def comparison(verdict, reason="The stand-in says so."):
 
 
 def check_report(*failures):
-    findings = [Finding(kind="script", severity="failure", message=each) for each in failures]
+    findings = [CheckFinding(kind="script", severity="failure", message=each) for each in failures]
     return CheckReport(suite="default", fingerprint="f" * 16, tasks={}, findings=findings)
 
 
@@ -85,9 +85,9 @@ class Player:
                 job, memory, asyncio.run(gating.assess(job, memory, work)), NOW
             )
         except GitHubError as error:
-            self.ending = Ending(Standing.OUTAGE, str(error))
+            self.ending = Ending(JobResult.OUTAGE, str(error))
         self.spent += work.spent
-        return self.ending.standing
+        return self.ending.result
 
     def rerun(self, job, work=None):
         return self.run(replace(job, environ=job.environ | {"GITHUB_RUN_ATTEMPT": "2"}), work)

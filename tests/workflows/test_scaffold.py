@@ -6,8 +6,8 @@ from jsonschema import validate
 
 from passgate.errors import UsageError
 from passgate.suite.documents import Document
-from passgate.workflows.rooting import rooted_command
-from passgate.workflows.scaffold import WORKFLOWS
+from passgate.workflows.scaffold.command_paths import rooted_command
+from passgate.workflows.scaffold.starting import WORKFLOWS
 from support.projects import REPOSITORY
 
 AGENT = """

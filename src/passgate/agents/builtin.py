@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from passgate.agents.contract import Assignment, Attempt
-from passgate.agents.lines import Line, Switchboard, excused
 from passgate.agents.toolbox import Toolbox
+from passgate.agents.trial_model import ModelSource, TrialModel, excused
 from passgate.errors import AgentFailure, GraderError, RunnerError
 from passgate.models.backend import Request
 from passgate.models.faults import Cause, Refusal
@@ -14,16 +14,16 @@ from passgate.suite.config import AgentConfig
 
 
 class BuiltinAgent:
-    def __init__(self, config: AgentConfig, switchboard: Switchboard, toolbox: Toolbox) -> None:
+    def __init__(self, config: AgentConfig, models: ModelSource, toolbox: Toolbox) -> None:
         self._config = config
-        self._switchboard = switchboard
+        self._models = models
         self._toolbox = toolbox
 
     async def attempt(self, assignment: Assignment) -> Attempt:
-        line = self._switchboard.connect(assignment)
+        model = self._models.connect(assignment)
         response, failure, error, timed_out = "", None, None, False
         try:
-            response = await self._loop(assignment, line)
+            response = await self._loop(assignment, model)
         except TimeoutError:
             failure, timed_out = f"the agent timed out after {assignment.timeout:g} s", True
         except AgentFailure as gave_out:
@@ -37,28 +37,28 @@ class BuiltinAgent:
             error = TrialError(kind=ErrorKind.GRADER, message=str(trouble))
         except RunnerError as trouble:
             error = TrialError(kind=ErrorKind.RUNNER, message=str(trouble))
-        calls, transcript = line.session.ledger.evidence()
+        calls, transcript = model.session.ledger.evidence()
         evidence = Evidence(response=response, tools=calls, transcript=transcript)
         attempt = Attempt(evidence, failure=failure)
-        return line.settle(excused(attempt, error) if error else attempt, timed_out=timed_out)
+        return model.settle(excused(attempt, error) if error else attempt, timed_out=timed_out)
 
-    async def _loop(self, assignment: Assignment, line: Line) -> str:
-        system, wire, ledger = self._config.system, line.format, line.session.ledger
+    async def _loop(self, assignment: Assignment, model: TrialModel) -> str:
+        system, wire, ledger = self._config.system, model.format, model.session.ledger
         ledger.note(Said(Role.SYSTEM, system or ""), Said(Role.USER, assignment.prompt))
         tools = await self._toolbox.specs(assignment.tools)
         messages: list[Json] = [{"role": "user", "content": assignment.prompt}]
         used_ids: set[str] = set()
-        async with line.deadline.running():
+        async with model.deadline.running():
             for _ in range(self._config.max_turns):
                 request = Request(wire, wire.request(system, messages, tools))
-                reply, turn = await line.session.send(request)
+                reply, turn = await model.session.send(request)
                 turn = _with_unique_ids(turn, used_ids)
                 ledger.note(turn)
                 if turn.failure or not turn.calls:
                     return turn.text
                 results = []
                 for call in turn.calls:
-                    results.append(await self._toolbox.run(call, assignment, line.deadline))
+                    results.append(await self._toolbox.run(call, assignment, model.deadline))
                     ledger.note(results[-1])
                 messages += wire.follow_up(reply, results)
         raise AgentFailure(f"the agent ran out of turns (max_turns is {self._config.max_turns})")

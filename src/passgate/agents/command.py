@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from passgate.agents import reported
 from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.environment import gateway_variables
-from passgate.agents.lines import Line, Switchboard, excused
+from passgate.agents.trial_model import ModelSource, TrialModel, excused
 from passgate.errors import AgentFailure, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.patterns import finds
@@ -35,7 +35,7 @@ _NEVER_CALLED = (
 
 
 @dataclass
-class Outcome:
+class ProcessResult:
     """What the command's own process showed."""
 
     response: str = ""
@@ -68,12 +68,12 @@ class CommandAgent:
         self._error_patterns = project.config.agent.error_patterns
 
     async def attempt(self, assignment: Assignment) -> Attempt:
-        outcome = await self.run(assignment, Deadline(assignment.timeout), {}, "")
-        return outcome.attempt(assignment.prompt, Ledger())
+        result = await self.run(assignment, Deadline(assignment.timeout), {}, "")
+        return result.attempt(assignment.prompt, Ledger())
 
     async def run(
         self, assignment: Assignment, deadline: Deadline, variables: Mapping[str, str], url: str
-    ) -> Outcome:
+    ) -> ProcessResult:
         values = {
             "root": str(self._root),
             "workspace": str(assignment.workspace),
@@ -93,29 +93,31 @@ class CommandAgent:
                     deadline=deadline,
                     stdin=values["prompt"],
                 )
-                return _with_reported(self._outcome(finished, assignment), file)
+                return _with_reported(self._result(finished, assignment), file)
         except RunnerError as error:
-            return Outcome(error=f"{error}{self._hint(assignment)}")
+            return ProcessResult(error=f"{error}{self._hint(assignment)}")
         except OSError as error:
-            return Outcome(error=f"cannot make the file for {reported.VARIABLE}: {error.strerror}")
+            return ProcessResult(
+                error=f"cannot make the file for {reported.VARIABLE}: {error.strerror}"
+            )
 
-    def _outcome(self, finished: Finished, assignment: Assignment) -> Outcome:
-        outcome = Outcome(finished.stdout.strip(), timed_out=finished.timed_out)
+    def _result(self, finished: Finished, assignment: Assignment) -> ProcessResult:
+        result = ProcessResult(finished.stdout.strip(), timed_out=finished.timed_out)
         if finished.ok:
-            return outcome
+            return result
         account = f"the agent {finished.ending()}"
         if finished.timed_out:
             account += f" after {assignment.timeout:g} s"
         elif not finished.flooded:
-            outcome.crashed = True
+            result.crashed = True
             account += f": {finished.last_words()}" if finished.last_words() else ""
             account += self._hint(assignment)
         excusable = any(finds(pattern, finished.stderr) for pattern in self._error_patterns)
         if finished.code == NOT_MY_FAULT or excusable:
-            outcome.error = account
+            result.error = account
         else:
-            outcome.failure = account
-        return outcome
+            result.failure = account
+        return result
 
     def _hint(self, assignment: Assignment) -> str:
         """For the commonest first mistake: a script's path that starts at the project."""
@@ -128,17 +130,17 @@ class CommandAgent:
 
 
 class GatewayAgent:
-    def __init__(self, command: CommandAgent, switchboard: Switchboard, gateway: "Gateway") -> None:
+    def __init__(self, command: CommandAgent, models: ModelSource, gateway: "Gateway") -> None:
         self._command = command
-        self._switchboard = switchboard
+        self._models = models
         self._gateway = gateway
 
     async def attempt(self, assignment: Assignment) -> Attempt:
-        line = self._switchboard.connect(assignment)
-        async with self._gateway.admit(line.session) as key:
-            outcome = await self._run(assignment, line, key)
-        session = line.session
-        attempt = outcome.attempt(assignment.prompt, session.ledger)
+        model = self._models.connect(assignment)
+        async with self._gateway.admit(model.session) as key:
+            result = await self._run(assignment, model, key)
+        session = model.session
+        attempt = result.attempt(assignment.prompt, session.ledger)
         if attempt.crashed and session.unknown_path:
             cause = f"the gateway does not serve {session.unknown_path}"
             attempt = _runner_error(attempt, f"{cause}, and {attempt.failure}")
@@ -146,31 +148,33 @@ class GatewayAgent:
             attempt = replace(attempt, failure=f"{attempt.failure} (it never called the gateway)")
         elif not session.called and not attempt.error:
             attempt = _runner_error(attempt, f"the agent {_NEVER_CALLED}")
-        return line.settle(attempt, timed_out=outcome.timed_out)
+        return model.settle(attempt, timed_out=result.timed_out)
 
-    async def _run(self, assignment: Assignment, line: Line, key: str) -> Outcome:
+    async def _run(self, assignment: Assignment, model: TrialModel, key: str) -> ProcessResult:
         variables = gateway_variables(self._gateway.url, key, self._command.environment)
-        anthropic = line.format.API is Api.ANTHROPIC
+        anthropic = model.format.API is Api.ANTHROPIC
         url = variables["ANTHROPIC_BASE_URL" if anthropic else "OPENAI_BASE_URL"]
         clock = asyncio.get_running_loop()
         try:
             # An agent that keeps retrying a lost cause need not use up its whole time limit.
             async with asyncio.timeout(None) as cutoff:
-                line.session.on_lost = lambda: cutoff.reschedule(clock.time() + _LAST_WORDS_SECONDS)
-                return await self._command.run(assignment, line.deadline, variables, url)
+                model.session.on_lost = lambda: cutoff.reschedule(
+                    clock.time() + _LAST_WORDS_SECONDS
+                )
+                return await self._command.run(assignment, model.deadline, variables, url)
         except TimeoutError:
-            return Outcome(failure="the agent went on after its request was refused")
+            return ProcessResult(failure="the agent went on after its request was refused")
         finally:
-            line.session.on_lost = None
+            model.session.on_lost = None
 
 
-def _with_reported(outcome: Outcome, file: Path) -> Outcome:
+def _with_reported(result: ProcessResult, file: Path) -> ProcessResult:
     try:
         for call in reported.read_reported(file):
-            outcome.calls.append(call)
+            result.calls.append(call)
     except AgentFailure as failure:
-        outcome.failure = outcome.failure or str(failure)
-    return outcome
+        result.failure = result.failure or str(failure)
+    return result
 
 
 def _runner_error(attempt: Attempt, message: str) -> Attempt:

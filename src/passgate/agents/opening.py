@@ -7,8 +7,8 @@ from passgate.agents.builtin import BuiltinAgent
 from passgate.agents.command import CommandAgent, GatewayAgent
 from passgate.agents.contract import Agent
 from passgate.agents.environment import agent_environment
-from passgate.agents.lines import Switchboard
 from passgate.agents.toolbox import Toolbox
+from passgate.agents.trial_model import ModelSource
 from passgate.errors import InputError
 from passgate.records import Source
 from passgate.suite.config import AgentType
@@ -26,17 +26,17 @@ async def open_agent(
         yield CommandAgent(project, environment)
         return
     async with AsyncExitStack() as stack:
-        switchboard = Switchboard(project, source, record=record)
-        stack.push_async_callback(switchboard.aclose)
+        models = ModelSource(project, source, record=record)
+        stack.push_async_callback(models.aclose)
         if project.config.agent.type is AgentType.BUILTIN:
             toolbox = await stack.enter_async_context(aclosing(Toolbox(project, environment)))
-            yield BuiltinAgent(project.config.agent, switchboard, toolbox)
+            yield BuiltinAgent(project.config.agent, models, toolbox)
         else:
             # The server is slow to import, and only this kind of agent needs it.
             from passgate.models.gateway import open_gateway
 
             gateway = await stack.enter_async_context(open_gateway())
-            yield GatewayAgent(CommandAgent(project, environment), switchboard, gateway)
+            yield GatewayAgent(CommandAgent(project, environment), models, gateway)
 
 
 def _check_runs_alone(project: Project, source: Source) -> None:

@@ -12,7 +12,7 @@ from passgate.cli import options as shared
 from passgate.cli.exits import Exit, finish, wait_for
 
 if TYPE_CHECKING:
-    from passgate.github.verdicts import Standing
+    from passgate.github.verdicts import JobResult
     from passgate.importers import ImportOptions
 
 
@@ -54,11 +54,11 @@ def ci(*, config: Path, label: str, accept_label: str, options: ImportOptions, *
     finish(exit_code(wait_for(run_ci(Job.from_runner(inputs, os.environ)))))
 
 
-def exit_code(standing: Standing) -> Exit:
-    from passgate.github.verdicts import Standing
+def exit_code(result: JobResult) -> Exit:
+    from passgate.github.verdicts import JobResult
 
-    if not standing.blocks:
+    if not result.blocks:
         return Exit.PASS
-    if standing in (Standing.REGRESSION, Standing.HELD, Standing.CHECK_FAILED):
+    if result in (JobResult.REGRESSION, JobResult.HELD, JobResult.CHECK_FAILED):
         return Exit.FAILED
-    return Exit.USAGE if standing is Standing.INVALID else Exit.INCONCLUSIVE
+    return Exit.USAGE if result is JobResult.INVALID else Exit.INCONCLUSIVE

@@ -12,7 +12,7 @@ import click
 from passgate.cli.options import config_option
 
 if TYPE_CHECKING:
-    from passgate.workflows.scaffold import Scaffold, Wishes
+    from passgate.workflows.scaffold.starting import Scaffold, Wishes
 
 UNSET_ACTION = "OWNER/passgate@main"
 
@@ -40,7 +40,7 @@ def init(config: Path, command: str | None, env: tuple[str, ...], action: str) -
     Example:
       passgate init --command "python agent.py" --env OPENAI_API_KEY
     """
-    from passgate.workflows.scaffold import Wishes, scaffold
+    from passgate.workflows.scaffold.starting import Wishes, scaffold
 
     wishes = Wishes(action, command, env)
     result = scaffold(config, wishes, os.environ)

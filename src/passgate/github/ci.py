@@ -13,8 +13,8 @@ from passgate.github.forge import Forge
 from passgate.github.job import Job
 from passgate.github.memory import Memory
 from passgate.github.relay import hand_over, relay
-from passgate.github.results import Assessment, Ending, standing_after
-from passgate.github.verdicts import Standing
+from passgate.github.results import Assessment, Ending, result_after
+from passgate.github.verdicts import JobResult
 from passgate.records import RefreshOutcome, Verdict
 from passgate.reporting import Format, render
 
@@ -23,33 +23,33 @@ _ON_A_CHANGE = (EventName.PULL_REQUEST, EventName.MERGE_GROUP)
 
 # The `verdict` output tells apart only what a later step might act on.
 _OUTPUT = {
-    Standing.HELD: Verdict.REGRESSION,
-    Standing.LIVE_REQUIRED: Verdict.INCONCLUSIVE,
-    Standing.NO_KEY: Verdict.INCONCLUSIVE,
-    Standing.OUTAGE: Verdict.INCONCLUSIVE,
+    JobResult.HELD: Verdict.REGRESSION,
+    JobResult.LIVE_REQUIRED: Verdict.INCONCLUSIVE,
+    JobResult.NO_KEY: Verdict.INCONCLUSIVE,
+    JobResult.OUTAGE: Verdict.INCONCLUSIVE,
 }
 
 
-async def run_ci(job: Job) -> Standing:
+async def run_ci(job: Job) -> JobResult:
     try:
         ending = await _dispatch(job)
     except PassgateError as error:
-        standing = standing_after(error)
-        ending = Ending(standing, obstacle(standing, str(error)))
+        result = result_after(error)
+        ending = Ending(result, obstacle(result, str(error)))
     runner.write_summary(job.environ, ending.summary)
-    runner.write_outputs(job.environ, {"verdict": _OUTPUT.get(ending.standing, ending.standing)})
+    runner.write_outputs(job.environ, {"verdict": _OUTPUT.get(ending.result, ending.result)})
     for warning in ending.warnings:
         runner.annotate("warning", warning)
-    if ending.standing.blocks:
+    if ending.result.blocks:
         runner.annotate("error", ending.summary.partition("\n")[0].replace("**", ""))
-    return ending.standing
+    return ending.result
 
 
 async def _dispatch(job: Job) -> Ending:
     if job.trigger in _ON_A_BRANCH and not job.on_default_branch:
-        return Ending(Standing.SKIPPED, "Nothing to do: only the default branch has a baseline.")
+        return Ending(JobResult.SKIPPED, "Nothing to do: only the default branch has a baseline.")
     if job.trigger == EventName.PULL_REQUEST and job.event.action == "closed":
-        return Ending(Standing.SKIPPED, "Nothing to do: the pull request is closed.")
+        return Ending(JobResult.SKIPPED, "Nothing to do: the pull request is closed.")
     with connect(job.token) as client:
         forge = Forge(Api(client), job.api_url, job.repository)
         if job.trigger == EventName.WORKFLOW_RUN:
@@ -109,13 +109,13 @@ async def _gate(job: Job, forge: Forge, checkout: Checkout) -> Ending:
 
 def _end_shard(found: Assessment, trials: int) -> Ending:
     if found.problem:
-        return Ending(found.standing, obstacle(found.standing, found.problem))
+        return Ending(found.result, obstacle(found.result, found.problem))
     return _measured(trials)
 
 
 def _measured(trials: int) -> Ending:
     words = f"Trials run by this shard: {trials:,}. The last job gives the verdict."
-    return Ending(Standing.MEASURED if trials else Standing.SKIPPED, words)
+    return Ending(JobResult.MEASURED if trials else JobResult.SKIPPED, words)
 
 
 async def _refresh(job: Job, checkout: Checkout) -> Ending:
@@ -127,9 +127,9 @@ async def _refresh(job: Job, checkout: Checkout) -> Ending:
         checkout.folder.add_reports(report, now)
     summary = render(done, Format.MARKDOWN, now=now)
     if done.outcome is RefreshOutcome.REJECTED:
-        return Ending(Standing.INCONCLUSIVE, summary)
+        return Ending(JobResult.INCONCLUSIVE, summary)
     if done.comparison and done.comparison.decision.verdict is Verdict.REGRESSION:
         reason = done.comparison.decision.reasons[0]
         warning = f"A regression reached the default branch since the last baseline. {reason}"
-        return Ending(Standing.REFRESHED, summary, (warning,))
-    return Ending(Standing.REFRESHED, summary)
+        return Ending(JobResult.REFRESHED, summary, (warning,))
+    return Ending(JobResult.REFRESHED, summary)

@@ -6,7 +6,7 @@ from datetime import datetime
 from passgate.github.job import Labels
 from passgate.github.marker import LiveReport
 from passgate.github.results import Assessment
-from passgate.github.verdicts import Standing
+from passgate.github.verdicts import JobResult
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.inert import abridge, code
 
@@ -16,9 +16,9 @@ OFFLINE_LIMIT = 8_000
 _PROBLEM_LIMIT = 1_000
 
 _OBSTACLES = {
-    Standing.NO_KEY: "⚠️ **Inconclusive.** No trials were run",
-    Standing.OUTAGE: "⚠️ **Inconclusive.** Something that the gate depends on failed",
-    Standing.INVALID: "❌ **Not checked.** The suite or the action's inputs have a mistake",
+    JobResult.NO_KEY: "⚠️ **Inconclusive.** No trials were run",
+    JobResult.OUTAGE: "⚠️ **Inconclusive.** Something that the gate depends on failed",
+    JobResult.INVALID: "❌ **Not checked.** The suite or the action's inputs have a mistake",
 }
 _KEYLESS = (
     "Runs for forks and for Dependabot get none of the repository's secrets. To measure such a "
@@ -55,9 +55,9 @@ def draft(found: Assessment, earlier: LiveReport | None, labels: Labels, now: da
     return Draft("\n\n".join(part.strip() for part in ordered if part), report)
 
 
-def obstacle(standing: Standing, problem: str | None) -> str:
+def obstacle(result: JobResult, problem: str | None) -> str:
     cause = f": {code(abridge(problem, _PROBLEM_LIMIT))}" if problem else "."
-    return _OBSTACLES[standing] + cause
+    return _OBSTACLES[result] + cause
 
 
 def _live_report(found: Assessment, now: datetime) -> LiveReport | None:
@@ -73,53 +73,53 @@ def _live_report(found: Assessment, now: datetime) -> LiveReport | None:
 
 
 def _rests_on_trials(found: Assessment) -> bool:
-    return found.standing not in (Standing.CHECK_FAILED, *_OBSTACLES)
+    return found.result not in (JobResult.CHECK_FAILED, *_OBSTACLES)
 
 
 def _lead(found: Assessment, labels: Labels) -> str | None:
     """The first line, where the first line of a report would not tell how the job ends."""
     origin = _short(found.commit if found.entry.settled else found.entry.held_by or "")
-    match found.standing:
-        case Standing.ACCEPTED:
+    match found.result:
+        case JobResult.ACCEPTED:
             return (
                 f"✅ **Regression accepted.** The label {code(labels.accept)} accepts the "
                 f"regression found at {origin}, for commit {_short(found.commit)} only."
             )
-        case Standing.HELD:
+        case JobResult.HELD:
             return (
                 f"❌ **Regression not cleared.** Live trials found a regression at {origin}, "
                 "and a live run must clear it."
             )
-        case Standing.LIVE_REQUIRED:
+        case JobResult.LIVE_REQUIRED:
             return (
                 "⚠️ **Live verdict required.** This change touches the files that define the "
                 f"agent: add the label {code(labels.live)} to run live trials."
             )
-    return obstacle(found.standing, found.problem) if found.standing in _OBSTACLES else None
+    return obstacle(found.result, found.problem) if found.result in _OBSTACLES else None
 
 
 def _verdict_alone(found: Assessment) -> str | None:
     """For a verdict whose report is gone, as after a force-push back to an older commit."""
     words = {
-        Standing.PASS: "✅ **Pass.** An earlier live run on {} found no regression.",
-        Standing.REGRESSION: "❌ **Regression.** An earlier live run on {} found the agent worse.",
-        Standing.INCONCLUSIVE: "⚠️ **Inconclusive.** An earlier live run on {} gave no answer.",
-        Standing.NO_BASELINE: "**No baseline.** An earlier run on {} had nothing to compare with.",
-    }.get(found.standing)
+        JobResult.PASS: "✅ **Pass.** An earlier live run on {} found no regression.",
+        JobResult.REGRESSION: "❌ **Regression.** An earlier live run on {} found the agent worse.",
+        JobResult.INCONCLUSIVE: "⚠️ **Inconclusive.** An earlier live run on {} gave no answer.",
+        JobResult.NO_BASELINE: "**No baseline.** An earlier run on {} had nothing to compare with.",
+    }.get(found.result)
     return words and f"{words.format(_short(found.commit))} Its job summary has the details."
 
 
 def _remarks(found: Assessment, labels: Labels) -> list[str]:
-    standing = found.standing
+    result = found.result
     labelled = f" with the label {code(labels.live)} set" if found.needs_label else ""
     reused = found.comparison is None
-    remarks = [_KEYLESS] if standing is Standing.NO_KEY else []
-    if standing in (Standing.PASS, Standing.REGRESSION) and reused:
+    remarks = [_KEYLESS] if result is JobResult.NO_KEY else []
+    if result in (JobResult.PASS, JobResult.REGRESSION) and reused:
         remarks.append(_REUSED)
-    if standing is Standing.INCONCLUSIVE:
+    if result is JobResult.INCONCLUSIVE:
         remarks.append(f"To try again, re-run all jobs{labelled}.")
     if found.entry.regressed and not found.entry.accepted:
-        if standing not in (Standing.REGRESSION, Standing.HELD):
+        if result not in (JobResult.REGRESSION, JobResult.HELD):
             remarks.append("The regression found earlier still stands: a live run must clear it.")
         remarks.append(
             f"To clear the regression, push a fix{labelled}. To merge in spite "

@@ -9,8 +9,8 @@ from passgate.errors import GitHubError, PassgateError
 from passgate.github.comment import Draft, draft
 from passgate.github.job import Job
 from passgate.github.memory import Memory
-from passgate.github.results import Assessment, Ending, standing_after
-from passgate.github.verdicts import Entry, Standing
+from passgate.github.results import Assessment, Ending, result_after
+from passgate.github.verdicts import Entry, JobResult
 from passgate.records import CheckReport, Comparison
 
 
@@ -36,11 +36,11 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
     # Recalled only now, so that a verdict which landed during the check is not written over.
     entry = _recall(job, memory)
     needs_label = job.inputs.results is None and job.change().number is not None
-    found = Assessment(job.change().head, entry.standing(), entry, check, needs_label=needs_label)
+    found = Assessment(job.change().head, entry.result(), entry, check, needs_label=needs_label)
     if obstacle:
         return _stopped(found, obstacle)
     if check and not check.passed:
-        return replace(found, standing=Standing.CHECK_FAILED)
+        return replace(found, result=JobResult.CHECK_FAILED)
     if not entry.needs_trials:
         return found
     try:
@@ -53,7 +53,7 @@ def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
     earlier = memory.sticky.report if memory.sticky else None
     text = draft(found, earlier, job.inputs.labels, now)
-    return Ending(found.standing, text.text, (*memory.blind_spots(), *_write(memory, found, text)))
+    return Ending(found.result, text.text, (*memory.blind_spots(), *_write(memory, found, text)))
 
 
 def _recall(job: Job, memory: Memory) -> Entry:
@@ -74,10 +74,10 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
         required = inputs.require_live and work.agent_changed()
         # A merge group has no labels, so there the requirement is itself the request.
         if not required or job.change().number:
-            return replace(found, standing=found.entry.standing(live_required=required))
+            return replace(found, result=found.entry.result(live_required=required))
     comparison = await work.measure()
     if comparison is None:
-        return replace(found, standing=Standing.MEASURED)
+        return replace(found, result=JobResult.MEASURED)
     entry = found.entry.but(verdict=comparison.decision.verdict)
     with suppress(GitHubError):
         # Without a concurrency group, another run can have settled this commit meanwhile.
@@ -85,12 +85,12 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
             entry = entry.merged(Entry(verdict=rival.verdict))
     stands = entry.verdict is comparison.decision.verdict
     return replace(
-        found, standing=entry.standing(), entry=entry, comparison=comparison if stands else None
+        found, result=entry.result(), entry=entry, comparison=comparison if stands else None
     )
 
 
 def _stopped(found: Assessment, error: PassgateError) -> Assessment:
-    return replace(found, standing=standing_after(error), problem=str(error))
+    return replace(found, result=result_after(error), problem=str(error))
 
 
 def _write(memory: Memory, found: Assessment, text: Draft) -> list[str]:

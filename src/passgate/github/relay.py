@@ -19,18 +19,18 @@ from passgate.github.job import Job, Labels
 from passgate.github.marker import Marker
 from passgate.github.memory import find_stickies, write_sticky
 from passgate.github.results import Assessment, Ending
-from passgate.github.verdicts import Standing
+from passgate.github.verdicts import JobResult
 from passgate.host.files import MEGABYTE, read_text
 from passgate.records import CheckReport, Record
 from passgate.reporting.comment import pull_request_comment
-from passgate.reporting.holdout import Veil
+from passgate.reporting.holdout import HoldoutFilter
 from passgate.suite.config import Name
 
 SIZE_LIMIT = 8 * MEGABYTE
 MOST_SUITES = 10
 
-_OFFLINE = {Standing.CHECKED, Standing.CHECK_FAILED, Standing.LIVE_REQUIRED}
-_UNFINISHED = {Standing.NO_KEY, Standing.OUTAGE, Standing.INVALID}
+_OFFLINE = {JobResult.CHECKED, JobResult.CHECK_FAILED, JobResult.LIVE_REQUIRED}
+_UNFINISHED = {JobResult.NO_KEY, JobResult.OUTAGE, JobResult.INVALID}
 _UNSHOWN = "**No verdict is shown for a fork's own trials.** Its job summary has their results."
 _ORIGIN = "<sub>As reported by the fork's own run on `{}`, which the fork's code controls.</sub>"
 
@@ -38,7 +38,8 @@ _ORIGIN = "<sub>As reported by the fork's own run on `{}`, which the fork's code
 class Handoff(Record):
     suite: Name | None
     config: str = Field(max_length=256)
-    standing: Standing
+    standing: JobResult
+    """The field keeps its name, as the two jobs can run different releases."""
     check: CheckReport | None = None
     problem: str | None = None
 
@@ -47,8 +48,8 @@ def hand_over(job: Job, suite: str | None, found: Assessment) -> str:
     return Handoff(
         suite=suite,
         config=job.inputs.config.as_posix()[-256:],
-        standing=found.standing,
-        check=found.check and Veil(found.check).check(found.check),
+        standing=found.result,
+        check=found.check and HoldoutFilter(found.check).check(found.check),
         problem=found.problem,
     ).model_dump_json()
 
@@ -59,16 +60,16 @@ def relay(job: Job, forge: Forge, now: datetime) -> Ending:
         raise UsageError("on workflow_run, `artifacts` must name the other run's downloaded files")
     fork = run.head_repository and run.head_repository.full_name
     if run.event != EventName.PULL_REQUEST or not fork or fork == job.repository:
-        return Ending(Standing.SKIPPED, "Nothing to do: that run was not for a fork.")
+        return Ending(JobResult.SKIPPED, "Nothing to do: that run was not for a fork.")
     handoffs = _read_handoffs(artifacts)
     if not handoffs:
-        return Ending(Standing.SKIPPED, "Nothing to do: that run left no offline check.")
+        return Ending(JobResult.SKIPPED, "Nothing to do: that run left no offline check.")
     numbers = _pull_requests(forge, run, fork)
     texts = [(handoff, _text(handoff, run, job.inputs.labels, now)) for handoff in handoffs]
     written = [_post(forge, number, run, *each) for number in numbers for each in texts]
     if not any(written):
-        return Ending(Standing.SKIPPED, "Nothing to do: no open pull request waits for that run.")
-    return Ending(Standing.RELAYED, "Posted the comment of a fork's run.")
+        return Ending(JobResult.SKIPPED, "Nothing to do: no open pull request waits for that run.")
+    return Ending(JobResult.RELAYED, "Posted the comment of a fork's run.")
 
 
 def _read_handoffs(artifacts: Path) -> list[Handoff]:

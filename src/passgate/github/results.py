@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from passgate.errors import MissingKeyError, PassgateError, UsageError
-from passgate.github.verdicts import Entry, Standing
+from passgate.github.verdicts import Entry, JobResult
 from passgate.records import CheckReport, Comparison
 
 
@@ -12,7 +12,7 @@ class Assessment:
     """Of one commit of a pull request or a merge group."""
 
     commit: str
-    standing: Standing
+    result: JobResult
     entry: Entry = field(default_factory=Entry)
     check: CheckReport | None = None
     comparison: Comparison | None = None
@@ -25,13 +25,13 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Ending:
-    standing: Standing
+    result: JobResult
     summary: str
     """Markdown whose first line says how it ended."""
     warnings: tuple[str, ...] = ()
 
 
-def standing_after(error: PassgateError) -> Standing:
+def result_after(error: PassgateError) -> JobResult:
     if isinstance(error, MissingKeyError):
-        return Standing.NO_KEY
-    return Standing.INVALID if isinstance(error, UsageError) else Standing.OUTAGE
+        return JobResult.NO_KEY
+    return JobResult.INVALID if isinstance(error, UsageError) else JobResult.OUTAGE

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from passgate.github.forge import CommitStatus
-from passgate.github.verdicts import Entry, Standing
+from passgate.github.verdicts import Entry, JobResult
 from passgate.records import Verdict
 
 # Entries are read from the descriptions: several share a state, and Gitea has no `state` field.
@@ -47,10 +47,10 @@ def updates(suite: str, entry: Entry, statuses: Sequence[CommitStatus]) -> Itera
 
 
 def _verdict(entry: Entry, written: bool) -> tuple[str, str] | None:
-    standing = entry.standing()
-    if standing is Standing.ACCEPTED:
+    result = entry.result()
+    if result is JobResult.ACCEPTED:
         return _ACCEPTED
-    if standing is Standing.HELD:
+    if result is JobResult.HELD:
         return _WITHDRAWN if written else None
     return _VERDICTS[entry.verdict] if entry.verdict else None
 

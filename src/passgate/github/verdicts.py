@@ -10,7 +10,7 @@ from passgate.records import Record, Verdict
 _WEIGHT = [None, Verdict.NO_BASELINE, Verdict.INCONCLUSIVE, Verdict.PASS, Verdict.REGRESSION]
 
 
-class Standing(StrEnum):
+class JobResult(StrEnum):
     """How a job ends."""
 
     PASS = "pass"
@@ -40,14 +40,14 @@ class Standing(StrEnum):
 
 
 _GREEN = {
-    Standing.PASS,
-    Standing.NO_BASELINE,
-    Standing.ACCEPTED,
-    Standing.CHECKED,
-    Standing.REFRESHED,
-    Standing.MEASURED,
-    Standing.RELAYED,
-    Standing.SKIPPED,
+    JobResult.PASS,
+    JobResult.NO_BASELINE,
+    JobResult.ACCEPTED,
+    JobResult.CHECKED,
+    JobResult.REFRESHED,
+    JobResult.MEASURED,
+    JobResult.RELAYED,
+    JobResult.SKIPPED,
 }
 
 
@@ -86,14 +86,14 @@ class Entry(Record):
             accepted=self.accepted or other.accepted,
         )
 
-    def standing(self, *, live_required: bool = False) -> Standing:
+    def result(self, *, live_required: bool = False) -> JobResult:
         if self.regressed and self.accepted:
-            return Standing.ACCEPTED
+            return JobResult.ACCEPTED
         if self.regressed and self.verdict in (None, Verdict.NO_BASELINE):
-            return Standing.HELD
+            return JobResult.HELD
         if self.verdict:
-            return Standing(self.verdict)
-        return Standing.LIVE_REQUIRED if live_required else Standing.CHECKED
+            return JobResult(self.verdict)
+        return JobResult.LIVE_REQUIRED if live_required else JobResult.CHECKED
 
 
 def open_regression(

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, Field
 
 from passgate.errors import InputError
-from passgate.importers.imported import Amount, Count, Imported, Outcome, task_ids
+from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Foreign, Results, read_json, shaped
 from passgate.records import ErrorKind, Status, Usage
@@ -137,15 +137,15 @@ def _incomplete(job: _Job, found: int) -> str | None:
     return None
 
 
-def _outcome(path: Path, trial: _Trial, reward: str | None) -> Outcome:
+def _outcome(path: Path, trial: _Trial, reward: str | None) -> ImportedGrade:
     """The verifier has the last word: an agent that timed out may have done the task by then."""
     exception = trial.exception_info
     if reward in trial.rewards:
         score = trial.rewards[reward]
         cause = f" after {exception}" if exception else ""
-        return Outcome.of_score(score, f"{reward} was {score:g}{cause}", path)
+        return ImportedGrade.of_score(score, f"{reward} was {score:g}{cause}", path)
     if exception is None:
-        return Outcome(Status.ERROR, "the verifier gave no reward", ErrorKind.GRADER)
+        return ImportedGrade(Status.ERROR, "the verifier gave no reward", ErrorKind.GRADER)
     in_verifier = exception.exception_type.startswith(("Verifier", "Reward"))
     kind = ErrorKind.GRADER if in_verifier else ErrorKind.RUNNER
-    return Outcome(Status.ERROR, str(exception), kind)
+    return ImportedGrade(Status.ERROR, str(exception), kind)

@@ -31,7 +31,7 @@ Case = TypeVar("Case", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ImportedGrade:
     status: Status
     reason: str = ""
     kind: ErrorKind = ErrorKind.RUNNER
@@ -58,7 +58,7 @@ class Imported:
         """Keep a task in the plan, even if no trial of it follows."""
         self._tasks.setdefault(task, [])
 
-    def add(self, task: str, outcome: Outcome, **details: Any) -> None:
+    def add(self, task: str, outcome: ImportedGrade, **details: Any) -> None:
         """Add the task's next trial. `details` are further fields of `Trial`."""
         trials = self._tasks.setdefault(task, [])
         reason = outcome.reason.strip()[:REASON_LIMIT]

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from passgate.errors import InputError
 from passgate.importers.archive import open_archive
-from passgate.importers.imported import Imported, Outcome
+from passgate.importers.imported import Imported, ImportedGrade
 from passgate.importers.inspect_sample import Sample, Score
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Foreign, Results, shaped
@@ -105,7 +105,7 @@ def _incomplete(log: _Log, scorer: str | None) -> str | None:
     return None if scorer else "the Inspect log is unscored; `inspect score` adds scores"
 
 
-def _outcome(path: Path, sample: Sample, scorer: str) -> Outcome:
+def _outcome(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
     score = sample.named_scores().get(scorer) or Score(value=None)
     try:
         number = _number(score.value)
@@ -116,10 +116,10 @@ def _outcome(path: Path, sample: Sample, scorer: str) -> Outcome:
         ) from error
     if not math.isnan(number):
         explanation = f": {score.explanation}" if score.explanation else ""
-        return Outcome.of_score(number, f"{scorer} scored {score.value}{explanation}", path)
+        return ImportedGrade.of_score(number, f"{scorer} scored {score.value}{explanation}", path)
     if sample.error:
-        return Outcome(Status.ERROR, sample.error.message)
-    return Outcome(Status.ERROR, "the sample was not scored", ErrorKind.GRADER)
+        return ImportedGrade(Status.ERROR, sample.error.message)
+    return ImportedGrade(Status.ERROR, "the sample was not scored", ErrorKind.GRADER)
 
 
 def _number(value: object) -> float:

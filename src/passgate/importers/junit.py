@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, check_size, unreadable
-from passgate.importers.imported import Imported, Outcome, task_ids
+from passgate.importers.imported import Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Results
 from passgate.records import Status
@@ -64,7 +64,7 @@ def _reports(folder: Path) -> list[Path]:
     return sorted(path for path in paths if recognises(Results(path)))
 
 
-def _tests(path: Path) -> Iterator[tuple[_Case, list[Outcome], float | None]]:
+def _tests(path: Path) -> Iterator[tuple[_Case, list[ImportedGrade], float | None]]:
     pending = [(_parse(path), "")]
     while pending:
         element, suite = pending.pop()
@@ -101,15 +101,17 @@ def _joined(*names: str) -> str:
     return "::".join(dict.fromkeys(filter(None, map(str.strip, names))))
 
 
-def _outcomes(test: Element) -> list[Outcome]:
+def _outcomes(test: Element) -> list[ImportedGrade]:
     """A skipped test has none."""
-    reruns = [Outcome(_RERUNS[each.tag], _reason(each)) for each in test if each.tag in _RERUNS]
+    reruns = [
+        ImportedGrade(_RERUNS[each.tag], _reason(each)) for each in test if each.tag in _RERUNS
+    ]
     for tag, status in _ENDINGS.items():
         if (ending := test.find(tag)) is not None:
-            return [*reruns, Outcome(status, _reason(ending))]
+            return [*reruns, ImportedGrade(status, _reason(ending))]
     if test.find("skipped") is not None or test.get("status") in _NOT_RUN:
         return reruns
-    return [*reruns, Outcome(Status.PASS)]
+    return [*reruns, ImportedGrade(Status.PASS)]
 
 
 def _reason(ending: Element) -> str:

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from passgate.host.json_text import as_text
-from passgate.importers.imported import Amount, Count, Imported, Outcome, task_ids
+from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Foreign, Results, shaped
 from passgate.records import ErrorKind, Evidence, Status, Usage
@@ -169,14 +169,14 @@ def _incomplete(output: _Output, rows: list[_Row]) -> str | None:
     return None
 
 
-def _outcome(row: _Row) -> Outcome:
+def _outcome(row: _Row) -> ImportedGrade:
     if row.success:
-        return Outcome(Status.PASS)
+        return ImportedGrade(Status.PASS)
     grading = row.grading_result
     if grading is None or row.failure_reason == _FailureReason.ERROR:
-        return Outcome(Status.ERROR, row.error or "", ErrorKind.PROVIDER)
+        return ImportedGrade(Status.ERROR, row.error or "", ErrorKind.PROVIDER)
     status = Status.ERROR if grading.grader_failed else Status.FAIL
-    return Outcome(status, grading.reason or row.error or "", ErrorKind.GRADER)
+    return ImportedGrade(status, grading.reason or row.error or "", ErrorKind.GRADER)
 
 
 def _details(row: _Row) -> dict[str, Any]:

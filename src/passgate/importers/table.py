@@ -9,7 +9,7 @@ from pathlib import Path
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE
 from passgate.host.tables import read_table
-from passgate.importers.imported import Imported, Outcome
+from passgate.importers.imported import Imported, ImportedGrade
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Results
 from passgate.records import Status
@@ -30,7 +30,7 @@ class _Row:
     agent: str
     task: str
     trial: str
-    outcome: Outcome
+    outcome: ImportedGrade
 
 
 def recognises(results: Results) -> bool:
@@ -75,7 +75,7 @@ def _row(path: Path, line: int, cells: dict[str, str]) -> _Row:
     if outcome.lower() not in _STATUSES:
         cause = f"the outcome is {outcome[:60]!r}, and must be pass, fail or error"
         raise InputError(path, cause, line)
-    return _Row(line, agent, task, trial, Outcome(_STATUSES[outcome.lower()], reason))
+    return _Row(line, agent, task, trial, ImportedGrade(_STATUSES[outcome.lower()], reason))
 
 
 def _refuse_repeats(path: Path, rows: list[_Row]) -> None:

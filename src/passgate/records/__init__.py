@@ -1,6 +1,16 @@
 """The data that flows between the layers."""
 
 from passgate.records.base import Record
+from passgate.records.check import (
+    CheckFinding,
+    CheckReport,
+    Count,
+    FindingKind,
+    Hole,
+    Replayed,
+    ReplayState,
+    Severity,
+)
 from passgate.records.decision import (
     Decision,
     Figures,
@@ -11,16 +21,6 @@ from passgate.records.decision import (
     Verdict,
 )
 from passgate.records.evidence import Change, Evidence, FileChange, Message, Role, ToolCall, Usage
-from passgate.records.findings import (
-    CheckReport,
-    Count,
-    Finding,
-    FindingKind,
-    Hole,
-    Replayed,
-    ReplayState,
-    Severity,
-)
 from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
     BaselineEntry,
@@ -60,6 +60,7 @@ __all__ = [
     "Aspect",
     "BaselineEntry",
     "Change",
+    "CheckFinding",
     "CheckReport",
     "CheckResult",
     "CheckState",
@@ -71,7 +72,6 @@ __all__ = [
     "Exchange",
     "Figures",
     "FileChange",
-    "Finding",
     "FindingKind",
     "Fingerprints",
     "Forecast",

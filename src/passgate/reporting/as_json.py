@@ -15,7 +15,7 @@ from passgate.records import (
 )
 from passgate.reporting.check import sources_of
 from passgate.reporting.comparison import source_of
-from passgate.reporting.wording import caveat
+from passgate.reporting.display import caveat
 
 Fields = dict[str, Any]
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from passgate.records import Comparison, RunSummary, Source, TaskSummary, Verdict
-from passgate.reporting import movement, wording
+from passgate.reporting import display, movement
 from passgate.reporting.comparison import source_of
 from passgate.reporting.inert import for_log, one_line
 from passgate.reporting.movement import Move
@@ -57,7 +57,7 @@ def _run_cases(run: RunSummary) -> Iterator[_Case]:
         yield _Case("complete", _Fault.ERROR, " ".join(run.problems), group="run")
     for task, summary in run.tasks.items():
         fault = _BY_SHOWING.get(showing(summary.tally))
-        yield _task_case(task, fault, wording.score(summary.tally), summary)
+        yield _task_case(task, fault, display.score(summary.tally), summary)
 
 
 def _comparison_cases(comparison: Comparison) -> Iterator[_Case]:
@@ -71,7 +71,7 @@ def _comparison_cases(comparison: Comparison) -> Iterator[_Case]:
     if decision.verdict is Verdict.REGRESSION:
         faults |= dict.fromkeys(decision.broken_tasks + decision.violating_tasks, _Fault.FAILURE)
     for task, move in movement.moves(decision):
-        scores = f"{wording.score(task.baseline)} → {wording.score(task.candidate)}"
+        scores = f"{display.score(task.baseline)} → {display.score(task.candidate)}"
         scores += "" if move is Move.SAME else f", {move}"
         summary = movement.summary_of(comparison, task.task)
         yield _task_case(task.task, faults.get(task.task), scores, summary)
@@ -84,7 +84,7 @@ def _task_case(task: str, fault: _Fault | None, scores: str, summary: TaskSummar
 
 
 def _suite(name: str, source: Source | None, cases: list[_Case]) -> Element:
-    caveat = source and wording.caveat(source)
+    caveat = source and display.caveat(source)
     faults = Counter(case.fault for case in cases)
     suite = Element(
         "testsuite",

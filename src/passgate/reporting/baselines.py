@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from passgate.records import BaselineEntry, Refresh, RefreshOutcome, Source, Verdict
 from passgate.records.wording import count
-from passgate.reporting import comparison, movement, sections, wording
+from passgate.reporting import comparison, display, movement, sections
 from passgate.reporting.document import (
     Block,
     Document,
@@ -43,7 +43,7 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
     elif run:
         body += [*cautions(run), figures_of(run), *unpassed_tasks(run), *background(run)]
     body += sections.quoted("Notes", refresh.notes)
-    headline = Headline(mood, [*wording.title(title, refresh.suite, source), refresh.reason])
+    headline = Headline(mood, [*display.title(title, refresh.suite, source), refresh.reason])
     return Document(headline, body, _footer(refresh, now))
 
 
@@ -52,7 +52,7 @@ def _footer(refresh: Refresh, now: datetime) -> Line:
     if run := refresh.summary:
         parts.append(sections.origin(run))
         if run.header.created and refresh.outcome is RefreshOutcome.UNCHANGED:
-            parts.append([f"{wording.age(run.header.created, now)} old"])
+            parts.append([f"{display.age(run.header.created, now)} old"])
     return joined([*parts, [f"Spent {count(refresh.trials_spent, 'trial')}"]], " · ")
 
 
@@ -69,12 +69,12 @@ def describe_history(entries: Sequence[BaselineEntry], now: datetime) -> Documen
 
 def _row(entry: BaselineEntry, now: datetime) -> list[Line]:
     return [
-        [wording.digest(entry.commit)],
+        [display.digest(entry.commit)],
         [f"{entry.created.astimezone(UTC):%Y-%m-%d %H:%M}"],
-        [wording.age(entry.created, now)],
+        [display.age(entry.created, now)],
         [entry.source.value],
-        [Quote(entry.model) if entry.model else wording.UNDEFINED],
+        [Quote(entry.model) if entry.model else display.UNDEFINED],
         [f"{entry.tasks:,}"],
         [f"{entry.trials:,}"],
-        [wording.percent(entry.pass_rate)],
+        [display.percent(entry.pass_rate)],
     ]

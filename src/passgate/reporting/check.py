@@ -2,9 +2,17 @@
 
 from collections import Counter
 
-from passgate.records import CheckReport, Count, Finding, ReplayState, Severity, Source, TaskInfo
+from passgate.records import (
+    CheckFinding,
+    CheckReport,
+    Count,
+    ReplayState,
+    Severity,
+    Source,
+    TaskInfo,
+)
 from passgate.records.wording import count
-from passgate.reporting import sections, wording
+from passgate.reporting import display, sections
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -42,7 +50,7 @@ def describe_check(check: CheckReport) -> Document:
 def headline(check: CheckReport) -> Headline:
     title = f"Offline check {'passed' if check.passed else 'failed'}"
     mood = Mood.GOOD if check.passed else Mood.BAD
-    return Headline(mood, [*wording.title(title, check.suite), in_short(check)])
+    return Headline(mood, [*display.title(title, check.suite), in_short(check)])
 
 
 def in_short(check: CheckReport) -> str:
@@ -98,7 +106,7 @@ def _findings(check: CheckReport, severity: Severity) -> list[list[Line]]:
     return [_finding(finding) for finding in check.findings if finding.severity is severity]
 
 
-def _finding(finding: Finding) -> list[Line]:
+def _finding(finding: CheckFinding) -> list[Line]:
     what: Line = [f"{finding.kind} (", Quote(finding.name), ")"] if finding.name else [finding.kind]
     where = joined([[Quote(finding.task)] if finding.task else [], what], ", ")
     advice: list[Line] = [["Advice: ", Quote(finding.advice)]] if finding.advice else []

@@ -9,7 +9,7 @@ from passgate.reporting import check as offline
 from passgate.reporting import comparison as live
 from passgate.reporting.as_markdown import COMMENT_LIMIT, as_markdown
 from passgate.reporting.document import Block, Document, Fold, Headline, Mood, Paragraph
-from passgate.reporting.holdout import Veil
+from passgate.reporting.holdout import HoldoutFilter
 from passgate.reporting.movement import every_task
 
 
@@ -27,10 +27,10 @@ def pull_request_comment(
     `lead` takes the first line, and the verdict follows it; `remarks` come next. Both are
     trusted Markdown. However low the limit, the lead and the verdict stay.
     """
-    veil = Veil(check, comparison)
-    check = check and veil.check(check)
+    public = HoldoutFilter(check, comparison)
+    check = check and public.check(check)
     if comparison:
-        document = _with_verdict(veil.comparison(comparison), check, now)
+        document = _with_verdict(public.comparison(comparison), check, now)
     elif check:
         document = offline.describe_check(check)
     else:

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from passgate.records import Comparison, Decision, RunSummary, Source, Verdict
-from passgate.reporting import movement, sections, wording
+from passgate.reporting import display, movement, sections
 from passgate.reporting.document import (
     Block,
     Document,
@@ -42,7 +42,7 @@ def labels(comparison: Comparison) -> tuple[str, str]:
 
 def headline(comparison: Comparison) -> Headline:
     mood, word = _VERDICTS[comparison.decision.verdict]
-    title = wording.title(word, comparison.suite, source_of(comparison) or Source.LIVE)
+    title = display.title(word, comparison.suite, source_of(comparison) or Source.LIVE)
     return Headline(mood, [*title, *comparison.decision.reasons[:1]])
 
 
@@ -126,16 +126,16 @@ def _sides(comparison: Comparison) -> list[Side]:
 def _difference(decision: Decision, difference: float) -> str:
     details = []
     if decision.interval:
-        low, high = map(wording.signed, decision.interval)
+        low, high = map(display.signed, decision.interval)
         level = f"{100 * decision.confidence:.3g}% " if decision.confidence else ""
         details.append(f"{level}interval {low} to {high}")
     if decision.p_value is not None:
         details.append("p < 0.001" if decision.p_value < 0.001 else f"p = {decision.p_value:.3f}")
-    text = f"Change in pass rate: {wording.signed(difference)} points"
+    text = f"Change in pass rate: {display.signed(difference)} points"
     text += f" ({'; '.join(details)})." if details else "."
     # A pass says this in its reason.
     if decision.verdict is Verdict.INCONCLUSIVE and decision.possible_drop:
-        drop = wording.points(decision.possible_drop)
+        drop = display.points(decision.possible_drop)
         text += f" Even on the graded trials, a drop of about {drop} is still possible."
     return text
 
@@ -147,7 +147,7 @@ def footer(comparison: Comparison, now: datetime) -> Line:
     parts: list[Line] = []
     if baseline:
         created = None if side_by_side else baseline.header.created
-        age: Line = [f"{wording.age(created, now)} old"] if created else []
+        age: Line = [f"{display.age(created, now)} old"] if created else []
         same_model = candidate is not None and candidate.header.model == baseline.header.model
         origin = sections.origin(baseline, with_model=not same_model)
         parts.append(_labelled(before, joined([origin, age], ", ")))

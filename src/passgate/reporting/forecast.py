@@ -1,7 +1,7 @@
 """What is said about the gate's plan, before anything is spent."""
 
 from passgate.records import Forecast, Outlook
-from passgate.reporting import sections, wording
+from passgate.reporting import display, sections
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -44,11 +44,11 @@ def _facts(forecast: Forecast) -> list[str]:
     drop, tokens = forecast.now.detectable_drop, forecast.expected_tokens
     often = f"{forecast.power:.0%} of the time"
     return [
-        f"Expected tokens: {wording.UNKNOWN if tokens is None else format(tokens, ',')}",
-        f"Expected cost: {wording.cost(forecast.expected_cost)}",
+        f"Expected tokens: {display.UNKNOWN if tokens is None else format(tokens, ',')}",
+        f"Expected cost: {display.cost(forecast.expected_cost)}",
         f"This suite is too small to detect any drop in pass rate {often}."
         if drop is None
-        else f"This suite can detect a drop in pass rate of {wording.points(drop)}, {often}.",
+        else f"This suite can detect a drop in pass rate of {display.points(drop)}, {often}.",
         f"Tasks reliable enough to be named if one broke alone: {forecast.reliable_tasks:,} "
         f"of {forecast.now.tasks:,}",
     ]
@@ -66,6 +66,6 @@ def _lever(now: Outlook, other: Outlook) -> str:
 def _row(label: str, outlook: Outlook) -> list[Line]:
     sizes = [outlook.tasks, outlook.baseline_trials, outlook.max_rounds]
     trials = [outlook.expected_trials, outlook.most_trials]
-    drop = "none" if outlook.detectable_drop is None else wording.points(outlook.detectable_drop)
+    drop = "none" if outlook.detectable_drop is None else display.points(outlook.detectable_drop)
     cells = [label, *(f"{number:,.0f}" for number in sizes + trials), drop]
     return [[cell] for cell in cells]

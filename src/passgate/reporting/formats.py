@@ -16,7 +16,7 @@ from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.comparison import describe_comparison
 from passgate.reporting.document import Document
 from passgate.reporting.forecast import describe_forecast
-from passgate.reporting.holdout import Veil
+from passgate.reporting.holdout import HoldoutFilter
 from passgate.reporting.run import describe_run, worst_first
 
 Report = CheckReport | RunSummary | Comparison | Refresh | Forecast | Sequence[BaselineEntry]
@@ -64,13 +64,13 @@ def _markdown(report: Report, now: datetime) -> str:
 def _public(report: Report) -> Report:
     match report:
         case Comparison():
-            return Veil(report).comparison(report)
+            return HoldoutFilter(report).comparison(report)
         case RunSummary():
-            return Veil(report).run(report)
+            return HoldoutFilter(report).run(report)
         case CheckReport():
-            return Veil(report).check(report)
+            return HoldoutFilter(report).check(report)
         case Refresh():
-            return Veil(report).refresh(report)
+            return HoldoutFilter(report).refresh(report)
         case _:
             return report
 

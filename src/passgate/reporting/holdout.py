@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from passgate.records import (
+    CheckFinding,
     CheckReport,
     Comparison,
     Decision,
-    Finding,
     Refresh,
     Replayed,
     RunHeader,
@@ -43,7 +43,7 @@ def _holdouts(part: Part) -> set[str]:
     return {task for task, info in tasks.items() if info.split is Split.HOLDOUT}
 
 
-class Veil:
+class HoldoutFilter:
     """Hides the tasks that any of the given reports holds out, under one alias in all of them."""
 
     def __init__(self, *parts: Part) -> None:
@@ -140,7 +140,7 @@ class Veil:
     def _changes(self, changes: SuiteChanges) -> SuiteChanges:
         return SuiteChanges(**{kind: self._names(tasks) for kind, tasks in changes})
 
-    def _finding(self, finding: Finding) -> Finding:
+    def _finding(self, finding: CheckFinding) -> CheckFinding:
         if finding.task is None:
             advice = finding.advice and self._remark(finding.advice)
             return finding.model_copy(
@@ -149,7 +149,9 @@ class Veil:
         if finding.task not in self._aliases:
             return finding
         task = self._name(finding.task)
-        return Finding(kind=finding.kind, severity=finding.severity, task=task, message=WITHHELD)
+        return CheckFinding(
+            kind=finding.kind, severity=finding.severity, task=task, message=WITHHELD
+        )
 
     def _replay(self, replay: Replayed) -> Replayed:
         if replay.task not in self._aliases:

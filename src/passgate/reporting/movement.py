@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from passgate.records import Comparison, Decision, Source, TaskComparison, TaskSummary
 from passgate.records.wording import count
-from passgate.reporting import wording
+from passgate.reporting import display
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -115,7 +115,7 @@ def _first_in_sight(title: str, items: list[list[Line]]) -> list[Block]:
 
 
 def _item(comparison: Comparison, task: TaskComparison, move: Move) -> list[Line]:
-    scores = f": passed {wording.score(task.baseline)} → {wording.score(task.candidate)}"
+    scores = f": passed {display.score(task.baseline)} → {display.score(task.candidate)}"
     label = move.value if move is Move.LOWER else Strong(move.value)
     item: list[Line] = [[Quote(task.task), " ", label, scores]]
     summary = summary_of(comparison, task.task)
@@ -143,7 +143,7 @@ def reproducing_command(comparison: Comparison, task: str, times: int) -> str | 
     run = comparison.candidate
     if run is None or run.header.imported_from:
         return None
-    _, graded = wording.passes_and_graded(run.tasks[task].tally)
+    _, graded = display.passes_and_graded(run.tasks[task].tally)
     words = ["passgate", "run"]
     words += ["--live"] if run.header.source is Source.LIVE else []
     words += ["--config", comparison.config] if comparison.config else []
@@ -179,8 +179,8 @@ def every_task(decision: Decision, labels: tuple[str, str]) -> list[Block]:
     rows: list[list[Line]] = [
         [
             [Quote(task.task)],
-            [wording.score(task.baseline)],
-            [wording.score(task.candidate)],
+            [display.score(task.baseline)],
+            [display.score(task.candidate)],
             [move],
         ]
         for task, move in moves(decision)

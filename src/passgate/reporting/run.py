@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from passgate.records import RunSummary, Tally, TaskSummary
 from passgate.records.wording import count
-from passgate.reporting import sections, wording
+from passgate.reporting import display, sections
 from passgate.reporting.document import (
     Block,
     Document,
@@ -34,7 +34,7 @@ _MARKS = {Showing.FAILED: "✗", Showing.UNGRADED: "?", Showing.FLAKY: "~", Show
 
 
 def showing(tally: Tally) -> Showing:
-    passed, graded = wording.passes_and_graded(tally)
+    passed, graded = display.passes_and_graded(tally)
     if not graded:
         return Showing.UNGRADED
     if passed == graded:
@@ -66,7 +66,7 @@ def headline(run: RunSummary) -> Headline:
     title += f", shard {header.plan.shard}" if header.plan.shard else ""
     reason = f"{passed:,} of {count(len(run.tasks), 'task')} passed every graded trial."
     mood = Mood.UNSURE if run.problems else Mood.NEUTRAL
-    return Headline(mood, [*wording.title(title, header.suite, header.source), reason])
+    return Headline(mood, [*display.title(title, header.suite, header.source), reason])
 
 
 def cautions(run: RunSummary) -> list[Block]:
@@ -103,7 +103,7 @@ def _total(run: RunSummary) -> str:
     figures = run.figures
     return (
         f"{figures.passed:,} passed, {figures.failed:,} failed, "
-        f"{count(figures.errors, 'error')}; pass rate {wording.percent(figures.pass_rate)}"
+        f"{count(figures.errors, 'error')}; pass rate {display.percent(figures.pass_rate)}"
     )
 
 
@@ -112,8 +112,8 @@ def _task_table(tasks: dict[str, TaskSummary]) -> Table:
         [
             [_MARKS[showing(summary.tally)]],
             [Quote(task)],
-            [wording.score(summary.tally)],
-            [wording.duration(summary.seconds)],
+            [display.score(summary.tally)],
+            [display.duration(summary.seconds)],
             _reasons(summary),
         ]
         for task, summary in tasks.items()

@@ -15,7 +15,7 @@ from passgate.records import (
     Usage,
 )
 from passgate.records.wording import count
-from passgate.reporting import wording
+from passgate.reporting import display
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -43,7 +43,7 @@ class Side:
 
 
 def source_notice(*sources: Source) -> list[Block]:
-    caveat = wording.caveat(*sources)
+    caveat = display.caveat(*sources)
     return [Notice([caveat])] if caveat else []
 
 
@@ -58,7 +58,7 @@ def quoted(title: str, texts: Iterable[str]) -> list[Block]:
 
 
 def figures_table(sides: Sequence[Side]) -> Table:
-    rows = {"Pass rate (95% interval)": [wording.pass_rate(side.figures) for side in sides]}
+    rows = {"Pass rate (95% interval)": [display.pass_rate(side.figures) for side in sides]}
     if any(Split.HOLDOUT in side.splits for side in sides):
         for split in Split:
             rows[f"Pass rate, {split}"] = [_split(side.splits.get(split)) for side in sides]
@@ -75,8 +75,8 @@ def figures_table(sides: Sequence[Side]) -> Table:
 
 def _split(figures: Figures | None) -> str:
     if figures is None:
-        return wording.UNDEFINED
-    return f"{wording.percent(figures.pass_rate)} on {count(figures.tasks, 'task')}"
+        return display.UNDEFINED
+    return f"{display.percent(figures.pass_rate)} on {count(figures.tasks, 'task')}"
 
 
 def _by_k(
@@ -92,7 +92,7 @@ def _by_k(
 
 def _rates(by_k: list[float | None]) -> str:
     """Once k exceeds the trials, it does so for every later k too."""
-    known = ", ".join(wording.percent(rate) for rate in by_k if rate is not None)
+    known = ", ".join(display.percent(rate) for rate in by_k if rate is not None)
     if not known:
         return "too few trials"
     return f"{known} (then too few trials)" if None in by_k else known
@@ -102,21 +102,21 @@ def _trials(side: Side) -> str:
     figures = side.figures
     tallies = [task.tally for task in side.run.tasks.values()] if side.run else []
     retests = sum(tally.retests_passed + tally.retests_failed for tally in tallies)
-    text = f"{wording.coverage(figures)}, {count(figures.errors, 'error')}"
+    text = f"{display.coverage(figures)}, {count(figures.errors, 'error')}"
     text += f", {figures.missing:,} missing" if figures.missing else ""
     return text + (f", {count(retests, 'retest')}" if retests else "")
 
 
 def _tokens_per_trial(run: RunSummary | None) -> str:
     if not run or not run.trials or not run.usage:
-        return wording.UNKNOWN
+        return display.UNKNOWN
     return f"{run.usage.tokens / run.trials:,.0f}"
 
 
 def _time_per_trial(run: RunSummary | None) -> str:
     if not run or not run.trials or run.seconds is None:
-        return wording.UNKNOWN
-    return wording.duration(run.seconds / run.trials)
+        return display.UNKNOWN
+    return display.duration(run.seconds / run.trials)
 
 
 def spending(*runs: RunSummary) -> str:
@@ -124,15 +124,15 @@ def spending(*runs: RunSummary) -> str:
     trials = count(sum(run.trials for run in runs), "trial")
     if usage and not usage.tokens and usage.cost is None:
         return f"{trials}, no tokens"
-    tokens = count(usage.tokens, "token") if usage else f"tokens {wording.UNKNOWN}"
-    return f"{trials}, {tokens}, cost {wording.cost(usage.cost if usage else None)}"
+    tokens = count(usage.tokens, "token") if usage else f"tokens {display.UNKNOWN}"
+    return f"{trials}, {tokens}, cost {display.cost(usage.cost if usage else None)}"
 
 
 def origin(run: RunSummary, *, with_model: bool = True) -> Line:
     """What a run measured, as far as it says."""
     header = run.header
     parts: list[Line] = [
-        [wording.digest(header.commit)] if header.commit else [],
+        [display.digest(header.commit)] if header.commit else [],
         ["variant ", Quote(header.variant)] if header.variant else [],
         ["model ", Quote(header.model.name)] if header.model and with_model else [],
         ["read from ", Quote(header.imported_from)] if header.imported_from else [],
@@ -183,6 +183,6 @@ def suite_fold(fingerprint: str | None, tasks: Mapping[str, TaskInfo]) -> list[B
     for task, info in tasks.items():
         if info.source:
             by_source.setdefault(info.source, []).append(task)
-    items: list[list[Line]] = [[["Fingerprint ", wording.digest(fingerprint), f"; {sizes}"]]]
+    items: list[list[Line]] = [[["Fingerprint ", display.digest(fingerprint), f"; {sizes}"]]]
     items += [[["From ", Quote(source), ": ", *names(ids)]] for source, ids in by_source.items()]
     return [Fold("The suite", [Bullets(items)])]

@@ -16,7 +16,7 @@ from passgate.suite.suite import Project, Suite
 
 
 @dataclass(frozen=True)
-class Lane:
+class OpenRun:
     """One agent, and the file that its trials go to."""
 
     suite: Suite
@@ -30,7 +30,7 @@ class Lane:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    lane: Lane
+    run: OpenRun
     task: str
     number: int
     purpose: Purpose = Purpose.ROUND
@@ -38,11 +38,11 @@ class Job:
     @property
     def trial(self) -> Trial | None:
         """None until it has been run."""
-        return self.lane.journal.trials.get((self.task, self.number))
+        return self.run.journal.trials.get((self.task, self.number))
 
 
 @asynccontextmanager
-async def open_lane(
+async def open_run(
     suite: Suite,
     header: RunHeader,
     output: Output,
@@ -50,14 +50,14 @@ async def open_lane(
     *,
     agent: Project | None = None,
     record: bool = False,
-) -> AsyncIterator[Lane]:
+) -> AsyncIterator[OpenRun]:
     """Whatever can be refused is refused before the file is touched."""
     allowance.require_enforceable(suite, agent or suite.project)
     async with open_runner(suite, header.source, agent=agent, record=record) as runner:
         with open_journal(output, header) as journal:
             for trial in journal.trials.values():
                 allowance.charge(trial, admitted=False)
-            yield Lane(suite, runner, journal, allowance)
+            yield OpenRun(suite, runner, journal, allowance)
 
 
 class _Halt(Exception):
@@ -67,25 +67,25 @@ class _Halt(Exception):
 async def execute(jobs: Sequence[Job], label: str) -> None:
     """Run the jobs that are not in their file yet, unless their allowance stops them."""
     pending = [job for job in jobs if job.trial is None]
-    if not pending or pending[0].lane.allowance.stop:
+    if not pending or pending[0].run.allowance.stop:
         return
     with progress(label, len(pending)) as bar, suppress(_Halt):
 
         async def work(job: Job) -> None:
-            if job.lane.allowance.admit():
+            if job.run.allowance.admit():
                 await _run(job)
                 bar.update()
 
-        await for_each(pending, work, pending[0].lane.suite.config.run.concurrency)
+        await for_each(pending, work, pending[0].run.suite.config.run.concurrency)
 
 
 async def _run(job: Job) -> None:
-    lane = job.lane
-    outcome = await lane.runner.attempt(lane.suite.tasks[job.task], job.number)
+    run = job.run
+    outcome = await run.runner.attempt(run.suite.tasks[job.task], job.number)
     trial = outcome.trial.model_copy(update={"purpose": job.purpose})
-    lane.journal.add(trial, outcome.recording)
-    lane.allowance.charge(trial)
+    run.journal.add(trial, outcome.recording)
+    run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."
-        lane.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message))
+        run.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message))
         raise _Halt

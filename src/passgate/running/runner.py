@@ -18,7 +18,7 @@ from passgate.suite.tasks import Task
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     trial: Trial
     recording: Recording | None = None
     difference: str | None = None
@@ -37,7 +37,9 @@ class Runner:
     timeout: float
     """The agent's own, where it is another project's."""
 
-    async def attempt(self, task: Task, number: int, recording: Recording | None = None) -> Outcome:
+    async def attempt(
+        self, task: Task, number: int, recording: Recording | None = None
+    ) -> TrialResult:
         """Never raises for what goes wrong in the trial: that is in its status."""
         try:
             async with open_workspace(self.project, task) as workspace:
@@ -47,10 +49,10 @@ class Runner:
                 fields = await self._grade(task, attempt, workspace, seconds)
         except RunnerError as error:
             fields = _errored(TrialError(kind=ErrorKind.RUNNER, message=str(error)))
-            return Outcome(scrub(Trial(task=task.id, trial=number, **fields), self.secrets))
+            return TrialResult(scrub(Trial(task=task.id, trial=number, **fields), self.secrets))
         trial = Trial(task=task.id, trial=number, duration=seconds, **fields)
         recorded = Recording(task=task.id, status=trial.status, exchanges=attempt.exchanges)
-        return Outcome(
+        return TrialResult(
             scrub(trial, self.secrets),
             scrub(recorded, self.secrets) if attempt.exchanges else None,
             attempt.difference and scrub_text(attempt.difference, self.secrets),

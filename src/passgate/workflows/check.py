@@ -1,8 +1,8 @@
 """The offline check: test the graders, then replay the baseline's recordings."""
 
 from passgate.records import (
+    CheckFinding,
     CheckReport,
-    Finding,
     FindingKind,
     Plan,
     Run,
@@ -71,5 +71,5 @@ async def _against_baseline(report: CheckReport, suite: Suite, stored: Stored) -
     )
 
 
-def _finding(severity: Severity, message: str, task: str | None = None) -> Finding:
-    return Finding(kind=FindingKind.REPLAY, severity=severity, task=task, message=message)
+def _finding(severity: Severity, message: str, task: str | None = None) -> CheckFinding:
+    return CheckFinding(kind=FindingKind.REPLAY, severity=severity, task=task, message=message)

@@ -19,7 +19,7 @@ from passgate.records import (
 )
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance
-from passgate.running.execution import Job, Lane, execute, open_lane
+from passgate.running.execution import Job, OpenRun, execute, open_run
 from passgate.running.runfile import Output
 from passgate.running.summary import summarize, tallies
 from passgate.suite.suite import Suite
@@ -44,7 +44,7 @@ class Control:
     allowance: Allowance
     resources: AsyncExitStack
     notes: list[str] = field(default_factory=list)
-    _lane: Lane | None = None
+    _lane: OpenRun | None = None
 
     async def remeasure(self, tasks: Sequence[str]) -> dict[str, Tally]:
         """A baseline for the new definitions of changed tasks; empty if there can be none."""
@@ -88,7 +88,7 @@ class Control:
     def summary(self) -> RunSummary | None:
         return summarize(self._lane.journal.run, self.suite.config.gate) if self._lane else None
 
-    async def _open(self, otherwise: str) -> Lane | None:
+    async def _open(self, otherwise: str) -> OpenRun | None:
         if self._lane:
             return self._lane
         if self.base is None:
@@ -106,9 +106,7 @@ class Control:
                     "variant": None,
                 }
             )
-            lane = open_lane(
-                self.suite, header, self.output.for_base(), self.allowance, agent=agent
-            )
+            lane = open_run(self.suite, header, self.output.for_base(), self.allowance, agent=agent)
             self._lane = await self.resources.enter_async_context(lane)
         except InputError:
             raise

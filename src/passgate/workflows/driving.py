@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from passgate.records import Decision, Purpose, Status, Trial
-from passgate.running.execution import Job, Lane, execute
+from passgate.running.execution import Job, OpenRun, execute
 
 
 class Asks(Protocol):
@@ -18,7 +18,7 @@ class Asks(Protocol):
 
 async def drive(
     test: Asks,
-    lane: Lane,
+    lane: OpenRun,
     label: str,
     *,
     first_number: int = 0,

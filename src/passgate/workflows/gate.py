@@ -20,7 +20,7 @@ from passgate.records import (
     Verdict,
 )
 from passgate.running.allowance import Allowance
-from passgate.running.execution import Job, execute, open_lane
+from passgate.running.execution import Job, execute, open_run
 from passgate.running.runfile import Output, read_run
 from passgate.running.runner import open_runner
 from passgate.running.summary import summarize, tallies
@@ -90,7 +90,7 @@ async def _run_gate(suite: Suite, baseline: Run, output: Output, base: str | Non
     allowance = Allowance(suite.config.run, source)
     async with AsyncExitStack() as resources:
         unfinished = header.model_copy(update={"incomplete": UNFINISHED})
-        lane = await resources.enter_async_context(open_lane(suite, unfinished, output, allowance))
+        lane = await resources.enter_async_context(open_run(suite, unfinished, output, allowance))
         control = Control(suite, base, baseline.header, output, allowance, resources)
         before, changes = await _baseline_tallies(baseline, changes, control)
         test = SequentialGate(

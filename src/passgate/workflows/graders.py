@@ -16,11 +16,11 @@ from passgate.grading.suspicion import Suspicion
 from passgate.grading.synthetic import lost_files, made_up, writes
 from passgate.host.files import walk
 from passgate.records import (
+    CheckFinding,
     CheckReport,
     CheckState,
     Count,
     Evidence,
-    Finding,
     FindingKind,
     Hole,
     Severity,
@@ -72,11 +72,11 @@ async def examine_graders(suite: Suite, *, strict: bool) -> CheckReport:
 @dataclass
 class _Ledger:
     warning: Severity
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[CheckFinding] = field(default_factory=list)
     outcomes: Counter[tuple[FindingKind, bool]] = field(default_factory=Counter)
 
     def add(self, kind: FindingKind, severity: Severity, message: str, **about: str | None) -> None:
-        self.findings.append(Finding(kind=kind, severity=severity, message=message, **about))
+        self.findings.append(CheckFinding(kind=kind, severity=severity, message=message, **about))
 
     def count(self, kind: FindingKind) -> Count:
         good = self.outcomes[kind, True]

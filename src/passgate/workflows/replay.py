@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from passgate.records import Recording, Replayed, ReplayState, Source, Status
 from passgate.running.progress import progress
-from passgate.running.runner import Outcome, open_runner
+from passgate.running.runner import TrialResult, open_runner
 from passgate.running.scheduling import for_each
 from passgate.suite.suite import Suite
 
 
-async def replay(suite: Suite, recordings: Mapping[str, Recording]) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = {}
+async def replay(suite: Suite, recordings: Mapping[str, Recording]) -> dict[str, TrialResult]:
+    outcomes: dict[str, TrialResult] = {}
     async with open_runner(suite, Source.REPLAY) as runner:
         with progress("replays", len(recordings)) as bar:
 
@@ -23,7 +23,7 @@ async def replay(suite: Suite, recordings: Mapping[str, Recording]) -> dict[str,
     return dict(sorted(outcomes.items()))
 
 
-def classify(outcome: Outcome, recording: Recording, *, task_changed: bool) -> Replayed | None:
+def classify(outcome: TrialResult, recording: Recording, *, task_changed: bool) -> Replayed | None:
     """None if the replay itself went wrong, which says nothing about the agent."""
     trial = outcome.trial
     if outcome.difference:

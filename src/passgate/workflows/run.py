@@ -7,7 +7,7 @@ from passgate.errors import UsageError
 from passgate.grading import judge_warning
 from passgate.records import Comparison, Plan, RunHeader, RunSummary, Shard, Source
 from passgate.running.allowance import Allowance
-from passgate.running.execution import execute, open_lane
+from passgate.running.execution import execute, open_run
 from passgate.running.runfile import Output, read_run
 from passgate.running.summary import summarize
 from passgate.suite.suite import Suite
@@ -39,9 +39,9 @@ async def run_plan(
 ) -> RunSummary:
     _require_sane(header.plan)
     allowance = Allowance(suite.config.run, header.source)
-    async with open_lane(suite, header, output, allowance, record=record) as lane:
-        await execute(lane.planned(), f"{header.source} trials")
-    summary = summarize(lane.journal.run, suite.config.gate)
+    async with open_run(suite, header, output, allowance, record=record) as opened:
+        await execute(opened.planned(), f"{header.source} trials")
+    summary = summarize(opened.journal.run, suite.config.gate)
     return summary.model_copy(update={"problems": allowance.why_stopped() + summary.problems})
 
 
@@ -57,8 +57,8 @@ async def ab(
     allowance = Allowance(base.config.run, source)
     allowance.require_enforceable(second, second.project)
     async with (
-        open_lane(first, header_for(first, source, plan), outputs[0], allowance) as one,
-        open_lane(second, header_for(second, source, plan), outputs[1], allowance) as other,
+        open_run(first, header_for(first, source, plan), outputs[0], allowance) as one,
+        open_run(second, header_for(second, source, plan), outputs[1], allowance) as other,
     ):
         # Each pair runs together and they take turns to go first, so that a provider's good or
         # bad minute falls on both.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from passgate.records import Tally
-from passgate.reporting.wording import percent
+from passgate.reporting.display import percent
 from passgate.stats.estimates import figures
 
 LARGEST_K = 16

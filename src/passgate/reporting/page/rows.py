@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from passgate.records import Comparison, RunSummary, Tally, TaskSummary, Trial
-from passgate.reporting import movement, wording
+from passgate.reporting import display, movement
 from passgate.reporting.comparison import labels
 from passgate.reporting.page.transcripts import Json, shown, side_by_side
 from passgate.reporting.run import showing, worst_first
@@ -35,7 +35,7 @@ def comparison_rows(comparison: Comparison) -> list[Json]:
     for each, move in movement.moves(decision):
         tags = [move.value, *(tag for tag, tasks in remarks.items() if each.task in tasks)]
         row = _row(each.task, tags, [each.baseline, each.candidate], candidate)
-        row["change"] = None if each.difference is None else wording.signed(each.difference)
+        row["change"] = None if each.difference is None else display.signed(each.difference)
         rows[each.task] = row
     for task, summary in (candidate.tasks if candidate else {}).items():
         if task not in rows:
@@ -56,7 +56,7 @@ def _row(task: str, tags: list[str], tallies: list[Tally | None], run: RunSummar
         "Error": summary.error,
         "Over budget": "; ".join(summary.over_budget),
         "Checks skipped": "; ".join(summary.skipped),
-        "Time per trial": None if summary.seconds is None else wording.duration(summary.seconds),
+        "Time per trial": None if summary.seconds is None else display.duration(summary.seconds),
         "Source": info.source,
     }
     return row | {
@@ -69,8 +69,8 @@ def _row(task: str, tags: list[str], tallies: list[Tally | None], run: RunSummar
 def _side(tally: Tally | None) -> Json | None:
     if tally is None:
         return None
-    passed, graded = wording.passes_and_graded(tally)
-    side: Json = {"score": wording.score(tally)}
+    passed, graded = display.passes_and_graded(tally)
+    side: Json = {"score": display.score(tally)}
     if graded:
         low, high = rate_interval(passed, graded)
         side["percents"] = [round(100 * rate, 1) for rate in (low, passed / graded, high)]

@@ -46,7 +46,7 @@ class Hole(StrEnum):
     OWN_JUDGE = "own-judge"
 
 
-class Finding(Record):
+class CheckFinding(Record):
     kind: FindingKind
     severity: Severity
     task: str | None = None
@@ -84,7 +84,7 @@ class CheckReport(Record):
     samples: Count = Field(default_factory=Count)
     scripts: Count = Field(default_factory=Count)
     attacks: Count = Field(default_factory=Count)
-    findings: list[Finding] = Field(default_factory=list)
+    findings: list[CheckFinding] = Field(default_factory=list)
     replays: list[Replayed] = Field(default_factory=list)
     changes: SuiteChanges = Field(default_factory=SuiteChanges)
     settings: list[SettingChange] = Field(default_factory=list)

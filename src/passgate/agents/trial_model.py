@@ -28,7 +28,7 @@ _PATIENCE = 600
 
 
 @dataclass(frozen=True)
-class Line:
+class TrialModel:
     """One trial's connection to its model."""
 
     format: WireFormat
@@ -69,8 +69,8 @@ def _refused(attempt: Attempt, refusal: Refusal) -> Attempt:
     return excused(attempt, TrialError(kind=kind, message=message, fatal=fatal))
 
 
-class Switchboard:
-    """Gives trials their lines. Close it with `aclose`."""
+class ModelSource:
+    """Connects each trial to a live, scripted or replayed model. Close it with `aclose`."""
 
     def __init__(self, project: Project, source: Source, *, record: bool) -> None:
         self._project = project
@@ -90,7 +90,7 @@ class Switchboard:
         if self._provider:
             await self._provider.aclose()
 
-    def connect(self, assignment: Assignment) -> Line:
+    def connect(self, assignment: Assignment) -> TrialModel:
         deadline = Deadline(assignment.timeout)
         wire, waits = FORMATS[self._model.api], None
         backend: Backend
@@ -107,7 +107,7 @@ class Switchboard:
             backend = ScriptedModel(assignment.script)
         if self._record:
             backend = Recorder(backend, self._notation(assignment))
-        return Line(wire, deadline, Session(backend), backend, waits)
+        return TrialModel(wire, deadline, Session(backend), backend, waits)
 
     def _notation(self, assignment: Assignment) -> Notation:
         settings: Json = dict(self._model.params)

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from passgate.errors import InputError, UsageError
 from passgate.host.git import Git
-from passgate.workflows.rooting import rooted_command
+from passgate.workflows.scaffold.command_paths import rooted_command
 from passgate.workflows.schemas import SCHEMAS
 
 SCHEMA_FOLDER = ".passgate-schemas"
@@ -96,7 +96,7 @@ def _default_branch(git: Git) -> str:
 def _templates(**values: object) -> Environment:
     # Workflows have their own use for {{ }}.
     templates = Environment(
-        loader=PackageLoader("passgate.workflows", "starter"),
+        loader=PackageLoader("passgate.workflows.scaffold", "starter"),
         variable_start_string="<<",
         variable_end_string=">>",
         undefined=StrictUndefined,

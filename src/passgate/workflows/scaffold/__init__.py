@@ -1,0 +1,1 @@
+"""`passgate init`: a first config, tasks and workflow."""
