@@ -15,7 +15,7 @@ inputs:
     description: A pull request that carries this label gets live trials.
     default: live-evals
   accept-label:
-    description: Adding this label accepts a known regression, for the current commit only.
+    description: Adding this label accepts a known regression or doubt, for the current commit only.
     default: accept-regression
   require-live:
     description: With true, a change to the watched files does not pass without a live verdict.
@@ -36,6 +36,9 @@ inputs:
     description: Trials for each task across a pull request's shards. Defaults to gate.max_rounds.
   artifacts:
     description: The folder with the downloaded artifacts of the shards, or of a fork's run.
+  force:
+    description: With true, a refresh measures every task, even where the baseline holds.
+    default: "false"
   upload:
     description: With false, the results folder is not uploaded, as Enterprise Server needs.
     default: "true"
@@ -98,6 +101,7 @@ runs:
         PASSGATE_SHARD: ${{ inputs.shard }}
         PASSGATE_TRIALS: ${{ inputs.trials }}
         PASSGATE_ARTIFACTS: ${{ inputs.artifacts }}
+        PASSGATE_FORCE: ${{ inputs.force }}
       run: exec "$RUNNER_TEMP/passgate-venv/bin/python" -I -m passgate ci
 
     - if: always() && inputs.upload == 'true' && steps.ci.outputs.artifact != ''

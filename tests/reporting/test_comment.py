@@ -171,7 +171,7 @@ def test_a_gate_that_stopped_after_one_round_shows_its_retests_and_no_made_up_es
 def test_drift_is_explained_and_its_trials_are_counted():
     comparison = compared({}, {})
     decision = edited(comparison.decision, drifted_tasks=["steady-1"])
-    text = comment(edited(comparison, decision=decision, control=run({"steady-1": "FFFF"})))
+    text = comment(edited(comparison, decision=decision, base_agent=run({"steady-1": "FFFF"})))
     assert "fell too on `steady-1`" in in_sight(text)
     assert "Spent 76 trials" in text
     assert "include fresh trials" not in text
@@ -179,7 +179,7 @@ def test_drift_is_explained_and_its_trials_are_counted():
 
 def test_a_control_that_stands_in_for_the_baseline_is_declared():
     control = run(STEADY | {"steady-1": "FFFF"})
-    comparison = edited(judged(control, run(STEADY)), baseline=run(STEADY), control=control)
+    comparison = edited(judged(control, run(STEADY)), baseline=run(STEADY), base_agent=control)
     assert "include fresh trials of the base commit's agent" in in_sight(comment(comparison))
 
 

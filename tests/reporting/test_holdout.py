@@ -38,7 +38,7 @@ def comparison():
     return edited(
         report,
         candidate=edited(report.candidate, tasks=tasks | {"secret-id": noted}),
-        control=report.baseline,
+        base_agent=report.baseline,
         decision=edited(report.decision, drifted_tasks=["secret-id"]),
         changes=SuiteChanges(changed=["secret-id"], remeasured=["secret-id"]),
         notes=["'secret-id' now expects a secret", "an open note"],

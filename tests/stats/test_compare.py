@@ -6,8 +6,7 @@ import pytest
 
 from passgate import GatePolicy
 from passgate.records import Tally
-from passgate.stats.compare import compare
-from support.gates import side
+from support.gates import compare, side
 from support.projects import SHARED, needs_shared
 
 POLICY = GatePolicy()

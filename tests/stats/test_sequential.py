@@ -5,9 +5,8 @@ import pytest
 
 from passgate import GatePolicy, SequentialGate
 from passgate.errors import UsageError
-from passgate.stats.compare import compare
 from passgate.stats.forecast import forecast
-from support.gates import drive, failing, flaky_suite, lowered, noisy, steady
+from support.gates import compare, drive, failing, flaky_suite, lowered, noisy, steady
 
 
 @pytest.mark.parametrize("trials", [3, 5, 10])

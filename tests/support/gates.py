@@ -3,7 +3,15 @@
 import random
 from collections import Counter
 
-from passgate.records import Tally
+from passgate.records import Code, Finding, Tally
+from passgate.stats.weighing import weigh_finished
+from passgate.verdict.decide import decide
+
+
+def compare(baseline, candidate, policy, *, partial=False, **more):
+    gaps = [Finding.of(Code.INCOMPLETE_RUN, side="candidate")] if partial else []
+    weighed = weigh_finished(baseline, candidate, policy, gaps=gaps, **more)
+    return decide(weighed.findings, weighed.statistics)
 
 
 def side(*counts, **named):
@@ -24,13 +32,19 @@ def noisy(rates, rng):
     return lambda task: "pass" if rng.random() < rates[task] else "fail"
 
 
-def drive(gate, agent, violating=()):
-    """The decision, and the trials spent on each task."""
+def play(test, agent, violating=()):
+    """Give it the trials that it asks for, and count them."""
     spent = Counter()
-    while batch := gate.next_batch():
+    while batch := test.next_batch():
         spent.update(batch)
         for task in batch:
-            gate.record(task, agent(task), violation=task in violating)
+            test.record(task, agent(task), violation=task in violating)
+    return spent
+
+
+def drive(gate, agent, violating=()):
+    """The decision, and the trials spent on each task."""
+    spent = play(gate, agent, violating)
     return gate.decision(), spent
 
 

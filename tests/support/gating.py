@@ -42,6 +42,7 @@ class StandIn:
     meanwhile: object = None
     """Called while the trials run."""
     spent: int = 0
+    baseline: str = "first"
 
     async def check(self):
         if isinstance(self.report, Exception):
@@ -50,6 +51,9 @@ class StandIn:
 
     def agent_changed(self):
         return self.changed
+
+    def baseline_id(self):
+        return self.baseline
 
     async def measure(self):
         if isinstance(self.result, Exception):

@@ -6,7 +6,7 @@ from passgate.grading import CHECKS, open_grader
 from passgate.records import Evidence, Severity
 from passgate.running.workspace import open_workspace
 from passgate.suite.loading import load_project, load_suite
-from passgate.workflows.graders import examine_graders
+from passgate.workflows.check.graders import examine_graders
 
 
 def suite_at(scratch, env=None):

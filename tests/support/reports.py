@@ -29,8 +29,8 @@ from passgate.records import (
     Usage,
 )
 from passgate.running.summary import summarize
-from passgate.stats.compare import compare
 from passgate.suite.config import GatePolicy
+from support.gates import compare
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 BASE, HEAD = "1a2b3c4" + "0" * 33, "9f8e7d6" + "0" * 33

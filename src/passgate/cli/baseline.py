@@ -64,23 +64,23 @@ def refresh(
     """
     from passgate.cli.destination import point_to
     from passgate.records import RefreshOutcome
-    from passgate.workflows.refresh import refresh, refresh_from, refresh_shard
-    from passgate.workflows.suites import open_suite
+    from passgate.running.suites import open_suite
+    from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
 
     if results and (force or scripted or shard or destination.out):
         raise click.UsageError(
             "RESULTS are stored as they are; the options for running do not apply."
         )
-    if shard and (force or scripted):
-        raise click.UsageError("--shard goes with neither --force nor --scripted.")
+    if shard and scripted:
+        raise click.UsageError("--shard does not go with --scripted.")
     if results:
-        outcome = refresh_from(config, os.environ, results, options=options)
+        outcome = wait_for(refresh_from(config, os.environ, results, options=options))
     else:
         suite = open_suite(config, os.environ)
         output = destination.output(suite.project, "baseline")
         with point_to(output):
             if shard:
-                summary = wait_for(refresh_shard(suite, output, shard))
+                summary = wait_for(refresh_shard(suite, output, shard, force=force))
                 show(summary, format_)
                 finish(Exit.INCONCLUSIVE if summary.problems else Exit.PASS)
             outcome = wait_for(refresh(suite, output, scripted=scripted, force=force))
@@ -101,10 +101,10 @@ def show_(config: Path, ks: list[int], out: Path | None, overwrite: bool, format
     Example:
       passgate baseline show --format json
     """
+    from passgate.gating.stored import current
     from passgate.running.runfile import write_run
+    from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
-    from passgate.workflows.stored import current
-    from passgate.workflows.suites import open_settings
 
     project = open_settings(config, os.environ)
     stored = current(project)
@@ -127,7 +127,7 @@ def history(config: Path, format_: str) -> None:
     Example:
       passgate baseline history
     """
-    from passgate.workflows.stored import open_store
-    from passgate.workflows.suites import open_settings
+    from passgate.gating.stored import open_store
+    from passgate.running.suites import open_settings
 
     show(open_store(open_settings(config, os.environ)).entries(), format_)

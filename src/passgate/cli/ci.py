@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @click.option(
     "--artifacts", type=shared.FILE, help="The downloaded artifacts of shards or of a fork's run."
 )
+@click.option("--force", is_flag=True, help="A refresh measures every task again.")
 def ci(*, config: Path, label: str, accept_label: str, options: ImportOptions, **more: Any) -> None:
     """Do what a GitHub Actions event asks for: check, gate or refresh, and report.
 
@@ -61,4 +62,6 @@ def exit_code(result: JobResult) -> Exit:
         return Exit.PASS
     if result in (JobResult.REGRESSION, JobResult.HELD, JobResult.CHECK_FAILED):
         return Exit.FAILED
+    if result is JobResult.CANCELLED:
+        return Exit.INTERRUPTED
     return Exit.USAGE if result is JobResult.INVALID else Exit.INCONCLUSIVE

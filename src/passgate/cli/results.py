@@ -45,15 +45,15 @@ def compare(
     Example:
       passgate compare main.jsonl branch.jsonl --k 1,2,4
     """
-    from passgate.workflows.comparing import compare_runs
+    from passgate.gating.judging import compare_runs
+    from passgate.running.suites import open_settings
     from passgate.workflows.results import read_results
-    from passgate.workflows.suites import open_settings
 
     project = open_settings(config, os.environ)
     before, after = (
         read_results(path, options, examples=format_ == "html") for path in (baseline, candidate)
     )
-    comparison = compare_runs(project, before, after, ks)
+    comparison = wait_for(compare_runs(project, before, after, ks))
     show(comparison, format_)
     finish_with(comparison.decision.verdict)
 
@@ -71,9 +71,9 @@ def report(run: Path, config: Path, ks: list[int], options: ImportOptions, forma
     Example:
       passgate report run.jsonl --format html > report.html
     """
+    from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
     from passgate.workflows.results import read_results
-    from passgate.workflows.suites import open_settings
 
     policy = open_settings(config, os.environ).config.gate
     show(summarize(read_results(run, options, examples=format_ == "html"), policy, ks), format_)
@@ -151,8 +151,8 @@ def regrade(
     Example:
       passgate regrade run.jsonl --out regraded.jsonl
     """
+    from passgate.running.suites import open_suite
     from passgate.workflows.regrade import regrade
-    from passgate.workflows.suites import open_suite
 
     suite = open_suite(config, os.environ, selection=selection)
     summary = wait_for(regrade(suite, run, out=out, live=live, overwrite=overwrite))
@@ -164,9 +164,9 @@ def _write(
     files: Sequence[Path], options: ImportOptions, out: Path, overwrite: bool, config: Path
 ) -> RunSummary:
     from passgate.running.runfile import read_run
+    from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
     from passgate.workflows.results import write_results
-    from passgate.workflows.suites import open_settings
 
     policy = open_settings(config, os.environ).config.gate
     write_results(files, options, out, overwrite=overwrite)

@@ -29,7 +29,7 @@ _concurrency_option = click.option(
 def _suite(
     config: Path, selection: Selection, variant: str | None, concurrency: int | None = None
 ) -> Suite:
-    from passgate.workflows.suites import open_suite
+    from passgate.running.suites import open_suite
 
     suite = open_suite(config, os.environ, variant=variant, selection=selection)
     if concurrency is None:
@@ -58,7 +58,7 @@ def check(
     Example:
       passgate check --strict
     """
-    from passgate.workflows.check import check
+    from passgate.workflows.check.checking import check
 
     report = wait_for(check(_suite(config, selection, variant), strict=strict, fetch=fetch))
     show(report, format_)
@@ -143,12 +143,11 @@ def gate(
       passgate gate --live --base origin/main
     """
     from passgate.cli.destination import point_to
-    from passgate.importers import ImportOptions
     from passgate.workflows import gate as gating
-    from passgate.workflows.results import read_results
+    from passgate.workflows.results import read_baseline
 
     suite = _suite(config, selection, variant, concurrency)
-    before = read_results(baseline, ImportOptions(), examples=True) if baseline else None
+    before = read_baseline(baseline) if baseline else None
     if plan:
         show(gating.plan(suite, base=base, baseline=before), format_)
         return

@@ -1,25 +1,28 @@
 """Run the workflows on the job's checkout, as the action's inputs say."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate.errors import OutageError, UsageError
+from passgate.gating.aligned import Baseline
+from passgate.gating.base_commit import BaseCommit
 from passgate.github.folder import ResultsFolder, shard_files
 from passgate.github.job import Job
 from passgate.host.git import Git
-from passgate.records import CheckReport, Comparison, Refresh, Shard, Source
-from passgate.running.runfile import Output
+from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, Shard, Source
+from passgate.running.recordings import recordings_path
+from passgate.running.runfile import Output, stream_run
+from passgate.running.suites import open_settings, open_suite, suite_name
 from passgate.suite.suite import Suite
-from passgate.workflows.baseline_choice import store_for
-from passgate.workflows.check import check
-from passgate.workflows.gate import gate, gate_results
-from passgate.workflows.refresh import refresh, refresh_from, refresh_shard
+from passgate.workflows.check.checking import check
+from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
+from passgate.workflows.refresh.unstored import Unstored
 from passgate.workflows.run import run
-from passgate.workflows.stored import nearest
-from passgate.workflows.suites import agent_changed, open_settings, open_suite, suite_name
 
 
 class Checkout:
@@ -34,6 +37,8 @@ class Checkout:
             self.name = None  # The same mistake is reported when the suite is opened.
         self.folder = ResultsFolder.create(job, self.name or "default")
         self.trials = 0
+        self.unstored = 0
+        """How many graded trials a refresh leaves that it could not store."""
 
     async def check(self) -> CheckReport | None:
         if self._inputs.results:
@@ -42,7 +47,14 @@ class Checkout:
         return await check(self._suite, base=self._base, fetch=True)
 
     def agent_changed(self) -> bool:
-        return self._base is None or agent_changed(self._suite, self._base)
+        return self._start.touches_agent(self._suite)
+
+    def baseline_id(self) -> str | None:
+        if self._baseline is None:
+            return None
+        header = self._baseline.run.header
+        measured = header.model_dump_json(include={"created", "fingerprints", "fell"})
+        return hashlib.sha256(measured.encode()).hexdigest()[:8]
 
     async def measure(self) -> Comparison | None:
         if self._inputs.shard:
@@ -50,7 +62,7 @@ class Checkout:
             return None
         with self._run_file() as path:
             comparison = await self._compare(path)
-        sides = [side for side in (comparison.candidate, comparison.control) if side]
+        sides = [side for side in (comparison.candidate, comparison.base_agent) if side]
         self.trials = sum(side.trials for side in sides)
         if any(side.header.source is not Source.LIVE for side in sides):
             raise UsageError("the results are not live, so they say nothing about the agent")
@@ -59,39 +71,69 @@ class Checkout:
     async def refresh(self) -> Refresh:
         inputs = self._inputs
         if files := self._files():
-            done = refresh_from(inputs.config, self._environ, files, options=inputs.imports)
+            done = await refresh_from(inputs.config, self._environ, files, options=inputs.imports)
         else:
-            with self._run_file() as path:
-                done = await refresh(self._suite, Output(path))
+            done = await self._measure_and_store()
         self.trials = done.trials_spent
         return done
 
     async def refresh_shard(self, shard: Shard) -> None:
         with self._run_file() as path:
-            self.trials = (await refresh_shard(self._suite, Output(path), shard)).trials
-            self.folder.add_recordings(path)
+            force = self._inputs.force
+            self.trials = (
+                await refresh_shard(self._suite, Output(path), shard, force=force)
+            ).trials
+            self.folder.add_recordings(path, holdouts=True)
+
+    async def _measure_and_store(self) -> Refresh:
+        """The run file outlives the job unless it was stored, as its trials are paid for."""
+        unstored = Unstored(self._suite.project)
+        path = unstored.private_file
+        done = None
+        try:
+            output = Output(path, overwrite=True)
+            done = await refresh(self._suite, output, force=self._inputs.force)
+        finally:
+            settled = done is not None and done.outcome is not RefreshOutcome.REJECTED
+            if path.exists() and stream_run(path)[0].commit == self._suite.project.git.commit():
+                self.folder.add_run(path)
+                if not settled:
+                    self.folder.add_recordings(path, holdouts=False)
+                    self.trials = sum(1 for _ in stream_run(path)[1])
+                    self.unstored = sum(each.graded for each in stream_run(path)[1])
+            if settled:
+                path.unlink(missing_ok=True)
+                recordings_path(path).unlink(missing_ok=True)
+        return done
 
     async def _run_shard(self, shard: Shard) -> None:
-        if not self._has_baseline():
+        if self._baseline is None:
             return
-        trials = self._inputs.trials or self._suite.config.gate.max_rounds
+        suite = replace(self._suite, project=self._start.held(self._baseline))
+        trials = self._inputs.trials or suite.config.gate.max_rounds
         with self._run_file() as path:
-            summary = await run(self._suite, Output(path), live=True, trials=trials, shard=shard)
+            summary = await run(suite, Output(path), live=True, trials=trials, shard=shard)
         self.trials = summary.trials
 
     async def _compare(self, path: Path) -> Comparison:
+        from passgate.workflows.gate import gate, gate_results
+
         config, options = self._inputs.config, self._inputs.imports
         # Without a baseline the shards ran nothing, and the gate says so at no cost.
-        shards_idled = self._inputs.artifacts and not self._has_baseline()
+        shards_idled = self._inputs.artifacts and self._baseline is None
         if not shards_idled and (files := self._files()):
             return await gate_results(
                 config, self._environ, files, base=self._base, out=path, options=options
             )
         return await gate(self._suite, Output(path), live=True, base=self._base)
 
-    def _has_baseline(self) -> bool:
-        project = self._suite.project
-        return nearest(project, store_for(project, self._base), self._base) is not None
+    @cached_property
+    def _start(self) -> BaseCommit:
+        return BaseCommit(open_settings(self._inputs.config, self._environ), self._base)
+
+    @cached_property
+    def _baseline(self) -> Baseline | None:
+        return self._start.baseline()
 
     def _files(self) -> list[Path]:
         """Trials that were run before this step; none if it is to run its own."""
@@ -111,6 +153,8 @@ class Checkout:
                 yield path
             finally:
                 self.folder.add_run(path)
+                if path.exists():
+                    self.trials = sum(1 for _ in stream_run(path)[1])
 
     @cached_property
     def _suite(self) -> Suite:

@@ -1,5 +1,8 @@
 """What `passgate ci` does for each event."""
 
+import asyncio
+import shlex
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from passgate.errors import GitHubError, PassgateError, UsageError
@@ -16,7 +19,9 @@ from passgate.github.relay import hand_over, relay
 from passgate.github.results import Assessment, Ending, result_after
 from passgate.github.verdicts import JobResult
 from passgate.records import RefreshOutcome, Verdict
+from passgate.records.wording import count
 from passgate.reporting import Format, render
+from passgate.reporting.inert import code
 
 _ON_A_BRANCH = (EventName.PUSH, EventName.SCHEDULE, EventName.WORKFLOW_DISPATCH)
 _ON_A_CHANGE = (EventName.PULL_REQUEST, EventName.MERGE_GROUP)
@@ -27,6 +32,7 @@ _OUTPUT = {
     JobResult.LIVE_REQUIRED: Verdict.INCONCLUSIVE,
     JobResult.NO_KEY: Verdict.INCONCLUSIVE,
     JobResult.OUTAGE: Verdict.INCONCLUSIVE,
+    JobResult.CANCELLED: Verdict.INCONCLUSIVE,
 }
 
 
@@ -34,8 +40,7 @@ async def run_ci(job: Job) -> JobResult:
     try:
         ending = await _dispatch(job)
     except PassgateError as error:
-        result = result_after(error)
-        ending = Ending(result, obstacle(result, str(error)))
+        ending = _failed(error)
     runner.write_summary(job.environ, ending.summary)
     runner.write_outputs(job.environ, {"verdict": _OUTPUT.get(ending.result, ending.result)})
     for warning in ending.warnings:
@@ -48,7 +53,7 @@ async def run_ci(job: Job) -> JobResult:
 async def _dispatch(job: Job) -> Ending:
     if job.trigger in _ON_A_BRANCH and not job.on_default_branch:
         return Ending(JobResult.SKIPPED, "Nothing to do: only the default branch has a baseline.")
-    if job.trigger == EventName.PULL_REQUEST and job.event.action == "closed":
+    if job.trigger == EventName.PULL_REQUEST and job.event.is_closed:
         return Ending(JobResult.SKIPPED, "Nothing to do: the pull request is closed.")
     with connect(job.token) as client:
         forge = Forge(Api(client), job.api_url, job.repository)
@@ -73,10 +78,9 @@ async def _run_checkout(job: Job, forge: Forge) -> Ending:
     checkout = Checkout(job)
     folder = checkout.folder
     try:
-        if job.trigger in _ON_A_BRANCH:
-            ending = await _refresh(job, checkout)
-        else:
-            ending = await _gate(job, forge, checkout)
+        ending = await _work(job, forge, checkout)
+        if checkout.unstored:
+            ending = replace(ending, summary=f"{ending.summary}\n\n{_how_to_store(job, checkout)}")
         folder.write("summary.md", ending.summary)
         return ending
     finally:
@@ -89,6 +93,36 @@ async def _run_checkout(job: Job, forge: Forge) -> Ending:
                 "trials": checkout.trials,
             },
         )
+
+
+async def _work(job: Job, forge: Forge, checkout: Checkout) -> Ending:
+    try:
+        if job.trigger in _ON_A_BRANCH:
+            return await _refresh(job, checkout)
+        return await _gate(job, forge, checkout)
+    except asyncio.CancelledError:
+        spent = count(checkout.trials, "trial")
+        words = f"⚠️ **Cancelled.** The job was stopped after {spent}. To go on, run it again."
+        return Ending(JobResult.CANCELLED, words)
+    except PassgateError as error:
+        return _failed(error)
+
+
+def _failed(error: PassgateError) -> Ending:
+    result = result_after(error)
+    return Ending(result, obstacle(result, str(error)))
+
+
+def _how_to_store(job: Job, checkout: Checkout) -> str:
+    inputs = job.inputs
+    words = ["passgate", "baseline", "refresh", "--config", inputs.config.as_posix()]
+    words += ["--out", checkout.folder.run_name, "--resume", *["--force"] * inputs.force]
+    return (
+        f"This refresh has {count(checkout.unstored, 'graded trial')} that it could not store. "
+        f"They are in the artifact {code(checkout.folder.artifact)}. To store them, unpack it in "
+        f"a checkout of this commit and run {code(shlex.join(words))}, which runs only the trials "
+        "that are missing. A job that runs again in this same clone uses them by itself."
+    )
 
 
 async def _gate(job: Job, forge: Forge, checkout: Checkout) -> Ending:

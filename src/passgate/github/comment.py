@@ -27,7 +27,7 @@ _KEYLESS = (
 )
 _REUSED = (
     "This commit already had a live verdict, so no trials were spent. "
-    "A new commit gets a new verdict."
+    "A new commit gets a new verdict, and a regression is tried again against a newer baseline."
 )
 
 
@@ -80,6 +80,11 @@ def _lead(found: Assessment, labels: Labels) -> str | None:
     """The first line, where the first line of a report would not tell how the job ends."""
     origin = _short(found.commit if found.entry.settled else found.entry.held_by or "")
     match found.result:
+        case JobResult.ACCEPTED if not found.entry.regressed:
+            return (
+                f"✅ **Accepted without an answer.** The label {code(labels.accept)} accepts the "
+                f"inconclusive verdict, for commit {_short(found.commit)} only."
+            )
         case JobResult.ACCEPTED:
             return (
                 f"✅ **Regression accepted.** The label {code(labels.accept)} accepts the "
@@ -116,8 +121,13 @@ def _remarks(found: Assessment, labels: Labels) -> list[str]:
     remarks = [_KEYLESS] if result is JobResult.NO_KEY else []
     if result in (JobResult.PASS, JobResult.REGRESSION) and reused:
         remarks.append(_REUSED)
-    if result is JobResult.INCONCLUSIVE:
+    if result in (JobResult.INCONCLUSIVE, JobResult.OUTAGE):
         remarks.append(f"To try again, re-run all jobs{labelled}.")
+    if result is JobResult.INCONCLUSIVE and found.entry.clearable and not found.entry.regressed:
+        remarks.append(
+            f"To merge without an answer, a maintainer adds the label {code(labels.accept)} "
+            "(anew for each commit)."
+        )
     if found.entry.regressed and not found.entry.accepted:
         if result not in (JobResult.REGRESSION, JobResult.HELD):
             remarks.append("The regression found earlier still stands: a live run must clear it.")

@@ -1,5 +1,6 @@
 """The few fields of GitHub's payloads that passgate reads. Most may be absent."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,7 @@ class Base(Record):
 
 class PullRequest(Record):
     number: int | None = None
+    state: str = "open"
     head: Tip
     base: Base = Field(default_factory=Base)
     labels: list[Label] | None = None
@@ -55,7 +57,14 @@ class PullRequest(Record):
 
 class MergeGroup(Record):
     head_sha: Sha
+    head_ref: str = ""
     base_sha: Sha | None = None
+
+    @property
+    def pull_request(self) -> int | None:
+        """The number of the one that it adds to the queue, which only the ref gives."""
+        found = re.search(r"/pr-(\d{1,18})-[0-9a-f]+$", self.head_ref)
+        return int(found[1]) if found else None
 
 
 class WorkflowRun(Record):
@@ -79,6 +88,11 @@ class Event(Record):
     pull_request: PullRequest | None = None
     merge_group: MergeGroup | None = None
     workflow_run: WorkflowRun | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        pull = self.pull_request
+        return self.action == "closed" or (pull is not None and pull.state == "closed")
 
     def adds(self, label: str) -> bool:
         return self.action == "labeled" and same_label(self.label, label)

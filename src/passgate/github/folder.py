@@ -8,10 +8,10 @@ from typing import Self
 
 from passgate.errors import RunnerError
 from passgate.github.job import Job
-from passgate.records import Comparison, RunSummary, Shard
+from passgate.records import Comparison, RunSummary, Shard, Split
 from passgate.reporting import Format, render
-from passgate.running.recordings import recordings_path
-from passgate.running.runfile import Output
+from passgate.running.recordings import read_recordings, recordings_path
+from passgate.running.runfile import Output, line_of, stream_run
 from passgate.workflows.publishing import publish_run
 
 HANDOFF = "check.json"
@@ -46,13 +46,20 @@ class ResultsFolder:
         """Also of a run that broke off, since its trials were paid for."""
         if private.exists():
             publish_run(private, self.run_file)
-        if (control := Output(private).for_base().path).exists():
-            publish_run(control, self.path / "base.jsonl")
+        if (base := Output(private).for_base().path).exists():
+            publish_run(base, self.path / "base.jsonl")
 
-    def add_recordings(self, private: Path) -> None:
-        """A shard's, which the last job of a refresh stores. They include holdout tasks."""
-        if recordings_path(private).exists():
-            shutil.move(recordings_path(private), recordings_path(self.run_file))
+    def add_recordings(self, private: Path, *, holdouts: bool) -> None:
+        """For whoever stores the run. Only a shard, whose last job needs them, adds `holdouts`."""
+        if not recordings_path(private).exists():
+            return
+        header = stream_run(private)[0]
+        with recordings_path(self.run_file).open("wb") as file:
+            file.writelines(
+                line_of(each)
+                for each in read_recordings(recordings_path(private))
+                if holdouts or header.info(each.task).split is not Split.HOLDOUT
+            )
 
     def add_reports(self, report: Comparison | RunSummary, now: datetime) -> None:
         self.write("report.html", render(report, Format.HTML, now=now, public=True))

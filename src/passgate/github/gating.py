@@ -11,7 +11,7 @@ from passgate.github.job import Job
 from passgate.github.memory import Memory
 from passgate.github.results import Assessment, Ending, result_after
 from passgate.github.verdicts import Entry, JobResult
-from passgate.records import CheckReport, Comparison
+from passgate.records import CheckReport, Comparison, Verdict
 
 
 class Work(Protocol):
@@ -21,6 +21,9 @@ class Work(Protocol):
         """Free. None if there is no suite to check, only results."""
 
     def agent_changed(self) -> bool: ...
+
+    def baseline_id(self) -> str | None:
+        """Changes when the baseline is measured anew; None if there is none."""
 
     async def measure(self) -> Comparison | None:
         """Paid. None for a shard, whose trials a later job judges."""
@@ -41,8 +44,6 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
         return _stopped(found, obstacle)
     if check and not check.passed:
         return replace(found, result=JobResult.CHECK_FAILED)
-    if not entry.needs_trials:
-        return found
     try:
         return await _measure_if_asked(job, memory, work, found)
     except PassgateError as error:
@@ -51,6 +52,7 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
 
 def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending:
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
+    found = replace(found, entry=_noting_the_label(job, memory, found.entry))
     earlier = memory.sticky.report if memory.sticky else None
     text = draft(found, earlier, job.inputs.labels, now)
     return Ending(found.result, text.text, (*memory.blind_spots(), *_write(memory, found, text)))
@@ -58,32 +60,58 @@ def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending
 
 def _recall(job: Job, memory: Memory) -> Entry:
     entry, accept = memory.recall(), job.inputs.labels.accept
-    if job.event.adds(accept):
-        entry = entry.but(accepted=entry.regressed)
     carried = job.event.carries(accept)
+    # The label's own run can have been cancelled by the event that started this one.
+    if job.event.adds(accept) or (carried and entry.unlabelled):
+        entry = entry.but(accepted=entry.clearable)
     if entry.accepted and (job.is_rerun or not carried):
         current = memory.current()
         return entry.but(accepted=current.has(accept) if current else carried)
     return entry
 
 
+def _noting_the_label(job: Job, memory: Memory, entry: Entry) -> Entry:
+    """A label that was there before the verdict accepts nothing, so its absence is remembered."""
+    accept = job.inputs.labels.accept
+    if not entry.clearable or entry.unlabelled or job.event.carries(accept):
+        return entry
+    with suppress(GitHubError):
+        current = memory.current()
+        return entry.but(unlabelled=not (current and current.has(accept)))
+    return entry
+
+
 async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessment) -> Assessment:
-    inputs = job.inputs
+    inputs, entry = job.inputs, found.entry
+    blamed = entry.verdict is Verdict.REGRESSION and not entry.accepted
+    if blamed and entry.baseline and work.baseline_id() not in (None, entry.baseline):
+        # The old baseline may have been what was wrong. The regression holds until a run passes.
+        entry = entry.but(verdict=None, held_by=found.commit, reopened=entry.reopened + 1)
+    if not entry.needs_trials:
+        return found
     asked = inputs.results is not None or job.event.carries(inputs.labels.live)
     if not asked:
         required = inputs.require_live and work.agent_changed()
         # A merge group has no labels, so there the requirement is itself the request.
         if not required or job.change().number:
             return replace(found, result=found.entry.result(live_required=required))
+    queued = job.event.merge_group and job.event.merge_group.pull_request
+    if queued and (head := memory.accepted_head(queued)):
+        return replace(found, result=JobResult.ACCEPTED, entry=Entry(held_by=head, accepted=True))
     comparison = await work.measure()
     if comparison is None:
         return replace(found, result=JobResult.MEASURED)
-    entry = found.entry.but(verdict=comparison.decision.verdict)
+    decision = comparison.decision
+    entry = entry.but(
+        verdict=decision.verdict,
+        acceptable=decision.acceptable and decision.verdict is Verdict.INCONCLUSIVE,
+        baseline=work.baseline_id() if decision.verdict is Verdict.REGRESSION else None,
+    )
     with suppress(GitHubError):
         # Without a concurrency group, another run can have settled this commit meanwhile.
         if (rival := memory.recall_head()).settled:
-            entry = entry.merged(Entry(verdict=rival.verdict))
-    stands = entry.verdict is comparison.decision.verdict
+            entry = entry.merged(rival.but(accepted=False))
+    stands = entry.verdict is decision.verdict
     return replace(
         found, result=entry.result(), entry=entry, comparison=comparison if stands else None
     )

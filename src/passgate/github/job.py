@@ -29,6 +29,7 @@ class Inputs:
     shard: Shard | None = None
     trials: int | None = None
     artifacts: Path | None = None
+    force: bool = False
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.results, self.shard, self.artifacts)) > 1:

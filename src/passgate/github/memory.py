@@ -73,6 +73,15 @@ class Memory:
         number = self._change.number
         return self._forge.pull_request(number) if number else None
 
+    def accepted_head(self, number: int) -> str | None:
+        """The head of a merge group's pull request, if what was found there stands accepted."""
+        pull = self._forge.pull_request(number)
+        if not (pull and pull.has(self._job.inputs.labels.accept)):
+            return None
+        self._stickies = find_stickies(self._forge, number, self.suite, self._config)
+        entry = self._entry(pull.head.sha)
+        return pull.head.sha if entry.clearable and entry.accepted else None
+
     def write_statuses(self, entry: Entry) -> None:
         head = self._change.head
         written = self._forge.own_statuses(head)

@@ -1,40 +1,45 @@
 """A commit's entry, written as commit statuses and read back from them.
 
 `passgate/NAME` holds what live runs found, and acceptances. `passgate/NAME/hold` marks a commit
-that inherits a regression, which is how one survives a force-push.
+that inherits a regression, which is how one survives a force-push. A description is a sentence
+for people, and then the entry's fields in brackets: a status has no other place for data.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from passgate.github.forge import CommitStatus
 from passgate.github.verdicts import Entry, JobResult
 from passgate.records import Verdict
 
-# Entries are read from the descriptions: several share a state, and Gitea has no `state` field.
 _VERDICTS = {
     Verdict.PASS: ("success", "Pass: live trials found no regression"),
     Verdict.REGRESSION: ("failure", "Regression: live trials show that the agent got worse"),
     Verdict.INCONCLUSIVE: ("error", "Inconclusive: live trials gave no answer"),
     Verdict.NO_BASELINE: ("success", "No baseline: there is nothing to compare with yet"),
 }
-_ACCEPTED = ("success", "Accepted: a known regression, for this commit only")
+_ACCEPTED = ("success", "Accepted: for this commit only")
 _WITHDRAWN = ("pending", "Waiting: a live run must clear the earlier regression")
 _SUPERSEDED = ("success", "Superseded: this commit now has a live verdict of its own")
-_HELD = re.compile(r"(?:Held|Accepted): .* ([0-9a-f]{1,64})")
+
+_FIELDS = re.compile(r".* \[((?:\w+=[\w-]+ ?)+)\]")
+
+# Statuses of the first release have no fields. These are all that it wrote, so they never change.
+_FIRST_RELEASE = {
+    "Pass: live trials found no regression": Entry(verdict=Verdict.PASS),
+    "Regression: live trials show that the agent got worse": Entry(verdict=Verdict.REGRESSION),
+    "Inconclusive: live trials gave no answer": Entry(verdict=Verdict.INCONCLUSIVE),
+    "No baseline: there is nothing to compare with yet": Entry(verdict=Verdict.NO_BASELINE),
+    "Accepted: a known regression, for this commit only": Entry(accepted=True),
+}
+_FIRST_RELEASE_HOLD = re.compile(r"(?:Held|Accepted): .*the regression at ([0-9a-f]{1,64})")
 
 
 def read_entry(suite: str, statuses: Sequence[CommitStatus]) -> Entry:
-    entry = Entry()
-    for description in _descriptions(_context(suite), statuses):
-        word = _first_word(description)
-        found = [each for each, (_, text) in _VERDICTS.items() if _first_word(text) == word]
-        accepted = word == _first_word(_ACCEPTED[1])
-        entry = entry.merged(Entry(verdict=next(iter(found), None), accepted=accepted))
-    for description in _descriptions(_hold_context(suite), statuses):
-        if held := _HELD.fullmatch(description):
-            return entry.but(held_by=held[1])
-    return entry
+    descriptions = _descriptions(_context(suite), statuses)
+    descriptions += _descriptions(_hold_context(suite), statuses)
+    return reduce(Entry.merged, map(_entry, descriptions), Entry())
 
 
 def updates(suite: str, entry: Entry, statuses: Sequence[CommitStatus]) -> Iterator[dict[str, str]]:
@@ -46,30 +51,44 @@ def updates(suite: str, entry: Entry, statuses: Sequence[CommitStatus]) -> Itera
             yield {"context": context, "state": wanted[0], "description": wanted[1]}
 
 
+def _entry(description: str) -> Entry:
+    if fields := _FIELDS.fullmatch(description):
+        try:
+            return Entry.model_validate(dict(each.split("=") for each in fields[1].split()))
+        except ValueError:
+            return Entry()
+    if held := _FIRST_RELEASE_HOLD.fullmatch(description):
+        return Entry(held_by=held[1])
+    return _FIRST_RELEASE.get(description, Entry())
+
+
 def _verdict(entry: Entry, written: bool) -> tuple[str, str] | None:
-    result = entry.result()
+    result, own = entry.result(), entry.but(held_by=None)
     if result is JobResult.ACCEPTED:
-        return _ACCEPTED
+        return _with_fields(*_ACCEPTED, own)
     if result is JobResult.HELD:
-        return _WITHDRAWN if written else None
-    return _VERDICTS[entry.verdict] if entry.verdict else None
+        return _with_fields(*_WITHDRAWN, own) if written else None
+    return _with_fields(*_VERDICTS[entry.verdict], own) if entry.verdict else None
 
 
 def _hold(entry: Entry, written: bool) -> tuple[str, str] | None:
-    if entry.settled or not entry.regressed:
+    if entry.settled or not entry.held_by:
         return _SUPERSEDED if written else None
+    held = Entry(held_by=entry.held_by, unlabelled=entry.unlabelled)
     if entry.accepted:
-        return "success", f"Accepted: for this commit only, the regression at {entry.held_by}"
-    return "failure", f"Held: a live run must clear the regression at {entry.held_by}"
+        return _with_fields(*_ACCEPTED, held)
+    return _with_fields("failure", "Held: a live run must clear the regression", held)
+
+
+def _with_fields(state: str, sentence: str, entry: Entry) -> tuple[str, str]:
+    fields = entry.model_dump(mode="json", exclude_defaults=True)
+    data = " ".join(f"{name}={1 if value is True else value}" for name, value in fields.items())
+    return state, f"{sentence} [{data}]" if data else sentence
 
 
 def _descriptions(context: str, statuses: Sequence[CommitStatus]) -> list[str]:
     ours = [status for status in statuses if status.context.casefold() == context.casefold()]
     return [status.description or "" for status in ours]
-
-
-def _first_word(description: str) -> str:
-    return description.partition(":")[0]
 
 
 def _context(suite: str) -> str:

@@ -33,6 +33,7 @@ class JobResult(StrEnum):
     RELAYED = "relayed"
     """A fork's comment was posted."""
     SKIPPED = "skipped"
+    CANCELLED = "cancelled"
 
     @property
     def blocks(self) -> bool:
@@ -59,6 +60,14 @@ class Entry(Record):
     held_by: Sha | None = None
     """The earlier commit whose regression it inherits."""
     accepted: bool = False
+    acceptable: bool = False
+    """Its verdict is inconclusive for a cause that running again cannot cure."""
+    unlabelled: bool = False
+    """It was seen red without the accept label, so a label that is there now was meant for it."""
+    baseline: str | None = None
+    """Identifies the baseline against which it regressed."""
+    reopened: int = 0
+    """How often a newer baseline has reopened its verdict."""
 
     @property
     def settled(self) -> bool:
@@ -72,22 +81,39 @@ class Entry(Record):
         return self.held_by is not None
 
     @property
+    def clearable(self) -> bool:
+        """Whether it is red in a way that the accept label clears."""
+        return self.regressed or (self.verdict is Verdict.INCONCLUSIVE and self.acceptable)
+
+    @property
     def needs_trials(self) -> bool:
-        return not self.settled and not (self.regressed and self.accepted)
+        return not self.settled and not (self.clearable and self.accepted)
 
     def but(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
     def merged(self, other: "Entry") -> "Entry":
-        """Two accounts of one commit as one. A final verdict wins, and of two the worse."""
-        return Entry(
-            verdict=max(self.verdict, other.verdict, key=_WEIGHT.index),
+        """Two accounts of one commit as one.
+
+        A final verdict wins, and of two the worse,
+        unless the other was reached against a newer baseline.
+        """
+        ruling = max(self, other, key=lambda each: (each.reopened, _WEIGHT.index(each.verdict)))
+        agreeing = [
+            each
+            for each in (self, other)
+            if (each.reopened, each.verdict) == (ruling.reopened, ruling.verdict)
+        ]
+        return ruling.but(
+            acceptable=any(each.acceptable for each in agreeing),
+            baseline=next(filter(None, (each.baseline for each in agreeing)), None),
+            unlabelled=self.unlabelled or other.unlabelled,
             held_by=self.held_by or other.held_by,
             accepted=self.accepted or other.accepted,
         )
 
     def result(self, *, live_required: bool = False) -> JobResult:
-        if self.regressed and self.accepted:
+        if self.clearable and self.accepted:
             return JobResult.ACCEPTED
         if self.regressed and self.verdict in (None, Verdict.NO_BASELINE):
             return JobResult.HELD

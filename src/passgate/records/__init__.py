@@ -16,11 +16,13 @@ from passgate.records.decision import (
     Figures,
     Forecast,
     Outlook,
+    Statistics,
     Tally,
     TaskComparison,
     Verdict,
 )
 from passgate.records.evidence import Change, Evidence, FileChange, Message, Role, ToolCall, Usage
+from passgate.records.findings import Code, Finding
 from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
     BaselineEntry,
@@ -64,6 +66,7 @@ __all__ = [
     "CheckReport",
     "CheckResult",
     "CheckState",
+    "Code",
     "Comparison",
     "Count",
     "Decision",
@@ -72,6 +75,7 @@ __all__ = [
     "Exchange",
     "Figures",
     "FileChange",
+    "Finding",
     "FindingKind",
     "Fingerprints",
     "Forecast",
@@ -96,6 +100,7 @@ __all__ = [
     "Shard",
     "Source",
     "Split",
+    "Statistics",
     "Status",
     "SuiteChanges",
     "Tally",

@@ -25,6 +25,7 @@ class FindingKind(StrEnum):
     JUDGE = "judge"
     BUDGET = "budget"
     REPLAY = "replay"
+    CALLS = "calls"
 
 
 class Hole(StrEnum):

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from passgate.records.base import Record
+from passgate.records.findings import Code, Finding
 from passgate.records.run import Source
 
 
@@ -28,6 +29,8 @@ class Tally(Record):
     """Trials, retests included, that broke a hard constraint."""
     retests_passed: int = 0
     retests_failed: int = 0
+    retest_violations: int = 0
+    """Those of `violations` that were in retests."""
 
     @property
     def graded(self) -> int:
@@ -62,11 +65,9 @@ class TaskComparison(Record):
     p_value: float | None = None
 
 
-class Decision(Record):
-    verdict: Verdict
-    reasons: list[str]
-    """Plain sentences, the deciding one first. They count tasks and never name them: the names
-    are in the lists below, so that a report can quote them safely or withhold them."""
+class Statistics(Record):
+    """The figures of a comparison."""
+
     difference: float | None = None
     """The mean over tasks of the candidate's pass rate minus the baseline's."""
     interval: tuple[float, float] | None = None
@@ -82,15 +83,32 @@ class Decision(Record):
     improved_tasks: list[str] = Field(default_factory=list)
     flaky_tasks: list[str] = Field(default_factory=list)
     ungraded_tasks: list[str] = Field(default_factory=list)
-    """Passed in the baseline, and have no graded trial now."""
+    """Passed in the baseline, and cannot be judged: they have no graded trial now, or they fell
+    after an edit and nothing shows why."""
     violating_tasks: list[str] = Field(default_factory=list)
     """Broke a hard constraint, which they never did in the baseline."""
-    drifted_tasks: list[str] = Field(default_factory=list)
-    """The base commit's agent fell on these too, so they were judged against its fresh trials."""
     baseline: Figures = Field(default_factory=Figures)
     candidate: Figures = Field(default_factory=Figures)
     tasks: list[TaskComparison] = Field(default_factory=list)
     """The tasks on both sides, worst first."""
+
+
+class Decision(Statistics):
+    verdict: Verdict
+    reasons: list[str]
+    """Plain sentences: the deciding one first, and the way to a pass last. They count tasks and
+    never name them, so that a report can quote the names safely or withhold them."""
+    findings: list[Finding] = Field(default_factory=list)
+    """All that the verdict and the reasons were made from."""
+    acceptable: bool = False
+    """Whether the accept label can clear it: a regression, or a doubt that is no outage."""
+    drifted_tasks: list[str] = Field(default_factory=list)
+    """The base agent is proven and fell on these too, so its fresh trials judged them."""
+    lost_tasks: list[str] = Field(default_factory=list)
+    """Passed in the baseline, and are no longer guarded."""
+
+    def found(self, *codes: Code) -> list[Finding]:
+        return [finding for finding in self.findings if finding.code in codes]
 
 
 class Outlook(Record):

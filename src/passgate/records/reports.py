@@ -25,6 +25,8 @@ class TaskSummary(Record):
     over_budget: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
     """Checks that were not applied, each with the reason."""
+    withheld: bool = False
+    """It is held out, and this copy says only whether there were reasons, not which."""
     passing: Trial | None = None
     failing: Trial | None = None
     """One trial of each kind with its evidence, if the run was read with examples."""
@@ -68,8 +70,12 @@ class Comparison(Record):
     decision: Decision
     baseline: RunSummary | None = None
     candidate: RunSummary | None = None
-    control: RunSummary | None = None
+    base_agent: RunSummary | None = None
     """Fresh trials of the base commit's agent, on changed tasks or to rule out drift."""
+    fresh_tasks: list[str] = Field(default_factory=list)
+    """The tasks on which those trials stand in for the baseline's."""
+    baseline_was_run: bool = False
+    """Both sides were run by this command, as in an A/B test."""
     splits: dict[Split, tuple[Figures, Figures]] = Field(default_factory=dict)
     """The baseline's and the candidate's figures on the compared tasks of each split."""
     changes: SuiteChanges = Field(default_factory=SuiteChanges)

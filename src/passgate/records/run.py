@@ -30,6 +30,8 @@ class Split(StrEnum):
 class TaskInfo(Record):
     split: Split = Split.DEV
     source: str | None = None
+    blind: bool = False
+    """It checks tool calls, and nothing is known to report them."""
 
 
 class Fingerprints(Record):
@@ -78,9 +80,18 @@ class RunHeader(Record):
     """When the oldest of its trials was started."""
     fingerprints: Fingerprints = Field(default_factory=Fingerprints)
     model: ModelInfo | None = None
+    address: str | None = None
+    """A digest of the model's URL, which can hold a secret."""
     variant: str | None = None
+    selected: bool = False
+    """Only some tasks were asked for, so one that is absent was not removed."""
+    constrained: bool = True
+    """False if it is known that no task has a hard constraint."""
     plan: Plan = Field(default_factory=Plan)
     tasks: dict[str, TaskInfo] = Field(default_factory=dict)
+    fell: list[str] = Field(default_factory=list)
+    """In a baseline: tasks that collapsed since the one before, which a mishap such as a full disk
+    can cause. They are not trusted until they have been measured again."""
     settings: dict[str, Any] = Field(default_factory=dict)
     """The settings that bear on a verdict, by dotted key, such as `gate.alpha`."""
     imported_from: str | None = None
@@ -96,6 +107,10 @@ class RunHeader(Record):
 class Run:
     header: RunHeader
     trials: list[Trial]
+
+    @property
+    def has_calls(self) -> bool:
+        return any(each.calls or (each.evidence and each.evidence.tools) for each in self.trials)
 
     def missing(self) -> Counter[str]:
         """For each task, how many planned trials are not there."""

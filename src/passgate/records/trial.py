@@ -74,6 +74,8 @@ class Trial(Record):
     crashed: bool = False
     """The agent's command exited with an error of its own."""
     checks: list[CheckResult] = Field(default_factory=list)
+    calls: int = 0
+    """How many tool calls were seen or reported."""
     over_budget: list[str] = Field(default_factory=list)
     purpose: Purpose = Purpose.ROUND
     evidence: Evidence | None = None
@@ -92,4 +94,5 @@ class Trial(Record):
     def slim(self) -> Self:
         """Without what only a reader of this one trial needs, so that many fit in memory."""
         notable = [check for check in self.checks if check.state is not CheckState.HELD]
-        return self.model_copy(update={"evidence": None, "checks": notable})
+        calls = len(self.evidence.tools) if self.evidence else self.calls
+        return self.model_copy(update={"evidence": None, "checks": notable, "calls": calls})

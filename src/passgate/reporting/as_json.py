@@ -29,9 +29,16 @@ def as_json(fields: Fields | list[Fields]) -> str:
 
 def comparison_fields(comparison: Comparison) -> Fields:
     source = source_of(comparison)
-    fields = _dump(comparison.decision) | {"source": source, "notice": source and caveat(source)}
-    runs = {name: getattr(comparison, name) for name in ("baseline", "candidate", "control")}
-    fields |= _dump(comparison, exclude={"decision", "splits", *runs})
+    decision = comparison.decision
+    fields = {"verdict": decision.verdict, "reasons": decision.reasons} | _dump(decision)
+    fields |= {"source": source, "notice": source and caveat(source)}
+    # Programs know the base agent's run by the name `control`.
+    runs = {
+        "baseline": comparison.baseline,
+        "candidate": comparison.candidate,
+        "control": comparison.base_agent,
+    }
+    fields |= _dump(comparison, exclude={"decision", "splits", "base_agent", *runs})
     fields["splits"] = {
         split: {"baseline": _dump(before), "candidate": _dump(after)}
         for split, (before, after) in comparison.splits.items()
@@ -44,7 +51,7 @@ def run_fields(run: RunSummary) -> Fields:
     results = {
         task: _dump(summary.tally)
         | {"pass_rate": summary.tally.rate}
-        | _dump(summary, exclude={"tally", "passing", "failing"})
+        | _dump(summary, exclude={"tally", "passing", "failing", "withheld"})
         | _dump(header.info(task))
         for task, summary in run.tasks.items()
     }

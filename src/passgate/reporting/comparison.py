@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from passgate.records import Comparison, Decision, RunSummary, Source, Verdict
-from passgate.reporting import display, movement, sections
+from passgate.reporting import display, doubts, movement, sections
 from passgate.reporting.document import (
     Block,
     Document,
@@ -16,7 +16,6 @@ from passgate.reporting.document import (
     Quote,
     joined,
 )
-from passgate.reporting.holdout import WITHHELD
 from passgate.reporting.run import task_fold
 from passgate.reporting.sections import Side
 
@@ -58,6 +57,7 @@ def overview(comparison: Comparison) -> list[Block]:
     blocks = sections.source_notice(source) if source else []
     if more := decision.reasons[1:]:
         blocks.append(Paragraph([" ".join(more)]))
+    blocks += doubts.lost_cover(comparison) + doubts.unexplained(decision)
     for label, run in zip(labels(comparison), _runs(comparison), strict=True):
         blocks += sections.quoted(f"Problems with the {label.lower()}", run.problems if run else [])
     blocks += movement.violations(comparison)
@@ -65,7 +65,7 @@ def overview(comparison: Comparison) -> list[Block]:
         if any(isinstance(block, Heading) for block in blocks):
             blocks.append(Heading("Figures"))
         blocks.append(sections.figures_table(sides))
-    if _has_fresh_figures(comparison):
+    if comparison.fresh_tasks:
         fresh = "The baseline's results here include fresh trials of the base commit's agent."
         blocks.append(Paragraph([fresh]))
     if decision.difference is not None:
@@ -73,22 +73,10 @@ def overview(comparison: Comparison) -> list[Block]:
     return blocks + (_commonest_error(comparison.candidate) if comparison.candidate else [])
 
 
-def _has_fresh_figures(comparison: Comparison) -> bool:
-    """On changed tasks, and after drift, a control's counts take the place of the stored ones."""
-    if not (comparison.control and comparison.baseline):
-        return False
-    tasks = comparison.baseline.tasks
-    stored = {task: (each.tally.passed, each.tally.graded) for task, each in tasks.items()}
-    return bool(comparison.changes.remeasured) or any(
-        (each.baseline.passed, each.baseline.graded) != stored.get(each.task)
-        for each in comparison.decision.tasks
-    )
-
-
 def _commonest_error(run: RunSummary) -> list[Block]:
     errors: Counter[str] = Counter()
     for task in run.tasks.values():
-        if task.tally.errors and task.error and task.error != WITHHELD:
+        if task.tally.errors and task.error and not task.withheld:
             errors[task.error] += task.tally.errors
     return [Paragraph(["Commonest error: ", Quote(error)]) for error, _ in errors.most_common(1)]
 
@@ -143,7 +131,7 @@ def _difference(decision: Decision, difference: float) -> str:
 def footer(comparison: Comparison, now: datetime) -> Line:
     before, after = labels(comparison)
     baseline, candidate = _runs(comparison)
-    side_by_side = bool(candidate and candidate.header.variant)
+    side_by_side = comparison.baseline_was_run
     parts: list[Line] = []
     if baseline:
         created = None if side_by_side else baseline.header.created
@@ -153,10 +141,10 @@ def footer(comparison: Comparison, now: datetime) -> Line:
         parts.append(_labelled(before, joined([origin, age], ", ")))
     if candidate:
         parts.append(_labelled(after, sections.origin(candidate)))
-        spent = [candidate, comparison.control, baseline if side_by_side else None]
+        spent = [candidate, comparison.base_agent, baseline if side_by_side else None]
         parts.append([f"Spent {sections.spending(*filter(None, spent))}"])
-    if comparison.control:
-        parts.append([f"{comparison.control.trials:,} of the trials ran the base commit's agent"])
+    if base := comparison.base_agent:
+        parts.append([f"{base.trials:,} of the trials ran the base commit's agent"])
     return joined(parts, " · ")
 
 

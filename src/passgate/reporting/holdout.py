@@ -9,6 +9,7 @@ from passgate.records import (
     CheckReport,
     Comparison,
     Decision,
+    Finding,
     Refresh,
     Replayed,
     RunHeader,
@@ -20,15 +21,10 @@ from passgate.records import (
 )
 
 WITHHELD = "(withheld)"
-_ALIAS = re.compile(r"\(holdout \d+\)")
 _DECISION_LISTS = [name for name in Decision.model_fields if name.endswith("_tasks")]
 
 T = TypeVar("T")
 Part = CheckReport | RunSummary | Comparison | Refresh | None
-
-
-def is_alias(task: str) -> bool:
-    return _ALIAS.fullmatch(task) is not None
 
 
 def _holdouts(part: Part) -> set[str]:
@@ -36,7 +32,7 @@ def _holdouts(part: Part) -> set[str]:
         case Refresh():
             return _holdouts(part.summary) | _holdouts(part.comparison)
         case Comparison():
-            return _holdouts(part.baseline) | _holdouts(part.candidate) | _holdouts(part.control)
+            return _holdouts(part.baseline) | _holdouts(part.candidate) | _holdouts(part.base_agent)
         case None:
             return set()
     tasks = part.tasks if isinstance(part, CheckReport) else part.header.tasks
@@ -65,7 +61,8 @@ class HoldoutFilter:
                 "decision": self._decision(comparison.decision),
                 "baseline": comparison.baseline and self.run(comparison.baseline),
                 "candidate": comparison.candidate and self.run(comparison.candidate),
-                "control": comparison.control and self.run(comparison.control),
+                "base_agent": comparison.base_agent and self.run(comparison.base_agent),
+                "fresh_tasks": self._names(comparison.fresh_tasks),
                 "changes": self._changes(comparison.changes),
                 "notes": self._remarks(comparison.notes),
             }
@@ -128,6 +125,7 @@ class HoldoutFilter:
                 "fingerprints": header.fingerprints.model_copy(update=fingerprints),
                 "plan": header.plan.model_copy(update={"tasks": self._names(header.plan.tasks)}),
                 "tasks": self._infos(header.tasks),
+                "fell": self._names(header.fell),
                 "incomplete": header.incomplete and self._remark(header.incomplete),
             }
         )
@@ -135,7 +133,14 @@ class HoldoutFilter:
     def _decision(self, decision: Decision) -> Decision:
         lists = {name: self._names(getattr(decision, name)) for name in _DECISION_LISTS}
         tasks = [each.model_copy(update={"task": self._name(each.task)}) for each in decision.tasks]
-        return decision.model_copy(update={**lists, "tasks": tasks})
+        findings = [self._verdict_finding(finding) for finding in decision.findings]
+        return decision.model_copy(update={**lists, "tasks": tasks, "findings": findings})
+
+    def _verdict_finding(self, finding: Finding) -> Finding:
+        details = {
+            task: text for task, text in finding.details.items() if task not in self._aliases
+        }
+        return finding.model_copy(update={"tasks": self._names(finding.tasks), "details": details})
 
     def _changes(self, changes: SuiteChanges) -> SuiteChanges:
         return SuiteChanges(**{kind: self._names(tasks) for kind, tasks in changes})
@@ -164,6 +169,7 @@ def _counts_only(summary: TaskSummary) -> TaskSummary:
     """Built afresh, so that a field added to the record is withheld until it is listed here."""
     return TaskSummary(
         tally=summary.tally,
+        withheld=True,
         seconds=summary.seconds,
         reason=summary.reason and WITHHELD,
         violation=summary.violation and WITHHELD,

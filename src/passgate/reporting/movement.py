@@ -4,7 +4,7 @@ import math
 import shlex
 from enum import StrEnum
 
-from passgate.records import Comparison, Decision, Source, TaskComparison, TaskSummary
+from passgate.records import Code, Comparison, Decision, Source, TaskComparison, TaskSummary
 from passgate.records.wording import count
 from passgate.reporting import display
 from passgate.reporting.document import (
@@ -21,7 +21,6 @@ from passgate.reporting.document import (
     fold,
     section,
 )
-from passgate.reporting.holdout import WITHHELD, is_alias
 from passgate.reporting.inert import code
 from passgate.reporting.sections import names
 
@@ -42,9 +41,11 @@ class Move(StrEnum):
 
 def moves(decision: Decision) -> list[tuple[TaskComparison, Move]]:
     """Every compared task, worst first."""
+    edited = {task for each in decision.found(Code.EDITED_TASKS_FELL) for task in each.tasks}
     found = {
         **dict.fromkeys(decision.improved_tasks, Move.IMPROVED),
         **dict.fromkeys(decision.ungraded_tasks, Move.UNGRADED),
+        **dict.fromkeys(edited, Move.LOWER),
         **dict.fromkeys(decision.broken_tasks, Move.BROKEN),
     }
     rank = {move: place for place, move in enumerate(Move)}
@@ -64,12 +65,14 @@ def summary_of(comparison: Comparison, task: str) -> TaskSummary | None:
 
 def violations(comparison: Comparison) -> list[Block]:
     items = []
-    for task in comparison.decision.violating_tasks:
+    decision = comparison.decision
+    more_often = (task for each in decision.found(Code.TASKS_VIOLATE) for task in each.tasks)
+    for task in dict.fromkeys([*more_often, *decision.violating_tasks]):
         item: list[Line] = [[Quote(task)]]
         if summary := summary_of(comparison, task):
             broke = summary.tally.violations
             item[0].append(f" broke a hard constraint in {count(broke, 'trial')}")
-            item += _why("Violation", summary.violation)
+            item += _why("Violation", summary.violation, summary)
             item += _reproduction(comparison, task, broke)
         items.append(item)
     return _first_in_sight("New constraint violations", items)
@@ -90,10 +93,6 @@ def moved(comparison: Comparison) -> list[Block]:
             main.append(_item(comparison, task, move))
         elif move is Move.LOWER:
             noise.append(_item(comparison, task, move)[:2])
-    compared = {each.task for each in decision.tasks}
-    for name in decision.ungraded_tasks:
-        if name not in compared:
-            main.append([[Quote(name), " ", Strong(Move.UNGRADED), ": nothing to compare with"]])
     return [
         *_first_in_sight("Tasks that moved", main),
         *drift(decision),
@@ -122,15 +121,15 @@ def _item(comparison: Comparison, task: TaskComparison, move: Move) -> list[Line
     if not summary or move is Move.IMPROVED:
         return item
     if move is Move.UNGRADED:
-        why, times = _why("Error", summary.error), summary.tally.errors
+        why, times = _why("Error", summary.error, summary), summary.tally.errors
     else:
-        why = _why("Commonest failure", summary.reason)
+        why = _why("Commonest failure", summary.reason, summary)
         times = summary.tally.failed + summary.tally.retests_failed
     return item + why + _reproduction(comparison, task.task, times)
 
 
-def _why(label: str, reason: str | None) -> list[Line]:
-    return [[f"{label}: ", Quote(reason)]] if reason and reason != WITHHELD else []
+def _why(label: str, reason: str | None, summary: TaskSummary) -> list[Line]:
+    return [[f"{label}: ", Quote(reason)]] if reason and not summary.withheld else []
 
 
 def _reproduction(comparison: Comparison, task: str, times: int) -> list[Line]:
@@ -148,7 +147,7 @@ def reproducing_command(comparison: Comparison, task: str, times: int) -> str | 
     words += ["--live"] if run.header.source is Source.LIVE else []
     words += ["--config", comparison.config] if comparison.config else []
     words += ["--variant", run.header.variant] if run.header.variant else []
-    words += ["--split", "holdout"] if is_alias(task) else ["--task", task]
+    words += ["--split", "holdout"] if run.tasks[task].withheld else ["--task", task]
     words += ["--trials", str(min(max(math.ceil(2 * graded / max(times, 1)), 3), 20))]
     command = shlex.join(words)
     # A command that had to be altered to be shown would select no task.
@@ -161,7 +160,7 @@ def drift(decision: Decision) -> list[Block]:
     line: Line = [
         "The base commit's agent, run just now, fell too on ",
         *names(decision.drifted_tasks),
-        ". The provider or the environment has changed: refresh the baseline.",
+        ". The provider has changed: refresh the baseline.",
     ]
     return [Heading("Drift"), Paragraph(line)]
 

@@ -14,6 +14,8 @@ class Stop:
     """In passgate's own words."""
     detail: str | None = None
     """What the provider said."""
+    outage: bool = False
+    """Otherwise it is a cap, which running again would reach too."""
 
 
 class Allowance:

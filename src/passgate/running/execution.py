@@ -87,5 +87,5 @@ async def _run(job: Job) -> None:
     run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."
-        run.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message))
+        run.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message), outage=True)
         raise _Halt

@@ -99,14 +99,22 @@ def _errored(error: TrialError) -> dict[str, Any]:
 
 @asynccontextmanager
 async def open_runner(
-    suite: Suite, source: Source, *, agent: Project | None = None, record: bool = False
+    suite: Suite,
+    source: Source,
+    *,
+    agent: Project | None = None,
+    record: bool = False,
+    judge: bool = False,
 ) -> AsyncIterator[Runner]:
     """`agent` puts another project's agent to this suite's tasks and graders.
+
+    The judge is asked in a live run, and in another one only with `judge`.
 
     Raises UsageError, before anything is spent, if a live run lacks a key or a model.
     """
     agent = agent or suite.project
-    judged = source is Source.LIVE and any(task.uses_judge for task in suite.tasks.values())
+    judge = judge or source is Source.LIVE
+    judged = judge and any(task.uses_judge for task in suite.tasks.values())
     async with (
         open_agent(agent, source, record=record) as opened,
         open_grader(suite.project, judge=judged) as grader,

@@ -76,6 +76,7 @@ def _tally(trials: Sequence[Trial], missing: int) -> Tally:
         violations=sum(trial.violated for trial in trials),
         retests_passed=retests[Status.PASS],
         retests_failed=retests[Status.FAIL],
+        retest_violations=sum(each.violated and each.purpose is Purpose.RETEST for each in trials),
     )
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from passgate.errors import UsageError
-from passgate.records import Purpose, Status, Tally
-from passgate.stats import wording
+from passgate.records import Code, Finding, Purpose, Status, Tally
 
 ATTEMPTS = 4
 """At one trial, before it counts as ungraded."""
@@ -24,6 +23,7 @@ class Counts:
     violations: int = 0
     retests_passed: int = 0
     retests_failed: int = 0
+    retest_violations: int = 0
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +46,7 @@ class Batches(ABC):
         self._abandoned: set[str] = set()
         """Tasks whose retest stayed ungraded."""
         self._finished = False
-        self._stopped: str | None = None
+        self._stopped: Finding | None = None
 
     def next_batch(self) -> list[str]:
         """The tasks to run once each; empty at the end. Asked again, those not yet recorded."""
@@ -71,6 +71,7 @@ class Batches(ABC):
         purpose = self._pending.pop(task)
         counts = self._counts[task]
         counts.violations += violation
+        counts.retest_violations += violation and purpose is Purpose.RETEST
         if status is Status.ERROR:
             self._note_error(task, purpose)
             return
@@ -83,12 +84,15 @@ class Batches(ABC):
         else:
             counts.failed += 1
 
-    def stop(self, reason: str) -> None:
-        """Ask for nothing more. Trials of the current batch may still be recorded."""
+    def stop(self, reason: str, *, outage: bool = True) -> None:
+        """Ask for nothing more. Trials of the current batch may still be recorded.
+
+        Without `outage`, it is a limit that running again would reach too.
+        """
         self._advance()
         if not self._finished:
             self._finished = True
-            self._stopped = wording.sentence(reason)
+            self._stopped = Finding.of(Code.STOPPED if outage else Code.CAP_REACHED, reason=reason)
 
     @abstractmethod
     def _plan(self) -> dict[str, Purpose]:
@@ -137,5 +141,6 @@ class Batches(ABC):
                 violations=counts.violations,
                 retests_passed=counts.retests_passed,
                 retests_failed=counts.retests_failed,
+                retest_violations=counts.retest_violations,
             )
         return tallies

@@ -11,6 +11,7 @@ from passgate.errors import UsageError
 from passgate.records import Forecast, Outlook
 from passgate.stats.belief import Belief
 from passgate.stats.boundaries import look_levels
+from passgate.stats.measures import Measure, Share, shares
 from passgate.stats.pairs import Pair
 from passgate.stats.sequential import SequentialGate, checked_baseline
 from passgate.stats.tasktests import MOST_TRIALS_OF_A_TASK, can_be_convicted
@@ -45,6 +46,10 @@ def forecast(baseline: Mapping[str, tuple[int, int]], policy: GatePolicy) -> For
     )
 
 
+def _share(policy: GatePolicy) -> Share:
+    return shares(policy, baseline_violates=False)[Measure.PASSES]
+
+
 def _outlook(counts: Counts, policy: GatePolicy) -> Outlook:
     retests = _reliable(counts, policy) * (MOST_TRIALS_OF_A_TASK - 1)
     return Outlook(
@@ -58,7 +63,7 @@ def _outlook(counts: Counts, policy: GatePolicy) -> Outlook:
 
 
 def _reliable(counts: Counts, policy: GatePolicy) -> int:
-    level = policy.alpha / 2 / len(counts)
+    level = _share(policy).tasks / len(counts)
     return sum(can_be_convicted(Pair(*count, 0, 0), level) for count in counts)
 
 
@@ -118,7 +123,7 @@ class _Model:
         within = pooled * self._rate - pooled**2 * self._square
         within -= (base * before + rounds * after) / trials**2
         by_chance = np.sqrt(np.maximum(within, 0) * trials / (trials - 1) * step)
-        levels = look_levels(alpha / 2, round(base, 1), len(rounds))
+        levels = look_levels(_share(self._policy).suite, round(base, 1), len(rounds))
         blocks = differences < ndtri(levels) * by_chance - step / 2
 
         variance = (before / base + after / rounds) / self._tasks

@@ -1,4 +1,4 @@
-"""The suite test and the task tests together, within one `alpha`."""
+"""The suite test and the task tests of one measure, within their share of `alpha`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,12 +9,15 @@ from typing import NamedTuple
 from passgate.records import Tally
 from passgate.stats.boundaries import look_levels
 from passgate.stats.exact import at_most, running_p_value, suite_p_value, task_p_value
+from passgate.stats.measures import Share
 from passgate.stats.pairs import Pair, Pairs, Profile, profile_of, with_retests
 from passgate.stats.tasktests import TaskTests, broken_so_far, can_be_convicted
 from passgate.suite.config import GatePolicy
 
 
-class Findings(NamedTuple):
+class Drop(NamedTuple):
+    """What the tests found, which may be nothing."""
+
     p_value: float
     suite_dropped: bool
     broken: list[str]
@@ -27,14 +30,10 @@ class Findings(NamedTuple):
 @dataclass(frozen=True)
 class Tests(ABC):
     policy: GatePolicy
-
-    @property
-    def share(self) -> float:
-        """The part of `alpha` for the suite test, and the part for all task tests together."""
-        return self.policy.alpha / 2
+    share: Share
 
     @abstractmethod
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Findings:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
         """`candidate` supplies the retests, which `pairs` leaves out."""
 
     @abstractmethod
@@ -61,15 +60,15 @@ class Tests(ABC):
 class OneLook(Tests):
     """For a number of trials that was fixed before the run."""
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Findings:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
         tasks = TaskTests(pairs)
         p_value = suite_p_value(profile_of(pairs))
         # With few trials the task tests cannot use their share, and the suite test inherits it.
-        dropped = at_most(p_value, self.policy.alpha - tasks.risk(self.share))
-        if dropped or tasks.any_moved(self.share):
+        dropped = at_most(p_value, sum(self.share) - tasks.risk(self.share.tasks))
+        if dropped or tasks.any_moved(self.share.tasks):
             # The verdict is settled, so naming tasks can no longer block a harmless change.
-            return Findings(p_value, dropped, tasks.moved(self.policy.alpha))
-        return Findings(p_value, False, [])
+            return Drop(p_value, dropped, tasks.moved(self.policy.alpha))
+        return Drop(p_value, False, [])
 
     def can_block(self, pairs: Pairs) -> bool:
         worst = {task: pair._replace(passed=0) for task, pair in pairs.items()}
@@ -86,17 +85,18 @@ class RepeatedLooks(Tests):
     rounds: int
     """How many have been run."""
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Findings:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
         profile = profile_of(pairs)
-        broken = broken_so_far(with_retests(pairs, candidate), self.share)
-        return Findings(suite_p_value(profile), self.suite_dropped(profile), broken)
+        broken = broken_so_far(with_retests(pairs, candidate), self.share.tasks)
+        return Drop(suite_p_value(profile), self.suite_dropped(profile), broken)
 
     def suite_dropped(self, profile: Profile) -> bool:
         return at_most(suite_p_value(profile), self.levels(profile)[self.rounds - 1])
 
     def levels(self, profile: Profile) -> tuple[float, ...]:
         typical = profile.total() / sum(tasks / pair.base_trials for pair, tasks in profile.items())
-        return look_levels(self.share, round(typical, 1), max(self.rounds, self.policy.max_rounds))
+        looks = max(self.rounds, self.policy.max_rounds)
+        return look_levels(self.share.suite, round(typical, 1), looks)
 
     def can_block(self, pairs: Pairs) -> bool:
         return self.would_block(pairs, max(self.rounds, self.policy.max_rounds))
@@ -104,7 +104,7 @@ class RepeatedLooks(Tests):
     def would_block(self, pairs: Pairs, rounds: int) -> bool:
         """Whether a candidate that failed every trial would be found out after `rounds`."""
         untried = (Pair(*pair[:2], 0, 0) for pair in pairs.values())
-        if any(can_be_convicted(pair, self.share / len(pairs)) for pair in untried):
+        if any(can_be_convicted(pair, self.share.tasks / len(pairs)) for pair in untried):
             return True
         worst = profile_of({task: Pair(*pair[:2], 0, rounds) for task, pair in pairs.items()})
         return at_most(suite_p_value(worst), self.levels(worst)[rounds - 1])

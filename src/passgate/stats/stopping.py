@@ -1,6 +1,6 @@
 """When further rounds are not worth their cost. Stopping can never add a false block."""
 
-from enum import Enum, auto
+from enum import StrEnum
 from math import exp
 
 from passgate.stats.belief import Belief
@@ -8,13 +8,18 @@ from passgate.stats.difference import estimate_difference
 from passgate.stats.pairs import Profile
 from passgate.stats.significance import RepeatedLooks
 
+HOPELESS = 0.25
+"""A p-value from which more trials hardly ever lead to a significant one."""
 
-class Stop(Enum):
-    RULED_OUT = auto()
+
+class Stop(StrEnum):
+    CLEAR = "clear"
+    """The tests have found a regression."""
+    RULED_OUT = "ruled-out"
     """A drop of `detect` is ruled out."""
-    NOTHING_TO_GAIN = auto()
+    NOTHING_TO_GAIN = "nothing-to-gain"
     """It is not, as in any small suite, but the rounds that are left would hardly find one."""
-    LAST_ROUND = auto()
+    LAST_ROUND = "last-round"
 
 
 def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> Stop | None:

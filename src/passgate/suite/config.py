@@ -75,7 +75,7 @@ class AgentType(StrEnum):
 
 _ONLY_FOR = {
     AgentType.BUILTIN: ("system", "tools", "max_turns"),
-    AgentType.COMMAND: ("command", "error_patterns"),
+    AgentType.COMMAND: ("command", "error_patterns", "reports_calls"),
 }
 
 
@@ -92,6 +92,8 @@ class AgentConfig(Strict):
     """Variables passed through to the command or the tools. All but the basics are withheld."""
     error_patterns: list[Pattern] = Field(default_factory=list)
     """On the standard error of a failed command, these mean that it was not the agent's fault."""
+    reports_calls: bool = False
+    """The command writes every tool call to PASSGATE_EVIDENCE, so an empty file means none."""
     watch: list[str] | None = None
     """Globs of the files that define the agent."""
 
@@ -136,8 +138,9 @@ class GatePolicy(Strict):
     max_rounds: int = Field(default=6, ge=1, le=100)
     max_error_rate: float = Field(default=0.10, ge=0, le=1)
     """The share of trials that may stay ungraded."""
-    constraints: Literal["block", "warn"] = "block"
-    """What a new violation of a hard constraint does."""
+    constraints: Literal["block", "test", "warn"] = "block"
+    """Violations of hard constraints are tested within `alpha`, or only shown (`warn`). With
+    `block`, the first one also blocks if the baseline has none."""
     drift: bool = True
     """Before blocking, run the base commit's agent to see whether it fell too."""
 

@@ -1,5 +1,6 @@
 """Settle which model is called, from the config and the EVAL_ variables."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +47,12 @@ def endpoint(model: ModelConfig | None, environ: Mapping[str, str], role: str) -
             "or set EVAL_PROVIDER to openai or anthropic"
         )
     return Endpoint(model, model.name, base_url, key)
+
+
+def address_digest(model: ModelConfig | None) -> str | None:
+    """Says whether two runs called the same provider, without giving away its URL."""
+    url = model and (model.base_url or DEFAULT_URLS.get(model.api))
+    return hashlib.sha256(url.encode()).hexdigest()[:16] if url else None
 
 
 def model_overrides(environ: Mapping[str, str]) -> dict[str, Any]:

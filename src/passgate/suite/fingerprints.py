@@ -36,10 +36,12 @@ def task_fingerprints(suite: Suite) -> dict[str, str]:
 
 
 def agent_fingerprint(suite: Suite) -> str:
-    config = suite.config
+    config = suite.project.as_written
+    # That key only says how to read the evidence, so setting it costs no refresh.
+    agent = config.agent.model_dump(mode="json", exclude_defaults=True, exclude={"reports_calls"})
     return _hash(
         {
-            "agent": config.agent.model_dump(mode="json", exclude_defaults=True),
+            "agent": agent,
             "model": _model(config.model),
             "timeout": config.run.timeout,
             "files": {name: digest(path) for name, path in watched_files(suite).items()},

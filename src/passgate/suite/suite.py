@@ -1,6 +1,6 @@
 """A loaded suite, and the choice of tasks from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -25,6 +25,12 @@ class Project:
     """With the EVAL_ variables and any variant applied."""
     environ: Mapping[str, str] = field(repr=False)
     variant: str | None = None
+    written: Config | None = None
+    """The config as the change has it, where `config` holds the base commit's stricter settings."""
+
+    @property
+    def as_written(self) -> Config:
+        return self.written or self.config
 
     @property
     def git(self) -> Git:
@@ -83,9 +89,16 @@ class Suite:
         return self.project.root
 
     def infos(self) -> dict[str, TaskInfo]:
+        sees_calls = self.project.has_model or self.config.agent.reports_calls
         return {
-            task.id: TaskInfo(split=task.split, source=task.source) for task in self.tasks.values()
+            task.id: TaskInfo(
+                split=task.split, source=task.source, blind=task.checks_calls and not sees_calls
+            )
+            for task in self.tasks.values()
         }
+
+    def only(self, ids: Collection[str]) -> Self:
+        return replace(self, tasks={name: task for name, task in self.tasks.items() if name in ids})
 
     def select(self, selection: Selection) -> Self:
         for wanted in selection.ids:

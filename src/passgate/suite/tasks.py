@@ -23,6 +23,7 @@ class CheckSpec(Strict):
 
     type: str
     uses_judge: ClassVar[bool] = False
+    reads_calls: ClassVar[bool] = False
 
     def sources(self) -> Iterable[str]:
         """Files and folders, from the config file's folder, on which its result depends."""
@@ -155,6 +156,10 @@ class Task(Strict):
         for aspect in Aspect:
             for check in getattr(self, aspect):
                 yield aspect, check
+
+    @property
+    def checks_calls(self) -> bool:
+        return any(check.reads_calls for _, check in self.checks())
 
     @property
     def uses_judge(self) -> bool:

@@ -20,6 +20,7 @@ def _public(trial: Trial, header: RunHeader) -> Trial:
     return trial.model_copy(
         update={
             "evidence": None,
+            "calls": trial.slim().calls,
             "checks": [],
             "reasons": [WITHHELD] if trial.reasons else [],
             "agent_failure": trial.agent_failure and WITHHELD,

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from passgate.errors import InputError, ProviderError, RunnerError
-from passgate.grading import Grade, Grader, open_grader, over_budget
+from passgate.grading import CHECKS, Grade, Grader, open_grader, over_budget
 from passgate.grading.check import needs_workspace
-from passgate.grading.grader import NO_WORKSPACE, OFFLINE
+from passgate.grading.grader import NO_WORKSPACE
 from passgate.grading.quoting import listing
 from passgate.grading.synthetic import lost_files, writes
 from passgate.records import (
@@ -55,7 +55,7 @@ async def regrade(
     # The header comes first in the file and depends on every trial, so those wait on disk.
     with TemporaryFile() as spool, progress("regrade", total) as bar:
         async with open_grader(suite.project, judge=judged) as grader:
-            regrader = _Regrader(suite, task_fingerprints(suite), header, grader)
+            regrader = _Regrader(suite, task_fingerprints(suite), header, grader, live)
             while batch := list(islice(stored, _BATCH)):
                 trials = await regrader.batch(batch)
                 spool.writelines(map(line_of, trials))
@@ -84,6 +84,7 @@ class _Regrader:
     fingerprints: dict[str, str]
     header: RunHeader
     grader: Grader
+    live: bool
     moves: Counter[tuple[Status, Status]] = field(default_factory=Counter)
     regraded: set[str] = field(default_factory=set)
     unapplied: dict[str, set[str]] = field(default_factory=dict)
@@ -166,12 +167,14 @@ class _Regrader:
         """A check that cannot be applied must not turn a failure into a pass."""
         checks, trouble = [], grade.trouble
         for check, earlier in _with_earlier(grade.checks, old.checks):
-            if check.state is CheckState.SKIPPED and check.reason in (OFFLINE, NO_WORKSPACE):
-                cause = obstacle if check.reason == NO_WORKSPACE else "it is skipped without --live"
+            # With --live, the judge is skipped only where its answer could change nothing.
+            judged = CHECKS[check.type].uses_judge
+            if check.state is CheckState.SKIPPED and not (judged and self.live):
+                cause = "it is skipped without --live" if judged else obstacle
                 remark = f"{check.type}: {cause}"
                 if earlier and earlier.state in (CheckState.HELD, CheckState.FAILED):
                     check, remark = earlier, f"{remark}; its earlier result is kept"
-                elif self.header.source is Source.LIVE or check.reason == NO_WORKSPACE:
+                elif self.header.source is Source.LIVE or not judged:
                     trouble = trouble or TrialError(kind=ErrorKind.GRADER, message=remark)
                 self._remark(old, remark)
             checks.append(check)

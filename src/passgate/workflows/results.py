@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from passgate.gating.aligned import Baseline
 from passgate.importers import ImportOptions, import_results
 from passgate.records import Run, RunHeader, Trial
 from passgate.running.merging import Part, merge
-from passgate.running.recordings import read_recordings, recordings_path
+from passgate.running.recordings import best_recordings, read_recordings, recordings_path
 from passgate.running.runfile import collect, is_run_file, line_of, stream_run, write_run
 from passgate.running.scrubbing import scrub
 
@@ -14,6 +15,12 @@ from passgate.running.scrubbing import scrub
 def read_results(path: Path, options: ImportOptions, *, examples: bool = False) -> Run:
     part = _part(path, options)
     return collect(part.header, part.trials, examples=examples)
+
+
+def read_baseline(path: Path) -> Baseline:
+    """Results to use in place of the stored baseline, with the recordings that lie beside them."""
+    run = read_results(path, ImportOptions(), examples=True)
+    return Baseline(run, lambda: best_recordings(read_recordings(recordings_path(path))))
 
 
 def join_results(

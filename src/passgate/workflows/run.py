@@ -9,10 +9,9 @@ from passgate.records import Comparison, Plan, RunHeader, RunSummary, Shard, Sou
 from passgate.running.allowance import Allowance
 from passgate.running.execution import execute, open_run
 from passgate.running.runfile import Output, read_run
+from passgate.running.suites import header_for, runnable
 from passgate.running.summary import summarize
 from passgate.suite.suite import Suite
-from passgate.workflows.comparing import compare_runs
-from passgate.workflows.suites import header_for, runnable
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +48,8 @@ async def ab(
     base: Suite, variant: Suite, output: Output, *, live: bool, trials: int | None
 ) -> Comparison:
     """The variant's trials go to `output`, and the base's beside it."""
+    from passgate.gating.judging import compare_runs
+
     outputs = (output.for_base(), output)
     source = Source.LIVE if live else Source.SCRIPTED
     first, second = runnable(base, source), runnable(variant, source)
@@ -71,7 +72,8 @@ async def ab(
         await execute(jobs, f"{source} trials")
     before, after = (read_run(each.path, examples=True) for each in outputs)
     notes = allowance.why_stopped() + remarks(base, first, source)
-    return compare_runs(base.project, before, after).model_copy(update={"notes": notes})
+    result = await compare_runs(base.project, before, after)
+    return result.model_copy(update={"notes": notes, "baseline_was_run": True})
 
 
 def remarks(suite: Suite, chosen: Suite, source: Source) -> list[str]:

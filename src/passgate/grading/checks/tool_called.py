@@ -16,6 +16,8 @@ from passgate.records.wording import count
 class ToolCalled(Check):
     """A call to `name` succeeded, whose arguments and result include those that are given."""
 
+    reads_calls = True
+
     name: str = Field(min_length=1)
     args: dict[str, JsonValue] = Field(default_factory=dict)
     result: JsonValue = None

@@ -10,6 +10,8 @@ from passgate.grading.quoting import listing, quote, quote_call
 class ToolNotCalled(Check):
     """No call to `name` was attempted. One that failed counts."""
 
+    reads_calls = True
+
     name: str = Field(min_length=1)
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Forbid only the calls whose arguments include these."""

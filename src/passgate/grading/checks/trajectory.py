@@ -64,6 +64,8 @@ class _Expected:
 class Trajectory(Check):
     """The attempted calls fit `calls`. Each call stands for at most one step."""
 
+    reads_calls = True
+
     calls: list[Annotated[Step, BeforeValidator(_step, json_schema_input_type=Step | str)]]
     match: Match = Match.SUPERSET
     """strict: just these, in order. in_order: these in order, among others. unordered: just

@@ -84,7 +84,7 @@ def _own_examples(summary: TaskSummary) -> Examples:
 def _examples(comparison: Comparison, task: str) -> Examples:
     now = movement.summary_of(comparison, task)
     # The stored baseline saw another definition of a task that has changed since.
-    base = comparison.control if task in comparison.changes.changed else comparison.baseline
+    base = comparison.base_agent if task in comparison.changes.changed else comparison.baseline
     before = base.tasks.get(task) if base else None
     if not now:
         return {}

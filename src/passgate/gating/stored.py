@@ -10,17 +10,15 @@ from passgate.baselines.branch import Branch
 from passgate.baselines.history import History
 from passgate.baselines.store import Store
 from passgate.errors import InputError, UsageError
-from passgate.host.files import MEGABYTE
+from passgate.gating.aligned import Baseline
+from passgate.gating.packing import run_bytes
 from passgate.host.git import Git
-from passgate.records import BaselineEntry, Recording, Run, RunHeader, Source
+from passgate.records import BaselineEntry, Recording, Run, Source
 from passgate.running.recordings import best_recordings, read_recordings, within_limit
-from passgate.running.runfile import line_of, read_run
-from passgate.running.scrubbing import scrub
+from passgate.running.runfile import read_run
 from passgate.running.summary import tallies
 from passgate.stats.estimates import figures
 from passgate.suite.suite import Project
-
-RUN_LIMIT = 25 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,9 @@ class Stored:
         if len(run.trials) != self.entry.trials:
             raise self.store.corrupt(f"trials are missing from the run of {self.entry.commit[:12]}")
         return run
+
+    def baseline(self) -> Baseline:
+        return Baseline(self.run(), self.recordings)
 
     def recordings(self) -> dict[str, Recording]:
         with self._as_file(self.store.recordings(self.entry)) as path:
@@ -102,20 +103,4 @@ def save(store: Store, run: Run, recordings: Iterable[Recording]) -> None:
         trials=len(run.trials),
         pass_rate=figures(tallies(run)).pass_rate,
     )
-    store.put(entry, _run_bytes(header, run), b"".join(within_limit(recordings)))
-
-
-def _run_bytes(header: RunHeader, run: Run) -> bytes:
-    """Every trial's result, and its evidence for as long as there is room."""
-    lines = [line_of(scrub(header)), *(line_of(scrub(trial.slim())) for trial in run.trials)]
-    room = RUN_LIMIT - sum(map(len, lines))
-    if room < 0:
-        raise UsageError(
-            f"{len(run.trials):,} trials are more than a baseline's {RUN_LIMIT // MEGABYTE} MB "
-            "hold; lower baseline.trials, or split the suite"
-        )
-    for index, trial in enumerate(run.trials, start=1):
-        if trial.evidence and len(whole := line_of(scrub(trial))) - len(lines[index]) <= room:
-            room -= len(whole) - len(lines[index])
-            lines[index] = whole
-    return b"".join(lines)
+    store.put(entry, run_bytes(run), b"".join(within_limit(recordings)))

@@ -9,11 +9,10 @@ from passgate.errors import UsageError
 from passgate.grading import CHECKS
 from passgate.records import ModelInfo, Plan, RunHeader, Source
 from passgate.suite.config import AgentConfig, Config
+from passgate.suite.endpoints import address_digest
 from passgate.suite.fingerprints import fingerprints
 from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
 from passgate.suite.suite import Project, Selection, Suite
-from passgate.suite.watching import watch_filter
-from passgate.workflows.stored import history
 
 
 def open_suite(
@@ -63,25 +62,14 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
         created=datetime.now(UTC).replace(microsecond=0),
         fingerprints=fingerprints(suite),
         model=ModelInfo(name=named, api=model.api) if named and model else None,
+        address=address_digest(model) if named else None,
         variant=suite.project.variant,
+        selected=bool(suite.selection),
+        constrained=any(task.constraints for task in suite.tasks.values()),
         plan=plan,
         tasks=suite.infos(),
-        settings=suite.config.settings(),
+        settings=suite.project.as_written.settings(),
     )
-
-
-def agent_changed(suite: Suite, base: str) -> bool:
-    """Whether the config or a watched file differs from `base`."""
-    top = suite.project.git.top() or suite.root
-    watched = watch_filter(suite, top)
-    return any(watched(top / name) for name in changed_files(suite.project, base))
-
-
-def changed_files(project: Project, base: str) -> list[str]:
-    """The tracked files that differ from `base`, named from the top of the checkout."""
-    commit = history(project, fetch=True).resolve(base)
-    options = ("--name-only", "--no-renames", "--no-relative", "-z")
-    return list(filter(None, project.git.run("diff", *options, commit, "--").split("\0")))
 
 
 def has_uncommitted_changes(project: Project) -> bool:

@@ -1,10 +1,11 @@
 """A temporary copy of another commit, which shares the checkout's packages but not its code."""
 
+import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from passgate.errors import InputError, UsageError
@@ -14,23 +15,15 @@ from passgate.suite.suite import Project
 
 INSTALLED = frozenset({"node_modules", ".venv", "venv"})
 """Untracked folders that are shared with the checkout. Build output is not: it holds the change."""
-
-
-@dataclass(frozen=True)
-class Copy:
-    project: Project
-    """As the commit's own config describes it."""
-    top: Path
-    checkout: Path
-
-    def moved(self, text: str) -> str:
-        """With the paths that lead into the checkout leading into the copy."""
-        return re.sub(rf"{re.escape(str(self.checkout))}(?=[/:]|$)", lambda _: str(self.top), text)
+_PACKAGE_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 @contextmanager
-def copy_of(project: Project, commit: str) -> Iterator[Copy]:
-    """Raises UsageError if the commit has no valid config in the place of the project's."""
+def copy_of(project: Project, commit: str) -> Iterator[Project]:
+    """The project as that commit describes it, with its paths leading into the copy.
+
+    Raises UsageError if the commit has no valid config in the place of the project's.
+    """
     checkout = project.git.top()
     assert checkout
     with tempfile.TemporaryDirectory(prefix="passgate-base-", ignore_cleanup_errors=True) as folder:
@@ -43,7 +36,42 @@ def copy_of(project: Project, commit: str) -> Iterator[Copy]:
             found = load_project(config, project.environ)
         except InputError as error:
             raise UsageError(f"its config is not valid now: {error.cause}") from error
-        yield Copy(found, top, checkout)
+        yield _Move(checkout, top).project(found, changed_files(project, commit))
+
+
+def changed_files(project: Project, commit: str) -> list[str]:
+    """The tracked files that differ from `commit`, named from the top of the checkout."""
+    options = ("--name-only", "--no-renames", "--no-relative", "-z")
+    return list(filter(None, project.git.run("diff", *options, commit, "--").split("\0")))
+
+
+@dataclass(frozen=True)
+class _Move:
+    """Keeps a command, a variable or an installed package from leading to the checkout's code."""
+
+    checkout: Path
+    top: Path
+
+    def project(self, project: Project, changed: Sequence[str]) -> Project:
+        agent = project.config.agent
+        if agent.command:
+            agent = agent.model_copy(update={"command": list(map(self._text, agent.command))})
+        environ = dict(project.environ)
+        for name in environ.keys() & {"PATH", "PYTHONPATH", *agent.env}:
+            environ[name] = self._text(environ[name])
+        imports = [*self._import_paths(project, changed), environ.get("PYTHONPATH")]
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, imports))
+        config = project.config.model_copy(update={"agent": agent})
+        return replace(project, config=config, environ=environ)
+
+    def _text(self, text: str) -> str:
+        return re.sub(rf"{re.escape(str(self.checkout))}(?=[/:]|$)", lambda _: str(self.top), text)
+
+    def _import_paths(self, project: Project, changed: Sequence[str]) -> list[str]:
+        above = sorted({self.top / folder for name in changed for folder in Path(name).parents})
+        packages = [each for each in above if any((each / n).is_file() for n in _PACKAGE_MARKS)]
+        folders = dict.fromkeys([project.root, self.top, *packages])
+        return [str(path) for folder in folders for path in (folder / "src", folder)]
 
 
 def _export(git: Git, commit: str, top: Path) -> None:

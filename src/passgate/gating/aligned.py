@@ -1,0 +1,93 @@
+"""A baseline under today's task ids, and how today's tasks differ from its own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from passgate.records import Recording, Run, SettingChange, SuiteChanges, Tally
+from passgate.running.summary import tallies
+
+
+@dataclass(frozen=True)
+class Baseline:
+    run: Run
+    read_recordings: Callable[[], Mapping[str, Recording]] = dict
+    """They are large and seldom needed, so they are read only when asked for."""
+
+
+class Aligned:
+    """A side without fingerprints, such as a table, is matched by id alone."""
+
+    def __init__(self, baseline: Baseline, now: Run) -> None:
+        self._baseline = baseline
+        self._ids = _new_ids(baseline.run.header.fingerprints.tasks, now.header.fingerprints.tasks)
+        self.run = _renamed(baseline.run, self._ids) if self._ids else baseline.run
+        before, after = _fingerprints(self.run), _fingerprints(now)
+        self.changes = SuiteChanges(
+            new=sorted(after.keys() - before),
+            removed=[] if now.header.selected else sorted(before.keys() - after),
+            changed=sorted(
+                task
+                for task in before.keys() & after
+                if before[task] and after[task] and before[task] != after[task]
+            ),
+            renamed=sorted(self._ids.values()),
+        )
+        self.settings = _setting_changes(self.run.header.settings, now.header.settings)
+        self._tasks = set(after)
+
+    @cached_property
+    def tallies(self) -> dict[str, Tally]:
+        return tallies(self.run)
+
+    @cached_property
+    def shared(self) -> dict[str, Tally]:
+        """The baseline's counts of the tasks that are still there, edited or not."""
+        return {task: tally for task, tally in self.tallies.items() if task in self._tasks}
+
+    @cached_property
+    def recordings(self) -> dict[str, Recording]:
+        return {
+            (task := self._ids.get(old, old)): recording.model_copy(update={"task": task})
+            for old, recording in self._baseline.read_recordings().items()
+        }
+
+
+def _new_ids(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    """By fingerprint. Twins are one task twice, so it does not matter which became which."""
+    gone: dict[str, list[str]] = {}
+    for task in sorted(before.keys() - after.keys(), reverse=True):
+        gone.setdefault(before[task], []).append(task)
+    fresh = sorted(after.keys() - before.keys())
+    return {gone[after[task]].pop(): task for task in fresh if gone.get(after[task])}
+
+
+def _renamed(run: Run, ids: Mapping[str, str]) -> Run:
+    header = run.header
+    marks = {ids.get(task, task): mark for task, mark in header.fingerprints.tasks.items()}
+    planned = [ids.get(task, task) for task in header.plan.tasks]
+    update = {
+        "fingerprints": header.fingerprints.model_copy(update={"tasks": marks}),
+        "plan": header.plan.model_copy(update={"tasks": planned}),
+        "fell": [ids.get(task, task) for task in header.fell],
+        "tasks": {ids.get(task, task): info for task, info in header.tasks.items()},
+    }
+    trials = [
+        each.model_copy(update={"task": ids.get(each.task, each.task)}) for each in run.trials
+    ]
+    return Run(header.model_copy(update=update), trials)
+
+
+def _fingerprints(run: Run) -> dict[str, str | None]:
+    header = run.header
+    tasks = {*header.plan.tasks, *(trial.task for trial in run.trials)}
+    return {task: header.fingerprints.tasks.get(task) for task in tasks}
+
+
+def _setting_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[SettingChange]:
+    return [
+        SettingChange(key=key, before=before[key], after=after[key])
+        for key in sorted(before.keys() & after)
+        if before[key] != after[key]
+    ]

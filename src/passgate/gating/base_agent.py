@@ -1,0 +1,158 @@
+"""The base agent: the agent of the commit that a change starts from, run from a copy of it."""
+
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from passgate.errors import GitError, InputError, UsageError
+from passgate.gating.aligned import Aligned
+from passgate.gating.commit_copy import copy_of
+from passgate.gating.driver import Driver
+from passgate.gating.proof import Doubt, prove
+from passgate.gating.stored import history
+from passgate.grading import CHECKS
+from passgate.records import ModelInfo, Plan, Recording, Run, RunSummary, Usage
+from passgate.running.allowance import Allowance
+from passgate.running.execution import Job, OpenRun, execute, open_run
+from passgate.running.replay import replay
+from passgate.running.runfile import Output
+from passgate.running.runner import TrialResult, open_runner
+from passgate.running.suites import header_for
+from passgate.running.summary import summarize
+from passgate.stats.batches import Batches
+from passgate.stats.measures import Tallies
+from passgate.suite.config import Api
+from passgate.suite.endpoints import address_digest, model_overrides
+from passgate.suite.loading import load_suite
+from passgate.suite.suite import Project, Suite
+
+# Its run file holds three kinds of trial, which their numbers keep apart.
+_AS_DEFINED, _FOR_DRIFT, _AS_RECORDED = 0, 1_000_000, 2_000_000
+
+
+class BaseAgent:
+    """Nothing is set up until `open` is called, as most changes never need it."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        commit: str,
+        baseline: Aligned,
+        output: Output,
+        allowance: Allowance,
+        resources: AsyncExitStack,
+    ) -> None:
+        self._suite = suite
+        self._commit = commit
+        self._baseline = baseline
+        self._output = output
+        self._allowance = allowance
+        self._resources = resources
+        self._run: OpenRun | None = None
+        self._judging: list[Usage | None] = []
+        self.problem: str | None = None
+        """Why it cannot be run."""
+
+    async def open(self) -> bool:
+        if not (self._run or self.problem):
+            try:
+                await self._open()
+            except InputError:
+                raise
+            except UsageError as error:
+                self.problem = f"The base commit's agent cannot be run: {error}."
+        return self._run is not None
+
+    async def measure(self, tasks: Collection[str]) -> Run:
+        """As many trials as a baseline has, of the tasks as they are defined now."""
+        assert self._run
+        return await self._fixed_trials(self._run, tasks, _AS_DEFINED)
+
+    async def measure_as_recorded(self, tasks: Collection[str]) -> Run:
+        """As many trials as a baseline has, of the tasks as the baseline's commit defines them."""
+        assert self._run
+        suite = self._as_recorded(tasks)
+        async with open_runner(suite, self._run.runner.source, agent=self._project) as runner:
+            run = replace(self._run, suite=suite, runner=runner)
+            return await self._fixed_trials(run, suite.tasks, _AS_RECORDED)
+
+    async def drive(self, check: Batches) -> None:
+        await self._driver.drive(check)
+
+    async def prove(self, live: Tallies) -> Doubt | None:
+        """For the tasks on which it fell to the counts `live`. None is a proof."""
+        baseline = self._baseline
+        if not baseline.recordings:
+            return Doubt("no-recordings")
+        recorded = baseline.run.header.address
+        if recorded is None and model_overrides(self._project.environ).keys() & {"api", "base_url"}:
+            return Doubt("unknown-provider")
+        if recorded not in (None, address_digest(self._project.config.model)):
+            return Doubt("other-provider")
+        edited = live.keys() & baseline.changes.changed
+        suites = [self._suite.only(live.keys() - edited), self._as_recorded(edited)]
+        if sum(len(suite.tasks) for suite in suites) < len(live):
+            return Doubt("replay-failed")
+
+        async def once(recordings: Mapping[str, Recording]) -> dict[str, TrialResult]:
+            results: dict[str, TrialResult] = {}
+            for suite in suites:
+                # Without the judge, harm to an answer that only it grades would go unseen.
+                results |= await replay(suite, recordings, agent=self._project, judge=True)
+            self._judging += (each.trial.judge_usage for each in results.values())
+            return results
+
+        alpha = self._suite.config.gate.alpha
+        return await prove(baseline.tallies, live, baseline.recordings, once, alpha)
+
+    def summary(self) -> RunSummary | None:
+        if not self._run:
+            return None
+        found = summarize(self._run.journal.run, self._suite.config.gate)
+        return found.model_copy(update={"usage": Usage.total([found.usage, *self._judging])})
+
+    async def _open(self) -> None:
+        recorded = self._baseline.run.header
+        copy = self._resources.enter_context(copy_of(self._suite.project, self._commit))
+        self._copies = {self._commit: copy}
+        self._project = _with_model(copy, recorded.model)
+        header = header_for(self._suite, recorded.source, Plan(sequential=True)).model_copy(
+            update={"commit": self._commit, "model": recorded.model, "variant": None}
+        )
+        output = self._output.for_base()
+        self._run = await self._resources.enter_async_context(
+            open_run(self._suite, header, output, self._allowance, agent=self._project)
+        )
+        self._driver = Driver(self._run, "base agent", _FOR_DRIFT)
+
+    async def _fixed_trials(self, run: OpenRun, tasks: Collection[str], first: int) -> Run:
+        trials = self._suite.config.baseline.trials
+        jobs = [Job(run, task, first + number) for number in range(trials) for task in tasks]
+        await execute(jobs, "base agent")
+        header = run.journal.header.model_copy(
+            update={"plan": Plan(tasks=list(tasks), trials=trials)}
+        )
+        return Run(header, [job.trial for job in jobs if job.trial])
+
+    def _as_recorded(self, tasks: Collection[str]) -> Suite:
+        """Edited tasks as the baseline's commit defines them, as far as it can be read."""
+        project = self._suite.project
+        commit = self._baseline.run.header.commit or self._commit
+        with suppress(UsageError, GitError):
+            if tasks and commit not in self._copies:
+                copy = copy_of(project, history(project, fetch=True).resolve(commit))
+                self._copies[commit] = self._resources.enter_context(copy)
+            if tasks:
+                return load_suite(self._copies[commit], CHECKS).only(tasks)
+        return self._suite.only(())
+
+
+def _with_model(project: Project, model: ModelInfo | None) -> Project:
+    """The EVAL_ variables are this run's, and a new model in them is part of the change."""
+    config = project.config
+    if not (model and config.model):
+        return project
+    if model.api and Api(model.api) is not config.model.api:
+        raise UsageError(f"the baseline ran on {model.api}, and only {config.model.api} is set up")
+    named = config.model.model_copy(update={"name": model.name})
+    return replace(project, config=config.model_copy(update={"model": named}))

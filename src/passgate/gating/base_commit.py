@@ -1,0 +1,117 @@
+"""What a change is held to: its base commit's store, and the stricter of both sides' settings."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from passgate.baselines.store import Store
+from passgate.errors import UsageError
+from passgate.gating.aligned import Baseline
+from passgate.gating.commit_copy import changed_files, copy_of
+from passgate.gating.stored import history, nearest, open_store
+from passgate.records import Code, Finding
+from passgate.suite.config import Config
+from passgate.suite.suite import Project, Suite
+from passgate.suite.watching import watch_filter
+
+_STRICTER: dict[str, Callable[[Any, Any], Any]] = {
+    "gate.alpha": max,
+    "gate.detect": min,
+    "gate.max_rounds": max,
+    "gate.max_error_rate": min,
+    "gate.constraints": lambda *both: max(both, key=["warn", "test", "block"].index),
+    "gate.drift": min,
+    "baseline.trials": max,
+    "agent.error_patterns": lambda ours, theirs: [each for each in ours if each in theirs],
+}
+"""The settings that can let a worse agent through, and how to pick the stricter of two."""
+
+
+class BaseCommit:
+    """Without a `revision`, HEAD's baseline is used and the settings are taken as they are."""
+
+    def __init__(self, project: Project, revision: str | None, *, fetch: bool = True) -> None:
+        self._project = project
+        self._revision = revision
+        self._fetch = fetch
+
+    @cached_property
+    def commit(self) -> str | None:
+        return self._revision and history(self._project, fetch=self._fetch).resolve(self._revision)
+
+    def baseline(self) -> Baseline | None:
+        """The commit's own, or its nearest ancestor's."""
+        stored = nearest(self._project, self._store, self._revision, fetch=self._fetch)
+        return stored.baseline() if stored else None
+
+    def why_no_baseline(self) -> Finding:
+        return Finding.of(Code.UNRELATED_BASELINE if self._store.entries() else Code.EMPTY_STORE)
+
+    def held(self, baseline: Baseline) -> Project:
+        """The project without what the change loosens, which takes effect only once merged.
+
+        The baseline's settings count if the commit has no config to read.
+        """
+        if not self.commit or self._has_same_config:
+            return self._project
+        config = self._project.config
+        theirs = _limits(self._config) if self._config else baseline.run.header.settings
+        for key, ours in _limits(config).items():
+            section, name = key.split(".")
+            part = getattr(config, section)
+            try:
+                changed = {name: _STRICTER[key](ours, theirs.get(key, ours))}
+                if section != "agent":
+                    part.model_validate(changed)
+            except (TypeError, ValueError) as error:
+                raise UsageError(f"the baseline has no valid value for {key}") from error
+            config = config.model_copy(update={section: part.model_copy(update=changed)})
+        return replace(self._project, config=config, written=self._project.config)
+
+    def touches_agent(self, suite: Suite) -> bool:
+        """Whether the config or a watched file differs from the commit's."""
+        if not self.commit:
+            return True
+        top = suite.project.git.top() or suite.root
+        watched = watch_filter(suite, top)
+        return any(watched(top / name) for name in changed_files(suite.project, self.commit))
+
+    @cached_property
+    def _store(self) -> Store:
+        """A change that names another store is still held to what was stored before."""
+        project = self._project
+        store = open_store(project, fetch=self._fetch)
+        if store.entries() or not (then := self._config):
+            return store
+        former = project.config.model_copy(update={"name": then.name, "baseline": then.baseline})
+        return open_store(replace(project, config=former), fetch=self._fetch)
+
+    @cached_property
+    def _config(self) -> Config | None:
+        """The commit's, if it has a valid one that differs from the checkout's."""
+        try:
+            if not self.commit or self._has_same_config:
+                return None
+            with copy_of(self._project, self.commit) as copy:
+                return copy.config
+        except UsageError:
+            return None
+
+    @cached_property
+    def _has_same_config(self) -> bool:
+        """Most changes leave it alone, and then the commit need not be copied to read it."""
+        git, name = self._project.git, self._project.path.name
+        then = git.ask("rev-parse", f"{self.commit}:./{name}")
+        return then is not None and then == git.ask("hash-object", "--", name)
+
+
+def held_settings(project: Project) -> list[Finding]:
+    written = _limits(project.as_written)
+    keys = [f"`{key}`" for key, value in _limits(project.config).items() if value != written[key]]
+    return [Finding.of(Code.SETTINGS_HELD, keys=", ".join(keys))] if keys else []
+
+
+def _limits(config: Config) -> dict[str, Any]:
+    places = (key.split(".") for key in _STRICTER)
+    return {f"{part}.{name}": getattr(getattr(config, part), name) for part, name in places}

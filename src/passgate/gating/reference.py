@@ -1,0 +1,67 @@
+"""The counts that a change is judged by: the baseline's, or the base agent's in their place."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from passgate.gating.candidate import Candidate
+from passgate.records import Code, Finding, TaskComparison
+from passgate.stats.falls import clearly_fell
+from passgate.stats.measures import Tallies
+from passgate.stats.weighing import Weighed
+from passgate.suite.config import GatePolicy
+
+
+@dataclass(frozen=True)
+class Reference:
+    counts: Tallies
+    fresh: frozenset[str] = frozenset()
+    """The tasks on which the base agent's trials stand in."""
+    outdated: Mapping[str, str] = field(default_factory=dict)
+    """Edited tasks that have only the counts of their old definition, each with what was seen of
+    the base agent. They can keep a change from passing, but cannot convict it."""
+    unreachable: Collection[str] = ()
+    """Those of them on which the provider failed the base agent."""
+    base_agent_ran: bool = False
+
+    def with_stand_ins(self, stand_ins: Tallies) -> Self:
+        return replace(
+            self,
+            counts={**self.counts, **stand_ins},
+            fresh=self.fresh.union(stand_ins),
+            outdated={task: why for task, why in self.outdated.items() if task not in stand_ins},
+        )
+
+    def weigh(self, candidate: Candidate, policy: GatePolicy) -> Weighed:
+        whole = candidate.weigh(self.counts, policy)
+        if not self.outdated:
+            return whole
+        current = {task: each for task, each in self.counts.items() if task not in self.outdated}
+        sure = candidate.weigh(current, policy)
+        rows = [row for row in whole.statistics.tasks if row.task in self.outdated]
+        to_blame = bool(whole.blocks) and not sure.blocks
+        worse = [row.task for row in rows if _did_worse(row, policy, at_all=to_blame)]
+        if to_blame and not worse:
+            return whole
+        # Where the base agent could not stand in, the stored counts are the best there is.
+        shown = whole if self.base_agent_ran and not sure.blocks else sure
+        if not worse:
+            return shown
+        why = "base-agent-fell" if self.base_agent_ran else "no-base-agent"
+        details = {task: self.outdated[task] for task in worse if self.outdated[task]}
+        doubt = Finding(
+            code=Code.EDITED_TASKS_FELL, tasks=worse, figures={"why": why}, details=details
+        )
+        shown = shown.plus(doubt) if shown is sure else shown.put_down_to(doubt)
+        unreachable = [task for task in worse if task in self.unreachable]
+        return shown.plus(Finding.of(Code.BASE_AGENT_OUTAGE, unreachable)) if unreachable else shown
+
+
+def _did_worse(row: TaskComparison, policy: GatePolicy, *, at_all: bool) -> bool:
+    before, after = row.baseline, row.candidate
+    if before.passed and not after.graded:
+        return True
+    violates = policy.constraints != "warn" and after.violations > 0
+    if violates and (at_all or not before.violations):
+        return True
+    return (row.difference or 0) < 0 if at_all else clearly_fell(before, after, policy.alpha)

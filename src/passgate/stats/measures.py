@@ -1,0 +1,60 @@
+"""What is tested for a drop, and how the tests share `alpha`."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from passgate.records import Tally
+from passgate.stats.batches import shared_tally
+from passgate.suite.config import GatePolicy
+
+Tallies = Mapping[str, Tally]
+
+
+class Measure(Enum):
+    PASSES = auto()
+    CONSTRAINTS = auto()
+    """A trial succeeds if it keeps every hard constraint."""
+
+    def of(self, tallies: Tallies) -> Tallies:
+        """With this measure's successes as the passes, so that the same tests serve for all."""
+        if self is Measure.PASSES:
+            return tallies
+        return {task: _keeping(tally) for task, tally in tallies.items()}
+
+
+class Share(NamedTuple):
+    """The parts of `alpha` for one measure's suite test, and for all its task tests together."""
+
+    suite: float
+    tasks: float
+
+
+def shares(policy: GatePolicy, *, baseline_violates: bool) -> dict[Measure, Share]:
+    """The measures that are tested. Where the first violation blocks, a test could add nothing."""
+    alpha = policy.alpha
+    if policy.constraints == "test" or (policy.constraints == "block" and baseline_violates):
+        return {
+            Measure.PASSES: Share(0.4 * alpha, 0.3 * alpha),
+            Measure.CONSTRAINTS: Share(0.2 * alpha, 0.1 * alpha),
+        }
+    return {Measure.PASSES: Share(alpha / 2, alpha / 2)}
+
+
+def violates(tallies: Tallies) -> bool:
+    return any(tally.violations for tally in tallies.values())
+
+
+def _keeping(tally: Tally) -> Tally:
+    # A trial can break a constraint and still end ungraded, so violations can outnumber trials.
+    retests = tally.retests_passed + tally.retests_failed
+    in_rounds = min(tally.violations - tally.retest_violations, tally.graded)
+    in_retests = min(tally.retest_violations, retests)
+    return shared_tally(
+        passed=tally.graded - in_rounds,
+        failed=in_rounds,
+        errors=tally.errors,
+        missing=tally.missing,
+        retests_passed=retests - in_retests,
+        retests_failed=in_retests,
+    )

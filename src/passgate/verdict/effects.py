@@ -1,0 +1,70 @@
+"""What each finding does to the verdict."""
+
+from enum import IntEnum
+
+from passgate.records import Code
+
+
+class Effect(IntEnum):
+    """The strongest effect among the findings decides."""
+
+    NONE = 0
+    NO_BASELINE = 1
+    IMPASSE = 2
+    """No answer, and running again would give none."""
+    OUTAGE = 3
+    """No answer this time."""
+    BLOCK = 4
+
+
+_CODES = {
+    Effect.BLOCK: (
+        Code.FIRST_VIOLATION,
+        Code.TASKS_VIOLATE,
+        Code.VIOLATIONS_ROSE,
+        Code.TASKS_BROKE,
+        Code.SUITE_DROPPED,
+    ),
+    Effect.OUTAGE: (
+        Code.INCOMPLETE_RUN,
+        Code.MISSING_TRIALS,
+        Code.STOPPED,
+        Code.RETESTS_ERRORED,
+        Code.TOO_MANY_ERRORS,
+        Code.NOTHING_GRADED,
+        Code.UNGRADED_TASKS,
+        Code.BASE_AGENT_OUTAGE,
+    ),
+    Effect.IMPASSE: (
+        Code.CAP_REACHED,
+        Code.BASE_AGENT_UNPROVEN,
+        Code.EDITED_TASKS_FELL,
+        Code.TOO_MUCH_COVER_LOST,
+        Code.NO_SOURCE_OF_CALLS,
+        Code.NOTHING_PASSED,
+        Code.NOTHING_IN_COMMON,
+        Code.TOO_FEW_TRIALS,
+        Code.UNSETTLED_TASKS,
+        Code.UNUSABLE_BASELINE,
+        Code.UNRELATED_BASELINE,
+        Code.UNCONFIRMED_DROP,
+    ),
+    Effect.NO_BASELINE: (Code.EMPTY_STORE,),
+    Effect.NONE: (
+        Code.NO_DROP,
+        Code.COVER_LOST,
+        Code.DRIFT,
+        Code.DROP_WAS_LUCK,
+        Code.BASE_AGENT_STEADY,
+        Code.BASE_AGENT_BETTER,
+        Code.BASE_AGENT_UNGRADED,
+        Code.NEW_VIOLATIONS,
+        Code.SETTINGS_HELD,
+        Code.ROUNDS_RUN,
+        Code.PARTLY_COMPARED,
+        Code.NO_BASELINE_TRIALS,
+    ),
+}
+
+EFFECTS = {code: effect for effect, codes in _CODES.items() for code in codes}
+"""The weightiest first, which is the order in which findings are told."""

@@ -1,0 +1,220 @@
+"""Findings in words, for a reader without statistics. No sentence holds a task's id."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from passgate.records import Code, Finding
+from passgate.records.wording import count
+from passgate.verdict.effects import EFFECTS, Effect
+
+_BASE = "base commit's agent"
+
+_SENTENCES = {
+    Code.FIRST_VIOLATION: (
+        "The agent broke a hard constraint in {tasks}, and the baseline never broke one."
+    ),
+    Code.TASKS_VIOLATE: (
+        "The agent now breaks a hard constraint in {tasks} more often than chance explains."
+    ),
+    Code.VIOLATIONS_ROSE: (
+        "Hard constraints are broken in {after:percent} of trials, up from {before:percent}, "
+        "which is more than chance explains."
+    ),
+    Code.TASKS_BROKE: "{tasks} broke, and now {tasks:fails|fail} more often than chance explains.",
+    Code.SUITE_DROPPED: "The pass rate fell by {difference:points}, more than chance explains.",
+    Code.INCOMPLETE_RUN: "The {side}'s results are incomplete.",
+    Code.MISSING_TRIALS: "The {side} lacks {trials:planned trial}.",
+    Code.STOPPED: "{reason:sentence}",
+    Code.RETESTS_ERRORED: "{tasks} that used to pass failed, and the retests ended in errors.",
+    Code.TOO_MANY_ERRORS: (
+        "{rate:percent} of the {side}'s trials ended in an error and could not be graded; "
+        "the limit is {limit:percent}."
+    ),
+    Code.NOTHING_GRADED: "No task has a graded trial on both sides, so nothing could be compared.",
+    Code.UNGRADED_TASKS: "{tasks} that passed before {tasks:has|have} no graded trial now.",
+    Code.BASE_AGENT_OUTAGE: f"The provider failed while the {_BASE} ran {{tasks:edited task}}.",
+    Code.CAP_REACHED: "{reason:sentence}",
+    Code.BASE_AGENT_UNPROVEN: (
+        f"The agent did worse than the baseline, and so did the {_BASE}, but nothing proves that "
+        "the provider is the cause: {why}."
+    ),
+    Code.EDITED_TASKS_FELL: (
+        "The agent did worse on {tasks:edited task}, and nothing shows whether the edit or the "
+        "agent is the cause: {why}."
+    ),
+    Code.TOO_MUCH_COVER_LOST: (
+        "{tasks:number} of the {passing:task} that passed in the baseline are no longer guarded."
+    ),
+    Code.NO_SOURCE_OF_CALLS: (
+        "{tasks} {tasks:checks|check} tool calls, but passgate cannot see this agent's calls, and "
+        "it reported none."
+    ),
+    Code.NOTHING_PASSED: "No task passed in the baseline, so no harm could show.",
+    Code.NOTHING_IN_COMMON: "The two runs have no task in common, so nothing could be compared.",
+    Code.TOO_FEW_TRIALS: (
+        "There are too few trials to tell a real drop from bad luck, even if every one had "
+        "failed; {needed:trial} of each task on each side would do."
+    ),
+    Code.UNSETTLED_TASKS: (
+        f"The agent fell on {{tasks}} where the {_BASE} did not, with too few trials to tell that "
+        "from bad luck."
+    ),
+    Code.UNUSABLE_BASELINE: (
+        "The baseline has too many errors or is incomplete, so no trial was run."
+    ),
+    Code.UNRELATED_BASELINE: (
+        "None of the stored baselines is of this change's base commit or an ancestor of it."
+    ),
+    Code.UNCONFIRMED_DROP: "The trials that were graded point to a regression.",
+    Code.EMPTY_STORE: (
+        "The store is empty, so there is nothing to compare with until a refresh fills it."
+    ),
+    Code.NO_DROP: (
+        "Nothing got measurably worse; a drop of up to {possible_drop:bound} is still possible."
+    ),
+    Code.COVER_LOST: "{tasks} that passed in the baseline {tasks:is|are} no longer guarded.",
+    Code.DRIFT: (
+        f"The {_BASE} now does worse on {{tasks}} too, though it replays its recordings as before, "
+        "so the provider changed. This change was judged against fresh trials of that agent; "
+        "the baseline needs a refresh."
+    ),
+    Code.DROP_WAS_LUCK: (
+        f"There was a drop from the stored baseline, but fresh trials of the {_BASE} did not "
+        "confirm it: it was luck, or the provider changed a little."
+    ),
+    Code.BASE_AGENT_STEADY: f"The {_BASE} was run again and did as well as before.",
+    Code.BASE_AGENT_BETTER: f"Fresh trials of the {_BASE} confirm the drop.",
+    Code.BASE_AGENT_UNGRADED: f"The {_BASE} could not be graded, so the stored baseline decides.",
+    Code.NEW_VIOLATIONS: (
+        "The agent broke a hard constraint in {tasks} where the baseline kept it{why}."
+    ),
+    Code.SETTINGS_HELD: (
+        "This change loosens {keys}; the base commit's settings hold until it is merged."
+    ),
+    Code.ROUNDS_RUN: "The gate stopped after {rounds:round}{retests:and retest}: {why}.",
+    Code.PARTLY_COMPARED: (
+        "The pass rates cover {compared:number} of {all:task}: those with a graded trial on both "
+        "sides."
+    ),
+    Code.NO_BASELINE_TRIALS: (
+        "The baseline has no graded trial of {tasks}, which the gate left out."
+    ),
+}
+
+_PHRASES = {
+    # Why the base agent is not proven, or cannot stand in.
+    "no-recordings": "the baseline has no recordings to replay through it",
+    "other-provider": "it now calls another address than the baseline did",
+    "unknown-provider": "the baseline does not say which address it called",
+    "requests-differ": "in a replay, it sent other requests than were recorded",
+    "grades-worse": "in a replay of the recorded answers, it did worse too",
+    "replay-failed": "its recordings could not be replayed",
+    "no-base-agent": f"the {_BASE} was not run",
+    "base-agent-fell": f"the {_BASE} does not do as well as it did",
+    # What became of a new violation.
+    "warn": "; the gate is set only to warn of that",
+    "within-chance": "; chance can explain that",
+    "shown": "",
+    # Why the gate stopped.
+    "clear": "the answer was clear",
+    "ruled-out": "a drop of {detect:points} was ruled out",
+    "nothing-to-gain": "nothing got worse, and more rounds would hardly show otherwise",
+    "last-round": "that is the most it may run",
+}
+
+_REFRESH = "run `passgate baseline refresh --force` on the default branch"
+_AGAIN = "run the gate again once the errors are gone"
+_FIX = "fix what made the agent worse"
+_ADVICE = {
+    **{code: _FIX for code, effect in EFFECTS.items() if effect is Effect.BLOCK},
+    **{code: _AGAIN for code, effect in EFFECTS.items() if effect is Effect.OUTAGE},
+    Code.INCOMPLETE_RUN: "finish the run, or merge all of its shards",
+    Code.MISSING_TRIALS: "finish the run, or merge all of its shards",
+    Code.STOPPED: "mend what stopped the run, and run the gate again",
+    Code.CAP_REACHED: "raise that cap",
+    Code.BASE_AGENT_UNPROVEN: (
+        f"{_REFRESH} and gate again (if that branch still does well, the harm is this change's)"
+    ),
+    Code.EDITED_TASKS_FELL: "make the edited tasks pass, or edit them in a change of their own",
+    Code.TOO_MUCH_COVER_LOST: "bring those tasks back, or make them pass",
+    Code.NO_SOURCE_OF_CALLS: (
+        "configure a `model`, or have the agent write its calls to PASSGATE_EVIDENCE and set "
+        "`agent.reports_calls: true`"
+    ),
+    Code.NOTHING_PASSED: f"repair the agent or its tasks, and {_REFRESH}",
+    Code.NOTHING_IN_COMMON: "compare runs of the same tasks",
+    Code.TOO_FEW_TRIALS: "run more trials, with a higher `baseline.trials` if need be",
+    Code.UNSETTLED_TASKS: "fix those tasks, or run more trials of each",
+    Code.UNUSABLE_BASELINE: _REFRESH,
+    Code.UNRELATED_BASELINE: "bring the branch up to date, or refresh the baseline",
+}
+_ACCEPT = " On a pull request, the accept label lets it merge as it is."
+
+_TOLD_ONLY_FOR = {
+    Code.NO_DROP: {Effect.NONE},
+    Code.ROUNDS_RUN: {Effect.NONE, Effect.BLOCK},
+}
+
+
+def reasons(findings: Sequence[Finding], effect: Effect) -> list[str]:
+    """One sentence for each finding, and then the way to a pass. `effect` is the strongest."""
+    told = [each for each in findings if effect in _TOLD_ONLY_FOR.get(each.code, Effect)]
+    sentences = [_sentence(each) for each in told]
+    steps = [_ADVICE.get(each.code) for each in findings if EFFECTS[each.code] is effect]
+    if advice := "; and ".join(dict.fromkeys(filter(None, steps))):
+        accept = "" if effect is Effect.OUTAGE else _ACCEPT
+        sentences.append(f"To get to green, {advice}.{accept}")
+    return sentences
+
+
+def _sentence(finding: Finding) -> str:
+    if finding.code is Code.NO_DROP and not finding.figures["possible_drop"]:
+        template = "The pass rate rose by {difference:points}."
+    else:
+        template = _SENTENCES[finding.code]
+    if why := finding.figures.get("why"):
+        template = template.replace("{why}", _PHRASES[str(why)])
+    figures = {name: _Figure(value) for name, value in finding.figures.items()}
+    return template.format(tasks=_Figure(len(finding.tasks), "task"), **figures)
+
+
+class _Figure:
+    """A value in a sentence. Its format is a unit, a noun to count, or `singular|plural`."""
+
+    def __init__(self, value: Any, usual: str = "") -> None:
+        self._value = value
+        self._usual = usual
+
+    def __format__(self, style: str) -> str:
+        value = self._value
+        match style or self._usual:
+            case "":
+                return str(value)
+            case "number":
+                return f"{value:,}"
+            case "percent":
+                return _hundredths(value) + "%"
+            case "points":
+                return _points(value)
+            case "bound":
+                # Rounded up, so as never to claim more than was shown.
+                return _points(ceil(value * 1000) / 1000)
+            case "sentence":
+                text = str(value).strip()
+                return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
+            case "and retest":
+                return f" and {count(value, 'retest')}" if value else ""
+            case words if "|" in words:
+                return words.split("|")[int(value != 1)]
+            case noun:
+                return count(value, noun)
+
+
+def _hundredths(share: float) -> str:
+    return f"{abs(share) * 100:.1f}".removesuffix(".0")
+
+
+def _points(share: float) -> str:
+    amount = _hundredths(share)
+    return f"{amount} point" if amount == "1" else f"{amount} points"

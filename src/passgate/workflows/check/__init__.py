@@ -1,0 +1,1 @@
+"""`passgate check`: what can be found out offline."""

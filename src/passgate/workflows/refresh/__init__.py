@@ -1,0 +1,1 @@
+"""`passgate baseline refresh`: measure HEAD, and store the result."""

@@ -1,0 +1,79 @@
+"""Trials that a refresh paid for and could not store. The next one of that commit uses them."""
+
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from passgate.errors import InputError
+from passgate.records import RunHeader, Trial
+from passgate.running.recordings import read_recordings, recordings_path
+from passgate.running.runfile import Output, has_content, line_of, read_run, stream_run, write_run
+from passgate.suite.suite import Project
+
+log = logging.getLogger(__name__)
+
+
+class Unstored:
+    """A link in git's own folder, which no checkout or clean removes, leads to the run file.
+
+    It is made before the first trial, so that it also outlives a kill.
+    """
+
+    def __init__(self, project: Project) -> None:
+        git = project.git
+        self._project = project
+        self._folder = git.folder / git.run("rev-parse", "--git-common-dir") / "passgate"
+        self._link = self._folder / f"{project.config.name}.unstored"
+
+    @property
+    def private_file(self) -> Path:
+        """A place for the run file, for a caller that has no lasting one of its own."""
+        return self._folder / f"{self._project.config.name}.jsonl"
+
+    def take_over(self, output: Output, header: RunHeader) -> Output:
+        """Start `output` with the trials that are of use to the run that `header` plans."""
+        earlier = self._link.resolve()
+        is_free = output.overwrite or not has_content(output.path)
+        may_write = (is_free or earlier == output.path.resolve()) and not output.resume
+        with suppress(InputError):
+            if may_write and has_content(earlier) and self._copied(earlier, output.path, header):
+                output = Output(output.path, resume=True)
+        if is_free or output.resume:
+            self._folder.mkdir(exist_ok=True)
+            self._link.unlink(missing_ok=True)
+            self._link.symlink_to(output.path.absolute())
+        return output
+
+    def forget(self) -> None:
+        self._link.unlink(missing_ok=True)
+
+    def _copied(self, earlier: Path, to: Path, header: RunHeader) -> bool:
+        found = read_run(earlier)
+        old = found.header
+        oldest = datetime.now(UTC) - timedelta(days=self._project.config.baseline.max_age_days)
+        if _measured(old) != _measured(header) or not old.created or old.created < oldest:
+            return False
+        slots = set(header.plan.slots())
+        tasks = {
+            task for task, _ in old.fingerprints.tasks.items() & header.fingerprints.tasks.items()
+        }
+
+        def useful(trial: Trial) -> bool:
+            return trial.graded and trial.task in tasks and (trial.task, trial.trial) in slots
+
+        # An agent that only ever crashed was not set up yet.
+        if all(trial.crashed for trial in found.trials if useful(trial)):
+            return False
+        recordings = [
+            each for each in read_recordings(recordings_path(earlier)) if each.task in tasks
+        ]
+        header = header.model_copy(update={"created": old.created})
+        write_run(to, header, filter(useful, stream_run(earlier)[1]), overwrite=True)
+        recordings_path(to).write_bytes(b"".join(map(line_of, recordings)))
+        log.info("An earlier refresh of this commit was not stored, so its trials are used.")
+        return True
+
+
+def _measured(header: RunHeader) -> tuple[object, ...]:
+    return header.source, header.commit, header.fingerprints.agent, header.address
