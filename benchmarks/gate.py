@@ -2,15 +2,18 @@
 
 Each simulated pull request draws true pass rates, measures a baseline, changes the rates and lets
 the gate ask for trials. A round is one trial of every task. With --drift the provider changes
-after the baseline was measured, and each regression goes through the drift check.
+after the baseline was measured, and each regression goes through the drift check. With
+--violations trials also break hard constraints. The policy is the one that `init` writes.
 """
 
 import argparse
+import asyncio
 from collections import Counter
 
 import numpy as np
 from gate_suites import (
     SYNTHETIC,
+    Agent,
     Change,
     Suite,
     baseline_of,
@@ -24,7 +27,10 @@ from gate_suites import (
 from scipy import stats
 
 from passgate import GatePolicy, SequentialGate, Verdict
-from passgate.stats.drift import DriftCheck
+from passgate.gating.drift import rule_out_drift
+from passgate.gating.reference import Reference
+from passgate.records import Tally
+from passgate.verdict.decide import decide
 
 RULE_ROUNDS = 5
 
@@ -52,6 +58,15 @@ DRIFTS = {
     "no drift, one task breaks": (unchanged, best_tasks_fall(1, 0.0)),
     "10-point drift, 10-point drop": (even_drop(0.10), even_drop(0.10)),
     "one task dies, another breaks": (best_tasks_fall(1, 0.0), best_tasks_fall(1, 0.0)),
+}
+
+# The share of trials that break a constraint, in the baseline and then in the pull request.
+VIOLATIONS = {
+    "0.5% on both sides": (0.005, 0.005),
+    "2% on both sides": (0.02, 0.02),
+    "none, then 2%": (0.0, 0.02),
+    "none, then 10%": (0.0, 0.10),
+    "2%, then 10%": (0.02, 0.10),
 }
 
 
@@ -93,21 +108,36 @@ class Simulation:
 
     def drifting_pull(self, drift: Change, change: Change) -> dict:
         rates = self.suite.draw(self.random)
-        gate = SequentialGate(baseline_of(rates, self.baseline_trials, self.random), self.policy)
-        control = drift(rates)
-        play(gate, change(control), self.random)
-        first = final = gate.decision()
-        rounds = 0.0
-        if first.verdict is Verdict.REGRESSION:
-            check = DriftCheck(first, self.policy)
-            rounds = play(check, control, self.random)
-            final = check.decision()
+        counts = baseline_of(rates, self.baseline_trials, self.random).items()
+        stored = Reference({task: Tally(passed=p, failed=n - p) for task, (p, n) in counts})
+        base = Agent(drift(rates), self.random)
+        candidate = Agent(change(base.rates), self.random)
+        asyncio.run(candidate.measure(stored.counts, self.policy))
+        first, rounds = stored.weigh(candidate, self.policy), candidate.rounds
+        _, weighed = asyncio.run(rule_out_drift(candidate, stored, base, self.policy))
+        final = decide(weighed.findings, weighed.statistics)
         return {
-            "gate alone": first.verdict is Verdict.REGRESSION,
+            "gate alone": bool(first.blocks),
             "with check": final.verdict is Verdict.REGRESSION,
+            "inconclusive": final.verdict is Verdict.INCONCLUSIVE,
             "says drift": bool(final.drifted_tasks),
-            "extra rounds": rounds,
+            "extra rounds": base.rounds + candidate.rounds - rounds,
         }
+
+    def violating_pull(self, before: float, after: float) -> dict:
+        """A trial that breaks a constraint fails, whatever else it did."""
+        rates, trials = self.suite.draw(self.random), self.baseline_trials
+        slips = self.random.binomial(trials, before, len(rates))
+        passes = self.random.binomial(trials - slips, rates)
+        baseline = {str(task): (int(passed), trials) for task, passed in enumerate(passes)}
+        violated = dict(zip(baseline, map(int, slips), strict=True))
+        columns = {}
+        for mode in ("test", "block"):
+            policy = self.policy.model_copy(update={"constraints": mode})
+            gate = SequentialGate(baseline, policy, violated=violated)
+            rounds = play(gate, rates, self.random, violations=after)
+            columns |= {mode: gate.decision().verdict is not Verdict.PASS, f"{mode} rounds": rounds}
+        return columns
 
 
 def options() -> argparse.Namespace:
@@ -116,6 +146,8 @@ def options() -> argparse.Namespace:
     parser.add_argument("--pulls", type=int, default=500, help="for each row")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--drift", action="store_true", help="measure the drift check")
+    parser.add_argument("--violations", action="store_true", help="measure the constraint tests")
+    parser.add_argument("--constraints", default="test", choices=["test", "block", "warn"])
     parser.add_argument("--suite", action="append", default=[], choices=SYNTHETIC)
     parser.add_argument(
         "--outcomes",
@@ -133,12 +165,21 @@ def options() -> argparse.Namespace:
 
 def main() -> None:
     args = options()
-    policy = GatePolicy(alpha=args.alpha, detect=args.detect, max_rounds=args.max_rounds)
+    policy = GatePolicy(
+        alpha=args.alpha,
+        detect=args.detect,
+        max_rounds=args.max_rounds,
+        constraints=args.constraints,
+    )
     suites = [SYNTHETIC[name] for name in args.suite] + [measured(each) for each in args.outcomes]
     for suite in suites or SYNTHETIC.values():
         simulation = Simulation(suite, policy, args.baseline_trials, args.seed)
-        pull = simulation.drifting_pull if args.drift else simulation.pull
-        for row, (name, scenario) in enumerate((DRIFTS if args.drift else CHANGES).items()):
+        pull, scenarios = simulation.pull, CHANGES
+        if args.drift:
+            pull, scenarios = simulation.drifting_pull, DRIFTS
+        elif args.violations:
+            pull, scenarios = simulation.violating_pull, VIOLATIONS
+        for row, (name, scenario) in enumerate(scenarios.items()):
             totals = Counter()
             for _ in range(args.pulls):
                 totals.update({key: float(value) for key, value in pull(*scenario).items()})

@@ -10,7 +10,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from passgate import GatePolicy
 from passgate.stats.belief import Belief
+from passgate.stats.rounds import Rounds
+from passgate.stats.weighing import Weighed
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ SYNTHETIC = {
         synthetic("flaky-50", 50, 0.6, 0.7),
         synthetic("typical-100", 100, 0.3, 0.15),
         synthetic("near-perfect-40", 40, 8.0, 0.2),
+        synthetic("steady-50", 50, 8.0, 0.2),
         synthetic("weak-60", 60, 0.15, 0.6),
         synthetic("small-12", 12, 1.5, 0.25),
         synthetic("large-500", 500, 0.5, 0.3),
@@ -95,14 +99,46 @@ def baseline_of(rates: np.ndarray, trials: int, random: np.random.Generator) -> 
     }
 
 
-def play(gate, rates: np.ndarray, random: np.random.Generator, errors: float = 0.0) -> float:
+def play(
+    gate,
+    rates: np.ndarray,
+    random: np.random.Generator,
+    errors: float = 0.0,
+    violations: float = 0.0,
+) -> float:
     """Drive a gate or a drift check to its end, and return the rounds that it spent."""
     spent = 0
     while batch := gate.next_batch():
         spent += len(batch)
-        for task, (luck, outage) in zip(
-            batch, random.random((len(batch), 2)).tolist(), strict=True
-        ):
-            graded = "pass" if luck < rates[int(task)] else "fail"
-            gate.record(task, "error" if outage < errors else graded)
+        draws = random.random((len(batch), 3)).tolist()
+        for task, (luck, outage, slip) in zip(batch, draws, strict=True):
+            violated = slip < violations
+            graded = "pass" if luck < rates[int(task)] and not violated else "fail"
+            gate.record(task, "error" if outage < errors else graded, violation=violated)
     return spent / len(rates)
+
+
+class Agent:
+    """A simulated agent, as the candidate or as a base agent that is proven."""
+
+    def __init__(self, rates: np.ndarray, random: np.random.Generator) -> None:
+        self.rates, self.random = rates, random
+        self.rounds = 0.0
+        self.gate = None
+
+    async def measure(self, baseline: dict, policy: GatePolicy) -> None:
+        self.gate = self.gate or Rounds(baseline, policy)
+        self.gate.hold_to(baseline)
+        await self.drive(self.gate)
+
+    def weigh(self, baseline: dict, policy: GatePolicy) -> Weighed:
+        return self.gate.weigh(baseline)
+
+    async def open(self) -> bool:
+        return True
+
+    async def drive(self, test) -> None:
+        self.rounds += play(test, self.rates, self.random)
+
+    async def prove(self, live: dict) -> None:
+        return None

@@ -35,7 +35,8 @@ FLAGS = {
     "import": f"{IMPORT} --out --overwrite --format",
     "regrade": f"{SELECTION} --live --out --overwrite --format",
     "schema": "",
-    "ci": f"{IMPORT} --label --accept-label --require-live --results --shard --trials --artifacts",
+    "ci": f"{IMPORT} --label --accept-label --require-live --results --shard --trials --artifacts"
+    " --force",
 }
 
 
@@ -84,7 +85,7 @@ def test_the_actions_inputs_and_outputs():
     action = YAML(typ="safe").load(REPOSITORY / "action.yml")
     inputs = (
         "config token label accept-label require-live results provider prompt scorer agent shard "
-        "trials artifacts upload python-version"
+        "trials artifacts force upload python-version"
     )
     assert list(action["inputs"]) == inputs.split()
     assert list(action["outputs"]) == ["verdict", "trials", "folder", "run-file", "artifact"]

@@ -147,7 +147,7 @@ def test_results_of_an_earlier_step_are_stored_and_gated(hosted, github):
     assert LIVE not in github.comment()
 
 
-@pytest.mark.parametrize(("kept", "cap", "code"), [(7, 0.1, 0), (4, 0.1, 3), (4, 0.5, 0)])
+@pytest.mark.parametrize(("kept", "cap", "code"), [(7, 0.1, 0), (4, 0.1, 3), (4, 0.5, 3)])
 def test_results_that_lack_many_tasks_are_no_pass(hosted, github, kept, cap, code):
     def results(words):
         return {"results.csv": "task,outcome\n" + "".join(f"{word},pass\n" for word in words * 6)}

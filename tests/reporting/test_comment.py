@@ -146,10 +146,7 @@ def test_ungraded_tasks_show_their_coverage_and_error():
 
 
 def test_tasks_without_a_baseline_show_how_they_did():
-    comparison = compared({}, {"fresh": "F"})
-    decision = edited(comparison.decision, ungraded_tasks=["fresh"])
-    text = comment(edited(comparison, decision=decision))
-    assert "`fresh` **ungraded**" in in_sight(text)
+    text = comment(compared({}, {"fresh": "F"}))
     assert "| ✗ | `fresh` | 0/1 | 1.5 s | `wrong answer` |" in text
 
 
@@ -177,9 +174,8 @@ def test_drift_is_explained_and_its_trials_are_counted():
     assert "include fresh trials" not in text
 
 
-def test_a_control_that_stands_in_for_the_baseline_is_declared():
-    control = run(STEADY | {"steady-1": "FFFF"})
-    comparison = edited(judged(control, run(STEADY)), baseline=run(STEADY), base_agent=control)
+def test_trials_that_stand_in_for_the_baseline_are_declared():
+    comparison = edited(compared({}, {}), fresh_tasks=["steady-1"])
     assert "include fresh trials of the base commit's agent" in in_sight(comment(comparison))
 
 
@@ -209,7 +205,8 @@ def test_no_command_is_offered_that_would_not_work(header):
 
 
 def test_a_variant_is_compared_with_its_base():
-    text = comment(regression(variant="terse"))
+    assert "Spent 82 trials" in comment(regression(variant="terse"))
+    text = comment(edited(regression(variant="terse"), baseline_was_run=True))
     assert "| Base | Variant |" in text
     assert "Spent 164 trials" in text
     assert "days old" not in text

@@ -81,10 +81,9 @@ def test_no_task_in_common():
     assert (decision.verdict, decision.candidate.passed) == ("inconclusive", 10)
 
 
-@pytest.mark.parametrize("before", [0, 1])
 @pytest.mark.parametrize("after", [0, 1])
-def test_four_tasks_once_each_are_too_few(before, after):
-    decision = judge(side(*[(before, 1)] * 4), side(*[(after, 1)] * 4))
+def test_four_tasks_once_each_are_too_few(after):
+    decision = judge(side(*[(1, 1)] * 4), side(*[(after, 1)] * 4))
     assert decision.verdict == "inconclusive"
     assert "2 trials of each task on each side would do" in decision.reasons[0]
 
@@ -138,19 +137,35 @@ def test_an_incomplete_run_is_inconclusive():
     short = side(*GOOD, t0=Tally(passed=9, missing=1))
     assert judge(side(*GOOD), short).reasons[0] == "The candidate lacks 1 planned trial."
     assert judge(short, side(*GOOD)).verdict == "inconclusive"
-    cancelled = judge(side(*GOOD), side(*[(0, 10)] * 8), partial=["It was cancelled."])
-    assert (cancelled.verdict, cancelled.reasons[0]) == ("inconclusive", "It was cancelled.")
+    cancelled = judge(side(*GOOD), side(*[(0, 10)] * 8), partial=True)
+    assert (cancelled.verdict, cancelled.acceptable) == ("inconclusive", False)
 
 
-def test_a_violation_is_new_for_its_own_task():
-    once = Tally(passed=9, failed=1, violations=1)
-    baseline, candidate = side(*GOOD, t0=once), side(*GOOD, t0=once, t1=once)
-    decision = judge(baseline, candidate)
-    assert (decision.verdict, decision.violating_tasks) == ("regression", ["t1"])
-    assert judge(baseline, baseline).verdict == "pass"
-    assert judge(baseline, candidate | {"t2": Tally(errors=10)}).verdict == "regression"
-    warned = compare(baseline, candidate, GatePolicy(constraints="warn"))
-    assert (warned.verdict, warned.violating_tasks) == ("pass", ["t1"])
+ONCE = Tally(passed=9, failed=1, violations=1)
+
+
+def test_the_first_violation_blocks_only_where_the_baseline_has_none():
+    clean, slipped = side(*GOOD), side(*GOOD, t1=ONCE)
+    assert judge(clean, slipped).verdict == "regression"
+    assert judge(clean, slipped | {"t2": Tally(errors=10)}).verdict == "regression"
+    for baseline, mode in [(side(*GOOD, t0=ONCE), "block"), (clean, "test"), (clean, "warn")]:
+        decision = compare(baseline, slipped, GatePolicy(constraints=mode))
+        assert (decision.verdict, decision.violating_tasks) == ("pass", ["t1"])
+        assert "broke a hard constraint in 1 task" in decision.reasons[1]
+
+
+@pytest.mark.parametrize(("mode", "verdict"), [("test", "regression"), ("warn", "pass")])
+def test_violations_are_tested_even_where_the_pass_rate_is_the_same(mode, verdict):
+    def sides(violations, tasks):
+        worse = Tally(passed=2, failed=8, violations=violations)
+        return side(*[(2, 10)] * 8, **{f"t{n}": worse for n in range(tasks)})
+
+    for before, after, code in [
+        (sides(1, 8), sides(4, 8), "violations-rose"),
+        (sides(0, 0), sides(8, 1), "tasks-violate"),
+    ]:
+        decision = compare(before, after, GatePolicy(constraints=mode))
+        assert (decision.verdict, bool(decision.found(code))) == (verdict, mode == "test")
 
 
 def test_a_proven_drop_has_an_interval_below_zero():

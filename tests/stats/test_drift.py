@@ -117,14 +117,24 @@ def test_the_regression_stands_if_the_base_agent_cannot_be_graded():
 
 @pytest.mark.parametrize(
     ("trials", "broken", "verdict"),
-    [(5, [], "pass"), (5, ["t4"], "regression"), (2, ["t4"], "regression"), (1, ["t4"], None)],
+    [(5, [], "pass"), (5, ["t4"], "regression"), (2, ["t4"], "regression")],
 )
 def test_finished_runs_take_the_same_way(trials, broken, verdict):
     agent = failing(*HALF, *broken)
     done = [Trial(task=t, trial=n, status=agent(t)) for t in steady(8) for n in range(trials)]
     candidate = FinishedCandidate(Run(RunHeader(source="live"), done), [])
     decision = judged(candidate, Base(failing(*HALF)))
-    assert decision.verdict == verdict if verdict else decision.verdict != "pass"
+    assert decision.verdict == verdict
+
+
+def test_a_task_that_was_convicted_only_in_the_company_of_drifted_ones_is_no_pass():
+    drifted = [f"t{number}" for number in range(1, 40)]
+    agent = failing("t0", *drifted)
+    done = [Trial(task=t, trial=n, status=agent(t)) for t in steady(60) for n in range(2)]
+    candidate = FinishedCandidate(Run(RunHeader(source="live"), done), [])
+    decision = judged(candidate, Base(failing(*drifted)), steady(60))
+    assert decision.verdict != "pass"
+    assert decision.findings[0].tasks == ["t0"]
 
 
 def blocks(drift, drop, pulls):

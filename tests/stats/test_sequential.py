@@ -31,9 +31,9 @@ def test_a_suite_of_one_task(outcome, verdict):
     assert drive(SequentialGate(steady(1)), lambda _: outcome)[0].verdict == verdict
 
 
-def test_a_baseline_that_never_passed_has_nothing_to_lose():
+def test_a_baseline_that_never_passed_gives_no_pass():
     decision, spent = drive(SequentialGate(dict.fromkeys("abcd", (0, 10))), lambda _: "fail")
-    assert (decision.verdict, spent.total()) == ("pass", 4)
+    assert (decision.verdict, spent.total()) == ("inconclusive", 4)
     assert "No task passed in the baseline" in decision.reasons[0]
 
 
@@ -177,3 +177,30 @@ def test_a_forecast_from_next_to_nothing():
     assert (plan.now.detectable_drop, plan.reliable_tasks) == (None, 0)
     with pytest.raises(UsageError, match="no graded trial"):
         forecast({}, GatePolicy())
+
+
+def test_a_look_after_one_round_needs_more_than_a_single_look_would():
+    baseline, outcomes = dict.fromkeys(steady(40), (6, 10)), iter(["pass"] * 16 + ["fail"] * 24)
+    once = side(*[(1, 1)] * 16, *[(0, 1)] * 24)
+    assert compare(side(*baseline.values()), once, GatePolicy()).p_value < 0.025
+    gate = SequentialGate(baseline)
+    for task in gate.next_batch():
+        gate.record(task, next(outcomes))
+    assert len(gate.next_batch()) == 40
+
+
+@pytest.mark.parametrize("mode", ["test", "block"])
+def test_a_new_violation_is_shown_and_the_gate_does_not_stop_early_while_it_stands(mode):
+    gate = SequentialGate(steady(50), GatePolicy(constraints=mode), violated={"t9": 1})
+    for task in gate.next_batch():
+        gate.record(task, "pass", violation=task == "t0")
+    decision, spent = drive(gate, failing())
+    assert (decision.verdict, decision.violating_tasks, spent["t1"]) == ("pass", ["t0"], 5)
+
+
+def test_counts_of_violations_let_a_rise_be_found():
+    for violated, verdict in [({"t0": 1}, "regression"), ({"t0": 10}, "pass"), (["t0"], "pass")]:
+        gate = SequentialGate(steady(8), violated=violated)
+        assert drive(gate, failing(), violating=["t0"])[0].verdict == verdict
+    with pytest.raises(UsageError, match="from 0 to its 10 trials"):
+        SequentialGate(steady(8), violated={"t0": 11})

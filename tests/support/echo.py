@@ -20,6 +20,9 @@ AGENT = """
     if grep -qsx "$task" "$root/broken" "$WORLD/broken"; then echo wrong; else echo "$task"; fi
 """
 
+EDIT = [{"type": "contains", "value": "t"}]
+"""A check that changes a task's definition, and that every right answer passes."""
+
 
 def task(name, **keys):
     return {"id": name, "prompt": name, "outcome": [{"type": "equals", "value": name}]} | keys

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import atexit
+import tempfile
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,11 +17,16 @@ SHARED = REPOSITORY.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, the real data, is absent")
 
 
+_CACHE = tempfile.TemporaryDirectory(prefix="passgate-cache-")
+atexit.register(_CACHE.cleanup)
+
+
 def clean_environment():
     """No key, no runner variable and no git config; `python` is the one that runs the tests."""
     kept = {name: os.environ[name] for name in ("HOME", "LD_LIBRARY_PATH") if name in os.environ}
     return kept | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "XDG_CACHE_HOME": _CACHE.name,
         "LANG": "C.UTF-8",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",

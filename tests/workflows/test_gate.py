@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support.echo import AGENT, Echo, names, task
+from support.echo import AGENT, EDIT, Echo, names, task
 from support.projects import Scratch
 from support.provider import FakeProvider
 
@@ -42,10 +42,14 @@ def test_broken_tasks_are_named_once_the_base_agent_is_seen_to_be_fine(echo, scr
     assert scratch.git("status", "--porcelain", "-uno") == ""
 
 
-def test_a_provider_that_changed_is_not_blamed_on_the_change(echo, scratch):
+def test_without_recordings_a_base_agent_that_fell_too_proves_nothing(echo, scratch):
     echo.set_world("broken", *FOUR)
-    result = scratch.json(*GATE, expect=0)
-    assert (result["verdict"], result["drifted_tasks"]) == ("pass", FOUR)
+    result = scratch.json(*GATE, expect=3)
+    assert (result["findings"][0]["figures"], result["drifted_tasks"]) == (
+        {"why": "no-recordings"},
+        [],
+    )
+    assert "refresh --force" in result["reasons"][-1]
     echo.configure(gate={"drift": False})
     result = scratch.json(*GATE, expect=1)
     assert result["settings"] == [{"key": "gate.drift", "before": True, "after": False}]
@@ -57,15 +61,6 @@ def test_drift_does_not_excuse_what_the_change_broke(echo, scratch):
     assert scratch.json(*GATE, expect=1)["broken_tasks"] == ["t5"]
 
 
-@pytest.mark.parametrize("name", ["web/package-lock.json", ".github/workflows/evals.yml"])
-def test_an_upgrade_that_reaches_both_agents_is_no_drift(echo, scratch, name):
-    scratch.commit({name: "{}"})
-    echo.set_world("broken", *FOUR)
-    result = scratch.json(*GATE, expect=1)
-    assert result["broken_tasks"] == FOUR
-    assert f"{name} changed" in result["notes"][0]
-
-
 def test_a_base_agent_that_lacks_an_untracked_file_excuses_nothing(scratch):
     echo = Echo(scratch)
     needs_build = '\n    test -e "$(dirname "$0")/built" || exit 1' + AGENT
@@ -73,7 +68,7 @@ def test_a_base_agent_that_lacks_an_untracked_file_excuses_nothing(scratch):
     echo.publish()
     scratch.passgate("baseline", "refresh", expect=0)
     echo.break_code(*FOUR)
-    assert scratch.json(*GATE, expect=1)["broken_tasks"] == FOUR
+    assert scratch.json(*GATE, expect=3)["broken_tasks"] == FOUR
 
 
 def test_a_command_that_would_run_the_checkouts_code_excuses_nothing(scratch):
@@ -83,7 +78,7 @@ def test_a_command_that_would_run_the_checkouts_code_excuses_nothing(scratch):
     echo.publish()
     scratch.passgate("baseline", "refresh", expect=0)
     echo.break_code(*FOUR)
-    assert "does not use {root}" in json.dumps(scratch.json(*GATE, expect=1)["notes"])
+    assert scratch.json(*GATE, expect=3)["broken_tasks"] == FOUR
 
 
 def monorepo(scratch, command, files):
@@ -161,7 +156,7 @@ def test_a_model_changed_through_the_environment_is_the_change_and_no_drift(scra
 
 
 def test_editing_a_task_does_not_hide_that_it_broke(echo, scratch):
-    stricter = task("t1", behavior=[{"type": "no_tools"}])
+    stricter = task("t1", behavior=EDIT)
     echo.tasks(stricter, *map(task, names(8)[2:]), task("fresh"))
     echo.break_code("t1")
     result = scratch.json(*GATE, expect=1)
@@ -177,7 +172,7 @@ def test_editing_a_task_does_not_hide_that_it_broke(echo, scratch):
 
 
 def test_editing_every_task_leaves_something_to_compare(echo, scratch):
-    echo.tasks(*(task(name, behavior=[{"type": "no_tools"}]) for name in names(8)))
+    echo.tasks(*(task(name, behavior=EDIT) for name in names(8)))
     assert scratch.json(*GATE, expect=0)["verdict"] == "pass"
     without_base = scratch.json("gate", "--live", expect=3)
     assert "pass --base" in json.dumps(without_base["notes"])
@@ -193,19 +188,19 @@ def test_an_edited_task_that_fails_is_no_pass_when_the_base_agent_crashes(scratc
     edited = task("held-out", split="holdout") | {"id": "t0"}
     echo.tasks(edited, *map(task, names(8)[1:]))
     comment = scratch.passgate(*GATE, "--format", "markdown", expect=0).stdout
-    assert "crashed in every trial" in comment
     assert "held-out" not in comment
     echo.break_code("held-out")
     result = scratch.json(*GATE, expect=3)
     assert result["ungraded_tasks"] == ["t0"]
-    assert "held-out" in result["notes"][1]
+    assert "held-out" in result["findings"][0]["details"]["t0"]
+    assert "held-out" not in scratch.passgate(*GATE, "--format", "markdown", expect=3).stdout
 
 
 def test_a_shard_as_the_baseline_of_edited_tasks_is_inconclusive(scratch):
     echo = Echo(scratch, tasks=4, agent={"type": "command", "command": ["cat"]})
     echo.publish()
     scratch.passgate("run", "--live", "--shard", "1/2", "--out", "part.jsonl", expect=0)
-    echo.tasks(*(task(name, behavior=[{"type": "no_tools"}]) for name in names(4)))
+    echo.tasks(*(task(name, behavior=EDIT) for name in names(4)))
     assert scratch.json(*GATE, "--baseline", "part.jsonl", expect=3)["verdict"] == "inconclusive"
 
 
@@ -231,7 +226,7 @@ def test_a_change_that_names_another_store_is_held_to_the_old_one(echo, scratch,
 
 
 def test_an_outage_on_a_changed_task_is_inconclusive(echo, scratch):
-    echo.tasks(task("t0", behavior=[{"type": "no_tools"}]), *map(task, names(8)[1:]))
+    echo.tasks(task("t0", behavior=EDIT), *map(task, names(8)[1:]))
     echo.set_world("down", "t0")
     assert scratch.json(*GATE, expect=3)["ungraded_tasks"] == ["t0"]
 

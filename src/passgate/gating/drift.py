@@ -7,12 +7,14 @@ from passgate.gating.proof import Doubt
 from passgate.gating.reference import Reference
 from passgate.records import Code, Finding
 from passgate.stats.batches import Batches
-from passgate.stats.drift import drift_check
-from passgate.stats.falls import clearly_fell
+from passgate.stats.drift import FULL_RETRIAL, drift_check
 from passgate.stats.measures import Measure, Tallies
-from passgate.stats.pairs import paired
+from passgate.stats.pairs import paired, with_retests
 from passgate.stats.weighing import Weighed
 from passgate.suite.config import GatePolicy
+
+_UNMISTAKABLE = 0.9
+"""A fall of one task's rate that is no pass, even where no test can convict."""
 
 
 class Witness(Protocol):
@@ -63,22 +65,22 @@ async def rule_out_drift(
             return reference, weighed.plus(unproven)
         return stored, stored.weigh(candidate, policy).put_down_to(unproven)
     found = Finding.of(Code.DRIFT, excused) if fallen else Finding.of(Code.DROP_WAS_LUCK)
-    return reference, weighed.plus(found, *_unsettled(weighed, convicted, policy))
+    return reference, weighed.plus(found, *_unsettled(weighed, convicted))
 
 
 def _lower(before: Tallies, after: Tallies) -> list[str]:
     return [task for task, pair in paired(before, after).items() if pair.difference < 0]
 
 
-def _unsettled(weighed: Weighed, convicted: set[str], policy: GatePolicy) -> list[Finding]:
+def _unsettled(weighed: Weighed, convicted: set[str]) -> list[Finding]:
     """Tasks that were convicted along with drifted ones, and have too few trials by themselves."""
     rows = [row for row in weighed.statistics.tasks if row.task in convicted]
     base = {row.task: row.baseline for row in rows}
     ours = {row.task: row.candidate for row in rows}
-    tasks = {
-        task
-        for measure in Measure
-        for task, after in measure.of(ours).items()
-        if clearly_fell(measure.of(base)[task], after, policy.alpha / len(rows))
-    }
+    tasks: set[str] = set()
+    for measure in Measure:
+        now = measure.of(ours)
+        for task, pair in with_retests(paired(measure.of(base), now), now).items():
+            if pair.base_trials >= FULL_RETRIAL and pair.difference <= -_UNMISTAKABLE:
+                tasks.add(task)
     return [Finding.of(Code.UNSETTLED_TASKS, sorted(tasks))] if tasks and not weighed.blocks else []

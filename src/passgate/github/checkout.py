@@ -95,7 +95,7 @@ class Checkout:
             done = await refresh(self._suite, output, force=self._inputs.force)
         finally:
             settled = done is not None and done.outcome is not RefreshOutcome.REJECTED
-            if path.exists() and stream_run(path)[0].commit == self._suite.project.git.commit():
+            if path.exists():
                 self.folder.add_run(path)
                 if not settled:
                     self.folder.add_recordings(path, holdouts=False)

@@ -121,7 +121,7 @@ def _how_to_store(job: Job, checkout: Checkout) -> str:
         f"This refresh has {count(checkout.unstored, 'graded trial')} that it could not store. "
         f"They are in the artifact {code(checkout.folder.artifact)}. To store them, unpack it in "
         f"a checkout of this commit and run {code(shlex.join(words))}, which runs only the trials "
-        "that are missing. A job that runs again in this same clone uses them by itself."
+        "that are missing. A job that runs again on this machine uses them by itself."
     )
 
 

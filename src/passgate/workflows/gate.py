@@ -63,7 +63,7 @@ async def gate(
     require_same_source(baseline.run.header.source, source)
     chosen = replace(runnable(suite, source), project=start.held(baseline))
     summary = summarize(baseline.run, chosen.config.gate)
-    if summary.problems:
+    if summary.problems or baseline.run.header.plan.shard:
         decision = decide([Finding.of(Code.UNUSABLE_BASELINE)])
         return Comparison(suite=name, decision=decision, baseline=summary)
     header = header_for(chosen, source, Plan(tasks=list(chosen.tasks), sequential=True))

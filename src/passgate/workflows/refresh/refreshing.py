@@ -29,7 +29,7 @@ from passgate.workflows.refresh.unstored import Unstored
 from passgate.workflows.results import join_results
 from passgate.workflows.run import remarks, run_plan
 
-_KEPT = "The graded trials are kept, and the next refresh of this commit in this clone uses them."
+_KEPT = "The graded trials are kept, and the next refresh of this commit on this machine uses them."
 
 
 async def refresh(

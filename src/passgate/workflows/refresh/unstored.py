@@ -1,6 +1,9 @@
 """Trials that a refresh paid for and could not store. The next one of that commit uses them."""
 
+import hashlib
 import logging
+import tempfile
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,23 +16,23 @@ from passgate.suite.suite import Project
 
 log = logging.getLogger(__name__)
 
+_KEPT_FOR = timedelta(days=30)
+
 
 class Unstored:
-    """A link in git's own folder, which no checkout or clean removes, leads to the run file.
+    """A link in the user's cache folder leads to the run file, wherever that is.
 
     It is made before the first trial, so that it also outlives a kill.
     """
 
     def __init__(self, project: Project) -> None:
-        git = project.git
+        git, config = project.git, project.config
+        store = git.ask("remote", "get-url", config.baseline.remote) or str(git.top())
+        name = hashlib.sha256(repr((store, config.name, git.commit())).encode()).hexdigest()[:16]
         self._project = project
-        self._folder = git.folder / git.run("rev-parse", "--git-common-dir") / "passgate"
-        self._link = self._folder / f"{project.config.name}.unstored"
-
-    @property
-    def private_file(self) -> Path:
+        self._link = _folder(project) / f"{name}.link"
+        self.private_file = self._link.with_suffix(".jsonl")
         """A place for the run file, for a caller that has no lasting one of its own."""
-        return self._folder / f"{self._project.config.name}.jsonl"
 
     def take_over(self, output: Output, header: RunHeader) -> Output:
         """Start `output` with the trials that are of use to the run that `header` plans."""
@@ -40,7 +43,6 @@ class Unstored:
             if may_write and has_content(earlier) and self._copied(earlier, output.path, header):
                 output = Output(output.path, resume=True)
         if is_free or output.resume:
-            self._folder.mkdir(exist_ok=True)
             self._link.unlink(missing_ok=True)
             self._link.symlink_to(output.path.absolute())
         return output
@@ -73,6 +75,22 @@ class Unstored:
         recordings_path(to).write_bytes(b"".join(map(line_of, recordings)))
         log.info("An earlier refresh of this commit was not stored, so its trials are used.")
         return True
+
+
+def _folder(project: Project) -> Path:
+    """Without what has grown too old to be used. Where there is no home, nothing lasts."""
+    environ = project.environ
+    cache = environ.get("XDG_CACHE_HOME") or Path(environ.get("HOME") or Path.home(), ".cache")
+    folder = Path(cache, "passgate", "unstored")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="passgate-"))
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if time.time() - path.lstat().st_mtime > _KEPT_FOR.total_seconds():
+                path.unlink()
+    return folder
 
 
 def _measured(header: RunHeader) -> tuple[object, ...]:

@@ -1,0 +1,53 @@
+"""A refresh in a job: forced, refused or cancelled."""
+
+import re
+import shlex
+import shutil
+
+from support.actions import agent, suite
+
+CANCELLED_AFTER_FIVE = """
+    read -r word
+    echo "$word" >> "$SPENT"
+    if [ "$(wc -l < "$SPENT")" = 6 ] && [ -n "$CANCEL" ]; then kill -INT "$PPID"; sleep 60; fi
+    echo "$word"
+"""
+
+
+def test_force_measures_everything_again(measured):
+    event = measured.push_main({"README.md": "new"})
+    assert measured.ci(event).spent == 0
+    assert measured.ci(event, env={"PASSGATE_FORCE": "true"}).spent == 48
+
+
+def test_a_cancelled_refresh_says_what_it_spent_and_how_to_store_it(hosted, tmp_path):
+    files = suite() | {"agent.sh": CANCELLED_AFTER_FIVE}
+    files["passgate.yaml"]["agent"]["env"].append("CANCEL")
+    files["passgate.yaml"]["run"] = {"concurrency": 1}
+    ran = hosted.ci(hosted.push_main(files), env={"CANCEL": "yes"}, process=True)
+    assert (ran.code, ran.outputs["verdict"], ran.outputs["trials"]) == (130, "inconclusive", "5")
+    assert ran.outputs["artifact"] in ran.summary
+    assert "5 graded trials" in ran.summary
+
+    elsewhere = hosted.checkout("main")
+    shutil.copytree(ran.folder, elsewhere.root, dirs_exist_ok=True)
+    command = shlex.split(re.search("`passgate (.*?)`", ran.summary)[1])
+    spent = tmp_path / "spent"
+    variables = {"SPENT": str(spent), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    assert elsewhere.json(*command, env=variables, expect=0)["outcome"] == "stored"
+    assert len(spent.read_text().split()) == 43
+
+
+def test_a_refresh_whose_push_is_refused_is_uploaded_and_used_by_the_next_job(measured):
+    event = measured.push_main(agent(wrong="pardon"))
+    hook = measured.remote / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    ran = measured.ci(event)
+    assert (ran.code, ran.spent) == (3, 48)
+    assert "48 graded trials" in ran.summary
+    assert len((ran.folder / "run.jsonl").read_text().splitlines()) == 49
+    hook.unlink()
+    again = measured.ci(event)
+    assert (again.code, again.spent, again.outputs["verdict"]) == (0, 0, "refreshed")

@@ -1,0 +1,38 @@
+import string
+
+import pytest
+
+from passgate import GatePolicy
+from passgate.records import Code, Finding
+from passgate.stats.measures import Measure, shares
+from passgate.verdict import reasons
+from passgate.verdict.decide import decide
+from passgate.verdict.effects import EFFECTS, Effect
+from support.projects import ROOT
+
+NO_DROP = Finding.of(Code.NO_DROP, difference=0, possible_drop=0.1)
+
+
+def example(code):
+    names = {name for _, name, _, _ in string.Formatter().parse(reasons._SENTENCES[code]) if name}
+    figures = dict.fromkeys(names - {"tasks"}, 1) | ({"why": "shown"} if "why" in names else {})
+    return Finding(code=code, tasks=["secret-id"], figures=figures)
+
+
+@pytest.mark.parametrize("code", Code)
+def test_every_finding_has_words_and_every_red_verdict_a_way_to_green(code):
+    decision = decide([NO_DROP, example(code)])
+    red = EFFECTS[code] > Effect.NO_BASELINE
+    assert (decision.verdict in ("regression", "inconclusive")) == red
+    assert decision.reasons[-1].startswith("To get to green") == red
+    assert "secret-id" not in " ".join(decision.reasons)
+    assert f"`{code}`" in (ROOT / "docs/verdicts.md").read_text()
+
+
+@pytest.mark.parametrize("mode", ["test", "block", "warn"])
+@pytest.mark.parametrize("violates", [False, True])
+def test_the_tests_share_alpha_and_the_suite_test_keeps_a_quarter(mode, violates):
+    policy = GatePolicy(constraints=mode)
+    parts = shares(policy, baseline_violates=violates)
+    assert sum(map(sum, parts.values())) == pytest.approx(policy.alpha)
+    assert parts[Measure.PASSES].suite >= policy.alpha / 4
