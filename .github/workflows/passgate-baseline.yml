@@ -5,6 +5,10 @@ on:
   push:
     branches: [main]
   workflow_dispatch:
+    inputs:
+      force:
+        description: Measure every task again, as after drift
+        type: boolean
 
 permissions: {}
 
@@ -23,6 +27,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./
+        with:
+          force: ${{ inputs.force || false }}
         env:
           EVAL_API_KEY: ${{ secrets.EVAL_API_KEY }}
           EVAL_PROVIDER: ${{ vars.EVAL_PROVIDER }}

@@ -4,6 +4,11 @@ name: passgate sharded
 
 on:
   workflow_call:
+    inputs:
+      force:
+        description: A refresh measures every task again
+        type: boolean
+        default: false
     secrets:
       EVAL_API_KEY:
         required: false
@@ -27,6 +32,7 @@ jobs:
       - uses: ./
         with:
           shard: ${{ matrix.shard }}
+          force: ${{ inputs.force }}
         env:
           EVAL_API_KEY: ${{ secrets.EVAL_API_KEY }}
           EVAL_PROVIDER: ${{ vars.EVAL_PROVIDER }}

@@ -50,7 +50,7 @@ def test_the_readmes_workflow_uses_the_action_as_it_is():
 def test_the_reference_shows_every_key_with_its_default():
     shown = YAML(typ="safe").load(blocks("docs/reference.md", "yaml")[0])
     defaults = Config.model_validate({"agent": {}, "model": {}}).model_dump(
-        mode="json", exclude={"agent": {"command", "error_patterns"}}
+        mode="json", exclude={"agent": {"command", "error_patterns", "reports_calls"}}
     )
     assert shown | {"judge": None, "variants": {}} == defaults
     assert list(Config.model_validate(shown).variants) == ["terse"]

@@ -8,7 +8,7 @@ from passgate.stats.measures import Measure, shares
 from passgate.verdict import reasons
 from passgate.verdict.decide import decide
 from passgate.verdict.effects import EFFECTS, Effect
-from support.projects import ROOT
+from support.projects import REPOSITORY
 
 NO_DROP = Finding.of(Code.NO_DROP, difference=0, possible_drop=0.1)
 
@@ -26,7 +26,7 @@ def test_every_finding_has_words_and_every_red_verdict_a_way_to_green(code):
     assert (decision.verdict in ("regression", "inconclusive")) == red
     assert decision.reasons[-1].startswith("To get to green") == red
     assert "secret-id" not in " ".join(decision.reasons)
-    assert f"`{code}`" in (ROOT / "docs/verdicts.md").read_text()
+    assert f"`{code}`" in (REPOSITORY / "docs/verdicts.md").read_text()
 
 
 @pytest.mark.parametrize("mode", ["test", "block", "warn"])

@@ -6,7 +6,7 @@ import pytest
 from passgate import GatePolicy, SequentialGate
 from passgate.errors import UsageError
 from passgate.stats.forecast import forecast
-from support.gates import compare, drive, failing, flaky_suite, lowered, noisy, steady
+from support.gates import compare, drive, failing, flaky_suite, lowered, noisy, side, steady
 
 
 @pytest.mark.parametrize("trials", [3, 5, 10])

@@ -1,10 +1,10 @@
 """Scratch projects, driven through the real command and real git."""
 
+import atexit
 import json
 import os
 import subprocess
 import sys
-import atexit
 import tempfile
 import textwrap
 from dataclasses import dataclass, field

@@ -72,7 +72,7 @@ def test_harm_that_only_the_judge_sees_is_no_drift(scratch):
     def reply(seen):
         if seen.body["model"] == "fake-model":
             return courier.answer(seen)
-        return json.dumps({"reason": "so", "score": 0 if "wrong\n" in seen.prompt else 1})
+        return json.dumps({"reason": "so", "score": 1 if "wrong" in seen.prompt else 5})
 
     with FakeProvider() as provider:
         courier = Courier(scratch, provider, judge={"name": "judge"}, **QUICK)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from passgate.records import Comparison, RunSummary, Source, TaskSummary, Verdict
+from passgate.records import Code, Comparison, RunSummary, Source, TaskSummary, Verdict
 from passgate.reporting import display, movement
 from passgate.reporting.comparison import source_of
 from passgate.reporting.inert import for_log, one_line
@@ -69,7 +69,8 @@ def _comparison_cases(comparison: Comparison) -> Iterator[_Case]:
     if decision.verdict is not Verdict.PASS:
         faults |= dict.fromkeys(decision.ungraded_tasks, _Fault.ERROR)
     if decision.verdict is Verdict.REGRESSION:
-        faults |= dict.fromkeys(decision.broken_tasks + decision.violating_tasks, _Fault.FAILURE)
+        for finding in decision.found(Code.TASKS_BROKE, Code.TASKS_VIOLATE, Code.FIRST_VIOLATION):
+            faults |= dict.fromkeys(finding.tasks, _Fault.FAILURE)
     for task, move in movement.moves(decision):
         scores = f"{display.score(task.baseline)} → {display.score(task.candidate)}"
         scores += "" if move is Move.SAME else f", {move}"
