@@ -23,7 +23,8 @@ def _pipe() -> int:
             (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
             (os.POSIX_SPAWN_DUP2, 1, 2),
         ],
-        setsid=True,
+        # Out of reach of a signal to passgate's group. conda-forge's Python lacks `setsid=True`.
+        setpgroup=0,
     )
     os.close(read)
     return write
