@@ -3,13 +3,14 @@
 import asyncio
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from passgate.errors import RunnerError
 from passgate.host import reaper
+from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
 
@@ -84,32 +85,19 @@ async def run_process(
 
     Raises RunnerError if it cannot start.
     """
-    try:
-        transport, output = await asyncio.get_running_loop().subprocess_exec(
-            _Collector, *argv, cwd=cwd, env=env, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise RunnerError(f"cannot start {argv[0]}: {cause}") from error
-    reaper.watch(transport.get_pid())
     timed_out = False
-    try:
+    async with AsyncExitStack() as ending:
+        # Cancelled while it starts a process, asyncio kills only that one, and then waits for ever
+        # on the pipes that its children hold.
+        transport, output = await uninterrupted(_start(argv, cwd, env, ending))
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin.encode(errors="replace"))
         pipe.close()
-        async with deadline.running():
-            await output.over.wait()
-    except TimeoutError:
-        timed_out = True
-    finally:
-        reaper.end(transport.get_pid())
         try:
-            await output.exited.wait()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_PIPE_GRACE_SECONDS):
-                    await output.drained.wait()
-        finally:
-            transport.close()
+            async with deadline.running():
+                await output.over.wait()
+        except TimeoutError:
+            timed_out = True
     return Finished(
         code=transport.get_returncode() or 0,
         stdout=output.stdout.decode(errors="replace"),
@@ -117,3 +105,27 @@ async def run_process(
         timed_out=timed_out,
         flooded=output.flooded,
     )
+
+
+async def _start(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], ending: AsyncExitStack
+) -> tuple[asyncio.SubprocessTransport, _Collector]:
+    try:
+        transport, output = await asyncio.get_running_loop().subprocess_exec(
+            _Collector, *argv, cwd=cwd, env=env, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise RunnerError(f"cannot start {argv[0]}: {cause}") from error
+    ending.push_async_callback(_end, transport, output)
+    reaper.watch(transport.get_pid())
+    return transport, output
+
+
+async def _end(transport: asyncio.SubprocessTransport, output: _Collector) -> None:
+    with closing(transport):
+        reaper.end(transport.get_pid())
+        await output.exited.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PIPE_GRACE_SECONDS):
+                await output.drained.wait()

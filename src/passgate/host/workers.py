@@ -12,6 +12,7 @@ from typing import Any
 
 from passgate.errors import PassgateError, RunnerError
 from passgate.host import reaper
+from passgate.host.cancelling import uninterrupted
 from passgate.host.files import MEGABYTE
 
 REPLY_LIMIT = 4 * MEGABYTE
@@ -72,7 +73,9 @@ class Workers:
     async def _ask(self, file: str, name: str, request: dict[str, Any], timeout: float) -> Any:
         label = f"{file}:{name}"
         line = json.dumps(request | {"file": str(self._root / file), "name": name}) + "\n"
-        worker = self._idle.pop() if self._idle else await self._start()
+        while not self._idle:
+            await uninterrupted(self._start())
+        worker = self._idle.pop()
         assert worker.stdin and worker.stdout
         answer = b""
         try:
@@ -96,7 +99,7 @@ class Workers:
             raise FunctionRaised(reply["raised"])
         return reply["value"]
 
-    async def _start(self) -> Process:
+    async def _start(self) -> None:
         try:
             worker = await asyncio.create_subprocess_exec(
                 self._python,
@@ -112,7 +115,7 @@ class Workers:
         except OSError as error:
             raise RunnerError(f"cannot start {self._python}: {error.strerror}") from error
         reaper.watch(worker.pid)
-        return worker
+        self._idle.append(worker)
 
 
 async def _end(worker: Process) -> None:

@@ -1,0 +1,83 @@
+"""However passgate is stopped, it ends soon and leaves no process behind."""
+
+import asyncio
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import pytest
+
+from passgate.host.deadline import Deadline
+from passgate.host.process import run_process
+from passgate.host.workers import Workers
+from support.echo import alive, lines_of, task, wait_until
+
+RUN = [sys.executable, "-m", "passgate", "run", "--live", "--out", "run.jsonl"]
+
+
+def start(scratch, script, *arguments, **keys):
+    agent = {"type": "command", "command": ["sh", "-c", script]}
+    scratch.write({"passgate.yaml": {"agent": agent}, "tasks/t.yaml": task("t")})
+    return subprocess.Popen(
+        [*RUN, *arguments], cwd=scratch.root, env=scratch.env, stderr=subprocess.PIPE, **keys
+    )
+
+
+def test_a_kill_of_passgates_whole_group_ends_the_agents_too(scratch):
+    script = "read -r t; sleep 600 & echo $! >> {root}/children; wait"
+    with start(scratch, script, "--trials=1", start_new_session=True) as process:
+        wait_until(lambda: lines_of(scratch.root / "children") or process.poll() is not None)
+        os.killpg(process.pid, signal.SIGKILL)
+    [child] = lines_of(scratch.root / "children")
+    wait_until(lambda: not alive(child))
+
+
+@pytest.mark.parametrize("turns", range(1, 5))
+@pytest.mark.parametrize("kind", ["command", "worker"])
+def test_a_process_that_is_cancelled_as_it_starts_takes_its_children_along(tmp_path, kind, turns):
+    program, noted = tmp_path / "program", tmp_path / "child"
+    program.write_text(f"#!/bin/sh\nsleep 20 & echo $! > {noted}\nwait\n")
+    program.chmod(0o755)
+
+    async def cancel():
+        workers = Workers(str(program), tmp_path, os.environ)
+        running = asyncio.create_task(
+            run_process([str(program)], cwd=tmp_path, env=os.environ, deadline=Deadline(60))
+            if kind == "command"
+            else workers.describe("a.py", "f", timeout=60)
+        )
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        # The loop stands still meanwhile, so the start has got exactly as far as `turns` take it.
+        for _ in range(20):
+            time.sleep(0 if lines_of(noted) else 0.01)
+        running.cancel()
+        await asyncio.wait([running], timeout=10)
+        assert running.cancelled()
+        await workers.aclose()
+
+    asyncio.run(cancel())
+    assert not any(map(alive, lines_of(noted)))
+
+
+@pytest.mark.parametrize(("cause", "code"), [("sigterm", 130), ("full disk", 3)])
+def test_a_run_of_instant_agents_with_children_can_be_stopped(scratch, cause, code):
+    def small_disk():
+        if cause == "full disk":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    script = "sleep 60 & echo $! >> {root}/children; echo t"
+    arguments = ("--trials=5000", "--concurrency=32")
+    with start(scratch, script, *arguments, preexec_fn=small_disk) as process:
+        if cause == "sigterm":
+            wait_until(lambda: len(lines_of(scratch.root / "children")) > 64)
+            process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            assert b"Traceback" not in process.communicate(timeout=30)[1]
+        process.kill()
+    assert process.returncode == code
+    wait_until(lambda: not any(map(alive, lines_of(scratch.root / "children")[-64:])))
