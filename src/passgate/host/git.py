@@ -9,6 +9,7 @@ from typing import Self
 from passgate.errors import GitError
 
 TIMEOUT_SECONDS = 600
+_OUTSIDE = "not a git repository (or any"
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,14 @@ class Git:
         return self.raw(*arguments, stdin=stdin).decode(errors="surrogateescape").rstrip("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """The output, or None for a question that git answers by failing."""
+        """The output, or None for a question that git answers by failing, as all do outside git.
+
+        Raises GitError if git will not work in this checkout at all, which is no answer.
+        """
         try:
             return self.run(*arguments)
         except GitError:
+            self._require_working()
             return None
 
     def commit(self, revision: str = "HEAD") -> str | None:
@@ -56,3 +61,15 @@ class Git:
         """The root of the checkout; None outside git."""
         top = self.ask("rev-parse", "--show-toplevel")
         return Path(top) if top else None
+
+    def _require_working(self) -> None:
+        folder = self.folder.resolve()
+        if not (
+            folder.is_dir() and any((up / ".git").exists() for up in (folder, *folder.parents))
+        ):
+            return
+        try:
+            self.run("rev-parse", "--git-dir")
+        except GitError as error:
+            if _OUTSIDE not in str(error):
+                raise GitError(f"git does not work in {folder}: {error}") from error
