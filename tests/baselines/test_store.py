@@ -70,6 +70,19 @@ def test_the_branch_grows_to_a_bound(scratch, remote, monkeypatch):
     assert len(fresh.branch.paths()) == 7
 
 
+def test_a_branch_that_refuses_forced_pushes_grows_until_it_allows_one(
+    scratch, remote, monkeypatch
+):
+    monkeypatch.setattr(branch, "HISTORY_LIMIT", 2)
+    lengths = []
+    for commit in "0123456":
+        scratch.git("-C", remote, "config", "receive.denyNonFastForwards", commit < "5")
+        put(opened(scratch), commit)
+        lengths.append(int(scratch.git("-C", remote, "rev-list", "--count", "passgate-baseline")))
+    assert lengths == [1, 2, 3, 4, 5, 6, 1]
+    assert commits(opened(clone(scratch, remote, "fresh"))) == list("6543210")
+
+
 def test_a_branch_of_the_users_is_never_written(scratch, remote):
     before = scratch.git("ls-remote", "origin")
     with pytest.raises(StoreError, match="may not be passgate's"):

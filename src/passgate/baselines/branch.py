@@ -4,13 +4,14 @@ import random
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from passgate.errors import GitError, StoreError
 from passgate.host.git import Git
 
 HISTORY_LIMIT = 20
-"""At this many commits the branch starts again from one, which bounds its growth."""
+"""After every so many commits the branch starts again from one, if it may be forced."""
 PUSH_ATTEMPTS = 8
 
 _IDENTITY = {
@@ -66,22 +67,21 @@ class Branch:
         """Commit what `edit` gives. If another writer gets in first, it is asked again."""
         for attempt in range(PUSH_ATTEMPTS):
             before = self.tip
-            commit = self._commit(edit(), message)
+            tree = self._tree(edit())
             try:
-                self._publish(commit)
+                self.tip = self._publish(tree, message)
             except GitError as error:
                 time.sleep(random.uniform(0, 0.2 * (attempt + 1)))
                 self.fetch()
                 if self.tip == before and attempt:
                     raise StoreError(f"the baseline was not stored: {error}") from error
             else:
-                self.tip = commit
                 return
         raise StoreError(f"the baseline was not stored: {self.name} kept changing")
 
-    def _commit(self, edits: Edits, message: str) -> str:
+    def _tree(self, edits: Edits) -> str:
         with tempfile.TemporaryDirectory(prefix="passgate-") as folder:
-            git = self._git.with_variables(GIT_INDEX_FILE=str(Path(folder, "index")), **_IDENTITY)
+            git = self._git.with_variables(GIT_INDEX_FILE=str(Path(folder, "index")))
             git.run("read-tree", self.tip or "--empty")
             for path, content in edits.items():
                 if content is None:
@@ -89,18 +89,26 @@ class Branch:
                 else:
                     blob = git.run("hash-object", "-w", "--stdin", stdin=content)
                     git.run("update-index", "--add", "--cacheinfo", f"100644,{blob},{path}")
-            tree = git.run("write-tree")
-            parent = []
-            if self.tip and int(git.run("rev-list", "--count", self.tip)) < HISTORY_LIMIT:
-                parent = ["-p", self.tip]
-            return git.run("commit-tree", "--no-gpg-sign", *parent, "-m", message, tree)
+            return git.run("write-tree")
 
-    def _publish(self, commit: str) -> None:
+    def _publish(self, tree: str, message: str) -> str:
+        git = self._git.with_variables(**_IDENTITY)
+        make = ("commit-tree", "--no-gpg-sign", "-m", message, tree)
+        if self.tip is None:
+            return self._move_to(git.run(*make))
+        if int(git.run("rev-list", "--count", self.tip)) % HISTORY_LIMIT == 0:
+            # Hosts word the refusal of a forced push in many ways. Any other cause recurs below.
+            with suppress(GitError):
+                return self._move_to(git.run(*make))
+        return self._move_to(git.run(*make, "-p", self.tip))
+
+    def _move_to(self, commit: str) -> str:
         if self._remote is None:
             self._git.run("update-ref", self._ref, commit, self.tip or "")
-            return
+            return commit
         lease = f"--force-with-lease={self._head}:{self.tip or ''}"
         quietly = ("--quiet", "--no-verify", "--no-follow-tags")
         self._git.run("push", *quietly, lease, self._remote, f"{commit}:{self._head}")
         # A clone of one branch does not track others by itself.
         self._git.ask("update-ref", self._ref, commit)
+        return commit
