@@ -1,6 +1,7 @@
 """Files on a git branch, read and written without touching the checkout, its index or HEAD."""
 
 import random
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -14,10 +15,11 @@ HISTORY_LIMIT = 20
 """After every so many commits the branch starts again from one, if it may be forced."""
 PUSH_ATTEMPTS = 8
 
+_EMAIL = "passgate@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "passgate"), ("EMAIL", "passgate@localhost"))
+    for what, value in (("NAME", "passgate"), ("EMAIL", _EMAIL))
 }
 
 Edits = Mapping[str, bytes | None]
@@ -51,6 +53,8 @@ class Branch:
                 self.tip = self._git.commit(self._ref)
             else:
                 self.tip = None
+                # Or the offline check would go on using what was deleted.
+                self._git.ask("update-ref", "-d", self._ref)
         except GitError as error:
             raise StoreError(f"the baseline store cannot be reached: {error}") from error
 
@@ -78,6 +82,17 @@ class Branch:
             else:
                 return
         raise StoreError(f"the baseline was not stored: {self.name} kept changing")
+
+    def is_ours(self) -> bool:
+        """Whether passgate has ever committed to it."""
+        return bool(self._git.run("rev-list", "-1", f"--author=<{_EMAIL}>", str(self.tip), "--"))
+
+    def command_to_delete(self) -> str:
+        """Run from a stale clone or an old log, it spares a branch that has been repaired since."""
+        if self._remote is None:
+            return shlex.join(["git", "update-ref", "-d", self._head, str(self.tip)])
+        lease = f"--force-with-lease={self.name}:{self.tip}"
+        return shlex.join(["git", "push", lease, self._remote, "--delete", self.name])
 
     def _tree(self, edits: Edits) -> str:
         with tempfile.TemporaryDirectory(prefix="passgate-") as folder:

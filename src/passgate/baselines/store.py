@@ -68,9 +68,20 @@ class Store:
         self.branch.update(edit, f"Store the baseline of {self.suite} at {entry.commit[:12]}")
 
     def corrupt(self, cause: str) -> StoreError:
+        # A change that names another branch is held to this one, so it cannot be the repair.
+        if self.branch.is_ours():
+            repair = (
+                f"Delete the branch with `{self.branch.command_to_delete()}`, lifting its "
+                "protection if it has any, and refresh every suite's baseline on the default "
+                "branch. If that has been done, `git fetch --prune` brings this clone up to date"
+            )
+        else:
+            repair = (
+                "passgate never wrote to that branch. Commit an unused name as baseline.branch to "
+                "the default branch itself, and refresh there"
+            )
         return StoreError(
-            f"the baseline store on the branch {self.branch.name} is corrupt: {cause}. "
-            "Restore the branch, or set baseline.branch to a new one and refresh"
+            f"the baseline store on the branch {self.branch.name} is corrupt: {cause}. {repair}"
         )
 
     def _read(self, path: str) -> bytes:

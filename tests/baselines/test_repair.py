@@ -1,0 +1,79 @@
+"""The advice for a corrupt store works when it is followed."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support.echo import Echo
+from support.projects import Scratch
+
+GATE = ("gate", "--live", "--base", "main")
+BRANCH = "passgate-baseline"
+QUICK = {"trials": 5}
+
+
+def damage(scratch, name):
+    scratch.git("switch", "-q", BRANCH)
+    scratch.git("rm", "-q", f"*{name}")
+    scratch.git("commit", "-qm", "Damage")
+    scratch.git("switch", "-q", "-")
+
+
+def follow(scratch, message):
+    command = shlex.split(re.search("`(git .*?)`", message)[1])
+    return subprocess.run(
+        command, cwd=scratch.root, env=scratch.env, capture_output=True
+    ).returncode
+
+
+@pytest.mark.parametrize(("name", "remote"), [("store.json", True), ("run.jsonl", False)])
+def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch, name, remote):
+    echo = Echo(scratch, tasks=4, baseline=QUICK)
+    echo.publish()
+    if not remote:
+        scratch.git("remote", "remove", "origin")
+    scratch.passgate("baseline", "refresh", expect=0)
+    damage(scratch, name)
+    if remote:
+        scratch.git("push", "-q", "origin", BRANCH)
+    scratch.git("switch", "-q", "-c", "change")
+    scratch.commit({"broken": "t0\nt1\nt2\nt3\n"})
+    advice = scratch.passgate(*GATE, expect=3).stderr
+
+    assert follow(scratch, advice) == 0
+    scratch.git("switch", "-q", "main")
+    scratch.passgate("baseline", "refresh", expect=0)
+    assert follow(scratch, advice) != 0, "old advice must spare the repaired store"
+    scratch.git("switch", "-q", "change")
+    assert scratch.json(*GATE, expect=1)["verdict"] == "regression"
+
+
+def test_another_clone_forgets_the_deleted_store(scratch):
+    echo = Echo(scratch, tasks=1, baseline=QUICK)
+    echo.publish()
+    scratch.passgate("baseline", "refresh", expect=0)
+    damage(scratch, "index.json")
+    scratch.git("push", "-q", "origin", BRANCH)
+    other = Scratch(scratch.root.with_name("other"))
+    scratch.git("clone", "-q", echo.remote, other.root)
+
+    assert follow(scratch, other.passgate("check", expect=3).stderr) == 0
+    other.passgate("baseline", "history", expect=0)
+    other.passgate("check", expect=0)
+
+
+def test_nobody_is_advised_to_delete_a_branch_of_their_own(scratch):
+    echo = Echo(scratch, tasks=4, baseline=QUICK | {"branch": "main"})
+    echo.publish()
+    advice = scratch.passgate("baseline", "refresh", expect=3).stderr
+    assert "unused name as baseline.branch" in advice
+    assert "delete" not in advice.lower()
+
+    echo.configure(baseline=QUICK | {"branch": "unused"})
+    scratch.commit()
+    scratch.passgate("baseline", "refresh", expect=0)
+    scratch.git("switch", "-q", "-c", "change")
+    scratch.commit({"broken": "t0\nt1\nt2\nt3\n"})
+    assert scratch.json(*GATE, expect=1)["verdict"] == "regression"
