@@ -44,7 +44,7 @@ def agent_fingerprint(suite: Suite) -> str:
             "agent": agent,
             "model": _model(config.model),
             "timeout": config.run.timeout,
-            "files": {name: digest(path) for name, path in watched_files(suite).items()},
+            "files": watched_files(suite),
         }
     )
 
