@@ -46,6 +46,25 @@ def test_a_mistake_names_its_line(tmp_path, lines, message):
         read_run(path)
 
 
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"tasks": ["a"], "trials": 10**9}, ":1: plan.trials for every task is more than"),
+        ({"tasks": [], "trials": 10**18}, ":1: plan.trials"),
+        ({"tasks": ["a"] * 2000, "trials": 2000}, ":1: plan.trials"),
+        ({"tasks": ["a"], "trials": 10**9, "shard": {"number": 1, "of": 1000}}, ":1: plan.trials"),
+        ({"tasks": ["b"], "trials": 10**6}, ":2: plan.trials"),
+        ({"tasks": ["a"], "trials": 1, "shard": {"number": 1, "of": 10**9}}, ":1: plan.shard"),
+        ({"tasks": ["a"], "trials": 1, "shard": {"number": 3, "of": 2}}, ":1: plan.shard"),
+    ],
+)
+def test_a_plan_that_no_run_can_have_is_refused(tmp_path, plan, message):
+    path = tmp_path / "run.jsonl"
+    path.write_text(f"{json.dumps(json.loads(HEADER) | {'plan': plan})}\n{TRIAL}\n")
+    with pytest.raises(InputError, match=f"run.jsonl{message}"):
+        read_run(path)
+
+
 def test_whatever_a_model_says_can_be_written_and_read(tmp_path):
     deep = json.loads("[" * 400 + "]" * 400)
     call = ToolCall(name="f", args={"\ud800": float("nan")}, result=deep)

@@ -13,12 +13,15 @@ from pydantic import ValidationError
 
 from passgate.errors import InputError, RunnerError
 from passgate.host.files import MEGABYTE, check_size, unreadable
-from passgate.records import FORMAT, Record, Run, RunHeader, Status, Trial
+from passgate.records import FORMAT, Plan, Record, Run, RunHeader, Status, Trial
 from passgate.running.scrubbing import scrub
 from passgate.suite.documents import explain
 
 FILE_LIMIT = 4096 * MEGABYTE
 LINE_LIMIT = 256 * MEGABYTE
+PLAN_LIMIT = 1_000_000
+"""Trials in one run. A plan is listed in memory, trial by trial."""
+SHARD_LIMIT = 1000
 _OURS = re.compile(rb'\A\W*\{[^\n]*"type"\s*:\s*"(run|trial)"')
 
 R = TypeVar("R", bound=Record)
@@ -70,17 +73,33 @@ def stream_run(path: Path) -> tuple[RunHeader, Iterator[Trial]]:
     if first is None or first[1].get("type") != "run":
         cause = 'a run file starts with a header that has "type": "run"'
         raise InputError(path, cause, first and first[0])
-    return parse(RunHeader, path, *first), _trials(path)
+    header = parse(RunHeader, path, *first)
+    _check_plan(header.plan, len(header.plan.tasks), path, first[0])
+    return header, _trials(path, header.plan)
 
 
-def _trials(path: Path) -> Iterator[Trial]:
+def _check_plan(plan: Plan, tasks: int, path: Path, line: int) -> None:
+    if max(tasks, 1) * (plan.trials or 1) > PLAN_LIMIT:
+        cause = f"plan.trials for every task is more than the {PLAN_LIMIT:,} trials of one run"
+        raise InputError(path, cause, line)
+    if plan.shard and not plan.shard.number <= plan.shard.of <= SHARD_LIMIT:
+        cause = f"plan.shard must be I of N, with I from 1 to N and N at most {SHARD_LIMIT:,}"
+        raise InputError(path, cause, line)
+
+
+def _trials(path: Path, plan: Plan) -> Iterator[Trial]:
     lines = read_lines(path)
     next(lines)
     seen: dict[tuple[str, int], int] = {}
+    tasks = set(plan.tasks)
     for line, data in lines:
         if data.get("type") == "run":
             raise InputError(path, "a second header; `passgate merge` joins run files", line)
         trial = parse(Trial, path, line, data)
+        if trial.task not in tasks:
+            # A baseline's plan takes in every task that has a trial.
+            tasks.add(trial.task)
+            _check_plan(plan, len(tasks), path, line)
         first = seen.setdefault((trial.task, trial.trial), line)
         if first != line:
             cause = f"trial {trial.trial} of {trial.task!r} is already on line {first}"
