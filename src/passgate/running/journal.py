@@ -1,9 +1,8 @@
 """A run file that is being written, so that no finished trial is lost to a kill."""
 
-import fcntl
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 
@@ -12,12 +11,12 @@ from passgate.records import Recording, Run, RunHeader, Trial
 from passgate.running.recordings import RecordingFile, recordings_path
 from passgate.running.runfile import (
     Output,
+    claimed,
     has_content,
     line_of,
     read_run,
+    replaced,
     stream_run,
-    unwritable,
-    write_run,
 )
 
 log = logging.getLogger(__name__)
@@ -53,44 +52,29 @@ class Journal:
     def mark_complete(self) -> None:
         """The last step for a run whose header said that it was not."""
         self.header = self.header.model_copy(update={"incomplete": None})
-        write_run(self.path, self.header, stream_run(self.path)[1], overwrite=True)
+        with replaced(self.path, self.header, stream_run(self.path)[1]):
+            pass
 
 
 @contextmanager
 def open_journal(output: Output, header: RunHeader) -> Iterator[Journal]:
     path = output.path
-    with ExitStack() as files:
-        if has_content(path):
-            if not (output.resume or output.overwrite):
-                advice = "pass --resume to go on with it, or --overwrite to replace it"
-                raise InputError(path, f"the file exists; {advice}")
-            files.enter_context(_locked(path))
-        if output.resume and has_content(path):
-            _prepare_to_resume(path, header)
-        else:
-            write_run(path, header, [], overwrite=True)
-            recordings_path(path).unlink(missing_ok=True)
-        journal = Journal(path, files.enter_context(_locked(path)))
-        if journal.trials:
-            log.info("Resuming: %d trials are already in %s.", len(journal.trials), path)
-        yield journal
+    if has_content(path) and not (output.resume or output.overwrite):
+        advice = "pass --resume to go on with it, or --overwrite to replace it"
+        raise InputError(path, f"the file exists; {advice}")
+    with claimed(path):
+        resuming = output.resume and has_content(path)
+        header, kept = _resumed(path, header) if resuming else (header, iter(()))
+        with replaced(path, header, kept) as file:
+            if not resuming:
+                recordings_path(path).unlink(missing_ok=True)
+            journal = Journal(path, file)
+            if journal.trials:
+                log.info("Resuming: %d trials are already in %s.", len(journal.trials), path)
+            yield journal
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[FileIO]:
-    try:
-        file = path.open("ab", buffering=0)
-    except OSError as error:
-        raise unwritable(path, error) from error
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(path, "another passgate is writing this file") from error
-        yield file
-
-
-def _prepare_to_resume(path: Path, header: RunHeader) -> None:
+def _resumed(path: Path, header: RunHeader) -> tuple[RunHeader, Iterator[Trial]]:
     found, trials = stream_run(path)
     for what, differs in {
         f"a {found.source} run, and this one is {header.source}": found.source != header.source,
@@ -105,7 +89,7 @@ def _prepare_to_resume(path: Path, header: RunHeader) -> None:
     kept = (
         trial for trial in trials if not (trial.error and trial.error.fatal and not trial.graded)
     )
-    write_run(path, header.model_copy(update={"created": found.created}), kept, overwrite=True)
+    return header.model_copy(update={"created": found.created}), kept
 
 
 def _extends(header: RunHeader, found: RunHeader) -> bool:

@@ -1,11 +1,13 @@
 """The run file: JSON Lines, a header and then one line for each trial."""
 
+import fcntl
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -154,20 +156,55 @@ def write_run(
     """All or nothing: `trials` may still be reading the file that is replaced."""
     if has_content(path) and not overwrite:
         raise InputError(path, "the file exists; pass --overwrite to replace it")
+    with claimed(path), replaced(path, header, trials):
+        pass
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[FileIO]:
+    """The file, open for appending. No other passgate can append to it or replace it meanwhile."""
     if path.exists() and not path.is_file():
         raise InputError(path, "a run file must be a regular file")
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    is_new = not os.path.lexists(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(line_of(scrub(header)))
-            file.writelines(line_of(scrub(trial)) for trial in trials)
-        partial.replace(path)
+        file = path.open("ab", buffering=0)
     except OSError as error:
         raise unwritable(path, error) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The lock is worthless if the file was replaced after it was opened.
+            is_ours = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        if not is_ours:
+            raise InputError(path, "another passgate is writing this file")
+        try:
+            yield file
+        finally:
+            if is_new and not has_content(path):
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replaced(path: Path, header: RunHeader, trials: Iterable[Trial]) -> Iterator[FileIO]:
+    """Put a new file in the place of a claimed one. It is claimed before it gets there."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    with ExitStack() as stack:
+        try:
+            appending = stack.enter_context(partial.open("ab", buffering=0))
+            fcntl.flock(appending, fcntl.LOCK_EX)
+            with partial.open("wb") as file:
+                file.write(line_of(scrub(header)))
+                file.writelines(line_of(scrub(trial)) for trial in trials)
+            partial.replace(path)
+        except OSError as error:
+            raise unwritable(path, error) from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+        yield appending
 
 
 def unwritable(path: Path, error: OSError) -> InputError | RunnerError:
