@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import traceback
 from collections.abc import Coroutine
 from enum import IntEnum
@@ -58,7 +59,10 @@ def tell(message: str) -> None:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(sys.stderr):
+            tell(record.getMessage())
 
 
 class Commands(click.Group):

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
+from passgate.host.descriptors import affordable
+
 Item = TypeVar("Item")
 
 _STAGGER_SECONDS = 0.002
@@ -25,7 +27,7 @@ async def for_each(
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(concurrency, len(pending))):
+            for _ in range(affordable(min(concurrency, len(pending)))):
                 group.create_task(worker())
                 await asyncio.sleep(_STAGGER_SECONDS)
     except ExceptionGroup as errors:
