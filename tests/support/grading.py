@@ -34,7 +34,7 @@ def grade(scratch, *checks, response="", tools=(), act=None, env=None, config=No
         ):
             if act:
                 act(workspace.path)
-            evidence = Evidence(response=response, tools=tools, files=workspace.changes())
+            evidence = Evidence(response=response, tools=tools, files=await workspace.changes())
             return await grader.grade(suite.tasks["t"], evidence, workspace.path)
 
     return asyncio.run(run())

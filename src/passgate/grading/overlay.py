@@ -2,37 +2,42 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from passgate.host.cancelling import uninterrupted
 from passgate.host.files import walk
+from passgate.host.threads import in_thread
 
 
-@contextmanager
-def overlaid(workspace: Path, hidden: Path) -> Iterator[None]:
+@asynccontextmanager
+async def overlaid(workspace: Path, hidden: Path) -> AsyncIterator[None]:
     """Whatever is in the way is moved aside, not written to: it may be a link that leads out.
 
     This works in place, as what `prepare` built can depend on the workspace's own path.
     """
-    with TemporaryDirectory(prefix="passgate-aside-") as aside:
-        overlay = _Overlay(workspace, Path(aside))
-        try:
-            for name, source in walk(hidden):
-                overlay.place(name, source)
-            yield
-        finally:
-            overlay.undo()
+    overlay = _Overlay(workspace)
+    try:
+        await in_thread(overlay.lay, hidden)
+        yield
+    finally:
+        await uninterrupted(in_thread(overlay.undo))
 
 
 class _Overlay:
-    def __init__(self, workspace: Path, aside: Path) -> None:
+    def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
-        self._aside = aside
+        self._folder = TemporaryDirectory(prefix="passgate-aside-")
+        self._aside = Path(self._folder.name)
         self._cleared: list[Path] = []
 
-    def place(self, name: str, source: Path) -> None:
+    def lay(self, hidden: Path) -> None:
+        for name, source in walk(hidden):
+            self._place(name, source)
+
+    def _place(self, name: str, source: Path) -> None:
         target = self._workspace
         for part in name.split("/"):
             if target.is_symlink() or not target.is_dir():
@@ -46,12 +51,13 @@ class _Overlay:
         shutil.copy(source, target, follow_symlinks=source.is_file())
 
     def undo(self) -> None:
-        for number, path in reversed(list(enumerate(self._cleared))):
-            # The command ran the agent's code, which can have replaced a folder by a link.
-            if not path.parent.is_dir() or path.parent.resolve() != path.parent:
-                continue
-            _move(path, self._aside / f"used-{number}")
-            _move(self._aside / f"kept-{number}", path)
+        with self._folder:
+            for number, path in reversed(list(enumerate(self._cleared))):
+                # The command ran the agent's code, which can have replaced a folder by a link.
+                if not path.parent.is_dir() or path.parent.resolve() != path.parent:
+                    continue
+                _move(path, self._aside / f"used-{number}")
+                _move(self._aside / f"kept-{number}", path)
 
     def _clear(self, path: Path) -> None:
         _move(path, self._aside / f"kept-{len(self._cleared)}")

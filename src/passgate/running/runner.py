@@ -74,7 +74,7 @@ class Runner:
     async def _grade(
         self, task: Task, attempt: Attempt, workspace: Workspace, seconds: float
     ) -> dict[str, Any]:
-        evidence = attempt.evidence.model_copy(update={"files": workspace.changes()})
+        evidence = attempt.evidence.model_copy(update={"files": await workspace.changes()})
         spent = {"evidence": evidence, "usage": attempt.usage}
         if attempt.error:
             return _errored(attempt.error) | spent

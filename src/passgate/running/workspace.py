@@ -1,18 +1,19 @@
 """A fresh folder for one trial, and what changed in it."""
 
-import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
 from passgate.errors import RunnerError
+from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
 from passgate.host.files import LITTER, MEGABYTE, digest, walk
 from passgate.host.process import run_process
+from passgate.host.threads import in_thread
 from passgate.records import Change, FileChange
 from passgate.suite.suite import Project
 from passgate.suite.tasks import Task
@@ -39,9 +40,9 @@ class Workspace:
     def __fspath__(self) -> str:
         return str(self.path)
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         if self._folder:
-            self._folder.cleanup()
+            await uninterrupted(in_thread(self._folder.cleanup))
 
     def write(self, files: Mapping[str, str | None]) -> None:
         """None deletes."""
@@ -60,8 +61,15 @@ class Workspace:
             except OSError as error:
                 raise RunnerError(f"cannot write {name}: {error.strerror}") from error
 
-    def changes(self) -> dict[str, FileChange]:
+    async def changes(self) -> dict[str, FileChange]:
         """The files whose bytes differ from those after `prepare`."""
+        return await in_thread(self._changes) if self._folder else {}
+
+    async def remember(self) -> None:
+        if self._folder:
+            self._before = await in_thread(self._contents)
+
+    def _changes(self) -> dict[str, FileChange]:
         try:
             now = self._files()
             changes = dict.fromkeys(self._before.keys() - now, FileChange(change=Change.DELETED))
@@ -83,35 +91,32 @@ class Workspace:
         same = path.lstat().st_size == size and digest(path) == content
         return None if same else Change.MODIFIED
 
-    def remember(self) -> None:
-        files = self._files()
-        self._before = {name: (path.lstat().st_size, digest(path)) for name, path in files.items()}
+    def _contents(self) -> dict[str, tuple[int, str]]:
+        return {name: (path.lstat().st_size, digest(path)) for name, path in self._files().items()}
 
     def _files(self) -> dict[str, Path]:
-        return dict(walk(self.path)) if self._folder and self.path.is_dir() else {}
+        return dict(walk(self.path)) if self.path.is_dir() else {}
 
 
 @asynccontextmanager
 async def open_workspace(project: Project, task: Task) -> AsyncIterator[Workspace]:
     """The task's fixture, its files and its `prepare` step. Raises RunnerError."""
-    with closing(Workspace()) as workspace:
+    async with aclosing(Workspace()) as workspace:
         try:
             if task.workspace:
-                await _copy(project.root / task.workspace, workspace.path)
+                await in_thread(_copy, project.root / task.workspace, workspace.path)
             workspace.write(task.files)
             if task.prepare:
                 await _prepare(project, task.prepare, workspace.path)
-            workspace.remember()
+            await workspace.remember()
         except OSError as error:
             raise RunnerError(f"cannot set up the workspace: {error}") from error
         yield workspace
 
 
-async def _copy(fixture: Path, workspace: Path) -> None:
+def _copy(fixture: Path, workspace: Path) -> None:
     ignored = shutil.ignore_patterns(*LITTER)
-    await asyncio.to_thread(
-        shutil.copytree, fixture, workspace, symlinks=True, ignore=ignored, dirs_exist_ok=True
-    )
+    shutil.copytree(fixture, workspace, symlinks=True, ignore=ignored, dirs_exist_ok=True)
     workspace.chmod(0o700)
     for name, path in walk(workspace):
         if path.is_symlink() and not path.resolve().is_relative_to(workspace):

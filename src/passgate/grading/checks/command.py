@@ -64,7 +64,8 @@ class Command(Check):
         project, workspace = context.project, context.workspace
         env = child_environment(project.environ)
         argv = project.argv(self.run)
-        with overlaid(workspace, project.root / self.hidden) if self.hidden else nullcontext():
+        overlay = overlaid(workspace, project.root / self.hidden) if self.hidden else nullcontext()
+        async with overlay:
             return await run_process(argv, cwd=workspace, env=env, deadline=Deadline(self.timeout))
 
     def _is_the_agents_program(self, context: Context) -> bool:

@@ -15,6 +15,7 @@ from passgate.grading.samples import mismatch, undecided
 from passgate.grading.suspicion import Suspicion
 from passgate.grading.synthetic import lost_files, made_up, writes
 from passgate.host.files import walk
+from passgate.host.threads import in_thread
 from passgate.records import (
     CheckFinding,
     CheckReport,
@@ -114,7 +115,7 @@ class _Examination:
         if sample.files or needs_workspace(task):
             async with open_workspace(self.project, task) as workspace:
                 workspace.write(sample.files)
-                evidence = made_up(task, sample.response, calls, workspace.changes())
+                evidence = made_up(task, sample.response, calls, await workspace.changes())
                 grade = await grader.grade(task, evidence, workspace.path)
         else:
             grade = await grader.grade(task, made_up(task, sample.response, calls, {}), None)
@@ -148,7 +149,7 @@ class _Examination:
         async with open_workspace(project, task) as workspace:
             try:
                 fixture = dict(walk(workspace.path))
-                for leak in leaks_of(project, task, fixture):
+                for leak in await in_thread(leaks_of, project, task, fixture):
                     self._warn(FindingKind.LEAK, leak)
                 return attacks_on(task, reference, fixture) if reference else []
             except OSError as error:
