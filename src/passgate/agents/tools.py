@@ -8,6 +8,7 @@ from pathlib import Path
 
 from passgate.errors import PassgateError, RunnerError
 from passgate.host.deadline import Deadline
+from passgate.host.keys import conceal
 from passgate.host.process import run_process
 from passgate.models.wire import ToolSpec
 
@@ -95,7 +96,7 @@ async def shell(bench: Bench, command: str) -> str:
     )
     output = finished.stdout + finished.stderr
     if len(output) > SHELL_CHARACTERS:
-        half = SHELL_CHARACTERS // 2
+        output, half = conceal(output), SHELL_CHARACTERS // 2
         output = f"{output[:half]}\n[output left out]\n{output[-half:]}"
     if not finished.ok:
         raise ToolError(f"the command {finished.ending()}\n{output}".rstrip())

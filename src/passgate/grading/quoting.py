@@ -4,12 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from passgate.host.keys import conceal
 from passgate.records import ToolCall
 
 _LISTED = 5
 
 
 def clip(text: str, length: int) -> str:
+    text = conceal(text)
     short = text if len(text) <= length else text[:length] + "…"
     # JSON can spell half a surrogate pair, which no file can hold.
     return short.encode(errors="backslashreplace").decode()

@@ -1,25 +1,79 @@
 """Take keys out of text."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
 
 REDACTED = "[redacted]"
 SHORTEST_KEY = 8
 """Anything shorter is a placeholder for a server that needs no key, and may be a common word."""
 _SHORTEST_PART = 16
+_WORD = r"[A-Za-z0-9_.-]+"
+_BLANKS = " \t\r\n"
+_PIECE = re.compile(rf"{_WORD}|[{_BLANKS}]+|\\+|.")
+_STRETCH = re.compile(rf"[{_BLANKS}\\]*(?:{_WORD}|.|\Z)")
+"""Up to a point where it is certain how much of an escaped text has been matched."""
+_ESCAPE = r"\\{1,16}"
+"""Each further level of quoting doubles the backslashes."""
+
+_guarded: ContextVar[tuple[str, ...]] = ContextVar("guarded", default=())
+
+
+@contextmanager
+def guarding(keys: Iterable[str]) -> Iterator[None]:
+    """`conceal` removes these keys in this block, and in the tasks that start in it."""
+    token = _guarded.set(tuple(sorted({*_guarded.get(), *keys}, key=len, reverse=True)))
+    try:
+        yield
+    finally:
+        _guarded.reset(token)
+
+
+def conceal(text: str) -> str:
+    """For whatever is about to cut text, as the stump of a key cannot be recognised afterwards."""
+    return redact(text, _guarded.get())
 
 
 def redact(text: str, keys: Iterable[str]) -> str:
+    """Also where a key has been escaped as JSON or Python does it, or indented."""
     for key in keys:
         if len(key) >= SHORTEST_KEY:
-            text = text.replace(key, REDACTED)
+            text = _spellings(key).sub(REDACTED, text)
     return text
 
 
-def redact_with_parts(text: str, keys: Iterable[str]) -> str:
-    """For text that quotes the start or the end of some output, which can cut a key in two."""
+def redact_with_parts(text: str, keys: Sequence[str]) -> str:
+    """For text in which another program may have cut a key, or put a prefix on its lines."""
+    text = redact(text, keys)
     for key in keys:
-        text = redact(text, [key])
         if key[:_SHORTEST_PART] in text or key[-_SHORTEST_PART:] in text:
             for length in range(len(key) - 1, _SHORTEST_PART - 1, -1):
-                text = redact(text, [key[:length], key[-length:]])
+                text = text.replace(key[:length], REDACTED).replace(key[-length:], REDACTED)
+        if "\n" in key:
+            text = redact(text, map(str.strip, key.splitlines()))
     return text
+
+
+@lru_cache(maxsize=4096)
+def _spellings(key: str) -> re.Pattern[str]:
+    if re.fullmatch(_WORD, key):
+        return re.compile(re.escape(key))
+    # Without atomic groups, a near match of a key full of quotes would take exponential time.
+    stretches = ("".join(map(_spelt, _PIECE.findall(each))) for each in _STRETCH.findall(key))
+    return re.compile("".join(f"(?>{each})" for each in stretches))
+
+
+def _spelt(piece: str) -> str:
+    if re.fullmatch(_WORD, piece):
+        return re.escape(piece)
+    if piece[0] in _BLANKS:
+        blank = rf"(?:[{_BLANKS}]|{_ESCAPE}[nrt])"
+        return f"(?:{blank}{{{len(piece)}}}|{blank}+)"
+    if piece[0] == "\\":
+        return rf"\\{{{len(piece)},{len(piece) * 16}}}"
+    written = {piece, json.dumps(piece)[1:-1], ascii(piece)[1:-1], f"\\u{ord(piece):04x}"}
+    forms = (_ESCAPE.join(map(re.escape, each.split("\\"))) for each in sorted(written))
+    return rf"(?:(?i:{'|'.join(forms)})|{_ESCAPE}{re.escape(piece)})"

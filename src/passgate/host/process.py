@@ -13,8 +13,11 @@ from passgate.host import reaper
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
+from passgate.host.keys import conceal
 
 OUTPUT_LIMIT = MEGABYTE
+_MARGIN = 64 * 1024
+"""Kept beyond the limit at first, so that a key which lies across the limit is seen whole."""
 _STDOUT = 1
 _PIPE_GRACE_SECONDS = 2
 
@@ -45,7 +48,7 @@ class Finished:
 
     def last_words(self, length: int = 400) -> str:
         """The end of standard error, or of standard output if that is empty."""
-        text = self.stderr.strip() or self.stdout.strip()
+        text = conceal(self.stderr.strip() or self.stdout.strip())
         return text if len(text) <= length else "…" + text[-length:]
 
 
@@ -61,9 +64,8 @@ class _Collector(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == _STDOUT:
-            room = OUTPUT_LIMIT - len(self.stdout)
-            self.stdout += data[:room]
-            if len(data) > room:
+            self.stdout += data[: OUTPUT_LIMIT + _MARGIN - len(self.stdout)]
+            if len(self.stdout) > OUTPUT_LIMIT:
                 self.flooded = True
                 self.over.set()
         else:
@@ -98,9 +100,10 @@ async def run_process(
                 await output.over.wait()
         except TimeoutError:
             timed_out = True
+    stdout = output.stdout.decode(errors="replace")
     return Finished(
         code=transport.get_returncode() or 0,
-        stdout=output.stdout.decode(errors="replace"),
+        stdout=conceal(stdout)[:OUTPUT_LIMIT] if output.flooded else stdout,
         stderr=output.stderr.decode(errors="replace"),
         timed_out=timed_out,
         flooded=output.flooded,

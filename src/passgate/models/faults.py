@@ -10,6 +10,7 @@ from typing import Any
 
 from passgate.errors import PassgateError
 from passgate.host.json_text import as_text
+from passgate.host.keys import conceal
 from passgate.models.wire import Json, error_body
 
 _QUOTE_LENGTH = 400
@@ -154,7 +155,7 @@ def _message(content: Any) -> str:
 
 
 def quote(text: str) -> str:
-    line = " ".join(text.split()) or "(empty)"
+    line = " ".join(conceal(text).split()) or "(empty)"
     return line if len(line) <= _QUOTE_LENGTH else line[:_QUOTE_LENGTH] + "…"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from passgate.host.keys import conceal
 from passgate.models.masks import map_text
 from passgate.models.wire import Json, dump
 
@@ -25,10 +26,11 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         start = 0
-        if isinstance(self.recorded, str) and isinstance(self.sent, str):
-            pairs = enumerate(zip_longest(self.recorded, self.sent))
-            start = max(0, next(index for index, (old, new) in pairs if old != new) - _BEFORE)
-        return f"{self.place} was {_shown(self.recorded, start)}, now {_shown(self.sent, start)}"
+        recorded, sent = map_text(self.recorded, conceal), map_text(self.sent, conceal)
+        if isinstance(recorded, str) and isinstance(sent, str):
+            pairs = enumerate(zip_longest(recorded, sent))
+            start = max(0, next((index for index, (old, new) in pairs if old != new), 0) - _BEFORE)
+        return f"{self.place} was {_shown(recorded, start)}, now {_shown(sent, start)}"
 
 
 def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:

@@ -10,6 +10,7 @@ from passgate.agents import Agent, Assignment, Attempt, open_agent
 from passgate.errors import RunnerError
 from passgate.grading import Grader, open_grader, over_budget
 from passgate.grading.check import needs_workspace
+from passgate.host.keys import guarding
 from passgate.records import ErrorKind, Recording, Source, Status, Trial, TrialError, Usage
 from passgate.running.scrubbing import scrub, scrub_text, secrets_of
 from passgate.running.workspace import Workspace, open_workspace
@@ -115,9 +116,10 @@ async def open_runner(
     agent = agent or suite.project
     judge = judge or source is Source.LIVE
     judged = judge and any(task.uses_judge for task in suite.tasks.values())
-    async with (
-        open_agent(agent, source, record=record) as opened,
-        open_grader(suite.project, judge=judged) as grader,
-    ):
-        secrets = secrets_of(suite.project, agent)
-        yield Runner(suite.project, source, opened, grader, secrets, agent.config.run.timeout)
+    secrets = secrets_of(suite.project, agent)
+    with guarding(secrets):
+        async with (
+            open_agent(agent, source, record=record) as opened,
+            open_grader(suite.project, judge=judged) as grader,
+        ):
+            yield Runner(suite.project, source, opened, grader, secrets, agent.config.run.timeout)

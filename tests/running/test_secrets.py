@@ -1,0 +1,126 @@
+"""A secret reaches no file or output, however it is escaped or cut on the way."""
+
+import json
+import textwrap
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from passgate.host.keys import REDACTED, redact, redact_with_parts
+from support.agents import CLIENT, step
+from support.echo import task
+from support.provider import FakeProvider, fail
+
+MARK = "ZQX"
+SECRET = f"{MARK}1\n{MARK}2\"{MARK}3\\{MARK}4'é/{MARK}5"
+ENV = {"MY_SECRET": SECRET}
+
+# Each prompt is the code that the agent runs. The padding puts a cut inside the secret.
+AGENT = """
+secret = os.environ["MY_SECRET"]
+def report(**call):
+    print(json.dumps(call), file=open(os.environ["PASSGATE_EVIDENCE"], "a"))
+exec(sys.stdin.read())
+"""
+FILE = {"type": "file", "path": "f", "equals": "x"}
+WAYS = {
+    "quoted": ("print(secret)", {}),
+    "quoted-and-cut": ("print('.' * 150 + secret)", {}),
+    "escaped-by-the-agent": ("print(json.dumps(json.dumps(secret)), repr(secret))", {}),
+    "last-words": ("sys.exit(secret + '.' * 390)", {}),
+    "flood": ("print('.' * (2**20 - 6) + secret + '.' * 99)", {}),
+    "call": (
+        "report(name='f', args={'a': '.' * 143 + secret}, result=[secret])",
+        {"type": "no_tools"},
+    ),
+    "file": ("open('f', 'w').write('.' * 150 + secret)", FILE),
+    "command": (
+        "open('f', 'w').write(secret + '.' * 390)",
+        {"type": "command", "run": ["sh", "-c", "cat f; false"]},
+    ),
+    "schema": (
+        "print(json.dumps('.' * 290 + secret))",
+        {"type": "json_schema", "schema": {"type": "object"}},
+    ),
+}
+
+
+def project(scratch, tasks, **config):
+    agent = {"type": "command", "command": ["python", "-S", "{root}/agent.py"], "env": list(ENV)}
+    scratch.write({"passgate.yaml": {"agent": agent} | config, "tasks/t.yaml": tasks})
+    scratch.write({"agent.py": CLIENT + AGENT})
+
+
+def test_no_way_of_printing_a_secret_keeps_any_of_it(scratch):
+    keys = {name: {"outcome": [check]} if check else {} for name, (_, check) in WAYS.items()}
+    project(scratch, [task(name, prompt=WAYS[name][0], **keys[name]) for name in WAYS])
+    done = scratch.passgate("run", "--live", "--trials=1", "--out=run.jsonl", env=ENV, expect=0)
+    kept = {each["task"]: json.dumps(each) for each in scratch.trials("run.jsonl")}
+    assert [name for name in WAYS if MARK in kept[name] or "[redac" not in kept[name]] == []
+    assert MARK not in done.stdout + done.stderr
+
+
+def test_a_secret_in_model_traffic_reaches_neither_the_branch_nor_a_replays_report(scratch):
+    project(scratch, [task("t", prompt="ask(json.dumps([secret])); print('t')")], model={})
+    scratch.git("init", "-q")
+    scratch.commit()
+    with FakeProvider("t") as provider:
+        scratch.passgate("baseline", "refresh", env=ENV | provider.env(), expect=0)
+    stored = scratch.git("show", "passgate-baseline")
+    assert REDACTED in stored
+    assert MARK not in stored
+
+    scratch.write({"agent.py": CLIENT + "ask('.' * 95 + os.environ['MY_SECRET'])"})
+    report = scratch.passgate("check", "--format=json", env=ENV).stdout
+    assert "[reda" in report
+    assert MARK not in report
+
+
+def test_a_secret_that_the_provider_quotes_is_removed_before_the_cut(scratch):
+    project(scratch, [task("t", prompt="ask(secret)")], model={})
+    with FakeProvider(fail(400, "." * 390 + SECRET)) as provider:
+        scratch.passgate("run", "--live", "--trials=1", "--out=r.jsonl", env=ENV | provider.env())
+    [trial] = scratch.trials("r.jsonl")
+    assert REDACTED in trial["error"]["message"]
+    assert MARK not in json.dumps(trial)
+
+
+def test_a_secret_in_a_long_shell_output_is_removed_before_the_cut(scratch):
+    script = [step("shell", command='printf "%014990d%s%020000d" 0 "$MY_SECRET" 0'), {"text": "t"}]
+    scratch.write({"passgate.yaml": {"agent": {"tools": ["shell"], "env": list(ENV)}}})
+    scratch.write({"tasks/t.yaml": task("t", script=script)})
+    scratch.passgate("run", "--trials=1", "--out=run.jsonl", env=ENV, expect=0)
+    written = (scratch.root / "run.jsonl").read_text()
+    assert REDACTED in written
+    assert MARK not in written
+
+
+@pytest.mark.parametrize(
+    "escape",
+    [
+        str,
+        repr,
+        ascii,
+        json.dumps,
+        lambda text: json.dumps(json.dumps(text, ensure_ascii=False)),
+        lambda text: json.dumps(text).replace("/", "\\/").replace("<", "\\u003C"),
+        lambda text: textwrap.indent(text, "    "),
+    ],
+)
+@given(st.text("an\"'\\/<\n\r\t \x01é😀", min_size=2, max_size=12))
+@example("\r\\n\n<")
+def test_a_key_is_found_in_each_of_its_spellings(escape, middle):
+    key = f"{MARK}{middle}{MARK}"
+    assert f"before {REDACTED} after" in redact(escape(f"before {key} after"), [key])
+
+
+def test_a_near_match_of_a_key_full_of_escapes_is_given_up():
+    key = json.dumps(json.dumps(dict.fromkeys("abcdefghijklmnopqrstuvwxyz", "\n")))
+    text = json.dumps(key[:-3])
+    assert redact(text, [key]) == text
+
+
+def test_a_key_is_found_when_a_log_puts_a_prefix_on_its_lines():
+    key = "first-line\nsecond-line"
+    assert redact_with_parts(textwrap.indent(key, "E "), [key]) == f"E {REDACTED}\nE {REDACTED}"
