@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from passgate.errors import InputError, MissingKeyError, UsageError
@@ -30,7 +32,12 @@ def config(scratch, text, variant=None, **variables):
         ("agent:\n  tools: [shell, shell]\n", 2, "two tools are named 'shell'"),
         ("agent: {}\nmodel:\n  base_url: localhost:8080\n", 3, "must start with http"),
         ("agent: {}\nvariants:\n  v:\n    agent:\n      sytem: x\n", 5, "did you mean 'system'?"),
-        pytest.param(f"agent:\n  tools: ['{'x' * 5000}.py:f']", 1, "too long", id="long tool"),
+        pytest.param(
+            f"agent:\n  tools: ['{'x' * 5000}.py:f']",
+            # From Python 3.14 on, a path that is too long simply does not exist.
+            *((2, "there is no file") if sys.version_info >= (3, 14) else (1, "too long")),
+            id="long tool",
+        ),
     ],
 )
 def test_a_mistake_has_its_file_line_and_cause(scratch, text, line, cause):

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from passgate.errors import UsageError
@@ -30,7 +32,12 @@ from support.loading import TASK, load, mistake
         ("split: test", 5, "should be 'dev' or 'holdout'"),
         ("script:\n  - text: a\n  - {}", 7, "needs text or calls"),
         ("samples:\n  - name: a\n    expect: {}", 7, "expect needs one of"),
-        pytest.param(f"workspace: {'x' * 5000}", 1, "too long", id="long path"),
+        pytest.param(
+            f"workspace: {'x' * 5000}",
+            # From Python 3.14 on, a path that is too long simply does not exist.
+            *((5, "there is no folder") if sys.version_info >= (3, 14) else (1, "too long")),
+            id="long path",
+        ),
     ],
 )
 def test_a_mistake_in_a_task_has_its_file_line_and_cause(scratch, more, line, cause):
