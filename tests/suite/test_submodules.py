@@ -1,9 +1,9 @@
 """A submodule is part of the agent."""
 
 import pytest
+from passgate.workflows.suites import agent_changed
 
 from passgate.suite.fingerprints import agent_fingerprint
-from passgate.workflows.suites import agent_changed
 from support.loading import load
 from support.projects import Scratch
 

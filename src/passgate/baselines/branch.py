@@ -15,6 +15,7 @@ HISTORY_LIMIT = 20
 """After every so many commits the branch starts again from one, if it may be forced."""
 PUSH_ATTEMPTS = 8
 
+_QUIETLY = ("--quiet", "--no-verify", "--no-follow-tags")
 _EMAIL = "passgate@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -83,6 +84,19 @@ class Branch:
                 return
         raise StoreError(f"the baseline was not stored: {self.name} kept changing")
 
+    def require_writable(self) -> None:
+        """Raises StoreError if the remote takes no push. Branch rules show only in a real one."""
+        if self._remote is None:
+            return
+        git = self._git.with_variables(**_IDENTITY)
+        commit = git.run("commit-tree", "--no-gpg-sign", "-m", "A trial push", git.run("mktree"))
+        try:
+            git.run("push", "--dry-run", *_QUIETLY, self._remote, f"+{commit}:{self._head}")
+        except GitError as error:
+            raise StoreError(
+                f"the baseline could not be stored, so nothing was run: {error}"
+            ) from error
+
     def is_ours(self) -> bool:
         """Whether passgate has ever committed to it."""
         return bool(self._git.run("rev-list", "-1", f"--author=<{_EMAIL}>", str(self.tip), "--"))
@@ -122,8 +136,7 @@ class Branch:
             self._git.run("update-ref", self._ref, commit, self.tip or "")
             return commit
         lease = f"--force-with-lease={self._head}:{self.tip or ''}"
-        quietly = ("--quiet", "--no-verify", "--no-follow-tags")
-        self._git.run("push", *quietly, lease, self._remote, f"{commit}:{self._head}")
+        self._git.run("push", *_QUIETLY, lease, self._remote, f"{commit}:{self._head}")
         # A clone of one branch does not track others by itself.
         self._git.ask("update-ref", self._ref, commit)
         return commit

@@ -41,7 +41,8 @@ async def refresh(
     header = previous.planned(chosen, source, force=force)
     if not header.plan.tasks:
         return await _store(previous, Run(header, []), {})
-    _require_storable(previous, header)
+    require_room(header)
+    previous.store.branch.require_writable()
     unstored = Unstored(suite.project)
     output = unstored.take_over(output, header)
     reused = len(read_run(output.path).trials) if output.resume and output.path.exists() else 0
@@ -91,11 +92,6 @@ async def refresh_from(
         raise UsageError(f"the run is of the suite {fresh.header.suite!r}, not of {name!r}")
     recordings = (each for path in files for each in read_recordings(recordings_path(path)))
     return await _store(previous, fresh, best_recordings(recordings))
-
-
-def _require_storable(previous: Previous, header: RunHeader) -> None:
-    """What can be known to stand in the way is found out before anything is paid."""
-    require_room(header)
 
 
 async def _store(
