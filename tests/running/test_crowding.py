@@ -1,6 +1,7 @@
 """Trials that run at once do not spoil each other."""
 
 import asyncio
+import queue
 import resource
 import subprocess
 import sys
@@ -46,24 +47,25 @@ def test_file_work_never_holds_up_the_loop_that_times_the_agents(scratch, argume
 
 
 def test_cancelling_waits_for_file_work_that_has_begun_and_drops_the_rest():
-    begun, release, done = threading.Event(), threading.Event(), []
+    begun, release, done = queue.Queue(), threading.Event(), []
 
-    def work():
-        begun.set()
+    def work(number):
+        begun.put(number)
         done.append(release.wait(60))
 
     async def cancel():
-        jobs = [asyncio.create_task(in_thread(work)) for _ in range(1000)]
-        await asyncio.to_thread(begun.wait, 60)
+        jobs = [asyncio.create_task(in_thread(work, number)) for number in range(1000)]
+        running = jobs[await asyncio.to_thread(begun.get, timeout=60)]
         for job in jobs:
             job.cancel()
         await asyncio.wait(jobs[-1:])
-        waited = not jobs[0].done()
+        waited = not running.done()
         release.set()
         await asyncio.wait(jobs)
-        return waited and all(job.cancelled() for job in jobs)
+        assert waited
+        assert all(job.cancelled() for job in jobs)
 
-    assert asyncio.run(cancel())
+    asyncio.run(cancel())
     assert 0 < len(done) < 1000
 
 
