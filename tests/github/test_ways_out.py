@@ -91,12 +91,12 @@ def test_an_accepted_regression_gets_through_the_merge_queue(player, accepted, r
     assert player.run(job, "regression") == player.rerun(job, "regression") == result
 
 
-def test_a_pass_that_was_force_pushed_away_clears_nothing(anywhere):
-    anywhere.label(LIVE, "regression")
-    anywhere.push("pass")
-    anywhere.unlabel(LIVE)
-    anywhere.pull.commits[-1] = sha(9)
-    assert anywhere.run(anywhere.job(anywhere.pull.event("synchronize", before=sha(2)))) == "held"
+def test_a_pass_that_was_force_pushed_away_clears_nothing(player):
+    player.label(LIVE, "regression")
+    player.push("pass")
+    player.unlabel(LIVE)
+    player.pull.commits[-1] = sha(9)
+    assert player.run(player.job(player.pull.event("synchronize", before=sha(2)))) == "held"
 
 
 @pytest.mark.parametrize(

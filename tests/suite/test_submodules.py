@@ -1,8 +1,8 @@
 """A submodule is part of the agent."""
 
 import pytest
-from passgate.workflows.suites import agent_changed
 
+from passgate.gating.base_commit import BaseCommit
 from passgate.suite.fingerprints import agent_fingerprint
 from support.loading import load
 from support.projects import Scratch
@@ -40,7 +40,11 @@ def test_a_bump_changes_the_agent_that_watches_it(scratch, library, watch, watch
     library.commit({"prompts/system.txt": "Be bad."})
     scratch.commit()
     after = agent_fingerprint(load(scratch))
-    assert (after != before, agent_changed(load(scratch), base)) == (watched, watched)
+    suite = load(scratch)
+    assert (after != before, BaseCommit(suite.project, base).touches_agent(suite)) == (
+        watched,
+        watched,
+    )
     scratch.git("submodule", "deinit", "-q", "--all")
     assert agent_fingerprint(load(scratch)) == after
 

@@ -5,15 +5,9 @@ its code (`broken`), in a service outside the repository (`world/service`), at t
 (`drifted`), by an outage (`world/down`), and in a copy that lacks the ignored file `built`.
 """
 
-import contextlib
 import json
-import os
 import sys
-from unittest import mock
 
-from click.testing import CliRunner
-
-from passgate.cli import main
 from support.echo import Echo
 
 AGENT = """
@@ -77,12 +71,9 @@ class Courier(Echo):
         return self
 
     def run(self, *arguments):
-        """In this process, which saves the start-up. Gives the exit code and the output."""
-        environ = mock.patch.dict(os.environ, self.scratch.env, clear=True)
-        with environ, contextlib.chdir(self.scratch.root):
-            done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        done = self.scratch.passgate(*arguments)
         assert done.stdout, done.stderr
-        return done.exit_code, done.stdout
+        return done.returncode, done.stdout
 
     def gate(self, *more):
         code, output = self.run("gate", "--live", "--base", "main", "--format", "json", *more)

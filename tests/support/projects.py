@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from support.forked import run_forked
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 SHARED = REPOSITORY.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, the real data, is absent")
@@ -52,14 +54,19 @@ class Scratch:
         return self
 
     def passgate(self, *arguments, expect=None, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "passgate", *map(str, arguments)],
-            cwd=self.root,
-            env=self.env | (env or {}),
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        words, env = list(map(str, arguments)), self.env | (env or {})
+        if any(name.startswith(("PYTHON", "LC_")) for name in env):
+            # Only an interpreter that starts afresh reads these.
+            done = subprocess.run(
+                [sys.executable, "-m", "passgate", *words],
+                cwd=self.root,
+                env=env,
+                capture_output=True,
+                text=True,
+                timeout=300,
+            )
+        else:
+            done = run_forked(words, self.root, env)
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         assert expect in (None, done.returncode), done.stdout + done.stderr
         return done

@@ -86,7 +86,7 @@ def test_the_workflows_fit_the_repository(scratch):
     assert workflow["on"]["push"]["branches"] == ["trunk"]
     assert workflow["jobs"]["refresh"]["steps"][-1] == {
         "uses": "acme/passgate@v1",
-        "with": {"config": "evals/gate.yaml"},
+        "with": {"config": "evals/gate.yaml", "force": "${{ inputs.force || false }}"},
         "env": {"EVAL_API_KEY": "${{ secrets.EVAL_API_KEY }}", "MY_KEY": "${{ secrets.MY_KEY }}"},
     }
 

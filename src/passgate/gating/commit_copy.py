@@ -41,7 +41,13 @@ def copy_of(project: Project, commit: str) -> Iterator[Project]:
 
 def changed_files(project: Project, commit: str) -> list[str]:
     """The tracked files that differ from `commit`, named from the top of the checkout."""
-    options = ("--name-only", "--no-renames", "--no-relative", "-z")
+    options = (
+        "--name-only",
+        "--no-renames",
+        "--no-relative",
+        "--ignore-submodules=untracked",
+        "-z",
+    )
     return list(filter(None, project.git.run("diff", *options, commit, "--").split("\0")))
 
 

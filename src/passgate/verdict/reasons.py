@@ -146,6 +146,7 @@ _ADVICE = {
     Code.NOTHING_IN_COMMON: "compare runs of the same tasks",
     Code.TOO_FEW_TRIALS: "run more trials, with a higher `baseline.trials` if need be",
     Code.UNSETTLED_TASKS: "fix those tasks, or run more trials of each",
+    Code.UNCONFIRMED_DROP: _FIX,
     Code.UNUSABLE_BASELINE: _REFRESH,
     Code.UNRELATED_BASELINE: "bring the branch up to date, or refresh the baseline",
 }

@@ -13,6 +13,7 @@ from passgate.grading.check import needs_workspace
 from passgate.grading.grader import NO_WORKSPACE
 from passgate.grading.quoting import listing
 from passgate.grading.synthetic import lost_files, writes
+from passgate.host.keys import guarding
 from passgate.records import (
     CheckResult,
     CheckState,
@@ -53,7 +54,11 @@ async def regrade(
     judged = live and any(task.uses_judge for task in suite.tasks.values())
     slim: list[Trial] = []
     # The header comes first in the file and depends on every trial, so those wait on disk.
-    with TemporaryFile() as spool, progress("regrade", total) as bar:
+    with (
+        guarding(secrets_of(suite.project)),
+        TemporaryFile() as spool,
+        progress("regrade", total) as bar,
+    ):
         async with open_grader(suite.project, judge=judged) as grader:
             regrader = _Regrader(suite, task_fingerprints(suite), header, grader, live)
             while batch := list(islice(stored, _BATCH)):

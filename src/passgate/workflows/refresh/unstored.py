@@ -27,7 +27,8 @@ class Unstored:
 
     def __init__(self, project: Project) -> None:
         git, config = project.git, project.config
-        store = git.ask("remote", "get-url", config.baseline.remote) or str(git.top())
+        url = git.ask("remote", "get-url", config.baseline.remote) or str(git.top())
+        store = url.rpartition("://")[2].rpartition("@")[2].removesuffix(".git")
         name = hashlib.sha256(repr((store, config.name, git.commit())).encode()).hexdigest()[:16]
         self._project = project
         self._link = _folder(project) / f"{name}.link"
