@@ -122,7 +122,8 @@ def _difference(decision: Decision, difference: float) -> str:
     text = f"Change in pass rate: {display.signed(difference)} points"
     text += f" ({'; '.join(details)})." if details else "."
     # A pass says this in its reason.
-    if decision.verdict is Verdict.INCONCLUSIVE and decision.possible_drop:
+    is_outage = decision.verdict is Verdict.INCONCLUSIVE and not decision.acceptable
+    if is_outage and decision.possible_drop:
         drop = display.points(decision.possible_drop)
         text += f" Even on the graded trials, a drop of about {drop} is still possible."
     return text

@@ -89,7 +89,7 @@ def moved(comparison: Comparison) -> list[Block]:
     for task, move in moves(decision):
         if move is Move.LOWER and task.task in violating:
             continue  # Listed with the violations.
-        if move in shown:
+        if move in shown or task.task in decision.ungraded_tasks:
             main.append(_item(comparison, task, move))
         elif move is Move.LOWER:
             noise.append(_item(comparison, task, move)[:2])
@@ -160,7 +160,7 @@ def drift(decision: Decision) -> list[Block]:
     line: Line = [
         "The base commit's agent, run just now, fell too on ",
         *names(decision.drifted_tasks),
-        ". The provider has changed: refresh the baseline.",
+        ". The provider has changed: refresh the baseline with `--force`.",
     ]
     return [Heading("Drift"), Paragraph(line)]
 

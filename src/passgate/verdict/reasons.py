@@ -76,8 +76,7 @@ _SENTENCES = {
     Code.COVER_LOST: "{tasks} that passed in the baseline {tasks:is|are} no longer guarded.",
     Code.DRIFT: (
         f"The {_BASE} now does worse on {{tasks}} too, though it replays its recordings as before, "
-        "so the provider changed. This change was judged against fresh trials of that agent; "
-        "the baseline needs a refresh."
+        "so the provider changed. This change was judged against fresh trials of that agent."
     ),
     Code.DROP_WAS_LUCK: (
         f"There was a drop from the stored baseline, but fresh trials of the {_BASE} did not "
