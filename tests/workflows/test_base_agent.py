@@ -6,7 +6,7 @@ import pytest
 
 from support.courier import Courier, codes
 from support.echo import EDIT, names, task
-from support.provider import FakeProvider
+from support.provider import FakeProvider, fail
 
 FOUR = ["t1", "t3", "t5", "t7"]
 QUICK = {"baseline": {"trials": 6}}
@@ -142,3 +142,33 @@ def test_an_edited_task_is_replayed_as_the_baselines_commit_defined_it(courier, 
     courier.drifted = {"t0"}
     code, result = courier.gate()
     assert (code, result["lost_tasks"], result["changes"]["remeasured"]) == (0, ["t0"], ["t0"])
+
+
+def test_a_retired_model_of_the_base_agent_does_not_stop_the_change(scratch):
+    with FakeProvider() as provider:
+        courier = Courier(scratch, provider, **QUICK).start()
+        courier.tasks(*edited("t1"))
+        scratch.env["EVAL_MODEL"] = "newer"
+        provider.replies = [
+            lambda seen: courier.answer(seen) if seen.body["model"] == "newer" else fail(403)
+        ]
+        assert courier.gate()[0] == 0
+        courier.break_code("t1")
+        code, result = courier.gate()
+    assert (code, codes(result)[0], result["acceptable"]) == (3, "edited-tasks-fell", True)
+
+
+def test_a_resumed_gate_uses_no_trials_of_another_base_commit(courier, scratch):
+    courier.start().break_code("t1")
+    scratch.commit()
+    courier.tasks(*edited("t1"))
+    assert courier.run("gate", "--live", "--base", "HEAD", "--out", "run.jsonl")[0] == 3
+    assert courier.gate("--out", "run.jsonl", "--resume")[0] == 1
+
+
+def test_a_gate_that_is_resumed_after_an_outage_runs_its_errors_again(courier):
+    courier.start().set_world("down", *FOUR)
+    assert courier.gate("--out", "run.jsonl")[0] == 3
+    courier.set_world("down")
+    code, result = courier.gate("--out", "run.jsonl", "--resume")
+    assert (code, result["candidate"]["errors"]) == (0, 0)

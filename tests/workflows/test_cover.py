@@ -155,3 +155,57 @@ def test_a_gate_of_a_variant_counts_only_what_it_spent(scratch):
     echo = start(Echo(scratch, variants={"same": {"agent": {"env": ["WORLD"]}}}))
     comment = scratch.passgate(*GATE, "--variant", "same", "--format", "markdown", expect=0).stdout
     assert f"Spent {len(echo.calls())} trials" in comment
+
+
+def test_a_selection_hides_no_deletion_and_takes_no_rename_for_one(echo, scratch):
+    echo.tasks(*map(task, REST), task("t1", split="holdout") | {"id": "hidden"})
+    result = scratch.json(*GATE, "--split", "dev", expect=3)
+    assert result["lost_tasks"] == ["t3", "t5", "t7"]
+
+
+def test_ids_that_shift_are_renames(echo, scratch):
+    echo.tasks(*(task(f"t{number + 1}") | {"id": f"t{number}"} for number in range(7)))
+    echo.break_code("t4")
+    result = scratch.json("gate", "--live", expect=1)
+    assert (result["broken_tasks"], result["lost_tasks"]) == (["t3"], ["t0 (former)"])
+    assert (result["changes"]["renamed"], result["changes"]["changed"]) == (names(7), [])
+
+
+def test_an_outage_on_edited_tasks_is_not_for_the_label_to_clear(echo, scratch):
+    echo.tasks(*(task(name, behavior=EDIT) for name in names(8)))
+    echo.set_world("down", *names(8))
+    assert not scratch.json("gate", "--live", expect=3)["acceptable"]
+
+
+@pytest.mark.parametrize("mishap", ["broken", "down"])
+def test_tasks_that_the_baseline_mismeasured_are_guarded_or_named(scratch, mishap):
+    echo = Echo(scratch, gate={"max_error_rate": 0.4})
+    echo.publish()
+    scratch.passgate("baseline", "refresh", expect=0)
+    echo.set_world(mishap, "t1", "t3")
+    scratch.passgate("baseline", "refresh", "--force", expect=0)
+    echo.set_world(mishap)
+    scratch.git("switch", "-q", "-c", "change")
+    assert scratch.json("gate", "--live", expect=0)["lost_tasks"] == []
+    echo.break_code("t1", "t3")
+    assert scratch.json(*GATE, expect=1)["broken_tasks"] == ["t1", "t3"]
+    assert scratch.json("gate", "--live", expect=3)["lost_tasks"] == ["t1", "t3"]
+
+
+def test_a_branch_that_is_behind_is_not_blamed_for_what_main_gained(scratch):
+    echo = Echo(scratch)
+    echo.break_code(*FOUR)
+    start(echo)
+    scratch.git("switch", "-q", "main")
+    echo.break_code()
+    scratch.commit()
+    scratch.passgate("baseline", "refresh", expect=0)
+    scratch.git("switch", "-q", "change")
+    assert scratch.json(*GATE, expect=0)["difference"] == 0
+
+
+def test_a_cap_that_ends_the_drift_check_gives_no_regression(echo, scratch):
+    echo.set_world("broken", *names(8))
+    scratch.passgate("gate", "--live", expect=1)
+    echo.configure(run={"max_trials": len(echo.calls()) + 2})
+    assert codes(scratch.json(*GATE, expect=3))[0] == "cap-reached"

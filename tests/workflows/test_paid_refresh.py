@@ -12,7 +12,7 @@ from passgate.errors import UsageError
 from passgate.gating import packing
 from passgate.records import Fingerprints, Plan, Run, RunHeader, Trial, Usage
 from passgate.running.runfile import read_run
-from support.echo import Echo, lines_of, wait_until
+from support.echo import AGENT, Echo, lines_of, names, task, wait_until
 from support.projects import Scratch
 
 REFRESH = ("baseline", "refresh")
@@ -126,3 +126,35 @@ def test_a_plan_whose_bare_results_cannot_fit_is_refused_before_paying():
     header = RunHeader(source="live", fingerprints=marks, plan=Plan(trials=90_000))
     with pytest.raises(UsageError, match="900,000 trials"):
         packing.require_room(header)
+
+
+def test_a_refresh_of_another_agent_in_between_loses_no_trials(scratch):
+    echo = Echo(scratch, tasks=2)
+    echo.publish()
+    hook = refuse_pushes(echo.remote)
+    scratch.passgate(*REFRESH, expect=3)
+    echo.break_code("t0")
+    scratch.passgate(*REFRESH, expect=3)
+    scratch.git("checkout", "broken")
+    hook.unlink()
+    assert scratch.json(*REFRESH, expect=0)["trials_spent"] == 0
+
+
+def test_new_tasks_that_only_crashed_are_measured_again(scratch):
+    echo = Echo(scratch, tasks=2)
+    scratch.write({"agent.sh": '\n    [ -e "$WORLD/uninstalled" ] && exit 1' + AGENT})
+    echo.publish()
+    scratch.passgate(*REFRESH, expect=0)
+    echo.tasks(*map(task, names(3)))
+    scratch.commit()
+    echo.set_world("uninstalled")
+    scratch.passgate(*REFRESH, expect=0)
+    (echo.world / "uninstalled").unlink()
+    assert scratch.json(*REFRESH, expect=0)["summary"]["results"]["t2"]["passed"] == 10
+
+
+def test_a_run_of_chosen_tasks_does_not_replace_a_whole_baseline(scratch):
+    Echo(scratch, tasks=2).publish()
+    scratch.passgate(*REFRESH, expect=0)
+    scratch.passgate("run", "--live", "--task", "t0", "--out", "one.jsonl", expect=0)
+    assert "leaves out 1 task" in scratch.passgate(*REFRESH, "one.jsonl", expect=2).stderr

@@ -21,18 +21,22 @@ class Aligned:
 
     def __init__(self, baseline: Baseline, now: Run) -> None:
         self._baseline = baseline
-        self._ids = _new_ids(baseline.run.header.fingerprints.tasks, now.header.fingerprints.tasks)
+        then, left_out = baseline.run.header.fingerprints.tasks, now.header.left_out
+        renames = _renames(then, now.header.fingerprints.tasks | left_out)
+        # A task that is gone needs another name if a renamed one has taken its id.
+        displaced = (then.keys() - renames.keys()) & set(renames.values())
+        self._ids = renames | {task: f"{task} (former)" for task in displaced}
         self.run = _renamed(baseline.run, self._ids) if self._ids else baseline.run
         before, after = _fingerprints(self.run), _fingerprints(now)
         self.changes = SuiteChanges(
             new=sorted(after.keys() - before),
-            removed=[] if now.header.selected else sorted(before.keys() - after),
+            removed=sorted(before.keys() - after - left_out.keys()),
             changed=sorted(
                 task
                 for task in before.keys() & after
                 if before[task] and after[task] and before[task] != after[task]
             ),
-            renamed=sorted(self._ids.values()),
+            renamed=sorted(after.keys() & renames.values()),
         )
         self.settings = _setting_changes(self.run.header.settings, now.header.settings)
         self._tasks = set(after)
@@ -54,13 +58,13 @@ class Aligned:
         }
 
 
-def _new_ids(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+def _renames(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
     """By fingerprint. Twins are one task twice, so it does not matter which became which."""
     gone: dict[str, list[str]] = {}
-    for task in sorted(before.keys() - after.keys(), reverse=True):
-        gone.setdefault(before[task], []).append(task)
-    fresh = sorted(after.keys() - before.keys())
-    return {gone[after[task]].pop(): task for task in fresh if gone.get(after[task])}
+    for task, mark in sorted(before.items() - after.items(), reverse=True):
+        gone.setdefault(mark, []).append(task)
+    fresh = sorted(after.items() - before.items())
+    return {gone[mark].pop(): task for task, mark in fresh if gone.get(mark)}
 
 
 def _renamed(run: Run, ids: Mapping[str, str]) -> Run:

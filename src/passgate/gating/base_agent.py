@@ -11,11 +11,11 @@ from passgate.gating.driver import Driver
 from passgate.gating.proof import Doubt, prove
 from passgate.gating.stored import history
 from passgate.grading import CHECKS
-from passgate.records import ModelInfo, Plan, Recording, Run, RunSummary, Usage
+from passgate.records import ErrorKind, ModelInfo, Plan, Recording, Run, RunSummary, Usage
 from passgate.running.allowance import Allowance
 from passgate.running.execution import Job, OpenRun, execute, open_run
 from passgate.running.replay import replay
-from passgate.running.runfile import Output
+from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.runner import TrialResult, open_runner
 from passgate.running.suites import header_for
 from passgate.running.summary import summarize
@@ -46,21 +46,20 @@ class BaseAgent:
         self._commit = commit
         self._baseline = baseline
         self._output = output
-        self._allowance = allowance
+        self._allowance = allowance.for_another_agent()
         self._resources = resources
         self._run: OpenRun | None = None
         self._judging: list[Usage | None] = []
-        self.problem: str | None = None
-        """Why it cannot be run."""
+        self._problem: str | None = None
 
     async def open(self) -> bool:
-        if not (self._run or self.problem):
+        if not (self._run or self._problem):
             try:
                 await self._open()
             except InputError:
                 raise
             except UsageError as error:
-                self.problem = f"The base commit's agent cannot be run: {error}."
+                self._problem = f"The base commit's agent cannot be run: {error}."
         return self._run is not None
 
     async def measure(self, tasks: Collection[str]) -> Run:
@@ -105,6 +104,23 @@ class BaseAgent:
         alpha = self._suite.config.gate.alpha
         return await prove(baseline.tallies, live, baseline.recordings, once, alpha)
 
+    def unreachable(self, run: Run) -> set[str]:
+        """The tasks on which the provider failed it. A model that it retired is no outage."""
+        retired = self._project.config.model != self._suite.config.model
+        return {
+            trial.task
+            for trial in run.trials
+            if trial.error and trial.error.kind is ErrorKind.PROVIDER
+            if not (trial.error.fatal and retired)
+        }
+
+    def notes(self) -> list[str]:
+        """Why it could not be run, or was stopped."""
+        stop = self._allowance.stop
+        if stop and stop.outage:
+            return [f"The provider refuses the base commit's agent. {stop.detail}"]
+        return [self._problem] if self._problem else self._allowance.why_stopped()
+
     def summary(self) -> RunSummary | None:
         if not self._run:
             return None
@@ -120,6 +136,10 @@ class BaseAgent:
             update={"commit": self._commit, "model": recorded.model, "variant": None}
         )
         output = self._output.for_base()
+        if output.resume and has_content(output.path):
+            found = stream_run(output.path)[0]
+            if (found.commit, found.model) != (header.commit, header.model):
+                output = Output(output.path, overwrite=True)
         self._run = await self._resources.enter_async_context(
             open_run(self._suite, header, output, self._allowance, agent=self._project)
         )

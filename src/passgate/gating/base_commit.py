@@ -33,7 +33,9 @@ class BaseCommit:
 
     def __init__(self, project: Project, revision: str | None, *, fetch: bool = True) -> None:
         self._project = project
-        self._revision = revision
+        # What a branch has gained since the change left it is no part of the change.
+        shared = revision and project.git.ask("merge-base", "--end-of-options", revision, "HEAD")
+        self._revision = shared or revision
         self._fetch = fetch
 
     @cached_property

@@ -13,7 +13,8 @@ MOST_LOST = 0.1
 def lost_cover(
     baseline: Aligned, reference: Reference, candidate: Run, alpha: float
 ) -> list[Finding]:
-    """Tasks that passed and are gone under every name, or were edited so that both sides fail."""
+    """Tasks that passed and are gone under every name, or were edited so that both sides fail,
+    and those that fail with nothing to hold them to."""
     passing = {task: tally for task, tally in baseline.tallies.items() if tally.passed}
     now = tallies(candidate)
     lost = [task for task in baseline.changes.removed if task in passing]
@@ -24,11 +25,16 @@ def lost_cover(
         and _fails(reference.counts[task], passing[task])
         and _fails(now[task], passing[task])
     )
+    failing = [task for task in reference.unguarded if (now[task].rate or 0) <= 0.5]
+    lost += failing
     if not lost:
         return []
     too_much = len(lost) > max(1, MOST_LOST * len(passing))
     code = Code.TOO_MUCH_COVER_LOST if too_much else Code.COVER_LOST
-    return [Finding.of(code, sorted(lost), passing=len(passing))]
+    findings = [Finding.of(code, sorted(lost), passing=len(passing))]
+    if waiting := [task for task in failing if task in reference.unreachable and now[task].failed]:
+        findings.append(Finding.of(Code.BASE_AGENT_OUTAGE, sorted(waiting)))
+    return findings
 
 
 def unseen_calls(candidate: Run) -> list[Finding]:

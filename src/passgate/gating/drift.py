@@ -36,6 +36,8 @@ async def rule_out_drift(
     outcome = Code.BASE_AGENT_BETTER
     while (check := drift_check(weighed, policy, reference.fresh)) and await base.open():
         await base.drive(check)
+        if check.stopped and check.stopped.code is Code.CAP_REACHED:
+            return reference, weighed.put_down_to(check.stopped)
         if not (stand_ins := check.stand_ins()):
             outcome = Code.BASE_AGENT_UNGRADED if check.ungraded else Code.BASE_AGENT_STEADY
             weighed = weighed.plus(Finding.of(outcome))

@@ -58,7 +58,7 @@ async def judge(
         splits={split: (before[split], after[split]) for split in after},
         changes=baseline.changes.model_copy(update={"remeasured": remeasured}),
         settings=baseline.settings,
-        notes=[base.problem] if base and base.problem else [],
+        notes=base.notes() if base else [],
         config=None if project.path == DEFAULT_CONFIG else str(project.path),
     )
 

@@ -20,8 +20,10 @@ class Reference:
     outdated: Mapping[str, str] = field(default_factory=dict)
     """Edited tasks that have only the counts of their old definition, each with what was seen of
     the base agent. They can keep a change from passing, but cannot convict it."""
+    unguarded: Collection[str] = ()
+    """Tasks whose stored counts cannot be trusted, and for which nothing stands in."""
     unreachable: Collection[str] = ()
-    """Those of them on which the provider failed the base agent."""
+    """The tasks on which the provider failed the base agent."""
     base_agent_ran: bool = False
 
     def with_stand_ins(self, stand_ins: Tallies) -> Self:
@@ -44,7 +46,8 @@ class Reference:
         if to_blame and not worse:
             return whole
         # Where the base agent could not stand in, the stored counts are the best there is.
-        shown = whole if self.base_agent_ran and not sure.blocks else sure
+        unsure = self.base_agent_ran and not sure.blocks
+        shown = whole if unsure else sure.with_outages_of(whole)
         if not worse:
             return shown
         why = "base-agent-fell" if self.base_agent_ran else "no-base-agent"
@@ -52,7 +55,7 @@ class Reference:
         doubt = Finding(
             code=Code.EDITED_TASKS_FELL, tasks=worse, figures={"why": why}, details=details
         )
-        shown = shown.plus(doubt) if shown is sure else shown.put_down_to(doubt)
+        shown = shown.put_down_to(doubt) if unsure else shown.plus(doubt)
         unreachable = [task for task in worse if task in self.unreachable]
         return shown.plus(Finding.of(Code.BASE_AGENT_OUTAGE, unreachable)) if unreachable else shown
 

@@ -1,9 +1,11 @@
 """What a task is compared with where the baseline's own trials of it cannot be trusted."""
 
+from dataclasses import replace
+
 from passgate.gating.aligned import Aligned
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.reference import Reference
-from passgate.records import ErrorKind, Run, Tally
+from passgate.records import Run, Tally
 from passgate.running.summary import tallies
 from passgate.stats.falls import fallen_tasks
 from passgate.suite.config import GatePolicy
@@ -11,14 +13,26 @@ from passgate.suite.config import GatePolicy
 
 async def reference_for(baseline: Aligned, base: BaseAgent | None, policy: GatePolicy) -> Reference:
     reference = await _for_edited_tasks(baseline, base, policy)
-    # The baseline may have caught these at a bad moment, and then it would not guard them.
-    fell = (baseline.shared.keys() & baseline.run.header.fell) - {*baseline.changes.changed}
-    if not (fell and base and await base.open()):
-        return reference
-    fresh = _graded(await base.measure(sorted(fell)), policy)
     stored = baseline.shared
-    return reference.with_stand_ins(
-        {task: now for task, now in fresh.items() if (now.rate or 0) > (stored[task].rate or 0)}
+    # The baseline may have caught these at a bad moment, and then it would not guard them.
+    unsure = {
+        task
+        for task, tally in stored.items()
+        if task in baseline.run.header.fell or not tally.graded
+    } - reference.fresh
+    if not (unsure and base and await base.open()):
+        return replace(reference, unguarded=unsure)
+    run = await base.measure(sorted(unsure))
+    fresh = _graded(run, policy)
+    better = {
+        task: now
+        for task, now in fresh.items()
+        if not stored[task].graded or (now.rate or 0) > (stored[task].rate or 0)
+    }
+    return replace(
+        reference.with_stand_ins(better),
+        unguarded=unsure - fresh.keys(),
+        unreachable={*reference.unreachable, *base.unreachable(run)},
     )
 
 
@@ -38,11 +52,10 @@ async def _for_edited_tasks(
         old = _graded(await base.measure_as_recorded(fallen), policy)
         sound = old.keys() - fallen_tasks(stored, old, policy.alpha)
         fresh = {task: each for task, each in fresh.items() if task not in fallen or task in sound}
-    errors = [each for each in run.trials if each.error and each.error.kind is ErrorKind.PROVIDER]
     reference = Reference(
         stored,
         outdated=outdated | {each.task: each.reasons[0] for each in run.trials if each.reasons},
-        unreachable={trial.task for trial in errors},
+        unreachable=base.unreachable(run),
         base_agent_ran=True,
     )
     return reference.with_stand_ins(fresh)

@@ -83,8 +83,8 @@ class RunHeader(Record):
     address: str | None = None
     """A digest of the model's URL, which can hold a secret."""
     variant: str | None = None
-    selected: bool = False
-    """Only some tasks were asked for, so one that is absent was not removed."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """The fingerprints of the suite's tasks that were not asked for, by id."""
     constrained: bool = True
     """False if it is known that no task has a hard constraint."""
     plan: Plan = Field(default_factory=Plan)

@@ -1,6 +1,8 @@
 """The caps on what one command may spend."""
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 from passgate.errors import UsageError
 from passgate.records import Source, Trial
@@ -18,6 +20,15 @@ class Stop:
     """Otherwise it is a cap, which running again would reach too."""
 
 
+@dataclass
+class _Spent:
+    trials: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    unknown: bool = False
+    """A provider reported no usage."""
+
+
 class Allowance:
     """No trial starts once a cap is reached. Those in flight finish, as they are paid for."""
 
@@ -25,11 +36,12 @@ class Allowance:
         # Scripts cost nothing, so only the number of trials is capped for them.
         free = {"max_tokens": None, "max_cost": None}
         self._caps = caps if source is Source.LIVE else caps.model_copy(update=free)
-        self._trials = 0
-        self._tokens = 0
-        self._cost = 0.0
-        self._blind = False
+        self._spent = _Spent()
         self.stop: Stop | None = None
+
+    def for_another_agent(self) -> Self:
+        """With the same caps and spending. A provider that refuses one may yet serve the other."""
+        return copy(self)
 
     def require_enforceable(self, suite: Suite, agent: Project) -> None:
         caps = self._caps
@@ -53,30 +65,30 @@ class Allowance:
         """Whether another trial may start; if so, it is counted."""
         if self.stop is None and (reason := self._exhausted()):
             self.stop = Stop(reason)
-        self._trials += self.stop is None
+        self._spent.trials += self.stop is None
         return self.stop is None
 
     def charge(self, trial: Trial, *, admitted: bool = True) -> None:
         """A trial that was not admitted comes from a file that is being resumed."""
-        self._trials += not admitted
+        self._spent.trials += not admitted
         for usage in (trial.usage, trial.judge_usage):
             if usage is None:
-                self._blind |= trial.graded and not trial.agent_failure
+                self._spent.unknown |= trial.graded and not trial.agent_failure
             else:
-                self._tokens += usage.tokens
-                self._cost += usage.cost or 0
+                self._spent.tokens += usage.tokens
+                self._spent.cost += usage.cost or 0
 
     def why_stopped(self) -> list[str]:
         return list(filter(None, [self.stop.reason, self.stop.detail])) if self.stop else []
 
     def _exhausted(self) -> str | None:
         caps = self._caps
-        if caps.max_trials and self._trials >= caps.max_trials:
+        if caps.max_trials and self._spent.trials >= caps.max_trials:
             return f"The run stopped at its cap of {caps.max_trials:,} trials (run.max_trials)."
-        if caps.max_tokens and self._tokens >= caps.max_tokens:
+        if caps.max_tokens and self._spent.tokens >= caps.max_tokens:
             return f"The run stopped at its cap of {caps.max_tokens:,} tokens (run.max_tokens)."
-        if caps.max_cost and self._cost >= caps.max_cost:
+        if caps.max_cost and self._spent.cost >= caps.max_cost:
             return f"The run stopped at its cost cap of {caps.max_cost:g} (run.max_cost)."
-        if self._blind and (caps.max_tokens or caps.max_cost):
+        if self._spent.unknown and (caps.max_tokens or caps.max_cost):
             return "The run stopped: the provider reports no usage, so its cap cannot be enforced."
         return None

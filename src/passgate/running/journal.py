@@ -7,7 +7,7 @@ from io import FileIO
 from pathlib import Path
 
 from passgate.errors import InputError, RunnerError
-from passgate.records import Recording, Run, RunHeader, Trial
+from passgate.records import Purpose, Recording, Run, RunHeader, Trial
 from passgate.running.recordings import RecordingFile, recordings_path
 from passgate.running.runfile import (
     Output,
@@ -85,11 +85,22 @@ def _resumed(path: Path, header: RunHeader) -> tuple[RunHeader, Iterator[Trial]]
     }.items():
         if differs:
             raise InputError(path, f"cannot be resumed: it is {what}")
-    # A trial that a refused key or a spent quota cut short was never really run.
-    kept = (
-        trial for trial in trials if not (trial.error and trial.error.fatal and not trial.graded)
-    )
+    again = _to_run_again(read_run(path))
+    kept = (trial for trial in trials if (trial.task, trial.trial) not in again)
     return header.model_copy(update={"created": found.created}), kept
+
+
+def _to_run_again(run: Run) -> set[tuple[str, int]]:
+    """Trials that a refused key cut short, and a gate's errors that no retry made good."""
+    trials = {(trial.task, trial.trial): trial for trial in run.trials}
+    again: set[tuple[str, int]] = set()
+    for (task, number), trial in sorted(trials.items(), reverse=True):
+        retry = trials.get((task, number + 1))
+        made_good = retry and retry.purpose is not Purpose.ROUND and (task, number + 1) not in again
+        fatal = trial.error and trial.error.fatal
+        if not trial.graded and (fatal or (run.header.plan.sequential and not made_good)):
+            again.add((task, number))
+    return again
 
 
 def _extends(header: RunHeader, found: RunHeader) -> bool:

@@ -10,7 +10,7 @@ from passgate.grading import CHECKS
 from passgate.records import ModelInfo, Plan, RunHeader, Source
 from passgate.suite.config import AgentConfig, Config
 from passgate.suite.endpoints import address_digest
-from passgate.suite.fingerprints import fingerprints
+from passgate.suite.fingerprints import fingerprints, task_fingerprints
 from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
 from passgate.suite.suite import Project, Selection, Suite
 
@@ -64,7 +64,7 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
         model=ModelInfo(name=named, api=model.api) if named and model else None,
         address=address_digest(model) if named else None,
         variant=suite.project.variant,
-        selected=bool(suite.selection),
+        left_out=task_fingerprints(replace(suite, tasks=suite.left_out)),
         constrained=any(task.constraints for task in suite.tasks.values()),
         plan=plan,
         tasks=suite.infos(),

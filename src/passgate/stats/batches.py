@@ -48,6 +48,11 @@ class Batches(ABC):
         self._finished = False
         self._stopped: Finding | None = None
 
+    @property
+    def stopped(self) -> Finding | None:
+        """What ended it before it had its answer."""
+        return self._stopped
+
     def next_batch(self) -> list[str]:
         """The tasks to run once each; empty at the end. Asked again, those not yet recorded."""
         self._advance()

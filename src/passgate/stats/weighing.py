@@ -29,6 +29,11 @@ class Weighed:
     def plus(self, *findings: Finding) -> Self:
         return replace(self, findings=[*self.findings, *findings])
 
+    def with_outages_of(self, other: "Weighed") -> Self:
+        known = {each.code for each in self.findings}
+        outages = (each for each in other.findings if EFFECTS[each.code] is Effect.OUTAGE)
+        return self.plus(*(each for each in outages if each.code not in known))
+
     def put_down_to(self, doubt: Finding) -> Self:
         """With `doubt` in place of the drops, for drops that need not be the change's doing."""
         blocks = self.blocks

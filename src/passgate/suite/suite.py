@@ -79,6 +79,8 @@ class Suite:
     task_files: frozenset[Path]
     """Every file that tasks were read from, as absolute paths."""
     selection: Selection = field(default_factory=Selection)
+    left_out: Mapping[str, Task] = field(default_factory=dict)
+    """The tasks that the selection did not choose."""
 
     @property
     def config(self) -> Config:
@@ -108,4 +110,5 @@ class Suite:
         tasks = {task.id: task for task in self.tasks.values() if selection.matches(task)}
         if not tasks:
             raise InputError(self.project.path, f"no task selected by {selection}")
-        return replace(self, tasks=tasks, selection=selection)
+        rest = {name: task for name, task in self.tasks.items() if name not in tasks}
+        return replace(self, tasks=tasks, selection=selection, left_out={**self.left_out, **rest})

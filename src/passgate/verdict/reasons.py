@@ -33,7 +33,7 @@ _SENTENCES = {
     ),
     Code.NOTHING_GRADED: "No task has a graded trial on both sides, so nothing could be compared.",
     Code.UNGRADED_TASKS: "{tasks} that passed before {tasks:has|have} no graded trial now.",
-    Code.BASE_AGENT_OUTAGE: f"The provider failed while the {_BASE} ran {{tasks:edited task}}.",
+    Code.BASE_AGENT_OUTAGE: f"The provider failed while the {_BASE} ran {{tasks}}.",
     Code.CAP_REACHED: "{reason:sentence}",
     Code.BASE_AGENT_UNPROVEN: (
         f"The agent did worse than the baseline, and so did the {_BASE}, but nothing proves that "
@@ -44,7 +44,7 @@ _SENTENCES = {
         "agent is the cause: {why}."
     ),
     Code.TOO_MUCH_COVER_LOST: (
-        "{tasks:number} of the {passing:task} that passed in the baseline are no longer guarded."
+        "{tasks} are no longer guarded, which is too many beside {passing:passing task}."
     ),
     Code.NO_SOURCE_OF_CALLS: (
         "{tasks} {tasks:checks|check} tool calls, but passgate cannot see this agent's calls, and "
@@ -73,7 +73,7 @@ _SENTENCES = {
     Code.NO_DROP: (
         "Nothing got measurably worse; a drop of up to {possible_drop:bound} is still possible."
     ),
-    Code.COVER_LOST: "{tasks} that passed in the baseline {tasks:is|are} no longer guarded.",
+    Code.COVER_LOST: "{tasks} {tasks:is|are} no longer guarded, so harm there would not show.",
     Code.DRIFT: (
         f"The {_BASE} now does worse on {{tasks}} too, though it replays its recordings as before, "
         "so the provider changed. This change was judged against fresh trials of that agent."
@@ -136,7 +136,9 @@ _ADVICE = {
         f"{_REFRESH} and gate again (if that branch still does well, the harm is this change's)"
     ),
     Code.EDITED_TASKS_FELL: "make the edited tasks pass, or edit them in a change of their own",
-    Code.TOO_MUCH_COVER_LOST: "bring those tasks back, or make them pass",
+    Code.TOO_MUCH_COVER_LOST: (
+        "bring those tasks back or make them pass, or refresh a baseline that mismeasured them"
+    ),
     Code.NO_SOURCE_OF_CALLS: (
         "configure a `model`, or have the agent write its calls to PASSGATE_EVIDENCE and set "
         "`agent.reports_calls: true`"

@@ -76,7 +76,8 @@ async def gate(
         if start.commit:
             agent = BaseAgent(chosen, start.commit, aligned, output, allowance, resources)
         result = await judge(chosen.project, aligned, LiveCandidate(run), header, agent)
-    notes = [*allowance.why_stopped(), *result.notes, *remarks(suite, chosen, source)]
+    stops = dict.fromkeys([*allowance.why_stopped(), *result.notes])
+    notes = [*stops, *remarks(suite, chosen, source)]
     notes += [_NO_BASE] if aligned.changes.changed and not agent else []
     return result.model_copy(update={"notes": notes})
 
@@ -99,7 +100,7 @@ async def gate_results(
     if (baseline := start.baseline()) is None:
         summary = summarize(run, project.config.gate)
         return Comparison(suite=name, decision=decide([start.why_no_baseline()]), candidate=summary)
-    described = {"suite": name, "settings": project.config.settings(), "selected": False}
+    described = {"suite": name, "settings": project.config.settings(), "left_out": {}}
     run = Run(run.header.model_copy(update=described), run.trials)
     project, aligned = start.held(baseline), Aligned(baseline, run)
     candidate = finished_candidate(baseline.run, run)
@@ -112,8 +113,7 @@ async def gate_results(
             if start.commit:
                 output = Output(out, overwrite=True)
                 agent = BaseAgent(suite, start.commit, aligned, output, allowance, resources)
-        result = await judge(project, aligned, candidate, run.header, agent)
-    return result.model_copy(update={"notes": allowance.why_stopped() + result.notes})
+        return await judge(project, aligned, candidate, run.header, agent)
 
 
 def plan(suite: Suite, *, base: str | None = None, baseline: Baseline | None = None) -> Forecast:

@@ -55,7 +55,7 @@ async def refresh(
         raise StoreError(f"{error}. {_KEPT}") from error
     notes = remarks(suite, chosen, source)
     if result.outcome is RefreshOutcome.STORED:
-        unstored.forget()
+        unstored.forget(header)
     elif any(trial.graded and not trial.crashed for trial in fresh.trials):
         notes.append(_KEPT)
     if reused:
@@ -90,6 +90,12 @@ async def refresh_from(
     name = previous.project.config.name
     if fresh.header.fingerprints.suite and fresh.header.suite != name:
         raise UsageError(f"the run is of the suite {fresh.header.suite!r}, not of {name!r}")
+    aligned = previous.aligned(fresh.header)
+    if aligned and (dropped := aligned.tallies.keys() & fresh.header.left_out):
+        raise UsageError(
+            f"the run leaves out {count(len(dropped), 'task')} of the stored baseline, which "
+            "nothing would guard any more; store a run without --task, --tag and --split"
+        )
     recordings = (each for path in files for each in read_recordings(recordings_path(path)))
     return await _store(previous, fresh, best_recordings(recordings))
 
@@ -171,6 +177,8 @@ def _completed(previous: Previous, fresh: Run, kept: set[str]) -> Run:
             if task not in aligned.changes.changed
         }
         fell = collapsed_tasks(same, tallies(fresh), config.gate.alpha)
+    if all(trial.crashed for trial in fresh.trials):
+        fell = sorted({trial.task for trial in fresh.trials})
     tasks = sorted({*header.plan.tasks, *(trial.task for trial in trials)})
     update = {
         "suite": config.name,

@@ -29,27 +29,31 @@ class Unstored:
         git, config = project.git, project.config
         url = git.ask("remote", "get-url", config.baseline.remote) or str(git.top())
         store = url.rpartition("://")[2].rpartition("@")[2].removesuffix(".git")
-        name = hashlib.sha256(repr((store, config.name, git.commit())).encode()).hexdigest()[:16]
+        name = _digest(store, config.name, git.commit())
         self._project = project
-        self._link = _folder(project) / f"{name}.link"
-        self.private_file = self._link.with_suffix(".jsonl")
+        self.private_file = _folder(project) / f"{name}.jsonl"
         """A place for the run file, for a caller that has no lasting one of its own."""
 
     def take_over(self, output: Output, header: RunHeader) -> Output:
         """Start `output` with the trials that are of use to the run that `header` plans."""
-        earlier = self._link.resolve()
+        link = self._link(header)
+        earlier = link.resolve()
         is_free = output.overwrite or not has_content(output.path)
         may_write = (is_free or earlier == output.path.resolve()) and not output.resume
         with suppress(InputError):
             if may_write and has_content(earlier) and self._copied(earlier, output.path, header):
                 output = Output(output.path, resume=True)
         if is_free or output.resume:
-            self._link.unlink(missing_ok=True)
-            self._link.symlink_to(output.path.absolute())
+            link.unlink(missing_ok=True)
+            link.symlink_to(output.path.absolute())
         return output
 
-    def forget(self) -> None:
-        self._link.unlink(missing_ok=True)
+    def forget(self, header: RunHeader) -> None:
+        self._link(header).unlink(missing_ok=True)
+
+    def _link(self, header: RunHeader) -> Path:
+        """One for each agent, so that a refresh that is set up wrongly loses nothing."""
+        return self.private_file.with_suffix(f".{_measured(header)}.link")
 
     def _copied(self, earlier: Path, to: Path, header: RunHeader) -> bool:
         found = read_run(earlier)
@@ -94,5 +98,9 @@ def _folder(project: Project) -> Path:
     return folder
 
 
-def _measured(header: RunHeader) -> tuple[object, ...]:
-    return header.source, header.commit, header.fingerprints.agent, header.address
+def _measured(header: RunHeader) -> str:
+    return _digest(header.source, header.commit, header.fingerprints.agent, header.address)
+
+
+def _digest(*parts: str | None) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
