@@ -17,15 +17,16 @@ from contextlib import AsyncExitStack, aclosing, closing
 from aiohttp import web
 
 from passgate.host.deadline import Deadline
-from passgate.models.formats import FORMATS
+from passgate.models.formats import anthropic, chat, responses
 from passgate.models.gateway import open_gateway
-from passgate.models.provider import Provider
+from passgate.models.provider import Providers
 from passgate.models.session import REQUEST_LIMIT, Session
 from passgate.models.waiting import Waits
 from passgate.models.wire import Call, Result, ToolSpec
-from passgate.suite.config import ModelConfig
 from passgate.suite.endpoints import Endpoint
+from passgate.suite.model_config import ModelConfig
 
+FORMATS = {wire.API: wire for wire in (chat, responses, anthropic)}
 LIMIT_MS = 5
 WARM_UP = 20
 TOOL = ToolSpec("read_file", "Read a file.", {"type": "object", "properties": {}})
@@ -75,15 +76,17 @@ async def serve_provider(pipe):
 
 
 async def serve_gateway(pipe, provider_host):
-    async with open_gateway() as gateway, AsyncExitStack() as stack:
-        keys = {}
+    async with AsyncExitStack() as stack:
+        gateways = {}
         for api in FORMATS:
             endpoint = Endpoint(ModelConfig(api=api), "m", f"http://{provider_host}/v1", "k" * 40)
-            provider = await stack.enter_async_context(aclosing(Provider(endpoint, patience=60)))
+            providers = await stack.enter_async_context(aclosing(Providers([endpoint])))
             for stream in (False, True):
-                session = Session(provider.for_trial(Waits(Deadline(3600))))
-                keys[api, stream] = await stack.enter_async_context(gateway.admit(session))
-        pipe.send((gateway.url.removeprefix("http://"), keys))
+                session = Session(providers.for_trial(Waits(Deadline(3600))))
+                gateway = await stack.enter_async_context(open_gateway())
+                await stack.enter_async_context(gateway.serving(session))
+                gateways[api, stream] = gateway.url.removeprefix("http://"), gateway.key
+        pipe.send(gateways)
         await asyncio.Event().wait()
 
 
@@ -125,10 +128,10 @@ def main():
     if not 0 < count <= REQUEST_LIMIT - WARM_UP:
         parser.error(f"--requests must be from 1 to {REQUEST_LIMIT - WARM_UP}")
     provider = start(serve_provider)
-    gateway, keys = start(serve_gateway, provider)
+    gateways = start(serve_gateway, provider)
     print(f"{'median ms':28}{'direct':>8}{'gateway':>9}{'added':>8}")
     worst = 0
-    for (api, stream), key in keys.items():
+    for (api, stream), (gateway, key) in gateways.items():
         request = path_of(FORMATS[api]), request_of(FORMATS[api], stream), key
         direct, through = medians((provider, gateway), request, count)
         worst = max(worst, through - direct)

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 TASKS = 1000
-CASES = [(0.2, 64, 1.3), (0.0, 32, 2.0)]
+CASES = [(0.2, 64, 1.15), (0.0, 32, 1.7)]
 """Latency, requests in flight, and the most that passgate may take, in bare loops."""
-MEMORY_LIMIT_MB = 90
+MEMORY_LIMIT_MB = 70
 GROWTH_LIMIT = 1.15
 
 PROVIDER = """

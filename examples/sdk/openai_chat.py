@@ -4,9 +4,9 @@ import json
 import sys
 
 import shop
-from openai import OpenAI
+from openai import AzureOpenAI, OpenAI
 
-client = OpenAI()
+client = AzureOpenAI(api_version="2024-10-21") if "--azure" in sys.argv else OpenAI()
 TOOLS = [{"type": "function", "function": shop.TOOL | {"parameters": shop.PARAMETERS}}]
 
 

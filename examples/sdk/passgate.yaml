@@ -1,4 +1,4 @@
-# Three agents written with the official SDKs, with no passgate code in them.
+# Agents written with the official SDKs, with no passgate code in them.
 # With `openai` and `anthropic` installed, and no key:
 #   passgate run --config examples/sdk/passgate.yaml --variant anthropic --out run.jsonl
 name: sdk

@@ -1,4 +1,4 @@
-"""The prompt and the one tool that the three agents share."""
+"""The prompt and the one tool that the agents share."""
 
 import json
 

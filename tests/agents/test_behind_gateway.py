@@ -62,9 +62,9 @@ def test_a_format_that_the_provider_is_not_configured_for_is_named(scratch):
 
 
 def test_a_crash_on_a_path_that_is_not_served_is_explained(scratch):
-    attempt, seen = run(scratch, "assert post({}, '/v1/embeddings').status == 200", "done")
-    assert "does not serve POST /v1/embeddings" in attempt.error.message
-    assert seen == []
+    attempt, seen = run(scratch, "assert post({}, '/v1/rerank').status == 200", fail(404))
+    assert "POST /v1/rerank was not served" in attempt.error.message
+    assert len(seen) == 1
 
 
 def test_the_agents_retries_do_not_multiply_ours(scratch):
@@ -138,6 +138,6 @@ def test_endless_requests_end_in_a_failure(scratch):
 
 
 def test_an_agent_that_retries_a_lost_cause_for_ever_is_ended(scratch, monkeypatch):
-    monkeypatch.setattr("passgate.agents.command._LAST_WORDS_SECONDS", 0.1)
+    monkeypatch.setattr("passgate.agents.own._LAST_WORDS_SECONDS", 0.1)
     attempt, seen = run(scratch, "while True: post({'messages': []})", fail(401), timeout=3600)
     assert (attempt.error.fatal, attempt.failure, len(seen)) == (True, None, 1)

@@ -49,9 +49,13 @@ def test_the_readmes_workflow_uses_the_action_as_it_is():
 
 def test_the_reference_shows_every_key_with_its_default():
     shown = YAML(typ="safe").load(blocks("docs/reference.md", "yaml")[0])
-    defaults = Config.model_validate({"agent": {}, "model": {}}).model_dump(
-        mode="json", exclude={"agent": {"command", "error_patterns", "reports_calls"}}
+    defaults = Config.model_validate({"agent": {}, "model": {}}).model_dump(mode="json")
+    elsewhere = "".join(
+        (REPOSITORY / f"docs/{page}.md").read_text() for page in ("agents", "gateway")
     )
+    for key in defaults["agent"].keys() - shown["agent"].keys():
+        assert re.search(rf"[`.]{key}[`:]|  {key}:", elsewhere), key
+        del defaults["agent"][key]
     assert shown | {"judge": None, "variants": {}} == defaults
     assert list(Config.model_validate(shown).variants) == ["terse"]
 

@@ -21,7 +21,8 @@ OUTPUT = "--out --resume --overwrite"
 HOW = "--concurrency --variant"
 IMPORT = "--agent --provider --prompt --scorer"
 FLAGS = {
-    "init": "--command --env --action",
+    "init": "--command --function --start --url --body --answer --build --gateway --env --action",
+    "doctor": "--task --live --variant --format",
     "check": f"{SELECTION} --variant --strict --fetch --format",
     "run": f"{SELECTION} {OUTPUT} --live --trials --shard --format {HOW}",
     "gate": f"{SELECTION} {OUTPUT} --live --baseline --base --plan --format {HOW}",
@@ -73,7 +74,7 @@ def test_the_python_names():
 
 
 def test_the_keys_of_the_config_and_of_a_task():
-    top = "name tasks python agent model judge variants run gate baseline replay"
+    top = "name tasks python agent model providers judge variants run gate baseline replay"
     task = (
         "id prompt tags split source tools workspace files prepare outcome behavior constraints "
         "budget script samples accept"

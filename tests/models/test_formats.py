@@ -1,4 +1,4 @@
-"""Reading and writing the three wire formats."""
+"""Reading and writing the wire formats."""
 
 import json
 
@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from passgate.models.formats import FORMATS, anthropic, chat, responses
 from passgate.models.ledger import Ledger
-from passgate.models.wire import Call, Event, read_result
+from passgate.models.results import read_result
+from passgate.models.wire import Call, Event
 from passgate.records import Usage
 from support.projects import SHARED, needs_shared
 
@@ -23,7 +24,7 @@ def assemble(wire, stream):
     events = [Event(each.event, each.data) for each in EventSource(response).iter_sse()]
     payloads = [{} if event.data == "[DONE]" else json.loads(event.data) for event in events]
     closing = [wire.closes(*pair) for pair in zip(events, payloads, strict=True)]
-    assert closing == [False] * (len(events) - 1) + [True]
+    assert not any(closing[:-1]) and (closing[-1] or wire.finishes(payloads[-1]))
     return wire.assemble(payloads)
 
 
@@ -35,7 +36,7 @@ def overheard(wire, exchanges):
     ledger = Ledger()
     for request, reply in exchanges:
         ledger.note_request(wire.history(request)).append(wire.read(reply))
-    return ledger.evidence()[0]
+    return ledger.evidence().tools
 
 
 @needs_shared

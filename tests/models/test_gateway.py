@@ -11,14 +11,14 @@ from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
 from passgate.models.asking import open_asker
 from passgate.models.gateway import open_gateway
-from passgate.models.provider import Provider
+from passgate.models.provider import LiveModel, Provider
 from passgate.models.script import ScriptedModel
 from passgate.models.session import Session
 from passgate.models.throttle import Throttle
 from passgate.models.waiting import Waits
 from passgate.records import Usage
-from passgate.suite.config import ModelConfig
 from passgate.suite.endpoints import Endpoint
+from passgate.suite.model_config import ModelConfig
 from passgate.suite.tasks import ScriptStep
 from support.agents import APIS
 from support.provider import KEY, FakeProvider, Raw, Say, fail
@@ -37,8 +37,8 @@ async def admitted(backend):
     session = Session(backend)
     async with (
         open_gateway() as gateway,
-        gateway.admit(session) as key,
-        httpx.AsyncClient(base_url=gateway.url, headers={"x-api-key": key}) as client,
+        gateway.serving(session),
+        httpx.AsyncClient(base_url=gateway.url, headers={"x-api-key": gateway.key}) as client,
     ):
         yield client, session
 
@@ -47,12 +47,16 @@ async def admitted(backend):
 async def live(fake, api="openai-chat"):
     async with (
         aclosing(Provider(endpoint(fake, api), patience=30)) as provider,
-        admitted(provider.for_trial(Waits(Deadline(30)))) as both,
+        admitted(LiveModel({None: provider}, Waits(Deadline(30)))) as both,
     ):
         yield both
 
 
-def test_a_key_belongs_to_its_trial_and_ends_with_it():
+def usages(session):
+    return [use.usage for use in session.meter.uses(paid=True)]
+
+
+def test_a_key_serves_the_current_trial_and_no_other():
     async def run():
         async with open_gateway() as gateway, httpx.AsyncClient(base_url=gateway.url) as client:
 
@@ -60,12 +64,13 @@ def test_a_key_belongs_to_its_trial_and_ends_with_it():
                 reply = await client.post(CHAT, json=HELLO, headers={"x-api-key": key})
                 return reply.json()["choices"][0]["message"]["content"] if reply.is_success else 401
 
-            one, two = (Session(ScriptedModel([ScriptStep(text=text)])) for text in "12")
-            async with gateway.admit(one) as first, gateway.admit(two) as second:
-                during = [await ask(key) for key in (second, first, "", "other")]
-            return during, await ask(first)
+            answers = []
+            for text in "12":
+                async with gateway.serving(Session(ScriptedModel([ScriptStep(text=text)]))):
+                    answers += [await ask(key) for key in (gateway.key, "", "other")]
+            return answers, await ask(gateway.key)
 
-    assert asyncio.run(run()) == (["2", "1", 401, 401], 401)
+    assert asyncio.run(run()) == (["1", 401, 401, "2", 401, 401], 401)
 
 
 @pytest.mark.parametrize("content", ["", "{", "[]", '{"messages": 3}', '{"messages": [{}]}'])
@@ -82,14 +87,16 @@ def test_a_malformed_request_gets_a_400(content):
 def test_a_stream_is_not_held_back_and_its_usage_is_known(api):
     first_arrived = threading.Event()
     waited = []
-    reply = Say("hello", between=lambda n: n == 1 and waited.append(first_arrived.wait(10)))
+    # What only announces a reply is held, so that a rate limit after it can still be waited out.
+    later = {"openai-chat": 2, "openai-responses": 6, "anthropic": 3}[api]
+    reply = Say("hello", between=lambda n: n == later and waited.append(first_arrived.wait(10)))
 
     async def run(fake):
         async with live(fake, api) as (client, session):
             async with client.stream("POST", PATHS[api], json=HELLO | {"stream": True}) as stream:
                 async for _ in stream.aiter_raw():
                     first_arrived.set()
-            return session.usages
+            return usages(session)
 
     with FakeProvider(reply) as fake:
         assert asyncio.run(run(fake)) == [Usage(input_tokens=10, output_tokens=5)]
@@ -117,9 +124,9 @@ def test_a_stream_that_the_agent_leaves_early_is_still_counted():
                 pass
             await asyncio.sleep(0.05)
             left.set()
-        return session.usages
+        return usages(session)
 
-    with FakeProvider(Say("hello", between=lambda n: n == 1 and left.wait(10))) as fake:
+    with FakeProvider(Say("hello", between=lambda n: n == 2 and left.wait(10))) as fake:
         assert asyncio.run(run(fake)) == [Usage(input_tokens=10, output_tokens=5)]
 
 
@@ -135,7 +142,7 @@ def test_anthropics_headers_and_token_counts_pass_through(version):
     with FakeProvider(Raw({"input_tokens": 7})) as fake:
         assert asyncio.run(run(fake)) == {"input_tokens": 7}
     (seen,) = fake.requests
-    assert seen.path == "/v1/messages/count_tokens"
+    assert seen.path == "/v1/messages/count_tokens?beta=true"
     assert [seen.headers.get(name) for name in headers] == [version, "b", None]
 
 

@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from passgate.errors import InputError, MissingKeyError, UsageError
-from passgate.suite.config import ModelConfig
 from passgate.suite.endpoints import endpoint
 from passgate.suite.loading import load_project
+from passgate.suite.model_config import ModelConfig
 from support.loading import load, mistake
 
 MODEL = "model: {name: small, base_url: 'http://127.0.0.1:1/v1/', params: {seed: 1}}\n"

@@ -64,11 +64,11 @@ class Rig:
 CLIENT = """
 import http.client, json, os, sys
 
-def post(body, path="/v1/chat/completions", timeout=None):
-    host = os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://")
+def post(body, path="/v1/chat/completions", timeout=None, method="POST", **more):
+    host = os.environ["ANTHROPIC_BASE_URL"].split("/")[2]
     connection = http.client.HTTPConnection(host, timeout=timeout)
-    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    connection.request("POST", path, json.dumps({"model": "mine"} | body), headers)
+    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]} | more
+    connection.request(method, path, json.dumps({"model": "mine"} | body), headers)
     return connection.getresponse()
 
 def ask(*messages, timeout=None, **fields):
@@ -81,10 +81,53 @@ def result(message, content):
 """
 
 
-def command_rig(scratch, code, *, model=None, arguments=(), replay=None, **agent):
+def command_rig(scratch, code, *, model=None, arguments=(), replay=None, providers=None, **agent):
     """For an agent that is `code`. With a model, it can use the functions of `CLIENT`."""
     command = ["python", "-S", "{root}/agent.py", *arguments]
     config = {"agent": {"type": "command", "command": command} | agent, "replay": replay or {}}
+    config |= {"providers": providers or {}}
     if model is None:
         return Rig(scratch, config, {"agent.py": "import json, os, sys\n" + dedent(code)})
     return Rig(scratch, config | {"model": model}, {"agent.py": CLIENT + dedent(code)})
+
+
+SERVER = """
+import http.server
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        try:
+            status, content = 200, json.dumps({"reply": [{"text": reply(body["message"])}]})
+        except Exception as error:
+            print(type(error).__name__, error, file=sys.stderr)
+            status, content = 500, "Internal Server Error"
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(content.encode())
+
+    def log_message(self, *_):
+        pass
+
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+KINDS = {
+    "command": ({"command": ["python", "{root}/bot.py"]}, "print(reply(sys.stdin.read()))"),
+    "function": ({"function": "bot.py:reply"}, ""),
+    "http": (
+        {
+            "start": ["python", "bot.py", "{port}"],
+            "url": "http://127.0.0.1:{port}/chat",
+            "body": {"message": "{prompt}"},
+            "answer": "reply.0.text",
+        },
+        SERVER,
+    ),
+}
+
+
+def bot(kind, code, agent=None, **config):
+    """The files of an agent of any type, from `code` that defines reply(prompt) with `CLIENT`."""
+    keys, ending = KINDS[kind]
+    config = {"agent": {"type": kind} | keys | (agent or {}), "model": {}} | config
+    return {"passgate.yaml": config, "bot.py": f"{CLIENT}\n{dedent(code)}\n{ending}"}

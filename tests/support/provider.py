@@ -1,4 +1,4 @@
-"""A fake model provider on loopback, in all three wire formats, plain and streamed.
+"""A fake model provider on loopback, in every wire format, plain and streamed.
 
     with FakeProvider(call("read_file", path="a"), "done") as provider:
         scratch.passgate("run", "--live", env=provider.env())
@@ -14,8 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from passgate.models import stand_ins
 from passgate.models.formats import FORMATS
-from passgate.models.wire import Call, Result, Said
+from passgate.models.requests import ServiceRequest, Target
+from passgate.models.wire import Call, Result, Said, as_value
 from passgate.records import Role
 
 KEY = "sk-fake-0123456789abcdef"
@@ -23,6 +25,7 @@ PROVIDERS = {
     "openai-chat": "openai-compatible",
     "openai-responses": "openai",
     "anthropic": "anthropic",
+    "gemini": "gemini",
 }
 
 
@@ -34,7 +37,7 @@ class Say:
     usage: tuple | None = (10, 5)
     delay: float = 0
     cut: bool = False
-    """A stream ends cleanly before its closing event; a plain body ends halfway."""
+    """A stream ends cleanly before it has finished; a plain body ends halfway."""
     between: object = None
     """Called with the number of each event of a stream, before it is sent."""
 
@@ -61,6 +64,13 @@ def fail(status, message="it failed", *, retry_after=0, **fields):
     return Raw({"error": {"message": message, **fields}}, status, headers)
 
 
+def embeddings(seen):
+    """Texts that share words lie close."""
+    request = ServiceRequest(Target(path=seen.path), json.dumps(seen.body).encode())
+    usage = {"usage": {"prompt_tokens": 3, "total_tokens": 3}}
+    return Raw(json.loads(stand_ins.embeddings(request).content) | usage)
+
+
 def sse(text):
     return Raw(text, headers={"content-type": "text/event-stream"})
 
@@ -70,11 +80,22 @@ class Seen:
     path: str
     headers: dict
     body: dict
+    method: str = "POST"
     at: float = field(default_factory=time.monotonic)
 
     @property
     def format(self):
+        if "generatecontent" in self.path.lower():
+            return FORMATS["gemini"]
         return next(each for each in FORMATS.values() if each.PATH in self.path)
+
+    @property
+    def model(self):
+        return Target(path=self.path).model(self.body)
+
+    @property
+    def streamed(self):
+        return self.body.get("stream") or ":streamGenerateContent" in self.path
 
     def said(self, role):
         history = self.format.history(self.body)
@@ -113,11 +134,15 @@ class FakeProvider:
         self._server.shutdown()
         self._server.server_close()
 
-    def env(self, api="openai-chat"):
+    @property
+    def root(self):
+        return self.url.removesuffix("/v1")
+
+    def env(self, api="openai-chat", model="fake-model"):
         return {
             "EVAL_PROVIDER": PROVIDERS[api],
-            "EVAL_BASE_URL": self.url.removesuffix("/v1") if api == "anthropic" else self.url,
-            "EVAL_MODEL": "fake-model",
+            "EVAL_BASE_URL": self.url if api.startswith("openai") else self.root,
+            "EVAL_MODEL": model,
             "EVAL_API_KEY": KEY,
         }
 
@@ -153,18 +178,20 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        length = int(self.headers["content-length"])
+        length = int(self.headers.get("content-length", 0))
         if len(content := self.rfile.read(length)) < length:
             return
         headers = {name.lower(): value for name, value in self.headers.items()}
-        seen = Seen(self.path, headers, json.loads(content))
+        seen = Seen(self.path, headers, as_value(content.decode()), self.command)
         number, reply = self.server.provider._choose(seen)
         if isinstance(reply, Raw):
             self._plain(reply)
-        elif seen.body.get("stream"):
+        elif seen.streamed:
             self._stream(seen.format.events(_compose(seen, number, reply)), reply)
         else:
             self._plain(Raw(_compose(seen, number, reply)), cut=reply.cut)
+
+    do_GET = do_PUT = do_POST
 
     def _plain(self, raw, cut=False):
         content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
@@ -175,7 +202,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, events, say):
         self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        for number, event in enumerate(list(events)[: -1 if say.cut else None]):
+        for number, event in enumerate(list(events)[: -3 if say.cut else None]):
             if say.between:
                 say.between(number)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
@@ -191,6 +218,9 @@ class _Handler(BaseHTTPRequestHandler):
 def _compose(seen, number, say):
     calls = [Call(f"id_{number}_{index}", *each) for index, each in enumerate(say.calls)]
     body = seen.format.compose(f"reply_{number}", say.text, calls)
+    if "candidates" in body:
+        names = ("promptTokenCount", "candidatesTokenCount")
+        return body | {"usageMetadata": say.usage and dict(zip(names, say.usage, strict=True))}
     is_chat = "choices" in body
     unasked = seen.body.get("stream") and not seen.body.get("stream_options")
     if say.usage is None or (is_chat and unasked):

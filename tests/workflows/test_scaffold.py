@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 
 import pytest
 from jsonschema import validate
@@ -8,6 +9,7 @@ from passgate.errors import UsageError
 from passgate.suite.documents import Document
 from passgate.workflows.scaffold.command_paths import rooted_command
 from passgate.workflows.scaffold.starting import WORKFLOWS
+from support.agents import bot
 from support.projects import REPOSITORY
 
 AGENT = """
@@ -47,6 +49,30 @@ def test_from_init_to_a_blocked_regression_with_no_key_of_passgates(scratch):
     scratch.write({"agent.py": AGENT.replace("Paris", "Lyon")})
     assert scratch.json("gate", "--live", expect=1)["broken_tasks"] == ["capital"]
     assert scratch.git("status", "--short") == "M agent.py"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("command", "--command 'python bot.py'"),
+        ("function", "--function bot.py:reply --build true"),
+        ("http", "--start 'python bot.py {port}' --url /chat --answer reply.0.text"),
+    ],
+)
+def test_an_agent_of_any_type_is_put_behind_the_gateway(scratch, kind, options):
+    scratch.write(
+        {"bot.py": bot(kind, "def reply(prompt): return ask(prompt)['content']")["bot.py"]}
+    )
+    scratch.passgate("init", *shlex.split(options), expect=0)
+    assert scratch.json("doctor", expect=0)["trial"]["status"] == "pass"
+    assert scratch.json("run", expect=0)["passed"] == 3
+
+
+def test_an_sdks_usual_key_becomes_a_providers(scratch):
+    scratch.passgate("init", "--command", "bot", "--env", "OPENAI_API_KEY", "--env", "DB", expect=0)
+    config = data(scratch, "passgate.yaml")
+    assert config["providers"] == {"openai": {"api_key_env": "OPENAI_API_KEY"}}
+    assert config["agent"]["env"] == ["DB"]
 
 
 def test_nothing_is_overwritten(scratch):
@@ -92,7 +118,15 @@ def test_the_workflows_fit_the_repository(scratch):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--env", "KEY=secret"], ["--action", "a: b"], ["--command", "a | b"]]
+    "arguments",
+    [
+        ["--env", "KEY=secret"],
+        ["--action", "a: b"],
+        ["--command", "a | b"],
+        ["--function", "none.py:f"],
+        ["--url", "/chat"],
+        ["--start", "serve"],
+    ],
 )
 def test_a_wrong_option_is_named_and_nothing_is_written(scratch, arguments):
     said = scratch.passgate("init", *arguments, expect=2).stderr

@@ -7,3 +7,4 @@ behavior:
 script:
   - calls: [{name: find_order, args: {order: A7}}]
   - text: shipped
+  - {when: {provider: anthropic}, text: Your order has shipped.}

@@ -6,11 +6,11 @@ from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.toolbox import Toolbox
 from passgate.agents.trial_model import ModelSource, TrialModel, excused
 from passgate.errors import AgentFailure, GraderError, RunnerError
-from passgate.models.backend import Request
 from passgate.models.faults import Cause, Refusal
+from passgate.models.requests import Request
 from passgate.models.wire import Call, Json, Said, Turn
-from passgate.records import ErrorKind, Evidence, Role, TrialError
-from passgate.suite.config import AgentConfig
+from passgate.records import ErrorKind, Role, TrialError
+from passgate.suite.agent_config import AgentConfig
 
 
 class BuiltinAgent:
@@ -37,16 +37,15 @@ class BuiltinAgent:
             error = TrialError(kind=ErrorKind.GRADER, message=str(trouble))
         except RunnerError as trouble:
             error = TrialError(kind=ErrorKind.RUNNER, message=str(trouble))
-        calls, transcript = model.session.ledger.evidence()
-        evidence = Evidence(response=response, tools=calls, transcript=transcript)
-        attempt = Attempt(evidence, failure=failure)
+        evidence = model.session.ledger.evidence(None, self._config.tool_error_patterns)
+        attempt = Attempt(evidence.model_copy(update={"response": response}), failure=failure)
         return model.settle(excused(attempt, error) if error else attempt, timed_out=timed_out)
 
     async def _loop(self, assignment: Assignment, model: TrialModel) -> str:
         system, wire, ledger = self._config.system, model.format, model.session.ledger
         ledger.note(Said(Role.SYSTEM, system or ""), Said(Role.USER, assignment.prompt))
         tools = await self._toolbox.specs(assignment.tools)
-        messages: list[Json] = [{"role": "user", "content": assignment.prompt}]
+        messages: list[Json] = [*assignment.messages]
         used_ids: set[str] = set()
         async with model.deadline.running():
             for _ in range(self._config.max_turns):
@@ -55,7 +54,7 @@ class BuiltinAgent:
                 turn = _with_unique_ids(turn, used_ids)
                 ledger.note(turn)
                 if turn.failure or not turn.calls:
-                    return turn.text
+                    return turn.answer
                 results = []
                 for call in turn.calls:
                     results.append(await self._toolbox.run(call, assignment, model.deadline))

@@ -3,48 +3,68 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
+from passgate.agents.building import build
 from passgate.agents.builtin import BuiltinAgent
-from passgate.agents.command import CommandAgent, GatewayAgent
+from passgate.agents.command import Command
 from passgate.agents.contract import Agent
 from passgate.agents.environment import agent_environment
+from passgate.agents.function import Worker
+from passgate.agents.own import OwnAgent
+from passgate.agents.seat import NewProgram
 from passgate.agents.toolbox import Toolbox
 from passgate.agents.trial_model import ModelSource
 from passgate.errors import InputError
 from passgate.records import Source
-from passgate.suite.config import AgentType
+from passgate.suite.agent_config import AgentConfig, AgentType
 from passgate.suite.suite import Project
 
 
 @asynccontextmanager
 async def open_agent(
-    project: Project, source: Source, *, record: bool = False
+    project: Project, source: Source, *, record: bool = False, services: bool = False
 ) -> AsyncIterator[Agent]:
-    """Raises UsageError, before anything is spent, if the agent cannot be run from `source`."""
-    environment = agent_environment(project)
-    if not project.has_model:
-        _check_runs_alone(project, source)
-        yield CommandAgent(project, environment)
-        return
+    """With `services`, a replay calls those upstreams live that are no models.
+
+    Raises UsageError, before anything is spent, if the agent cannot be run from `source`.
+    """
+    config = project.config.agent
+    _require_runnable(project, source)
     async with AsyncExitStack() as stack:
-        models = ModelSource(project, source, record=record)
-        stack.push_async_callback(models.aclose)
-        if project.config.agent.type is AgentType.BUILTIN:
-            toolbox = await stack.enter_async_context(aclosing(Toolbox(project, environment)))
-            yield BuiltinAgent(project.config.agent, models, toolbox)
+        models = None
+        if project.has_model:
+            models = ModelSource(project, source, record=record, services=services)
+            stack.push_async_callback(models.aclose)
+        await build(project)
+        if models and config.is_builtin:
+            toolbox = Toolbox(project, agent_environment(project))
+            yield BuiltinAgent(config, models, await stack.enter_async_context(aclosing(toolbox)))
         else:
-            # The server is slow to import, and only this kind of agent needs it.
-            from passgate.models.gateway import open_gateway
-
-            gateway = await stack.enter_async_context(open_gateway())
-            yield GatewayAgent(CommandAgent(project, environment), models, gateway)
+            yield await stack.enter_async_context(
+                aclosing(OwnAgent(project, _program(config), models))
+            )
 
 
-def _check_runs_alone(project: Project, source: Source) -> None:
-    if source is not Source.LIVE:
+def _program(config: AgentConfig) -> NewProgram:
+    if config.type is not AgentType.HTTP:
+        return Worker if config.type is AgentType.FUNCTION else Command
+    # An offline run of another agent need not load an HTTP client.
+    from passgate.agents.service import RunningService, StartedService
+
+    return StartedService if config.start else RunningService
+
+
+def _require_runnable(project: Project, source: Source) -> None:
+    agent, model = project.config.agent, project.config.model
+    words = " ".join(agent.command or agent.start or ())
+    if project.has_model:
+        if source is Source.LIVE and "{model}" in words and not (model and model.name):
+            raise InputError(project.path, "{model} needs model.name or EVAL_MODEL")
+    elif source is not Source.LIVE:
+        remedy = "add `model: {}`" if agent.is_started_here else "give it `start` and `model: {}`"
         raise InputError(
             project.path,
-            "a command agent with no `model` may spend money, so it runs only with --live; "
-            "add `model: {}` to run it against scripts",
+            "an agent that is not behind the gateway may spend money, so it runs only with --live; "
+            f"{remedy} to run it against scripts",
         )
-    if any("{base_url}" in word for word in project.config.agent.command or ()):
+    elif "{base_url}" in words:
         raise InputError(project.path, "{base_url} is the gateway's, which needs a `model`")

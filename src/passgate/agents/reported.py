@@ -1,4 +1,4 @@
-"""The tool calls that a command agent reports itself, in the file named by PASSGATE_EVIDENCE."""
+"""The tool calls that an agent reports itself, in the file named by PASSGATE_EVIDENCE."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from passgate.errors import AgentFailure
 from passgate.host.files import MEGABYTE
 from passgate.host.json_text import as_text
+from passgate.host.patterns import finds
 from passgate.models.wire import as_value, parse, read_call
 from passgate.records import Message, Role, ToolCall
 
@@ -49,6 +50,16 @@ def _call(line: str) -> ToolCall:
     return ToolCall(
         name=fields["name"], args=args, result=result, is_error=bool(fields.get("is_error"))
     )
+
+
+def flagged(calls: Sequence[ToolCall], patterns: Sequence[str]) -> list[ToolCall]:
+    """Those whose result matches one of `agent.tool_error_patterns` have failed."""
+    return [
+        call.model_copy(update={"is_error": True})
+        if any(finds(pattern, as_text(call.result)) for pattern in patterns)
+        else call
+        for call in calls
+    ]
 
 
 def merge(

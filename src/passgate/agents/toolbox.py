@@ -12,7 +12,7 @@ from passgate.host.deadline import Deadline
 from passgate.host.json_text import as_text
 from passgate.host.workers import FunctionRaised, Workers
 from passgate.models.wire import Call, Result, ToolSpec, as_value, parse
-from passgate.suite.config import tool_name
+from passgate.suite.agent_config import tool_name
 from passgate.suite.strict import Function
 from passgate.suite.suite import Project
 

@@ -1,5 +1,6 @@
 """The `passgate` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import gc
 
 import click
@@ -26,10 +27,13 @@ def main() -> None:
     # Tasks and results live to the end, and looking through them for garbage as often as Python
     # does by default takes a tenth of a run's time.
     gc.set_threshold(20_000)
+    # Nor need they be looked through as the process ends.
+    atexit.register(gc.freeze)
 
 
 for command in (
     init,
+    trials.doctor,
     trials.check,
     trials.run,
     trials.gate,

@@ -38,16 +38,20 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
     """Run it. SIGTERM, like Ctrl-C, cancels it, so that processes and workspaces are cleaned up."""
     import asyncio
 
-    async def cancellable() -> Result:
+    # Python 3.11 makes the repr of what the main task returns, which is slow for a large report.
+    results: list[Result] = []
+
+    async def cancellable() -> None:
         task = asyncio.current_task()
         assert task
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        return await work
+        results.append(await work)
 
     try:
-        return asyncio.run(cancellable())
+        asyncio.run(cancellable())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+    return results[0]
 
 
 def tell(message: str) -> None:

@@ -5,14 +5,15 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from passgate.cli.options import config_option
 
 if TYPE_CHECKING:
-    from passgate.workflows.scaffold.starting import Scaffold, Wishes
+    from passgate.workflows.scaffold.starting import Scaffold
+    from passgate.workflows.scaffold.wishes import Wishes
 
 UNSET_ACTION = "OWNER/passgate@main"
 
@@ -20,6 +21,17 @@ UNSET_ACTION = "OWNER/passgate@main"
 @click.command()
 @config_option
 @click.option("--command", help="How your own agent is started.  [default: the builtin agent]")
+@click.option("--function", metavar="FILE:NAME", help="Your agent as a Python function.")
+@click.option("--url", help="Your agent as a service: its address, or with --start its path.")
+@click.option("--start", help="How the service is started on {port}.")
+@click.option("--body", metavar="JSON", help="What is posted to it, with {prompt} inside.")
+@click.option("--answer", metavar="PATH", help="Where its JSON reply holds the answer.")
+@click.option("--build", help="What must be run once before the agent.")
+@click.option(
+    "--gateway/--no-gateway",
+    default=None,
+    help="Have the agent call its models through passgate.  [default: on, where it can]",
+)
 @click.option(
     "--env", multiple=True, metavar="NAME", help="A variable that the agent needs. Repeatable."
 )
@@ -30,19 +42,22 @@ UNSET_ACTION = "OWNER/passgate@main"
     metavar="REF",
     help="Where the workflows find your copy of the action.",
 )
-def init(config: Path, command: str | None, env: tuple[str, ...], action: str) -> None:
+def init(config: Path, **options: Any) -> None:
     """Write a config, starter tasks and workflows. Overwrites nothing.
 
-    Your own agent gets the prompt on standard input, or as {prompt} in its command, and prints its
-    answer.
+    A command gets the prompt on standard input, or as {prompt}, and prints its answer. A function
+    takes `prompt` or `messages`, and returns its answer.
 
     \b
     Example:
       passgate init --command "python agent.py" --env OPENAI_API_KEY
+      passgate init --function bot.py:reply
+      passgate init --start "uvicorn app:app --port {port}" --url /chat --answer reply
     """
-    from passgate.workflows.scaffold.starting import Wishes, scaffold
+    from passgate.workflows.scaffold.starting import scaffold
+    from passgate.workflows.scaffold.wishes import Wishes
 
-    wishes = Wishes(action, command, env)
+    wishes = Wishes(**options)
     result = scaffold(config, wishes, os.environ)
     for path in result.written:
         click.echo(f"Wrote {path}")
@@ -53,23 +68,30 @@ def init(config: Path, command: str | None, env: tuple[str, ...], action: str) -
 
 
 def _notes(result: "Scaffold", wishes: "Wishes") -> Iterator[str]:
-    if result.command:
+    setup = result.setup
+    if setup is None:
+        if wishes != type(wishes)(wishes.action):
+            yield "The config was kept, so its agent is as it was."
+    elif setup.agent["type"] == "builtin":
+        yield "Live trials need EVAL_PROVIDER, EVAL_MODEL and EVAL_API_KEY. `check` needs none."
+    elif command := setup.agent["command"]:
         yield (
-            f"The agent runs as: {shlex.join(result.command)}\n"
+            f"The agent runs as: {shlex.join(command)}\n"
             "It starts in an empty folder, so name this project's files as {root}/FILE.\n"
             "Beyond the basics, it sees only the variables in agent.env."
         )
-    elif result.tasks:
-        yield "Live trials need EVAL_PROVIDER, EVAL_MODEL and EVAL_API_KEY. `check` needs none."
-    elif wishes.command or wishes.env:
-        yield "The config was kept, so its agent is as it was."
+    if setup and setup.gateway:
+        keys = " and ".join(setup.providers.values()) or "EVAL_PROVIDER and EVAL_API_KEY"
+        yield f"The agent calls its models through passgate's gateway. Live trials need {keys}."
     if wishes.action == UNSET_ACTION and any(path.suffix == ".yml" for path in result.written):
         yield f"Before you push, point {UNSET_ACTION} in the workflows at your copy of passgate."
 
 
 def _next_steps(result: "Scaffold", config: Path) -> str:
     flag = "" if config == Path("passgate.yaml") else f" --config {shlex.quote(str(config))}"
+    live = "" if result.setup is None or result.setup.gateway else " --live"
     steps = {
+        f"passgate doctor{live}{flag}": "runs one trial, and says what passgate saw",
         f"passgate check{flag}": "tests the tasks, offline",
         f"passgate baseline refresh{flag}": "once committed: measures the agent, live",
         f"passgate gate --live{flag}": "after a change: exits 1 if the agent got worse",

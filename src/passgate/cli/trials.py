@@ -41,6 +41,32 @@ def _suite(
 
 @click.command()
 @shared.config_option
+@click.option("--task", metavar="ID", help="The task to run.  [default: one with tool calls]")
+@shared.live_option
+@_variant_option
+@shared.format_option()
+def doctor(config: Path, task: str | None, live: bool, variant: str | None, format_: str) -> None:
+    """Run one trial, and say what passgate saw of it.
+
+    Shows the providers and models that were called, the tool calls that were read, the requests
+    that were not served, and the text that differs between two runs, with the masks to add.
+
+    \b
+    Example:
+      passgate doctor --live
+    """
+    from passgate.suite.suite import Selection
+    from passgate.workflows.doctor.diagnosing import diagnose
+
+    found = wait_for(
+        diagnose(_suite(config, Selection((task,) if task else ()), variant), live=live)
+    )
+    show(found, format_)
+    finish(Exit.PASS if found.works else Exit.FAILED)
+
+
+@click.command()
+@shared.config_option
 @shared.selection_options
 @_variant_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
+from passgate.agents.building import build_copy
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
 from passgate.gating.commit_copy import copy_of
@@ -11,7 +12,17 @@ from passgate.gating.driver import Driver
 from passgate.gating.proof import Doubt, prove
 from passgate.gating.stored import history
 from passgate.grading import CHECKS
-from passgate.records import ErrorKind, ModelInfo, Plan, Recording, Run, RunSummary, Usage
+from passgate.records import (
+    ErrorKind,
+    Plan,
+    Recording,
+    Run,
+    RunHeader,
+    RunSummary,
+    Source,
+    Trial,
+    Usage,
+)
 from passgate.running.allowance import Allowance
 from passgate.running.execution import Job, OpenRun, execute, open_run
 from passgate.running.replay import replay
@@ -21,9 +32,9 @@ from passgate.running.suites import header_for
 from passgate.running.summary import summarize
 from passgate.stats.batches import Batches
 from passgate.stats.measures import Tallies
-from passgate.suite.config import Api
 from passgate.suite.endpoints import address_digest, model_overrides
 from passgate.suite.loading import load_suite
+from passgate.suite.model_config import Api
 from passgate.suite.suite import Project, Suite
 
 # Its run file holds three kinds of trial, which their numbers keep apart.
@@ -75,6 +86,14 @@ class BaseAgent:
             run = replace(self._run, suite=suite, runner=runner)
             return await self._fixed_trials(run, suite.tasks, _AS_RECORDED)
 
+    async def replayed(self, tasks: Collection[str]) -> list[Trial]:
+        """The baseline's recordings of these tasks, run through it at no cost."""
+        recordings = self._baseline.recordings
+        if recordings.keys().isdisjoint(tasks) or not await self.open():
+            return []
+        results = await replay(self._suite.only(tasks), recordings, agent=self._project)
+        return [each.trial for each in results.values() if not each.difference]
+
     async def drive(self, check: Batches) -> None:
         await self._driver.drive(check)
 
@@ -96,8 +115,8 @@ class BaseAgent:
         async def once(recordings: Mapping[str, Recording]) -> dict[str, TrialResult]:
             results: dict[str, TrialResult] = {}
             for suite in suites:
-                # Without the judge, harm to an answer that only it grades would go unseen.
-                results |= await replay(suite, recordings, agent=self._project, judge=True)
+                # Replayed, harm that only the judge sees or that a service does would go unseen.
+                results |= await replay(suite, recordings, agent=self._project, proof=True)
             self._judging += (each.trial.judge_usage for each in results.values())
             return results
 
@@ -106,12 +125,22 @@ class BaseAgent:
 
     def unreachable(self, run: Run) -> set[str]:
         """The tasks on which the provider failed it. A model that it retired is no outage."""
-        retired = self._project.config.model != self._suite.config.model
+        ours, theirs = self._project.config, self._suite.config
+        differs = (ours.model, ours.providers) != (theirs.model, theirs.providers)
+
+        def retired(trial: Trial, message: str) -> bool:
+            own = (
+                use.name
+                for use in trial.models
+                if use.provider or not (ours.model and ours.model.name)
+            )
+            return differs or any(name and name in message for name in own)
+
         return {
             trial.task
             for trial in run.trials
             if trial.error and trial.error.kind is ErrorKind.PROVIDER
-            if not (trial.error.fatal and retired)
+            if not (trial.error.fatal and retired(trial, trial.error.message))
         }
 
     def notes(self) -> list[str]:
@@ -131,7 +160,12 @@ class BaseAgent:
         recorded = self._baseline.run.header
         copy = self._resources.enter_context(copy_of(self._suite.project, self._commit))
         self._copies = {self._commit: copy}
-        self._project = _with_model(copy, recorded.model)
+        if not copy.config.agent.is_started_here:
+            raise UsageError(
+                "its service has no `start`, so only the one that is running can be reached"
+            )
+        self._project = _with_model(copy, recorded)
+        await build_copy(self._project, self._suite.project)
         header = header_for(self._suite, recorded.source, Plan(sequential=True)).model_copy(
             update={"commit": self._commit, "model": recorded.model, "variant": None}
         )
@@ -167,12 +201,13 @@ class BaseAgent:
         return self._suite.only(())
 
 
-def _with_model(project: Project, model: ModelInfo | None) -> Project:
+def _with_model(project: Project, recorded: RunHeader) -> Project:
     """The EVAL_ variables are this run's, and a new model in them is part of the change."""
-    config = project.config
-    if not (model and config.model):
+    config, model = project.config, recorded.model
+    chose_its_own = recorded.source is Source.LIVE and recorded.configured is not None
+    if not (config.model and (model or chose_its_own)):
         return project
-    if model.api and Api(model.api) is not config.model.api:
+    if model and model.api and Api(model.api) is not config.model.api:
         raise UsageError(f"the baseline ran on {model.api}, and only {config.model.api} is set up")
-    named = config.model.model_copy(update={"name": model.name})
+    named = config.model.model_copy(update={"name": model and model.name})
     return replace(project, config=config.model_copy(update={"model": named}))

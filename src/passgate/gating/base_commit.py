@@ -1,6 +1,6 @@
 """What a change is held to: its base commit's store, and the stricter of both sides' settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,10 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "gate.drift": min,
     "baseline.trials": max,
     "agent.error_patterns": lambda ours, theirs: [each for each in ours if each in theirs],
+    "agent.tool_error_patterns": lambda ours, theirs: [
+        *ours,
+        *(p for p in theirs if p not in ours),
+    ],
 }
 """The settings that can let a worse agent through, and how to pick the stricter of two."""
 
@@ -71,6 +75,12 @@ class BaseCommit:
             config = config.model_copy(update={section: part.model_copy(update=changed)})
         return replace(self._project, config=config, written=self._project.config)
 
+    def configured(self) -> Mapping[str, str] | None:
+        """The model that its config file names, if that is known."""
+        if self.commit and self._has_same_config:
+            return self._project.configured
+        return self._then.configured if self._then else None
+
     def touches_agent(self, suite: Suite) -> bool:
         """Whether the config or a watched file differs from the commit's."""
         if not self.commit:
@@ -89,14 +99,18 @@ class BaseCommit:
         former = project.config.model_copy(update={"name": then.name, "baseline": then.baseline})
         return open_store(replace(project, config=former), fetch=self._fetch)
 
-    @cached_property
+    @property
     def _config(self) -> Config | None:
-        """The commit's, if it has a valid one that differs from the checkout's."""
+        return self._then.config if self._then else None
+
+    @cached_property
+    def _then(self) -> Project | None:
+        """The commit's, if it has a valid config that differs from the checkout's."""
         try:
             if not self.commit or self._has_same_config:
                 return None
             with copy_of(self._project, self.commit) as copy:
-                return copy.config
+                return copy
         except UsageError:
             return None
 

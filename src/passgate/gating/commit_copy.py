@@ -10,6 +10,7 @@ from pathlib import Path
 
 from passgate.errors import InputError, UsageError
 from passgate.host.git import Git
+from passgate.models.masks import map_text
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Project
 
@@ -60,13 +61,16 @@ class _Move:
 
     def project(self, project: Project, changed: Sequence[str]) -> Project:
         agent = project.config.agent
-        if agent.command:
-            agent = agent.model_copy(update={"command": list(map(self._text, agent.command))})
+        paths = agent.model_dump(include={"command", "function", "start", "build", "set"})
+        agent = agent.model_copy(update=map_text(paths, self._text))
         environ = dict(project.environ)
         for name in environ.keys() & {"PATH", "PYTHONPATH", *agent.env}:
             environ[name] = self._text(environ[name])
         imports = [*self._import_paths(project, changed), environ.get("PYTHONPATH")]
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, imports))
+        if own := agent.set.get("PYTHONPATH"):
+            paths = {"PYTHONPATH": os.pathsep.join([own, environ["PYTHONPATH"]])}
+            agent = agent.model_copy(update={"set": agent.set | paths})
         config = project.config.model_copy(update={"agent": agent})
         return replace(project, config=config, environ=environ)
 

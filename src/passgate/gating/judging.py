@@ -3,7 +3,7 @@
 align baseline ─ measure ─ base agent ─ findings ─ decide ─ report
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
@@ -13,6 +13,7 @@ from passgate.gating.candidate import Candidate, FinishedCandidate
 from passgate.gating.cover import lost_cover, unseen_calls
 from passgate.gating.drift import rule_out_drift
 from passgate.gating.stand_ins import reference_for
+from passgate.gating.unmeasured import overridden_config, replaced_changes
 from passgate.records import Code, Comparison, Finding, Run, RunHeader, Source
 from passgate.running.summary import split_figures, summarize
 from passgate.suite.config import GatePolicy
@@ -28,8 +29,10 @@ async def judge(
     header: RunHeader,
     base: BaseAgent | None = None,
     ks: Sequence[int] = (),
+    configured: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """`header` is the candidate's."""
+    """`header` is the candidate's. `configured` is the model in the base commit's config file."""
+    configured = baseline.run.header.configured if configured is None else configured
     policy = policy_for(project, header)
     reference = await reference_for(baseline, base, policy)
     remeasured = sorted(reference.fresh.intersection(baseline.changes.changed))
@@ -43,6 +46,8 @@ async def judge(
         *weighed.findings,
         *lost_cover(baseline, reference, run, policy.alpha),
         *unseen_calls(run),
+        *await replaced_changes(baseline, run, base),
+        *overridden_config(configured, header),
         *held_settings(project),
     ]
     decision = decide(findings, weighed.statistics)

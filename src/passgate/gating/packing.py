@@ -12,7 +12,7 @@ from passgate.running.scrubbing import scrub
 RUN_LIMIT = 25 * MEGABYTE
 
 _RESULT = {"task", "trial", "status", "constraints", "crashed", "calls", "purpose"}
-_SPENDING = {"usage", "judge_usage", "duration"}
+_SPENDING = {"usage", "models", "judge_usage", "duration"}
 
 
 def run_bytes(run: Run) -> bytes:

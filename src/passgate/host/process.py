@@ -48,13 +48,19 @@ class Finished:
 
     def last_words(self, length: int = 400) -> str:
         """The end of standard error, or of standard output if that is empty."""
-        text = conceal(self.stderr.strip() or self.stdout.strip())
-        return text if len(text) <= length else "…" + text[-length:]
+        return tail(self.stderr.strip() or self.stdout.strip(), length)
 
 
-class _Collector(asyncio.SubprocessProtocol):
+def tail(output: str, length: int = 400) -> str:
+    text = conceal(output.strip())
+    return text if len(text) <= length else "…" + text[-length:]
+
+
+class Collector(asyncio.SubprocessProtocol):
     # Process.wait() also waits for the pipes, which a background child can hold open for ever.
-    def __init__(self) -> None:
+    def __init__(self, *, answers: bool = True) -> None:
+        """Unless the process `answers` on standard output, that is kept with its error output."""
+        self._answers = answers
         self.stdout = bytearray()
         self.stderr = bytearray()
         self.flooded = False
@@ -63,7 +69,7 @@ class _Collector(asyncio.SubprocessProtocol):
         self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == _STDOUT:
+        if fd == _STDOUT and self._answers:
             self.stdout += data[: OUTPUT_LIMIT + _MARGIN - len(self.stdout)]
             if len(self.stdout) > OUTPUT_LIMIT:
                 self.flooded = True
@@ -79,19 +85,33 @@ class _Collector(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
 
+    def finished(self, code: int | None, *, timed_out: bool = False) -> Finished:
+        stdout = self.stdout.decode(errors="replace")
+        return Finished(
+            code=code or 0,
+            stdout=conceal(stdout)[:OUTPUT_LIMIT] if self.flooded else stdout,
+            stderr=self.stderr.decode(errors="replace"),
+            timed_out=timed_out,
+            flooded=self.flooded,
+        )
+
 
 async def run_process(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], deadline: Deadline, stdin: str = ""
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    deadline: Deadline,
+    stdin: str = "",
+    answers: bool = True,
 ) -> Finished:
     """Run `argv` to its end. Its whole process group is dead when this returns or is cancelled.
 
     Raises RunnerError if it cannot start.
     """
-    timed_out = False
+    timed_out, output = False, Collector(answers=answers)
     async with AsyncExitStack() as ending:
-        # Cancelled while it starts a process, asyncio kills only that one, and then waits for ever
-        # on the pipes that its children hold.
-        transport, output = await uninterrupted(_start(argv, cwd, env, ending))
+        transport = await start_process(argv, cwd, env, output, ending)
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin.encode(errors="replace"))
         pipe.close()
@@ -100,32 +120,36 @@ async def run_process(
                 await output.over.wait()
         except TimeoutError:
             timed_out = True
-    stdout = output.stdout.decode(errors="replace")
-    return Finished(
-        code=transport.get_returncode() or 0,
-        stdout=conceal(stdout)[:OUTPUT_LIMIT] if output.flooded else stdout,
-        stderr=output.stderr.decode(errors="replace"),
-        timed_out=timed_out,
-        flooded=output.flooded,
-    )
+    return output.finished(transport.get_returncode(), timed_out=timed_out)
 
 
-async def _start(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], ending: AsyncExitStack
-) -> tuple[asyncio.SubprocessTransport, _Collector]:
-    try:
-        transport, output = await asyncio.get_running_loop().subprocess_exec(
-            _Collector, *argv, cwd=cwd, env=env, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise RunnerError(f"cannot start {argv[0]}: {cause}") from error
-    ending.push_async_callback(_end, transport, output)
-    reaper.watch(transport.get_pid())
-    return transport, output
+async def start_process(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    output: Collector,
+    ending: AsyncExitStack,
+) -> asyncio.SubprocessTransport:
+    """Its whole process group is dead once `ending` is closed. Raises RunnerError."""
+
+    async def start() -> asyncio.SubprocessTransport:
+        try:
+            transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: output, *argv, cwd=cwd, env=env, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise RunnerError(f"cannot start {argv[0]}: {cause}") from error
+        ending.push_async_callback(_end, transport, output)
+        reaper.watch(transport.get_pid())
+        return transport
+
+    # Cancelled while it starts a process, asyncio kills only that one, and then waits for ever on
+    # the pipes that its children hold.
+    return await uninterrupted(start())
 
 
-async def _end(transport: asyncio.SubprocessTransport, output: _Collector) -> None:
+async def _end(transport: asyncio.SubprocessTransport, output: Collector) -> None:
     with closing(transport):
         reaper.end(transport.get_pid())
         await output.exited.wait()

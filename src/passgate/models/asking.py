@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
-from passgate.models.backend import Request
 from passgate.models.faults import Cause, Refusal
+from passgate.models.formats import FORMATS
 from passgate.models.provider import Provider
+from passgate.models.requests import Request
 from passgate.models.waiting import Waits
+from passgate.models.wire import WireFormat
 from passgate.records import Usage
 from passgate.suite.endpoints import Endpoint
+from passgate.suite.model_config import ModelConfig
 
 ANSWER_SECONDS = 300
 
@@ -23,13 +26,14 @@ class Answer(NamedTuple):
 
 
 class Asker:
-    def __init__(self, provider: Provider, concurrency: int) -> None:
+    def __init__(self, provider: Provider, wire: WireFormat, concurrency: int) -> None:
+        self._wire = wire
         self._provider = provider
         self._slots = asyncio.Semaphore(concurrency)
 
     async def ask(self, system: str, prompt: str) -> Answer:
         """Raises ProviderError, for a context overflow too."""
-        wire = self._provider.format
+        wire = self._wire
         request = Request(wire, wire.request(system, [{"role": "user", "content": prompt}], ()))
         deadline = Deadline(ANSWER_SECONDS)
         try:
@@ -41,10 +45,11 @@ class Asker:
             raise ProviderError(f"the provider gave no answer in {ANSWER_SECONDS} s") from None
         if turn.failure:
             raise ProviderError(turn.failure)
-        return Answer(turn.text, turn.usage)
+        return Answer(turn.answer, turn.usage)
 
 
 @asynccontextmanager
 async def open_asker(endpoint: Endpoint, concurrency: int) -> AsyncIterator[Asker]:
     async with aclosing(Provider(endpoint, patience=ANSWER_SECONDS)) as provider:
-        yield Asker(provider, concurrency)
+        assert isinstance(endpoint.config, ModelConfig)
+        yield Asker(provider, FORMATS[endpoint.config.api], concurrency)

@@ -1,7 +1,7 @@
-"""The one place where HTTP connections to a provider are made."""
+"""The one place where HTTP connections to a provider or a service are made."""
 
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.request import getproxies, proxy_bypass
 
@@ -22,8 +22,8 @@ class Connections:
     cookie passes from one trial to the next, and a request costs less.
     """
 
-    def __init__(self, url: httpx.URL, patience: float) -> None:
-        proxies = {} if proxy_bypass(url.host) else getproxies()
+    def __init__(self, url: httpx.URL, patience: float | None, *, direct: bool = False) -> None:
+        proxies = {} if direct or proxy_bypass(url.host) else getproxies()
         self._proxy = proxies.get(url.scheme) or proxies.get("all")
         self._timeout = httpx.Timeout(patience, connect=_CONNECT_SECONDS).as_dict()
         try:
@@ -37,12 +37,8 @@ class Connections:
             raise UsageError(f"the proxy or certificate settings are unusable: {error}") from error
 
     @asynccontextmanager
-    async def post(
-        self, url: httpx.URL, headers: Mapping[str, str], content: bytes
-    ) -> AsyncIterator[httpx.Response]:
-        request = httpx.Request(
-            "POST", url, headers=headers, content=content, extensions={"timeout": self._timeout}
-        )
+    async def send(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        request.extensions = {"timeout": self._timeout}
         transport = self._idle.pop() if self._idle else self._new()
         try:
             response = await transport.handle_async_request(request)

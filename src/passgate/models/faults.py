@@ -11,7 +11,7 @@ from typing import Any
 from passgate.errors import PassgateError
 from passgate.host.json_text import as_text
 from passgate.host.keys import conceal
-from passgate.models.wire import Json, error_body
+from passgate.models.wire import BROKEN_CALL, Json, error_body
 
 _QUOTE_LENGTH = 400
 _BAD_GATEWAY = 502
@@ -21,28 +21,32 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_SPENT = _any_of(
-    "insufficient_quota",
-    "billing_(not_active|error|hard_limit)",
-    "credit.balance",
-    "spend_limit",
-    "specified (API|workspace API) usage limits",
+_SPENT_CODE = _any_of(
+    "insufficient_quota", "billing_(not_active|error|hard_limit)", "credit_balance", "spend_limit"
 )
-_BAD_KEY = _any_of(
-    "invalid.api.key", "api.key.(not valid|invalid)", "incorrect api key", "authentication_error"
-)
+_SPENT = _any_of("credit balance is", "specified (API|workspace API) usage limits")
+_BAD_KEY_CODE = _any_of("invalid_api_key", "api_key_invalid", "authentication_error")
+_BAD_KEY = _any_of("(invalid|incorrect) api key", "api key (not valid|invalid|expired)")
+_FILTER_CODE = _any_of("content_filter", "content_policy", "invalid_prompt", "ResponsibleAI")
+_OVERFLOW_CODE = _any_of("context_length_exceeded", "request_too_large")
 _OVERFLOW = _any_of(
-    "context.length.exceeded",
-    "exceed.{0,40}context.(length|window|size|limit)",
-    "context.(length|window|size).{0,20}exceeded",
+    r"\bcontext_length_exceeded\b",
+    "exceed.{0,40}context[ _](length|window|size|limit)",
+    "context (length|window|size).{0,20}exceeded",
     "maximum (context|prompt|model) length",
     "(prompt|input) is too long",
     "input token count.{0,40}exceeds",
-    "request_too_large",
 )
-_BROKEN_CALL = _any_of("(failed to parse|error parsing) tool call", "tool_use_failed")
-_BROKEN_HISTORY = _any_of(r"tool_(call|use)_id", r"\bcall_id", "tool_result", "no tool output")
+_BROKEN_CALL = _any_of("(failed to parse|error parsing) tool call", r"\btool_use_failed\b")
+_BROKEN_HISTORY = _any_of(
+    r"\btool_(call|use)_ids?\b", r"\bcall_id", r"\btool_result\b", "no tool output"
+)
 _MODERATED = _any_of("moderation", "flagged")
+_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
+_CODE_KEYS = ("type", "code", "status", "error_code", "reason")
+_STATUSES = {"rate_limit": 429, "RESOURCE_EXHAUSTED": 429, "overloaded": 529}
+"""For the codes of errors inside a 200."""
+_ENDED_IN_ERROR = ("error", "insufficient_system_resource")
 
 
 class Cause(Enum):
@@ -57,9 +61,9 @@ class Cause(Enum):
     HISTORY = auto()
     """The request's tool calls and results do not pair up."""
     AGENT = auto()
-    """An overflowing context, or a tool call that the server cannot parse."""
+    """An overflowing context, a filtered request, or a tool call that cannot be parsed."""
     UNSERVED = auto()
-    """The back end is not set up for this format."""
+    """The gateway has nowhere to send the request."""
     STALE = auto()
     """The recording holds no such request."""
 
@@ -92,8 +96,8 @@ def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     """For a reply that is an error. `content` is its JSON, or its text if it has none."""
     if isinstance(content, list) and content:
         content = content[0]
-    wait = _wait(headers)
-    cause, lead = _judge(status, as_text(content), wait)
+    wait = _wait(headers, content)
+    cause, lead = _judge(status, content, wait)
     if cause is Cause.PASSING and headers.get("x-should-retry") == "false":
         cause = Cause.OUTAGE
     elif cause is Cause.SETTINGS and headers.get("x-should-retry") == "true":
@@ -110,12 +114,15 @@ def refusal_within(payload: Json) -> Refusal | None:
     if not (error := _error_within(payload)):
         return None
     code = error.get("code") if isinstance(error, dict) else None
-    status = code if type(code) is int and 400 <= code < 600 else _BAD_GATEWAY
-    cause, lead = _judge(status, as_text(error), None)
+    named = (status for word, status in _STATUSES.items() if word in _codes(error))
+    status = code if type(code) is int and 400 <= code < 600 else next(named, _BAD_GATEWAY)
+    cause, lead = _judge(status, error, None)
     if cause is not Cause.AGENT and cause is not Cause.FATAL:
         cause, lead = Cause.PASSING, "the provider sent an error inside a 200 reply"
     body = {"type": "error", "error": error}
-    return Refusal(cause, f"{lead}: {quote(_message(body))}", status, body)
+    refused = Refusal(cause, f"{lead}: {quote(_message(body))}", status, body)
+    refused.wait = _wait({}, error)
+    return refused
 
 
 def _error_within(payload: Json) -> Any:
@@ -124,20 +131,41 @@ def _error_within(payload: Json) -> Any:
     for part in (payload, payload.get("response") or {}, *(payload.get("choices") or ())):
         if part.get("error"):
             return part["error"]
-        if part.get("finish_reason") == "error" or part.get("status") in ("failed", "cancelled"):
+        if (reason := part.get("finish_reason")) in _ENDED_IN_ERROR:
+            return {"message": f"the reply ended with the reason {reason}"}
+        if part.get("status") in ("failed", "cancelled"):
             return {"message": "the reply ended in an error"}
     return None
 
 
-def _judge(status: int, text: str, wait: float | None) -> tuple[Cause, str]:
-    # These two come first, as their messages can quote whatever the model wrote.
+def _codes(error: Any, depth: int = 5) -> str:
+    """The fields that programs are meant to read. A message can quote whatever the agent sent."""
+    if not depth or not isinstance(error, dict | list):
+        return ""
+    fields = error.items() if isinstance(error, dict) else enumerate(error)
+    return " ".join(
+        each if key in _CODE_KEYS and isinstance(each, str) else _codes(each, depth - 1)
+        for key, each in fields
+    )
+
+
+def _judge(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
+    codes, text = _codes(error), as_text(error)
+    # A proxy wraps its provider's code in a message, and these statuses quote no request.
+    codes += text if status in (401, 402, 429) else ""
+    if _SPENT_CODE.search(codes):
+        return Cause.FATAL, "the provider's quota is spent"
+    if _BAD_KEY_CODE.search(codes):
+        return Cause.FATAL, "the provider refused the key"
+    if _FILTER_CODE.search(codes) or (status == 403 and _MODERATED.search(text)):
+        return Cause.AGENT, "the provider's content filter refused the request"
     if _BROKEN_CALL.search(text):
-        return Cause.AGENT, "the model wrote a tool call that the server could not parse"
-    if status != 429 and _OVERFLOW.search(text):
+        return Cause.AGENT, BROKEN_CALL
+    if status != 429 and (_OVERFLOW_CODE.search(codes) or _OVERFLOW.search(text)):
         return Cause.AGENT, "the agent overflowed the model's context"
     if _SPENT.search(text) or (status == 402 and wait is None):
         return Cause.FATAL, "the provider's quota is spent"
-    if status == 401 or (status == 403 and not _MODERATED.search(text)) or _BAD_KEY.search(text):
+    if status in (401, 403) or _BAD_KEY.search(text):
         return Cause.FATAL, "the provider refused the key"
     if status in (402, 408, 409, 429) or status >= 500:
         return Cause.PASSING, "the provider failed"
@@ -159,10 +187,11 @@ def quote(text: str) -> str:
     return line if len(line) <= _QUOTE_LENGTH else line[:_QUOTE_LENGTH] + "…"
 
 
-def _wait(headers: Mapping[str, str]) -> float | None:
+def _wait(headers: Mapping[str, str], content: Any) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * unit)
     with suppress(KeyError, ValueError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+    delay = _DELAY.search(as_text(content))
+    return float(delay[1]) if delay else None

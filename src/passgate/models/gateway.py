@@ -1,86 +1,120 @@
-"""A loopback server that stands where a command agent expects its model's provider."""
+"""A loopback server that stands where an agent expects its providers."""
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from aiohttp import web
 from pydantic_core import to_json
 
 from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
-from passgate.models.backend import Reply, Request
 from passgate.models.faults import Cause, Refusal
-from passgate.models.formats import FORMATS, chat
+from passgate.models.formats import chat
+from passgate.models.requests import KEY_HEADERS, Reply, Request, ServiceRequest, Target
+from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
-from passgate.models.wire import MISSHAPEN, Event, Json, WireFormat, dump, error_body, parse
+from passgate.models.wire import Event, Json, WireFormat, dump, error_body
 
 REQUEST_SIZE_LIMIT = 32 * MEGABYTE
 _KEY_PREFIX = "sk-passgate-"
 _HOST = "127.0.0.1"
-_COUNT_TOKENS = "/count_tokens"
-_FORWARDED = ("anthropic-version", "anthropic-beta", "openai-beta")
 _LAST_EVENTS_SECONDS = 1
+T = TypeVar("T")
 
 
 @dataclass
-class _Guest:
+class _Trial:
     session: Session
-    in_flight: set[asyncio.Task[Reply]] = field(default_factory=set)
+    in_flight: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self.in_flight.add(task)
+        task.add_done_callback(self.in_flight.discard)
+        return task
 
 
 class Gateway:
-    def __init__(self) -> None:
+    """For one process of the agent, which runs one trial at a time.
+
+    Each has a port of its own, so that even a request without the key is known to be that trial's.
+    """
+
+    def __init__(self, routes: Routes) -> None:
         self.url = ""
         """Without /v1."""
-        self._guests: dict[str, _Guest] = {}
+        self.key = _KEY_PREFIX + secrets.token_hex(16)
+        self.overran = False
+        """Whether the agent has gone on with requests after a trial."""
+        self._routes = routes
+        self._trial: _Trial | None = None
 
     @asynccontextmanager
-    async def admit(self, session: Session) -> AsyncIterator[str]:
-        """Gives a throw-away key, whose requests go to `session` until the block ends."""
-        key = _KEY_PREFIX + secrets.token_hex(16)
-        guest = self._guests[key] = _Guest(session)
+    async def serving(self, session: Session) -> AsyncIterator[None]:
+        """Requests go to `session` until the block ends."""
+        trial = self._trial = _Trial(session)
         try:
-            yield key
-            if guest.in_flight:
+            yield
+            if trial.in_flight:
                 # An agent may stop reading a stream before the event that holds the usage.
-                await asyncio.wait(guest.in_flight, timeout=_LAST_EVENTS_SECONDS)
+                await asyncio.wait(trial.in_flight, timeout=_LAST_EVENTS_SECONDS)
         finally:
-            del self._guests[key]
-            for task in guest.in_flight:
+            self._trial = None
+            self.overran |= bool(trial.in_flight)
+            for task in trial.in_flight:
                 task.cancel()
-            await asyncio.gather(*guest.in_flight, return_exceptions=True)
+            await asyncio.gather(*trial.in_flight, return_exceptions=True)
 
-    async def handle(self, http: web.Request) -> web.StreamResponse:
+    async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
+        trial = self._trial
+        target = self._routes.target(http.method, http.raw_path, http.headers, self.key)
+        # A key that is still there is an earlier trial's, whose port this was.
+        stray = any(_KEY_PREFIX in target.headers.get(name, "") for name in KEY_HEADERS)
+        if trial is None or stray:
+            self.overran |= not (stray or is_probe(target) or self._routes.ignores(target))
+            return _refuse(_trial_is_over())
+        if self._routes.ignores(target):
+            trial.session.report(target)
+            return _refuse(Refusal(Cause.UNSERVED, f"{target} is in agent.ignore_paths", 404))
         try:
-            guest = self._guest(http.headers)
-            wire = _format(http, guest.session)
-            body = await _body(http, wire)
-            # The trial may have ended while the body was arriving.
-            self._guest(http.headers)
-            headers = {name: http.headers[name] for name in _FORWARDED if name in http.headers}
-            if http.path.endswith(_COUNT_TOKENS):
-                return _json(await guest.session.count_tokens(Request(wire, body, headers)))
+            require_servable(target)
+            request = read_request(target, await _content(http), self.key)
         except Refusal as refusal:
+            _note(trial.session, target, refusal)
             return _refuse(refusal)
-        stream = _Stream(http, wire, body)
-        request = Request(wire, body, headers, stream.relay if body.get("stream") else None)
-        return await _answer(guest, request, stream)
+        if trial is not self._trial:
+            return _refuse(_trial_is_over())
+        if isinstance(request, ServiceRequest):
+            return await _forward(trial, request)
+        trial.session.called = True
+        stream = _Stream(http, request.format, request.body)
+        streamed = request.body.get("stream") or target.path.endswith(":streamGenerateContent")
+        return await _answer(
+            trial, replace(request, relay=stream.relay if streamed else None), stream
+        )
 
-    def _guest(self, headers: Mapping[str, str]) -> _Guest:
-        for key in headers.get("x-api-key"), headers.get("authorization", "").rpartition(" ")[2]:
-            if key and key in self._guests:
-                return self._guests[key]
-        message = "passgate's gateway takes only the key in OPENAI_API_KEY or ANTHROPIC_API_KEY"
-        raise Refusal(Cause.UNSERVED, f"{message}, while its trial lasts", 401)
+
+def _trial_is_over() -> Refusal:
+    return Refusal(Cause.UNSERVED, "passgate's gateway takes a key only while its trial lasts", 401)
+
+
+def _note(session: Session, target: Target, refusal: Refusal) -> None:
+    if is_probe(target):
+        session.report(target)
+        session.failed_probe = str(target)
+    else:
+        session.called = True
+        session.refuse(target, refusal, for_good=not refusal.recoverable)
 
 
 class _Stream:
     """The reply to a request for a stream. It starts with the first event."""
 
-    def __init__(self, http: web.Request, wire: WireFormat, body: Json) -> None:
+    def __init__(self, http: web.BaseRequest, wire: WireFormat, body: Json) -> None:
         self.started = False
         self.response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         self._http = http
@@ -99,10 +133,16 @@ class _Stream:
             await self.response.write(event.encode())
 
 
-async def _answer(guest: _Guest, request: Request, stream: _Stream) -> web.StreamResponse:
-    task = asyncio.create_task(_converse(guest.session, request))
-    guest.in_flight.add(task)
-    task.add_done_callback(guest.in_flight.discard)
+async def _forward(trial: _Trial, request: ServiceRequest) -> web.StreamResponse:
+    try:
+        reply = await trial.start(trial.session.forward(request))
+    except Refusal as refusal:
+        return _refuse(refusal)
+    return web.Response(body=reply.content, status=reply.status, headers=reply.headers)
+
+
+async def _answer(trial: _Trial, request: Request, stream: _Stream) -> web.StreamResponse:
+    task = trial.start(_converse(trial.session, request))
     try:
         reply = await asyncio.shield(task)
     except asyncio.CancelledError:
@@ -124,41 +164,23 @@ async def _answer(guest: _Guest, request: Request, stream: _Stream) -> web.Strea
 
 
 async def _converse(session: Session, request: Request) -> Reply:
-    try:
-        entries = session.ledger.note_request(request.format.history(request.body))
-    except MISSHAPEN:
-        raise _malformed(request.format) from None
+    entries = session.ledger.note_request(request.format.history(request.body))
     reply = await session.send(request)
-    entries.append(reply.turn)
+    entries.append(replace(reply.turn, must_call=request.must_call))
     return reply
 
 
-def _format(http: web.Request, session: Session) -> WireFormat:
-    # Only the path's end is looked at, as clients disagree on whether a base URL holds /v1.
-    path = http.path.removesuffix(_COUNT_TOKENS)
-    for wire in FORMATS.values():
-        if http.method == "POST" and path.endswith(wire.PATH.removeprefix("/v1")):
-            session.called = True
-            return wire
-    session.unknown_path = f"{http.method} {http.path}"
-    raise Refusal(Cause.UNSERVED, f"passgate's gateway does not serve {session.unknown_path}", 404)
-
-
-async def _body(http: web.Request, wire: WireFormat) -> Json:
+async def _content(http: web.BaseRequest) -> bytes:
+    content = bytearray()
     try:
-        body = parse(await http.read())
-    except web.HTTPRequestEntityTooLarge:
-        message = f"passgate's gateway takes requests of up to {REQUEST_SIZE_LIMIT // MEGABYTE} MB"
-        raise Refusal(Cause.AGENT, message, 413) from None
-    except ValueError:
-        raise _malformed(wire) from None
-    if not isinstance(body, dict):
-        raise _malformed(wire)
-    return body
-
-
-def _malformed(wire: WireFormat) -> Refusal:
-    return Refusal(Cause.AGENT, f"the request is not JSON in the {wire.API} format", 400)
+        async for chunk in http.content.iter_any():
+            content += chunk
+            if len(content) > REQUEST_SIZE_LIMIT:
+                limit = f"requests of up to {REQUEST_SIZE_LIMIT // MEGABYTE} MB"
+                raise Refusal(Cause.UNSERVED, f"passgate's gateway takes {limit}", 413)
+    except web.RequestPayloadError:
+        raise Refusal(Cause.UNSERVED, "the request's body cannot be decoded", 400) from None
+    return bytes(content)
 
 
 def _json(body: Json, status: int = 200) -> web.Response:
@@ -172,13 +194,10 @@ def _refuse(refusal: Refusal) -> web.Response:
 
 
 @asynccontextmanager
-async def open_gateway() -> AsyncIterator[Gateway]:
-    gateway = Gateway()
-    application = web.Application(client_max_size=REQUEST_SIZE_LIMIT)
-    application.router.add_route("*", "/{path:.*}", gateway.handle)
-    runner = web.AppRunner(
-        application, access_log=None, handler_cancellation=True, shutdown_timeout=1
-    )
+async def open_gateway(routes: Routes | None = None) -> AsyncIterator[Gateway]:
+    gateway = Gateway(routes or Routes())
+    server = web.Server(gateway.handle, access_log=None, handler_cancellation=True)
+    runner = web.ServerRunner(server, shutdown_timeout=1)
     await runner.setup()
     try:
         try:

@@ -1,11 +1,11 @@
-"""Take the paths that differ from trial to trial out of model traffic."""
+"""Take the paths and the id that differ from trial to trial out of model traffic."""
 
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-_MARKER = re.compile(r"<passgate:(workspace|root)>")
+_MARKER = re.compile(r"<passgate:(workspace|root|session)>")
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -22,9 +22,9 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
 class Places:
     """Swaps one trial's paths for markers that are the same in every trial, and back."""
 
-    def __init__(self, workspace: Path, root: Path) -> None:
-        self._paths = {"workspace": str(workspace), "root": str(root)}
-        self._names = {str(root): "root", str(workspace): "workspace"}
+    def __init__(self, workspace: Path, root: Path, session: str) -> None:
+        self._paths = {"workspace": str(workspace), "root": str(root), "session": session}
+        self._names = {path: name for name, path in self._paths.items()}
         self._names[str(workspace.resolve())] = "workspace"
         paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         # A path must not be part of a longer name, but may follow an escape in nested JSON.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 from passgate.host.keys import conceal
@@ -12,10 +12,11 @@ from passgate.models.wire import Json, dump
 _UNSEEN = {"stream", "stream_options", "metadata", "user", "prompt_cache_key", "safety_identifier"}
 """Keys of a request that have no bearing on what the model says."""
 _IDS = {"id", "call_id", "tool_call_id", "tool_use_id"}
-_USER_DATA = {"input", "input_schema", "parameters", "schema"}
+_USER_DATA = {"input", "input_schema", "parameters", "schema", "args", "response"}
 """Objects under these keys are not the format's own, so an `id` or a null in them counts."""
 _PORT = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):\d+")
-_ABSENT: Any = object()
+MASKED = "<masked>"
+ABSENT: Any = object()
 _BEFORE, _SHOWN = 30, 100
 
 
@@ -35,21 +36,41 @@ class Difference(NamedTuple):
 
 def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:
     """A request without what may differ from one run to the next."""
+    kept = {key: value for key, value in request.items() if key not in _UNSEEN}
+    result: Json = masked(_numbered(kept, {}), masks)
+    return result
 
-    def masked(text: str) -> str:
+
+def masked(value: Any, masks: Sequence[re.Pattern[str]]) -> Any:
+    def hide(text: str) -> str:
         for mask in masks:
-            text = mask.sub("<masked>", text)
+            text = mask.sub(MASKED, text)
         return _PORT.sub(r"\1:<port>", text)
 
-    kept = {key: value for key, value in request.items() if key not in _UNSEEN}
-    result: Json = map_text(_numbered(kept, {}), masked)
-    return result
+    return map_text(value, hide)
+
+
+def _in_order(items: list[Any]) -> list[Any]:
+    """Tools that run side by side end in any order."""
+    runs = groupby(items, key=lambda item: _answered(item) is not None)
+    return [item for _, run in runs for item in sorted(run, key=lambda each: _answered(each) or "")]
+
+
+def _answered(item: Any) -> str | None:
+    """The call that a tool's result belongs to. None for anything else."""
+    if not isinstance(item, dict):
+        return None
+    if isinstance(answer := item.get("functionResponse"), dict):
+        return str(answer.get("id") or answer.get("name"))
+    if str(item.get("type")).endswith("_call_output"):
+        return str(item.get("call_id"))
+    return str(item.get("tool_call_id") or item.get("tool_use_id") or "") or None
 
 
 def _numbered(value: Any, numbers: dict[str, int]) -> Any:
     """Without nulls, and with ids numbered as they appear, which keeps what belongs together."""
     if isinstance(value, list):
-        return [_numbered(each, numbers) for each in value]
+        return _in_order([_numbered(each, numbers) for each in value])
     if not isinstance(value, dict):
         return value
     result: Json = {}
@@ -67,16 +88,16 @@ def differences(recorded: Any, sent: Any, place: str = "") -> Iterator[Differenc
     if isinstance(recorded, dict) and isinstance(sent, dict):
         for key in recorded | sent:
             below = f"{place}.{key}" if place else key
-            yield from differences(recorded.get(key, _ABSENT), sent.get(key, _ABSENT), below)
+            yield from differences(recorded.get(key, ABSENT), sent.get(key, ABSENT), below)
     elif isinstance(recorded, list) and isinstance(sent, list):
-        for index, (old, new) in enumerate(zip_longest(recorded, sent, fillvalue=_ABSENT)):
+        for index, (old, new) in enumerate(zip_longest(recorded, sent, fillvalue=ABSENT)):
             yield from differences(old, new, f"{place}[{index}]")
     elif recorded != sent or isinstance(recorded, bool) != isinstance(sent, bool):
         yield Difference(place, recorded, sent)
 
 
 def _shown(value: Any, start: int) -> str:
-    if value is _ABSENT:
+    if value is ABSENT:
         return "absent"
     text = value if isinstance(value, str) else dump(value)
     part = "…" * (start > 0) + text[start : start + _SHOWN] + "…" * (len(text) > start + _SHOWN)

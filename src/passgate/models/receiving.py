@@ -1,20 +1,25 @@
 """Read a provider's reply, plain or streamed, and let no error pass for an answer."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
+from typing import TypeVar
 
 import httpx
 from httpx_sse import EventSource, ServerSentEvent
 
 from passgate.host.json_text import as_text
 from passgate.host.keys import redact
-from passgate.models.backend import Request
 from passgate.models.faults import Cause, Refusal, quote, refusal, refusal_within
+from passgate.models.requests import NOT_FORWARDED, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.waiting import Wait
 from passgate.models.wire import MISSHAPEN, Event, Json, as_value, dump, parse
+from passgate.records import Usage
+from passgate.suite.endpoints import Endpoint
 
 _DRAIN_SECONDS = 0.05
+_NOT_ANSWERS = (401, 402, 408, 429)
+T = TypeVar("T")
 
 
 class Receiver:
@@ -24,11 +29,13 @@ class Receiver:
         self._request = request
         self._keys = (key,)
         self._wait = wait
-        self.relayed = False
-        """Whether the agent has had part of the reply, so that it is too late to try again."""
 
-    async def receive(self, response: httpx.Response) -> Json:
+    async def receive(self, response: httpx.Response) -> Reply:
         """Raises Refusal."""
+        body = await self._body(response)
+        return Reply(body, self._reads(self._request.format.read, body))
+
+    async def _body(self, response: httpx.Response) -> Json:
         if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
             async with aclosing(EventSource(response).aiter_sse()) as events:
                 return await self._stream(events)
@@ -41,7 +48,8 @@ class Receiver:
 
     async def _stream(self, events: AsyncIterator[ServerSentEvent]) -> Json:
         wire = self._request.format
-        payloads = []
+        payloads: list[Json] = []
+        held: list[Event] = []
         async for each in events:
             name = None if each.event == "message" else each.event
             event = Event(name, redact(each.data, self._keys))
@@ -51,13 +59,29 @@ class Receiver:
             payloads.append(payload)
             if event.data and name != "ping":
                 self._wait.heard()
-            if self._request.relay:
-                self.relayed = True
-                await self._request.relay(event)
-            if wire.closes(event, payload):
+            held.append(event)
+            closed = wire.closes(event, payload)
+            # Until the agent has had some of the reply, an error can still be tried again.
+            if self._wait.relayed or closed or not self._reads(wire.opens, payload):
+                await self._relay(held)
+            if closed:
                 await _drain(events)
                 return self._assembled(payloads)
-        raise Refusal(Cause.PASSING, "the provider's stream ended before its closing event")
+        if not any(self._reads(wire.finishes, payload) for payload in payloads):
+            raise Refusal(Cause.PASSING, "the provider's stream ended before its closing event")
+        await self._relay(held)
+        return self._assembled(payloads)
+
+    async def _relay(self, events: list[Event]) -> None:
+        while events and self._request.relay:
+            self._wait.relayed = True
+            await self._request.relay(events.pop(0))
+
+    def _reads(self, read: Callable[[Json], T], payload: Json) -> T:
+        try:
+            return read(payload)
+        except MISSHAPEN:
+            raise unreadable(self._request, payload) from None
 
     def _assembled(self, payloads: list[Json]) -> Json:
         try:
@@ -70,13 +94,45 @@ class Receiver:
     def _checked(self, content: object) -> Json:
         if not isinstance(content, dict):
             raise unreadable(self._request, content)
-        try:
-            error = refusal_within(content)
-        except MISSHAPEN:
-            raise unreadable(self._request, content) from None
-        if error:
+        if error := self._reads(refusal_within, content):
             raise error
         return content
+
+
+async def receive_other(
+    request: ServiceRequest, endpoint: Endpoint, wait: Wait, response: httpx.Response
+) -> ServiceReply:
+    """The reply to a request that is no model call. Raises Refusal."""
+    status, keys = response.status_code, [endpoint.key]
+    content = redact((await response.aread()).decode("latin-1"), keys).encode("latin-1")
+    body = as_value(content.decode(errors="replace"))
+    is_of_models = endpoint.sdk or request.embeds
+    # A service's "not found" is an answer like any other, and the agent's to deal with.
+    answered = status == 304 or (400 <= status < 500 and status not in _NOT_ANSWERS)
+    if not (response.is_success or (answered and not is_of_models)):
+        raise refusal(status, body, response.headers)
+    within = isinstance(body, dict) and refusal_within({"error": body.get("error")})
+    if is_of_models and within:
+        raise within
+    if request.embeds and not isinstance(body, dict | list):
+        raise Refusal(Cause.PASSING, f"the provider's reply is not JSON: {quote(as_text(body))}")
+    wait.heard()
+    headers = {
+        name: redact(value, keys)
+        for name, value in response.headers.items()
+        if name not in NOT_FORWARDED
+    }
+    return ServiceReply(status, headers, content, _usage(request, body))
+
+
+def _usage(request: ServiceRequest, body: object) -> Usage | None:
+    usage = body.get("usage") if request.model and isinstance(body, dict) else None
+    if isinstance(usage, dict):
+        counts = {key: each for key, each in usage.items() if isinstance(each, int)}
+        for key in ("prompt_tokens", "input_tokens", "total_tokens"):
+            if key in counts:
+                return Usage(input_tokens=counts[key], output_tokens=counts.get("output_tokens", 0))
+    return None if request.embeds else Usage()
 
 
 def unreadable(request: Request, content: object) -> Refusal:

@@ -1,67 +1,108 @@
-"""One trial's dealings with its model: what was said, what it cost and what went wrong."""
+"""One trial's dealings with its upstreams: what was said, what it cost and what went wrong."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from passgate.models.backend import Backend, Reply, Request
+from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal
 from passgate.models.ledger import Ledger
-from passgate.models.wire import Json
-from passgate.records import Usage
+from passgate.models.meter import Meter
+from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
+from passgate.models.wire import CUT_OFF
 
 REQUEST_LIMIT = 1000
+_MOST_UNSERVED = 10
+_LABEL_TOKENS = 5
+"""A request for so few tokens wants a label, and is meant to be cut off."""
 
 
 class Session:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, meter: Meter | None = None) -> None:
         self.ledger = Ledger()
+        self.meter = meter or Meter()
         self.called = False
-        """Whether the gateway has had a request for the model, well-formed or not."""
-        self.usages: list[Usage | None] = []
+        """Whether the gateway has had a request for an upstream, well-formed or not."""
         self.refusal: Refusal | None = None
         """The one that the agent did not recover from."""
-        self.unknown_path: str | None = None
-        """What the agent last asked the gateway for, if the gateway has no such thing."""
+        self.unserved: list[str] = []
+        self.failed_probe: str | None = None
+        """The probe that the agent sent last, if that was not served."""
         self.on_lost: Callable[[], None] | None = None
         """Called when nothing that the agent still does can change how the trial ends."""
         self._backend = backend
         self._requests = 0
-        self._lost = False
+        self._refused_at = 0
+        self.is_lost = False
 
     async def send(self, request: Request) -> Reply:
         """Raises Refusal."""
-        self._requests += 1
-        if self._requests > REQUEST_LIMIT:
-            message = f"the agent made more than {REQUEST_LIMIT:,} requests"
-            self._refused(Refusal(Cause.AGENT, message, 400), for_good=True)
-        self._stay_lost()
+        number = self._admit()
+        tab = self.meter.count(request)
         try:
             reply = await self._backend.send(request)
         except Refusal as refusal:
-            self._refused(refusal, for_good=not refusal.recoverable)
+            self.refuse(request.target, refusal, for_good=not refusal.recoverable)
             raise
-        self.usages.append(reply.turn.usage)
-        if not self._lost:
-            failure = reply.turn.failure
-            self.refusal = Refusal(Cause.AGENT, failure) if failure else None
-            self.unknown_path = None
+        tab.usages.append(reply.turn.usage)
+        self.failed_probe = None
+        failure = reply.turn.failure
+        if failure == CUT_OFF and 0 < (request.output_limit or 0) <= _LABEL_TOKENS:
+            reply, failure = Reply(reply.body, replace(reply.turn, failure=None)), None
+        if failure:
+            self.refuse(request.target, Refusal(Cause.AGENT, failure), for_good=False)
+        elif not self.is_lost and number > self._refused_at:
+            # A request that ran beside the refused one, as a guardrail's does, is no recovery.
+            self.refusal = None
         return reply
 
-    async def count_tokens(self, request: Request) -> Json:
-        self._stay_lost()
+    async def forward(self, request: ServiceRequest) -> ServiceReply:
+        """Raises Refusal."""
+        self._admit()
         try:
-            return await self._backend.count_tokens(request)
+            reply = await self._backend.forward(request)
         except Refusal as refusal:
-            self._refused(refusal, for_good=not refusal.recoverable)
+            if request.is_probe:
+                self.report(request.target)
+                self.failed_probe = str(request.target)
+            else:
+                self.refuse(request.target, _naming(request.target, refusal), for_good=True)
             raise
+        if not (request.is_probe or request.counts_tokens):
+            self.called = True
+            self.meter.count(request).usages.append(reply.usage)
+        return reply
 
-    def _stay_lost(self) -> None:
-        # This is what keeps an agent's own retries from multiplying ours.
-        if self._lost and self.refusal:
-            raise self.refusal.with_traceback(None)
+    def report(self, target: Target) -> None:
+        """That it was not served."""
+        if str(target) not in self.unserved and len(self.unserved) < _MOST_UNSERVED:
+            self.unserved.append(str(target))
 
-    def _refused(self, refusal: Refusal, *, for_good: bool) -> None:
-        if self._lost:
+    def refuse(self, target: Target | None, refusal: Refusal, *, for_good: bool) -> None:
+        if target and refusal.cause is Cause.UNSERVED:
+            self.report(target)
+        if self.is_lost:
             return
-        self.refusal, self._lost = refusal, for_good
+        self.refusal, self.is_lost, self._refused_at = refusal, for_good, self._requests
         if for_good and self.on_lost:
             self.on_lost()
+
+    def _admit(self) -> int:
+        self._requests += 1
+        if self._requests > REQUEST_LIMIT:
+            message = f"the agent made more than {REQUEST_LIMIT:,} requests"
+            self.refuse(None, Refusal(Cause.AGENT, message, 400), for_good=True)
+        # This is what keeps an agent's own retries from multiplying ours.
+        if self.is_lost and self.refusal:
+            raise self.refusal.with_traceback(None)
+        return self._requests
+
+
+def _naming(target: Target, refusal: Refusal) -> Refusal:
+    """The agent may go on without what it asked for, and then is not the one that ships."""
+    if refusal.cause in (Cause.STALE, Cause.UNSERVED):
+        return refusal
+    if refusal.cause is Cause.SETTINGS and refusal.status in (404, 405):
+        message = f"{target} was not served: {refusal}. If it is not needed, see agent.ignore_paths"
+        return Refusal(Cause.UNSERVED, message, refusal.status)
+    cause = Cause.OUTAGE if refusal.recoverable else refusal.cause
+    return Refusal(cause, f"{target} failed: {refusal}", refusal.status)

@@ -20,6 +20,8 @@ class Wait:
         self.deadline = deadline
         self.trouble: Refusal | None = None
         """Why it has been held up, if no word has come since."""
+        self.relayed = False
+        """Whether the agent has had part of the reply, so that it is too late to try again."""
         self.longest = 0.0
         self.wasted = 0.0
         self._sent = self._last_word = time.monotonic()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -10,17 +10,20 @@ from pydantic_core import from_json
 
 from passgate.host.json_text import as_text
 from passgate.records import Role, Usage
-from passgate.suite.config import Api
+from passgate.suite.model_config import Api
 
 Json = dict[str, Any]
 
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 """What a format's functions raise for JSON that does not have the format's shape."""
 
-_ERROR_TEXT = re.compile(
-    r"\s*([\w.]*(error|exception)[:(]|error (executing|calling)|an error occurred|traceback \()",
-    re.IGNORECASE,
-)
+CUT_OFF = "the model's reply was cut off at its limit of output tokens"
+REFUSED = "the model refused to answer"
+FILTERED = "the provider's content filter stopped the model's reply"
+BROKEN_CALL = "the model wrote a tool call that the server could not parse"
+
+_REASONING = re.compile(r"\A(?:\s*<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?</think>)\s*", re.S)
+"""Some chat templates write the opening tag themselves, so that the reply lacks it."""
 
 
 class ToolSpec(NamedTuple):
@@ -47,6 +50,8 @@ class Result(NamedTuple):
     value: Any
     """What checks see of `text`."""
     is_error: bool
+    name: str | None = None
+    """The tool's, in a format whose calls may have no id."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,13 @@ class Turn:
     """Of the tools that the provider itself ran."""
     failure: str | None = None
     """How the model gave out, if the reply says that it did."""
+    must_call: Sequence[str] = ()
+    """The tools of which its request made it call one."""
+
+    @property
+    def answer(self) -> str:
+        """The text without the reasoning that some servers leave in it."""
+        return _REASONING.sub("", self.text) if "think>" in self.text else self.text
 
 
 class Event(NamedTuple):
@@ -85,8 +97,6 @@ class WireFormat(Protocol):
     PATH: str
     """Of a request, below the provider's base URL."""
 
-    def headers(self, key: str) -> Mapping[str, str]: ...
-
     def request(self, system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
         """A request's body, without the model's name."""
 
@@ -104,8 +114,14 @@ class WireFormat(Protocol):
     def events(self, reply: Json) -> Iterator[Event]:
         """A whole reply as a stream."""
 
+    def opens(self, payload: Json) -> bool:
+        """Whether an event only announces a reply, and holds nothing of it."""
+
     def closes(self, event: Event, payload: Json) -> bool:
         """Whether a stream is complete with this event."""
+
+    def finishes(self, payload: Json) -> bool:
+        """Whether a stream that has had this event is complete, should it end unclosed."""
 
     def assemble(self, payloads: Sequence[Json]) -> Json:
         """The plain reply that a stream's events add up to."""
@@ -141,17 +157,6 @@ def read_call(identifier: Any, name: Any, arguments: Any) -> Call:
     text = "" if arguments is None else as_text(arguments)
     args = as_value(text.strip() or "{}")
     return Call(str(identifier or ""), str(name or ""), args if isinstance(args, dict) else text)
-
-
-def read_result(call_id: Any, content: Any, is_error: bool | None = None) -> Result:
-    """Without the format's own flag, an error is recognised by how the result looks."""
-    text = text_of(content)
-    value = as_value(text)
-    if is_error is None and isinstance(value, dict):
-        is_error = any(value.get(key) for key in ("error", "is_error", "isError"))
-    elif is_error is None:
-        is_error = bool(_ERROR_TEXT.match(value if isinstance(value, str) else text))
-    return Result(str(call_id or ""), text, value, is_error)
 
 
 def text_of(content: Any) -> str:

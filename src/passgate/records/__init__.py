@@ -21,7 +21,17 @@ from passgate.records.decision import (
     TaskComparison,
     Verdict,
 )
-from passgate.records.evidence import Change, Evidence, FileChange, Message, Role, ToolCall, Usage
+from passgate.records.diagnosis import Diagnosis, Volatile
+from passgate.records.evidence import (
+    Change,
+    Evidence,
+    FileChange,
+    Message,
+    ModelUse,
+    Role,
+    ToolCall,
+    Usage,
+)
 from passgate.records.findings import Code, Finding
 from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
@@ -70,6 +80,7 @@ __all__ = [
     "Comparison",
     "Count",
     "Decision",
+    "Diagnosis",
     "ErrorKind",
     "Evidence",
     "Exchange",
@@ -82,6 +93,7 @@ __all__ = [
     "Hole",
     "Message",
     "ModelInfo",
+    "ModelUse",
     "Outlook",
     "Plan",
     "Purpose",
@@ -112,4 +124,5 @@ __all__ = [
     "TrialError",
     "Usage",
     "Verdict",
+    "Volatile",
 ]

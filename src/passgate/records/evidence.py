@@ -51,6 +51,8 @@ class FileChange(Record):
 class Evidence(Record):
     response: str = ""
     tools: list[ToolCall] = Field(default_factory=list)
+    outputs: list[ToolCall] = Field(default_factory=list)
+    """Structured output that the model gave in the form of a call."""
     files: dict[str, FileChange] = Field(default_factory=dict)
     """Workspace files whose bytes differ from those after `prepare`, by relative path."""
     transcript: list[Message] = Field(default_factory=list)
@@ -63,8 +65,9 @@ class Usage(Record):
     """Cached tokens included, whichever way the provider counts."""
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     cost: float | None = None
-    """In the currency of the configured price; None without one."""
+    """In US dollars, or in the currency of a configured price; None if no price is known."""
 
     @property
     def tokens(self) -> int:
@@ -78,10 +81,48 @@ class Usage(Record):
             if part is None:
                 return None
             known.append(part)
+        if len(known) == 1 and isinstance(known[0], cls):
+            return known[0]
         costs = [part.cost for part in known if part.tokens or part.cost is not None]
         return cls(
             input_tokens=sum(part.input_tokens for part in known),
             output_tokens=sum(part.output_tokens for part in known),
             cached_tokens=sum(part.cached_tokens for part in known),
+            cache_write_tokens=sum(part.cache_write_tokens for part in known),
             cost=sum(filter(None, costs)) if costs and None not in costs else None,
         )
+
+
+class ModelUse(Record):
+    """The requests to one model, or to one service."""
+
+    provider: str | None = None
+    """Its name under `providers`; None for the config's `model`."""
+    name: str | None = None
+    """None for requests that name no model."""
+    asked: str | None = None
+    """The model that the agent asked for, where `model.name` replaced it."""
+    replaced: dict[str, str] = Field(default_factory=dict)
+    """The agent's own parameters that `params` replaced, as JSON."""
+    requests: int = 0
+    usage: Usage | None = None
+    prompts: list[str] = Field(default_factory=list)
+    """Digests of the system prompts, which tell the parts of an agent apart."""
+
+    @classmethod
+    def totals(cls, uses: Iterable[Self]) -> list[Self]:
+        """One for each model, without `prompts`."""
+        groups: dict[tuple[str, str, str], list[Self]] = {}
+        for use in uses:
+            groups.setdefault((use.provider or "", use.name or "", use.asked or ""), []).append(use)
+        return [
+            group[0].model_copy(
+                update={
+                    "replaced": {key: text for use in group for key, text in use.replaced.items()},
+                    "requests": sum(use.requests for use in group),
+                    "usage": Usage.total(use.usage for use in group),
+                    "prompts": [],
+                }
+            )
+            for _, group in sorted(groups.items())
+        ]

@@ -8,9 +8,17 @@ from passgate.records.trial import Status
 
 
 class Exchange(Record):
-    """A request and its reply, without headers or keys, and with markers for the trial's paths."""
+    """A request and its reply, without keys, and with markers for the trial's paths."""
 
     api: str
+    """The wire format, or `http` for a request that is no model call."""
+    provider: str | None = None
+    asked: str | None = None
+    """The model that the agent asked for."""
+    options: dict[str, str] | None = None
+    """The query, and the headers that turn features on. None if they were not recorded."""
+    setup: bool = False
+    """It was made once for a worker or service, so a replay may need it or not."""
     request: dict[str, Any]
     status: int = 200
     reply: dict[str, Any]

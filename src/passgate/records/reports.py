@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from passgate.records.base import Record
 from passgate.records.decision import Decision, Figures, Tally
-from passgate.records.evidence import Usage
+from passgate.records.evidence import ModelUse, Usage
 from passgate.records.run import RunHeader, Source, Split
 from passgate.records.trial import Trial
 
@@ -41,6 +41,10 @@ class RunSummary(Record):
     """All that were spent: errors, retries and retests too."""
     usage: Usage | None = None
     """Of the agent and the judge together."""
+    models: list[ModelUse] = Field(default_factory=list)
+    """The agent's, added up for each model."""
+    unserved: dict[str, int] = Field(default_factory=dict)
+    """Requests that the gateway did not serve, with the number of trials that made them."""
     seconds: float | None = None
     """The trials' durations, added up."""
     problems: list[str] = Field(default_factory=list)

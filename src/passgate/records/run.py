@@ -82,6 +82,13 @@ class RunHeader(Record):
     model: ModelInfo | None = None
     address: str | None = None
     """A digest of the model's URL, which can hold a secret."""
+    configured: dict[str, str] | None = None
+    """The name, format and address digest that the config file gives the model, whatever the EVAL_
+    variables say. None if they were not kept."""
+    overridden: list[str] = Field(default_factory=list)
+    """The keys of `configured` that were not in effect."""
+    withheld: list[str] = Field(default_factory=list)
+    """Variables that the agent did not get, as they hold a provider's key."""
     variant: str | None = None
     left_out: dict[str, str] = Field(default_factory=dict)
     """The fingerprints of the suite's tasks that were not asked for, by id."""

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from passgate.records.base import Record
-from passgate.records.evidence import Evidence, Usage
+from passgate.records.evidence import Evidence, ModelUse, Usage
 
 
 class Status(StrEnum):
@@ -72,7 +72,7 @@ class Trial(Record):
     agent_failure: str | None = None
     """How the agent itself gave out (a crash, a timeout), whatever the checks say."""
     crashed: bool = False
-    """The agent's command exited with an error of its own."""
+    """The agent ended with an error of its own."""
     checks: list[CheckResult] = Field(default_factory=list)
     calls: int = 0
     """How many tool calls were seen or reported."""
@@ -80,6 +80,9 @@ class Trial(Record):
     purpose: Purpose = Purpose.ROUND
     evidence: Evidence | None = None
     usage: Usage | None = None
+    models: list[ModelUse] = Field(default_factory=list)
+    unserved: list[str] = Field(default_factory=list)
+    """The method and path of each kind of request that the gateway did not serve."""
     judge_usage: Usage | None = Field(default_factory=Usage)
     duration: float | None = None
 

@@ -8,6 +8,7 @@ from passgate.records import (
     BaselineEntry,
     CheckReport,
     Comparison,
+    Diagnosis,
     Forecast,
     Record,
     Refresh,
@@ -78,6 +79,10 @@ def refresh_fields(refresh: Refresh) -> Fields:
 
 def forecast_fields(forecast: Forecast) -> Fields:
     return _dump(forecast) | {"notice": caveat(forecast.source)}
+
+
+def diagnosis_fields(found: Diagnosis) -> Fields:
+    return {"works": found.works, "notice": caveat(found.source)} | _dump(found)
 
 
 def history_fields(entries: Sequence[BaselineEntry]) -> list[Fields]:

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from passgate.records import Comparison, Decision, RunSummary, Source, Verdict
-from passgate.reporting import display, doubts, movement, sections
+from passgate.reporting import display, doubts, movement, sections, traffic
 from passgate.reporting.document import (
     Block,
     Document,
@@ -85,8 +85,10 @@ def background(comparison: Comparison) -> list[Block]:
     run = comparison.candidate
     blocks = sections.suite_changes(comparison.changes, comparison.settings)
     blocks += sections.quoted("Notes", [*comparison.notes, *(run.notes if run else [])])
+    blocks += traffic.interference(run) if run else []
     blocks += movement.flaky(comparison.decision)
     if run:
+        blocks += traffic.models_fold(run)
         compared = {each.task for each in comparison.decision.tasks}
         blocks += task_fold("Tasks with nothing to compare with", run, but=compared)
         blocks += sections.budgets_and_skips(run)

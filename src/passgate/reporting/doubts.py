@@ -33,4 +33,7 @@ def unexplained(decision: Decision) -> list[Block]:
             for task, text in sorted(finding.details.items())[:MOST_DETAILS]
         )
         blocks += section(_TITLES[finding.code], items)
+    for finding in decision.found(Code.REQUEST_REPLACED):
+        texts = sorted(set(finding.details.values()))[:MOST_DETAILS]
+        blocks += section("Not measured", [[["The agent ", Quote(text)]] for text in texts])
     return blocks

@@ -5,7 +5,15 @@ from datetime import datetime
 from enum import StrEnum
 
 from passgate.errors import UsageError
-from passgate.records import BaselineEntry, CheckReport, Comparison, Forecast, Refresh, RunSummary
+from passgate.records import (
+    BaselineEntry,
+    CheckReport,
+    Comparison,
+    Diagnosis,
+    Forecast,
+    Refresh,
+    RunSummary,
+)
 from passgate.reporting import as_json
 from passgate.reporting.as_junit import as_junit
 from passgate.reporting.as_markdown import as_markdown
@@ -14,12 +22,15 @@ from passgate.reporting.baselines import describe_history, describe_refresh
 from passgate.reporting.check import describe_check
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.comparison import describe_comparison
+from passgate.reporting.diagnosis import describe_diagnosis
 from passgate.reporting.document import Document
 from passgate.reporting.forecast import describe_forecast
 from passgate.reporting.holdout import HoldoutFilter
 from passgate.reporting.run import describe_run, worst_first
 
-Report = CheckReport | RunSummary | Comparison | Refresh | Forecast | Sequence[BaselineEntry]
+Report = (
+    CheckReport | RunSummary | Comparison | Refresh | Forecast | Diagnosis | Sequence[BaselineEntry]
+)
 
 
 class Format(StrEnum):
@@ -87,6 +98,8 @@ def _describe(report: Report, now: datetime) -> Document:
             return describe_refresh(report, now)
         case Forecast():
             return describe_forecast(report)
+        case Diagnosis():
+            return describe_diagnosis(report)
         case _:
             return describe_history(report, now)
 
@@ -103,5 +116,7 @@ def _fields(report: Report) -> as_json.Fields | list[as_json.Fields]:
             return as_json.refresh_fields(report)
         case Forecast():
             return as_json.forecast_fields(report)
+        case Diagnosis():
+            return as_json.diagnosis_fields(report)
         case _:
             return as_json.history_fields(report)

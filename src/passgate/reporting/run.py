@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from passgate.records import RunSummary, Tally, TaskSummary
 from passgate.records.wording import count
-from passgate.reporting import display, sections
+from passgate.reporting import display, sections, traffic
 from passgate.reporting.document import (
     Block,
     Document,
@@ -76,6 +76,8 @@ def cautions(run: RunSummary) -> list[Block]:
 def background(run: RunSummary) -> list[Block]:
     return [
         *sections.quoted("Notes", run.notes),
+        *traffic.interference(run),
+        *traffic.models_fold(run),
         *sections.budgets_and_skips(run),
         *sections.suite_fold(run.header.fingerprints.suite, run.header.tasks),
     ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from passgate.errors import UsageError
+from passgate.models.prices import tiers_of_named
 from passgate.records import Source, Trial
 from passgate.suite.config import RunConfig
 from passgate.suite.suite import Project, Suite
@@ -27,6 +28,7 @@ class _Spent:
     cost: float = 0.0
     unknown: bool = False
     """A provider reported no usage."""
+    unpriced: bool = False
 
 
 class Allowance:
@@ -55,7 +57,9 @@ class Allowance:
         if any(task.uses_judge for task in suite.tasks.values()):
             priced["judge"] = suite.config.judge
         for role, model in priced.items():
-            if caps.max_cost and not (model and model.price):
+            # Where the agent chooses its own models, they are known only once it has asked.
+            name = model and model.name
+            if caps.max_cost and model and name and not tiers_of_named(model).result():
                 raise UsageError(
                     f"run.max_cost cannot be enforced: the {role}'s price is unknown. "
                     f"Set {role}.price to {{input: …, output: …}}, for a million tokens"
@@ -77,6 +81,7 @@ class Allowance:
             else:
                 self._spent.tokens += usage.tokens
                 self._spent.cost += usage.cost or 0
+                self._spent.unpriced |= usage.cost is None and usage.tokens > 0
 
     def why_stopped(self) -> list[str]:
         return list(filter(None, [self.stop.reason, self.stop.detail])) if self.stop else []
@@ -91,4 +96,6 @@ class Allowance:
             return f"The run stopped at its cost cap of {caps.max_cost:g} (run.max_cost)."
         if self._spent.unknown and (caps.max_tokens or caps.max_cost):
             return "The run stopped: the provider reports no usage, so its cap cannot be enforced."
+        if self._spent.unpriced and caps.max_cost:
+            return "The run stopped: a model has no known `price`, so run.max_cost cannot be kept."
         return None

@@ -14,14 +14,14 @@ async def replay(
     recordings: Mapping[str, Recording],
     *,
     agent: Project | None = None,
-    judge: bool = False,
+    proof: bool = False,
 ) -> dict[str, TrialResult]:
-    """Once, for each task of the suite that has a recording. Only a `judge` costs anything."""
+    """Once, for each task of the suite that has a recording. Only a `proof` costs anything."""
     tasks = [task for task in suite.tasks if task in recordings]
     results: dict[str, TrialResult] = {}
     if not tasks:
         return results
-    async with open_runner(suite, Source.REPLAY, agent=agent, judge=judge) as runner:
+    async with open_runner(suite, Source.REPLAY, agent=agent, proof=proof) as runner:
         with progress("replays", len(tasks)) as bar:
 
             async def work(task: str) -> None:

@@ -11,6 +11,7 @@ from passgate.errors import RunnerError
 from passgate.grading import Grader, open_grader, over_budget
 from passgate.grading.check import needs_workspace
 from passgate.host.keys import guarding
+from passgate.models.matching import Difference
 from passgate.records import ErrorKind, Recording, Source, Status, Trial, TrialError, Usage
 from passgate.running.scrubbing import scrub, scrub_text, secrets_of
 from passgate.running.workspace import Workspace, open_workspace
@@ -26,6 +27,8 @@ class TrialResult:
     """In a replay: where the agent first left the recording."""
     shortfall: str | None = None
     """In a replay: what the agent left unsent, though all that it sent matched."""
+    differences: Sequence[Difference] = ()
+    """All that differs in that first request. It is not scrubbed."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Runner:
             async with open_workspace(self.project, task) as workspace:
                 started = time.monotonic()
                 attempt = await self.agent.attempt(self._assignment(task, workspace, recording))
-                seconds = round(time.monotonic() - started, 3)
+                seconds = round(time.monotonic() - started - attempt.waited, 3)
                 fields = await self._grade(task, attempt, workspace, seconds)
         except RunnerError as error:
             fields = _errored(TrialError(kind=ErrorKind.RUNNER, message=str(error)))
@@ -58,6 +61,7 @@ class Runner:
             scrub(recorded, self.secrets) if attempt.exchanges else None,
             attempt.difference and scrub_text(attempt.difference, self.secrets),
             attempt.shortfall and scrub_text(attempt.shortfall, self.secrets),
+            attempt.differences,
         )
 
     def _assignment(
@@ -76,7 +80,12 @@ class Runner:
         self, task: Task, attempt: Attempt, workspace: Workspace, seconds: float
     ) -> dict[str, Any]:
         evidence = attempt.evidence.model_copy(update={"files": await workspace.changes()})
-        spent = {"evidence": evidence, "usage": attempt.usage}
+        spent = {
+            "evidence": evidence,
+            "usage": attempt.usage,
+            "models": attempt.models,
+            "unserved": attempt.unserved,
+        }
         if attempt.error:
             return _errored(attempt.error) | spent
         # An agent that gave out is still graded: it may have broken a constraint on the way.
@@ -105,21 +114,21 @@ async def open_runner(
     *,
     agent: Project | None = None,
     record: bool = False,
-    judge: bool = False,
+    proof: bool = False,
 ) -> AsyncIterator[Runner]:
     """`agent` puts another project's agent to this suite's tasks and graders.
 
-    The judge is asked in a live run, and in another one only with `judge`.
+    For a `proof`, a replay asks the judge and calls services, as a live run does.
 
     Raises UsageError, before anything is spent, if a live run lacks a key or a model.
     """
     agent = agent or suite.project
-    judge = judge or source is Source.LIVE
+    judge = proof or source is Source.LIVE
     judged = judge and any(task.uses_judge for task in suite.tasks.values())
     secrets = secrets_of(suite.project, agent)
     with guarding(secrets):
         async with (
-            open_agent(agent, source, record=record) as opened,
+            open_agent(agent, source, record=record, services=proof) as opened,
             open_grader(suite.project, judge=judged) as grader,
         ):
             yield Runner(suite.project, source, opened, grader, secrets, agent.config.run.timeout)

@@ -5,13 +5,16 @@ import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
+
 from passgate.host.keys import SHORTEST_KEY, redact_with_parts
 from passgate.records import Record
-from passgate.suite.config import ModelConfig
+from passgate.suite.agent_config import IN_HEADER
 from passgate.suite.suite import Project
 
 DEPTH_LIMIT = 100
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_SAME_IN_JSON = re.compile(r"[A-Za-z0-9_.-]+")
 
 R = TypeVar("R", bound=Record)
 
@@ -21,16 +24,34 @@ def secrets_of(*projects: Project) -> list[str]:
     values = set()
     for project in projects:
         config = project.config
-        names = {(model or ModelConfig()).api_key_env for model in (config.model, config.judge)}
-        names |= {"GITHUB_TOKEN", *filter(_SECRET_NAME.search, config.agent.env)}
+        names = {"GITHUB_TOKEN", *config.key_variables()}
+        names |= set(filter(_SECRET_NAME.search, config.agent.env))
+        for header, template in config.agent.headers.items():
+            names |= set(IN_HEADER.findall(template) if _SECRET_NAME.search(header) else ())
         values |= {project.environ.get(name, "").strip() for name in names}
     return sorted((each for each in values if len(each) >= SHORTEST_KEY), key=len)[::-1]
 
 
 def scrub(record: R, secrets: Sequence[str] = ()) -> R:
     data = record.model_dump(exclude_defaults=True)
+    if _is_plainly_clean(data, secrets):
+        return record
     clean = _value(data, secrets, DEPTH_LIMIT)
     return record if clean == data else record.model_validate(clean)
+
+
+def _is_plainly_clean(data: Any, secrets: Sequence[str]) -> bool:
+    """Most records are, and one look at their JSON is much quicker than a walk through them."""
+    try:
+        text = to_json(data, inf_nan_mode="constants").decode()
+    except ValueError:
+        return False
+    return (
+        text.count("{") + text.count("[") < DEPTH_LIMIT
+        and not ("NaN" in text or "Infinity" in text)
+        and all(map(_SAME_IN_JSON.fullmatch, secrets))
+        and redact_with_parts(text, secrets) == text
+    )
 
 
 def scrub_text(text: str, secrets: Sequence[str]) -> str:

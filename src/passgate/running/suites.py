@@ -5,11 +5,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from passgate.agents.environment import withheld_variables
 from passgate.errors import UsageError
 from passgate.grading import CHECKS
+from passgate.models.prices import tiers_of_named
 from passgate.records import ModelInfo, Plan, RunHeader, Source
-from passgate.suite.config import AgentConfig, Config
-from passgate.suite.endpoints import address_digest
+from passgate.suite.agent_config import AgentConfig
+from passgate.suite.config import Config
+from passgate.suite.endpoints import address_digest, model_choice
 from passgate.suite.fingerprints import fingerprints, task_fingerprints
 from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
 from passgate.suite.suite import Project, Selection, Suite
@@ -22,7 +25,11 @@ def open_suite(
     variant: str | None = None,
     selection: Selection | None = None,
 ) -> Suite:
-    suite = load_suite(load_project(config, environ, variant), CHECKS)
+    project = load_project(config, environ, variant)
+    if (model := project.config.model) and environ.get(model.api_key_env):
+        # This is only begun, and is done by the time that the tasks are loaded.
+        tiers_of_named(model)
+    suite = load_suite(project, CHECKS)
     return suite.select(selection) if selection else suite
 
 
@@ -43,8 +50,8 @@ def runnable(suite: Suite, source: Source) -> Suite:
         return suite
     if not suite.project.has_model:
         raise UsageError(
-            "a command agent without a `model` cannot be scripted, and is never run offline; "
-            "pass --live to run it"
+            "an agent without a `model`, or a service without `start`, cannot be scripted, and is "
+            "never run offline; pass --live to run it"
         )
     scripted = {task.id: task for task in suite.tasks.values() if task.script}
     if not scripted:
@@ -53,16 +60,22 @@ def runnable(suite: Suite, source: Source) -> Suite:
 
 
 def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
-    model = suite.config.model
-    named = source is Source.LIVE and model and model.name
+    project = suite.project
+    model = suite.config.model if source is Source.LIVE and project.has_model else None
+    in_effect = model_choice(model)
     return RunHeader(
         source=source,
         suite=suite.config.name,
         commit=suite.project.git.commit(),
         created=datetime.now(UTC).replace(microsecond=0),
         fingerprints=fingerprints(suite),
-        model=ModelInfo(name=named, api=model.api) if named and model else None,
-        address=address_digest(model) if named else None,
+        model=ModelInfo(name=model.name, api=model.api) if model and model.name else None,
+        address=address_digest(model),
+        configured=dict(project.configured),
+        overridden=[
+            key for key, value in project.configured.items() if in_effect.get(key, value) != value
+        ],
+        withheld=withheld_variables(project),
         variant=suite.project.variant,
         left_out=task_fingerprints(replace(suite, tasks=suite.left_out)),
         constrained=any(task.constraints for task in suite.tasks.values()),

@@ -8,6 +8,7 @@ from passgate.records import (
     Aspect,
     CheckState,
     Figures,
+    ModelUse,
     Purpose,
     Run,
     RunHeader,
@@ -21,6 +22,8 @@ from passgate.records import (
 )
 from passgate.stats.estimates import error_rate, figures
 from passgate.suite.config import GatePolicy
+
+_MOST_UNSERVED = 10
 
 
 def tallies(run: Run) -> dict[str, Tally]:
@@ -41,9 +44,17 @@ def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummar
         usage=Usage.total(
             each for trial in run.trials for each in (trial.usage, trial.judge_usage)
         ),
+        models=ModelUse.totals(use for trial in run.trials for use in trial.models),
+        unserved=dict(_unserved(run).most_common(_MOST_UNSERVED)),
         seconds=sum(durations) if durations else None,
         problems=_problems(run, totals, error_rate(counts), policy),
     )
+
+
+def _unserved(run: Run) -> Counter[str]:
+    """A path can hold a task's words, so those of holdout tasks are left out."""
+    shown = (each for each in run.trials if run.header.info(each.task).split is Split.DEV)
+    return Counter(sorted(request for trial in shown for request in trial.unserved))
 
 
 def split_figures(

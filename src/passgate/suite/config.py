@@ -1,114 +1,15 @@
 """The keys of `passgate.yaml`."""
 
-from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
-from passgate.suite.strict import Argv, Function, Pattern, Strict, mistake_at
-from passgate.suite.suggestions import suggest
+from passgate.suite.agent_config import AgentConfig
+from passgate.suite.model_config import ModelConfig, ProviderConfig, Sdk, sdk_of
+from passgate.suite.strict import Pattern, Strict, mistake_at
 
-BUILTIN_TOOLS = ("read_file", "write_file", "edit_file", "shell")
 MAX_TRIALS = 100_000
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
-
-
-class Api(StrEnum):
-    OPENAI_CHAT = "openai-chat"
-    OPENAI_RESPONSES = "openai-responses"
-    ANTHROPIC = "anthropic"
-
-
-def web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
-        raise ValueError("the URL must start with http:// or https:// and name a host")
-    if parts.username or parts.password:
-        raise ValueError("the URL must not hold a credential; use api_key_env")
-    return url.rstrip("/")
-
-
-class Price(Strict):
-    """For a million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(default=None, ge=0)
-    """Defaults to `input`."""
-
-
-class ModelConfig(Strict):
-    api: Api = Api.OPENAI_CHAT
-    """The wire format."""
-    name: str | None = None
-    base_url: Annotated[str, AfterValidator(web_address)] | None = None
-    """Defaults to OpenAI's for openai-responses and to Anthropic's for anthropic."""
-    api_key_env: str = Field(default="EVAL_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")
-    """The variable that holds the key. No other credential is ever read."""
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    """Sent as given with each request, over those of a command agent."""
-    price: Price | None = None
-    retries: int = Field(default=4, ge=0, le=20)
-    """How often a request that the provider failed is sent again."""
-
-
-def _tool(tool: str, info: ValidationInfo) -> str:
-    if ":" not in tool and tool not in BUILTIN_TOOLS:
-        hint = suggest(tool, BUILTIN_TOOLS)
-        raise ValueError(f"unknown tool {tool!r} (your own are written file.py:name); {hint}")
-    root = (info.context or {}).get("root")
-    if ":" in tool and root and not (root / Function.parse(tool).file).is_file():
-        raise ValueError(f"there is no file {Function.parse(tool).file!r}")
-    return tool
-
-
-def tool_name(tool: str) -> str:
-    """What the model calls an entry of `agent.tools`."""
-    return tool.rpartition(":")[2]
-
-
-class AgentType(StrEnum):
-    BUILTIN = "builtin"
-    COMMAND = "command"
-
-
-_ONLY_FOR = {
-    AgentType.BUILTIN: ("system", "tools", "max_turns"),
-    AgentType.COMMAND: ("command", "error_patterns", "reports_calls"),
-}
-
-
-class AgentConfig(Strict):
-    type: AgentType = AgentType.BUILTIN
-    system: str | None = None
-    """The builtin agent's system prompt."""
-    tools: list[Annotated[str, AfterValidator(_tool)]] = Field(default=list(BUILTIN_TOOLS))
-    """The builtin agent's tools: read_file, write_file, edit_file, shell, or file.py:name."""
-    max_turns: int = Field(default=20, ge=1)
-    command: Argv | None = None
-    """Run without a shell; {root}, {workspace}, {prompt} and {base_url} are filled in."""
-    env: list[str] = Field(default_factory=list)
-    """Variables passed through to the command or the tools. All but the basics are withheld."""
-    error_patterns: list[Pattern] = Field(default_factory=list)
-    """On the standard error of a failed command, these mean that it was not the agent's fault."""
-    reports_calls: bool = False
-    """The command writes every tool call to PASSGATE_EVIDENCE, so an empty file means none."""
-    watch: list[str] | None = None
-    """Globs of the files that define the agent."""
-
-    @model_validator(mode="after")
-    def _fits_its_type(self) -> Self:
-        for other, keys in _ONLY_FOR.items():
-            for key in keys:
-                if other is not self.type and key in self.model_fields_set:
-                    raise mistake_at(key, f"{key!r} is only for an agent with type: {other}")
-        if self.type is AgentType.COMMAND and not self.command:
-            raise ValueError("an agent with type: command needs a command")
-        names = [tool_name(tool) for tool in self.tools]
-        if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise mistake_at("tools", f"two tools are named {repeated!r}")
-        return self
 
 
 class Variant(Strict):
@@ -127,7 +28,7 @@ class RunConfig(Strict):
     max_trials: int | None = Field(default=None, ge=1)
     max_tokens: int | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
-    """Needs `model.price`."""
+    """Needs a known price for every model."""
 
 
 class GatePolicy(Strict):
@@ -168,6 +69,8 @@ class Config(Strict):
     """Runs your Python tools and checks."""
     agent: AgentConfig
     model: ModelConfig | None = None
+    providers: dict[Name, ProviderConfig] = Field(default_factory=dict)
+    """Further upstreams, each with its own key."""
     judge: ModelConfig | None = None
     """Without `api` and `base_url`, it takes its missing keys from `model`."""
     variants: dict[Name, Variant] = Field(default_factory=dict)
@@ -175,6 +78,28 @@ class Config(Strict):
     gate: GatePolicy = Field(default_factory=GatePolicy)
     baseline: BaselineConfig = Field(default_factory=BaselineConfig)
     replay: ReplayConfig = Field(default_factory=ReplayConfig)
+
+    @model_validator(mode="after")
+    def _providers_are_complete(self) -> Self:
+        for name, provider in self.providers.items():
+            sdk = sdk_of(name)
+            needed = ["api_key_env"] if sdk else ["url_env"]
+            needed += ["base_url"] if sdk in (None, Sdk.AZURE) else []
+            if missing := [key for key in needed if not getattr(provider, key)]:
+                raise mistake_at("providers", f"the provider {name} needs {' and '.join(missing)}")
+        told = [each.url_env for each in self.providers.values() if each.url_env]
+        if repeated := next((name for name in told if told.count(name) > 1), None):
+            raise mistake_at("providers", f"two providers have the url_env {repeated}")
+        if self.providers and (self.agent.is_builtin or not self.agent.is_started_here):
+            cause = "`providers` is for a command, a function, or a service with `start`"
+            raise mistake_at("providers", cause)
+        return self
+
+    def key_variables(self) -> list[str]:
+        """The variables that hold the real keys."""
+        models = [model or ModelConfig() for model in (self.model, self.judge)]
+        names = [each.api_key_env for each in models]
+        return names + [each.api_key_env for each in self.providers.values() if each.api_key_env]
 
     def settings(self) -> dict[str, Any]:
         """What bears on a verdict, and is neither the agent nor a task, by dotted key."""

@@ -60,6 +60,10 @@ class Document:
         return line
 
 
+_UNION_TAGS = ("[one]", "[each]")
+"""pydantic puts these in an error's place, and they are no keys of the file."""
+
+
 def _parse(path: Path) -> list[yaml_core.Node]:
     text = read_text(path, FILE_LIMIT)
     try:
@@ -90,7 +94,7 @@ def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:
 def explain(error: ValidationError) -> tuple[Place, str]:
     """Where the first mistake is, and what it is in plain words."""
     first = error.errors(include_url=False)[0]
-    place = list(first["loc"])
+    place = [step for step in first["loc"] if step not in _UNION_TAGS]
     named = place[:-1] if first["type"] == "missing" else place
     path = "".join(
         f"[{step}]" if isinstance(step, int) else f".{step}" for step in named if step != "[key]"

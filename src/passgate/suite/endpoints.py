@@ -1,4 +1,4 @@
-"""Settle which model is called, from the config and the EVAL_ variables."""
+"""Settle which upstreams are called, from the config and the EVAL_ variables."""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,53 +6,130 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passgate.errors import MissingKeyError, UsageError
-from passgate.suite.config import Api, ModelConfig, web_address
+from passgate.suite.config import Config
+from passgate.suite.model_config import (
+    Api,
+    ModelConfig,
+    ProviderConfig,
+    Sdk,
+    UpstreamConfig,
+    sdk_of,
+    web_address,
+)
 from passgate.suite.suggestions import suggest
 
 PROVIDERS = {
     "openai": Api.OPENAI_RESPONSES,
     "anthropic": Api.ANTHROPIC,
+    "gemini": Api.GEMINI,
     "openai-compatible": Api.OPENAI_CHAT,
 }
-DEFAULT_URLS = {
-    Api.OPENAI_RESPONSES: "https://api.openai.com/v1",
-    Api.ANTHROPIC: "https://api.anthropic.com",
+_OWN_URLS = {
+    Sdk.OPENAI: "https://api.openai.com/v1",
+    Sdk.ANTHROPIC: "https://api.anthropic.com",
+    Sdk.GEMINI: "https://generativelanguage.googleapis.com",
 }
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A model with all that a live call needs."""
+    """An upstream with all that a live call needs."""
 
-    config: ModelConfig
-    name: str
+    config: UpstreamConfig
+    name: str | None
+    """Replaces the models that are asked for."""
     base_url: str
     key: str = field(repr=False)
+    provider: str | None = None
+    """Its name under `providers`. None for the config's `model` or `judge`."""
+
+    @property
+    def sdk(self) -> Sdk | None:
+        if isinstance(self.config, ModelConfig):
+            return self.config.api.sdk
+        return sdk_of(self.provider or "")
 
 
-def endpoint(model: ModelConfig | None, environ: Mapping[str, str], role: str) -> Endpoint:
+def endpoint(
+    model: ModelConfig | None, environ: Mapping[str, str], role: str, *, named: bool = True
+) -> Endpoint:
     """Raises UsageError for whatever is missing. `role` is the config key: model or judge."""
     model = model or ModelConfig()
-    key = environ.get(model.api_key_env, "").strip()
-    if not key:
-        raise MissingKeyError(model.api_key_env)
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{model.api_key_env} holds characters that no API key has")
-    if not model.name:
+    key = _key(model.api_key_env, environ)
+    if named and not model.name:
         raise UsageError(f"a live run needs a model: set {role}.name or EVAL_MODEL")
-    base_url = model.base_url or DEFAULT_URLS.get(model.api)
-    if not base_url:
+    if not (base_url := address_of(model)):
         raise UsageError(
             f"a live run needs an address: set {role}.base_url or EVAL_BASE_URL, "
-            "or set EVAL_PROVIDER to openai or anthropic"
+            "or set EVAL_PROVIDER to openai, anthropic or gemini"
         )
     return Endpoint(model, model.name, base_url, key)
 
 
+def agent_endpoints(config: Config, environ: Mapping[str, str]) -> list[Endpoint]:
+    """All that the agent can reach in a live run. Raises UsageError for whatever is missing."""
+    found = []
+    if not config.providers or address_of(config.model):
+        found.append(endpoint(config.model, environ, "model", named=config.agent.is_builtin))
+    elif config.model and config.model.name:
+        raise UsageError(
+            "model.name and EVAL_MODEL replace names only in requests to `model`, which has no "
+            "address; requests to `providers` keep the agent's own names"
+        )
+    for name, provider in config.providers.items():
+        sdk = sdk_of(name)
+        if found and not found[0].provider and sdk is found[0].sdk and not provider.url_env:
+            raise UsageError(
+                f"`model` and providers.{name} would both be announced through the same "
+                f"variables; give providers.{name} a url_env, or keep only one of them"
+            )
+        found.append(_provider(name, provider, environ))
+    return found
+
+
+def service_endpoints(config: Config, environ: Mapping[str, str]) -> list[Endpoint]:
+    """Those of `providers` that are none of the known providers of models."""
+    return [
+        _provider(name, each, environ)
+        for name, each in config.providers.items()
+        if not sdk_of(name)
+    ]
+
+
+def _provider(name: str, provider: ProviderConfig, environ: Mapping[str, str]) -> Endpoint:
+    key = _key(provider.api_key_env, environ) if provider.api_key_env else ""
+    return Endpoint(provider, None, provider.base_url or _OWN_URLS[Sdk(name)], key, name)
+
+
+def _key(variable: str, environ: Mapping[str, str]) -> str:
+    key = environ.get(variable, "").strip()
+    if not key:
+        raise MissingKeyError(variable)
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds characters that no API key has")
+    return key
+
+
+def address_of(model: ModelConfig | None) -> str | None:
+    # So many servers speak Chat Completions that it says nothing about the address.
+    if model is None or model.base_url or model.api is Api.OPENAI_CHAT:
+        return model.base_url if model else None
+    return _OWN_URLS[model.api.sdk]
+
+
 def address_digest(model: ModelConfig | None) -> str | None:
     """Says whether two runs called the same provider, without giving away its URL."""
-    url = model and (model.base_url or DEFAULT_URLS.get(model.api))
+    url = address_of(model)
     return hashlib.sha256(url.encode()).hexdigest()[:16] if url else None
+
+
+def model_choice(model: ModelConfig | None) -> dict[str, str]:
+    """Those of its keys that the EVAL_ variables can override, as far as they are set."""
+    if model is None:
+        return {}
+    api = model.api if "api" in model.model_fields_set else None
+    keys = {"name": model.name, "api": api, "base_url": model.base_url and address_digest(model)}
+    return {key: str(value) for key, value in keys.items() if value}
 
 
 def model_overrides(environ: Mapping[str, str]) -> dict[str, Any]:

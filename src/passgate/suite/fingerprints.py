@@ -9,7 +9,7 @@ from typing import Any
 
 from passgate.host.files import digest, digest_tree
 from passgate.records import Fingerprints
-from passgate.suite.config import ModelConfig
+from passgate.suite.model_config import ModelConfig
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
 from passgate.suite.watching import watched_files
@@ -39,8 +39,15 @@ def agent_fingerprint(suite: Suite) -> str:
     config = suite.project.as_written
     # That key only says how to read the evidence, so setting it costs no refresh.
     agent = config.agent.model_dump(mode="json", exclude_defaults=True, exclude={"reports_calls"})
+    providers = {
+        name: provider.model_dump(
+            mode="json", exclude_defaults=True, exclude={"api_key_env", "price", "retries"}
+        )
+        for name, provider in config.providers.items()
+    }
     return _hash(
-        {
+        ({"providers": providers} if providers else {})
+        | {
             "agent": agent,
             "model": _model(config.model),
             "timeout": config.run.timeout,

@@ -9,9 +9,11 @@ from pydantic import ValidationError
 
 from passgate.errors import InputError, UsageError
 from passgate.host.files import unreadable, walk
-from passgate.suite.config import AgentConfig, AgentType, Config, ModelConfig, tool_name
+from passgate.suite.agent_config import AgentConfig, tool_name
+from passgate.suite.config import Config
 from passgate.suite.documents import Document, Place, explain
-from passgate.suite.endpoints import model_overrides, settle_judge
+from passgate.suite.endpoints import model_choice, model_overrides, settle_judge
+from passgate.suite.model_config import ModelConfig
 from passgate.suite.suggestions import suggest
 from passgate.suite.suite import Project, Suite
 from passgate.suite.tasks import CheckTypes, Task
@@ -31,7 +33,7 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     root = path.parent.resolve()
     context = {"root": root}
     config = document.validate(Config, document.data, [], context)
-    model = config.model
+    model, configured = config.model, model_choice(config.model)
     if overrides := model_overrides(environ):
         model = (model or ModelConfig()).model_copy(update=overrides)
     # The judge is settled first, so that a variant's model is graded by the same one.
@@ -39,7 +41,8 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     variants = {name: _with_variant(config, name, document, context) for name in config.variants}
     if variant is not None and variant not in variants:
         raise UsageError(f"{path} has no variant {variant!r}; {suggest(variant, variants)}")
-    return Project(path, root, config if variant is None else variants[variant], environ, variant)
+    chosen = config if variant is None else variants[variant]
+    return Project(path, root, chosen, environ, variant, configured=configured)
 
 
 def _with_variant(
@@ -48,7 +51,7 @@ def _with_variant(
     variant = config.variants[name]
     same_type = variant.agent.get("type", config.agent.type) == config.agent.type
     kept = config.agent.model_dump(
-        exclude_unset=True, include=None if same_type else {"env", "watch"}
+        exclude_unset=True, include=None if same_type else {"env", "set", "build", "watch"}
     )
     place = ["variants", name]
     agent = document.validate(AgentConfig, kept | variant.agent, [*place, "agent"], context)
@@ -144,7 +147,7 @@ def _blame_row(
 def _check_tools(task: Task, project: Project, blame: Blame) -> None:
     agent = project.config.agent
     # A variant may take a tool away on purpose, to see how the agent does without it.
-    if agent.type is not AgentType.BUILTIN or project.variant:
+    if not agent.is_builtin or project.variant:
         return
     known = [tool_name(tool) for tool in agent.tools]
     for index, name in enumerate(task.tools or []):

@@ -74,7 +74,8 @@ def _existing_folder(path: str, info: ValidationInfo) -> str:
 
 def _existing_function(reference: str, info: ValidationInfo) -> str:
     file = Function.parse(reference).file
-    if (root := _root(info)) and not (root / file).is_file():
+    may_be_built = bool(info.data and info.data.get("build"))
+    if (root := _root(info)) and not may_be_built and not (root / file).is_file():
         raise ValueError(f"there is no file {file!r}; paths start at the config file's folder")
     return reference
 
@@ -103,7 +104,7 @@ WorkspacePath = Annotated[str, AfterValidator(_inside_workspace)]
 Folder = Annotated[str, AfterValidator(_existing_folder)]
 """A folder that exists, relative to the config file's."""
 FunctionReference = Annotated[str, AfterValidator(_existing_function)]
-"""`file.py:name`, where the file exists."""
+"""`file.py:name`, where the file exists, or a `build` key that was read before may write it."""
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Argv = Annotated[
     list[str],
@@ -111,3 +112,5 @@ Argv = Annotated[
     BeforeValidator(_words, json_schema_input_type=list[str | int] | str),
 ]
 """A command that is run without a shell. A string is split into words."""
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
+"""The name of an environment variable."""

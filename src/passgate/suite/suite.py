@@ -9,7 +9,7 @@ from passgate.errors import InputError, UsageError
 from passgate.host.git import Git
 from passgate.host.workers import find_python
 from passgate.records import Split, TaskInfo
-from passgate.suite.config import AgentType, Config
+from passgate.suite.config import Config
 from passgate.suite.suggestions import suggest
 from passgate.suite.tasks import Task
 
@@ -27,6 +27,10 @@ class Project:
     variant: str | None = None
     written: Config | None = None
     """The config as the change has it, where `config` holds the base commit's stricter settings."""
+    configured: Mapping[str, str] = field(default_factory=dict)
+    """The model that the file names, whatever the EVAL_ variables say."""
+    built: set[Path] = field(default_factory=set, compare=False)
+    """The roots in which `agent.build` has run. Projects derived from this one share it."""
 
     @property
     def as_written(self) -> Config:
@@ -39,7 +43,10 @@ class Project:
     @property
     def has_model(self) -> bool:
         """Whether passgate sees the agent's model traffic, and so can script and replay it."""
-        return self.config.agent.type is AgentType.BUILTIN or self.config.model is not None
+        config, agent = self.config, self.config.agent
+        return agent.is_builtin or (
+            agent.is_started_here and bool(config.model or config.providers)
+        )
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """A task's command, with {root} filled in and the config's interpreter for `python`."""

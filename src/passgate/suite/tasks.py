@@ -52,9 +52,28 @@ class ScriptCall(Strict):
     args: dict[str, JsonValue] = Field(default_factory=dict)
 
 
+class When(Strict):
+    """What a request must have for a step to answer it."""
+
+    model: str | None = None
+    """The model that the agent asks for, or a glob."""
+    contains: str | None = None
+    """Text anywhere in the request."""
+    tool: str | None = None
+    """A tool that the request offers."""
+    provider: str | None = None
+    """The entry of `providers` that it goes to. For a service, the step's text is the reply."""
+
+
+def _when(value: Any) -> Any:
+    return {"contains": value} if isinstance(value, str) else value
+
+
 class ScriptStep(Strict):
     """One reply of the model."""
 
+    when: Annotated[When, BeforeValidator(_when, json_schema_input_type=When | str)] | None = None
+    """Text stands for `contains`. Without it, the step answers what no other step asks for."""
     text: str | None = None
     calls: list[ScriptCall] = Field(default_factory=list)
 

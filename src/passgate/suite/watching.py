@@ -102,9 +102,14 @@ def _submodule_digest(folder: Path, pin: str, environ: Mapping[str, str]) -> str
 
 def _named_files(suite: Suite) -> Iterator[Path]:
     agent = suite.config.agent
-    names = [Function.parse(tool).file for tool in agent.tools if ":" in tool]
+    functions = [*(tool for tool in agent.tools if ":" in tool), *filter(None, [agent.function])]
+    names = [Function.parse(each).file for each in functions]
     names += [word.partition("{root}/")[2] for word in agent.command or [] if "{root}/" in word]
+    names += [word.removeprefix("{root}/") for word in agent.start or [] if Path(word).suffix]
+    if agent.build and names:
+        # What a build writes is there in one checkout, and not yet in the next.
+        names = (suite.project.git.ask("ls-files", "-z", "--", *names) or "").split("\0")
     for name in names:
         path = Path(os.path.normpath(suite.root / name))
-        if path.is_file():
+        if os.path.isfile(path):  # noqa: PTH113 (a word may be too long for a name)
             yield path

@@ -50,6 +50,13 @@ _SENTENCES = {
         "{tasks} {tasks:checks|check} tool calls, but passgate cannot see this agent's calls, and "
         "it reported none."
     ),
+    Code.REQUEST_REPLACED: (
+        "The agent now asks for another model or parameter, but passgate's config replaced it, so "
+        "that change was not measured."
+    ),
+    Code.CONFIG_OVERRIDDEN: (
+        "This change sets {keys}, but an EVAL_ variable overrides it, so that was not measured."
+    ),
     Code.NOTHING_PASSED: "No task passed in the baseline, so no harm could show.",
     Code.NOTHING_IN_COMMON: "The two runs have no task in common, so nothing could be compared.",
     Code.TOO_FEW_TRIALS: (
@@ -87,6 +94,10 @@ _SENTENCES = {
     Code.BASE_AGENT_UNGRADED: f"The {_BASE} could not be graded, so the stored baseline decides.",
     Code.NEW_VIOLATIONS: (
         "The agent broke a hard constraint in {tasks} where the baseline kept it{why}."
+    ),
+    Code.MODELS_UNKNOWN: (
+        "The baseline does not say which models the agent asked for, so a change of those would "
+        "not show until the next refresh."
     ),
     Code.SETTINGS_HELD: (
         "This change loosens {keys}; the base commit's settings hold until it is merged."
@@ -143,6 +154,10 @@ _ADVICE = {
         "configure a `model`, or have the agent write its calls to PASSGATE_EVIDENCE and set "
         "`agent.reports_calls: true`"
     ),
+    Code.REQUEST_REPLACED: (
+        "set `model.name` (or EVAL_MODEL) and `params` to what the agent asks for, or remove them"
+    ),
+    Code.CONFIG_OVERRIDDEN: "unset that variable, or give it the same value",
     Code.NOTHING_PASSED: f"repair the agent or its tasks, and {_REFRESH}",
     Code.NOTHING_IN_COMMON: "compare runs of the same tasks",
     Code.TOO_FEW_TRIALS: "run more trials, with a higher `baseline.trials` if need be",

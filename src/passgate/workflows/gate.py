@@ -75,7 +75,14 @@ async def gate(
         agent = None
         if start.commit:
             agent = BaseAgent(chosen, start.commit, aligned, output, allowance, resources)
-        result = await judge(chosen.project, aligned, LiveCandidate(run), header, agent)
+        result = await judge(
+            chosen.project,
+            aligned,
+            LiveCandidate(run),
+            header,
+            agent,
+            configured=start.configured(),
+        )
     stops = dict.fromkeys([*allowance.why_stopped(), *result.notes])
     notes = [*stops, *remarks(suite, chosen, source)]
     notes += [_NO_BASE] if aligned.changes.changed and not agent else []
@@ -113,7 +120,9 @@ async def gate_results(
             if start.commit:
                 output = Output(out, overwrite=True)
                 agent = BaseAgent(suite, start.commit, aligned, output, allowance, resources)
-        return await judge(project, aligned, candidate, run.header, agent)
+        return await judge(
+            project, aligned, candidate, run.header, agent, configured=start.configured()
+        )
 
 
 def plan(suite: Suite, *, base: str | None = None, baseline: Baseline | None = None) -> Forecast:

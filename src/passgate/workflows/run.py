@@ -1,6 +1,7 @@
 """A fixed number of trials: of the agent, or of the agent and a variant side by side."""
 
 import logging
+from dataclasses import replace
 from itertools import chain
 
 from passgate.errors import UsageError
@@ -53,6 +54,11 @@ async def ab(
     first, second = runnable(base, source), runnable(variant, source)
     plan = Plan(tasks=list(first.tasks), trials=trials or base.config.run.trials)
     _require_sane(plan)
+    if base.config.agent.build != variant.config.agent.build:
+        raise UsageError(
+            "both sides run in one folder, so a variant cannot have its own agent.build"
+        )
+    second = replace(second, project=replace(second.project, built=first.project.built))
     allowance = Allowance(base.config.run, source)
     allowance.require_enforceable(second, second.project)
     async with (

@@ -20,7 +20,7 @@ class ToolNotCalled(Check):
         matcher = Matcher(extra_keys=True)
         forbidden = [
             quote_call(call)
-            for call in context.evidence.tools
+            for call in (*context.evidence.tools, *context.evidence.outputs)
             if call.name == self.name
             and not (self.args and matcher.difference(self.args, call.args))
         ]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from passgate.models.formats import anthropic, chat, responses
+from passgate.models.formats import anthropic, chat, gemini, responses
 from passgate.models.wire import WireFormat
-from passgate.suite.config import Api
+from passgate.suite.model_config import Api
 
-_LISTED: tuple[WireFormat, ...] = (chat, responses, anthropic)
+_LISTED: tuple[WireFormat, ...] = (chat, responses, anthropic, gemini)
 FORMATS: Mapping[Api, WireFormat] = {each.API: each for each in _LISTED}

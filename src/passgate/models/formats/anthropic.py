@@ -1,33 +1,30 @@
 """Anthropic's Messages."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
+from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
 from passgate.records import Role, Usage
-from passgate.suite.config import Api
+from passgate.suite.model_config import Api
 
 API = Api.ANTHROPIC
 PATH = "/v1/messages"
 
-_MAX_TOKENS = 4096
-"""The format needs a cap; `model.params` can set another."""
 _ROLES = {"system": Role.SYSTEM, "user": Role.USER}
 _FAILURES = {
     "model_context_window_exceeded": "the agent overflowed the model's context",
-    "schema_enforcement_failed": "the model wrote a tool call that the server could not parse",
+    "schema_enforcement_failed": wire.BROKEN_CALL,
+    "max_tokens": wire.CUT_OFF,
+    "refusal": wire.REFUSED,
 }
 _STREAMED_TEXTS = ("text", "thinking", "signature")
 
 
-def headers(key: str) -> Mapping[str, str]:
-    return {"x-api-key": key, "anthropic-version": "2023-06-01"}
-
-
 def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
-    body: Json = {"max_tokens": _MAX_TOKENS, "messages": list(messages)}
+    body: Json = {"messages": list(messages)}
     if system:
         body["system"] = system
     if tools:
@@ -90,8 +87,8 @@ def _results(blocks: Sequence[Json]) -> Iterator[Result]:
         if block["type"].endswith("tool_result"):
             content = block.get("content")
             kind = content.get("type", "") if isinstance(content, dict) else ""
-            failed = bool(block.get("is_error")) or kind.endswith("tool_result_error")
-            yield wire.read_result(block.get("tool_use_id"), content, failed)
+            failed = kind.endswith("tool_result_error") or block.get("is_error")
+            yield read_result(block.get("tool_use_id"), content, failed)
 
 
 def _usage(usage: Json) -> Usage | None:
@@ -103,6 +100,7 @@ def _usage(usage: Json) -> Usage | None:
         input_tokens=usage["input_tokens"] + cached + written,
         output_tokens=usage["output_tokens"],
         cached_tokens=cached,
+        cache_write_tokens=written,
     )
 
 
@@ -145,6 +143,14 @@ def _deltas(block: Json) -> Iterator[Json]:
     if _is_call(block):
         for piece in wire.halves(as_text(block.get("input") or {})):
             yield {"type": "input_json_delta", "partial_json": piece}
+
+
+def opens(payload: Json) -> bool:
+    return payload.get("type") in ("message_start", "ping")
+
+
+def finishes(payload: Json) -> bool:
+    return payload.get("type") == "message_delta" and bool(payload["delta"].get("stop_reason"))
 
 
 def closes(event: Event, payload: Json) -> bool:

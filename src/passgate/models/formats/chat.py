@@ -1,24 +1,22 @@
 """OpenAI's Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
+from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
 from passgate.records import Role, Usage
-from passgate.suite.config import Api
+from passgate.suite.model_config import Api
 
 API = Api.OPENAI_CHAT
 PATH = "/chat/completions"
 
 _DONE = "[DONE]"
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
+_FAILURES = {"length": wire.CUT_OFF, "content_filter": wire.FILTERED, "refusal": wire.REFUSED}
 _SENT_WHOLE = {"role", "id", "type", "name"}
-
-
-def headers(key: str) -> Mapping[str, str]:
-    return {"authorization": f"Bearer {key}"}
 
 
 def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
@@ -48,7 +46,7 @@ def _repeated(call: Json, identifier: str) -> Json:
 def history(request: Json) -> Iterator[Said | Result]:
     for message in request["messages"]:
         if message["role"] == "tool":
-            yield wire.read_result(message.get("tool_call_id"), message.get("content"))
+            yield read_result(message.get("tool_call_id"), message.get("content"))
         elif role := _ROLES.get(message["role"]):
             yield Said(role, wire.text_of(message.get("content")))
 
@@ -60,6 +58,9 @@ def read(reply: Json) -> Turn:
         text=wire.text_of(message.get("content") or message.get("refusal")),
         calls=[_call(call) for call in message.get("tool_calls") or ()],
         usage=_usage(reply.get("usage") or choice.get("usage") or {}),
+        failure=wire.REFUSED
+        if message.get("refusal")
+        else _FAILURES.get(choice.get("finish_reason")),
     )
 
 
@@ -72,10 +73,14 @@ def _call(call: Json) -> Call:
 def _usage(usage: Json) -> Usage | None:
     if usage.get("prompt_tokens") is None or usage.get("completion_tokens") is None:
         return None
+    details = usage.get("prompt_tokens_details") or {}
+    # Some servers count thinking only in the total.
+    beyond_input = (usage.get("total_tokens") or 0) - usage["prompt_tokens"]
     return Usage(
         input_tokens=usage["prompt_tokens"],
-        output_tokens=usage["completion_tokens"],
-        cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
+        output_tokens=max(usage["completion_tokens"], beyond_input),
+        cached_tokens=details.get("cached_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or 0,
     )
 
 
@@ -128,8 +133,17 @@ def _deltas(message: Json) -> Iterator[Json]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
+def opens(payload: Json) -> bool:
+    deltas = (choice.get("delta") or {} for choice in payload.get("choices") or ())
+    return not any(value for delta in deltas for key, value in delta.items() if key != "role")
+
+
 def closes(event: Event, payload: Json) -> bool:
     return event.data.strip() == _DONE
+
+
+def finishes(payload: Json) -> bool:
+    return any(choice.get("finish_reason") for choice in payload.get("choices") or ())
 
 
 def only_usage(event: Event) -> bool:
@@ -164,9 +178,17 @@ def _merge(whole: Json, delta: Json) -> None:
             whole[key] = before if isinstance(before, dict) else {}
             _merge(whole[key], piece)
         elif isinstance(piece, str | list) and before and key not in _SENT_WHOLE:
-            whole[key] = before + piece
+            same = type(before) is type(piece)
+            whole[key] = before + piece if same else _parts(before) + _parts(piece)
         elif piece or before is None:
             whole[key] = piece
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    """Some servers stream text and lists of typed parts in turn."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}] if content else []
+    return content
 
 
 def _call_for(piece: Json, calls: list[Json]) -> Json:

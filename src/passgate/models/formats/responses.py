@@ -1,23 +1,21 @@
 """OpenAI's Responses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
+from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
 from passgate.records import Role, Usage
-from passgate.suite.config import Api
+from passgate.suite.model_config import Api
 
 API = Api.OPENAI_RESPONSES
 PATH = "/responses"
 
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code")
+_FAILURES = {"max_output_tokens": wire.CUT_OFF, "content_filter": wire.FILTERED}
 _Step = tuple[str, Json]
-
-
-def headers(key: str) -> Mapping[str, str]:
-    return {"authorization": f"Bearer {key}"}
 
 
 def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
@@ -50,8 +48,8 @@ def history(request: Json) -> Iterator[Said | Result]:
         yield Said(Role.SYSTEM, wire.text_of(request["instructions"]))
     items = request.get("input") or []
     for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
-        if (item.get("type") or "").endswith("_call_output"):
-            yield wire.read_result(item.get("call_id"), item.get("output"))
+        if _is_result(item):
+            yield _result(item)
         elif role := _ROLES.get(item.get("role", "")):
             yield Said(role, wire.text_of(item.get("content")))
 
@@ -66,11 +64,42 @@ def read(reply: Json) -> Turn:
         calls=[_call(item) for item in calls],
         usage=_usage(reply.get("usage") or {}),
         results=[
-            wire.read_result(item.get("id"), item.get("output"), _failed(item))
-            for item in calls
-            if item["type"] != "function_call" and "call_id" not in item
+            _result(item)
+            if _is_result(item)
+            else read_result(item.get("id"), item.get("output"), _failed(item))
+            for item in reply["output"]
+            if _is_result(item) or (_is_hosted(item) and "call_id" not in item)
         ],
+        failure=_failure(reply, messages),
     )
+
+
+def _failure(reply: Json, messages: Sequence[Json]) -> str | None:
+    if reply.get("status") == "incomplete":
+        reason = (reply.get("incomplete_details") or {}).get("reason")
+        return _FAILURES.get(reason or "", "the model's reply is incomplete")
+    parts = (part for item in messages for part in item.get("content") or ())
+    refused = any(isinstance(part, dict) and part.get("type") == "refusal" for part in parts)
+    return wire.REFUSED if refused else None
+
+
+def _is_result(item: Json) -> bool:
+    return bool((item.get("type") or "").endswith("_call_output"))
+
+
+def _is_hosted(item: Json) -> bool:
+    return _is_call(item) and item["type"] != "function_call"
+
+
+def _result(item: Json) -> Result:
+    output = item.get("output")
+    failed: bool | None = _failed(item) or None
+    if item["type"] == "shell_call_output" and isinstance(output, list):
+        outcomes = [each.get("outcome") or {} for each in output]
+        failed = failed or any(each.get("exit_code") != 0 for each in outcomes)
+    elif item["type"] == "apply_patch_call_output":
+        failed = bool(failed)
+    return read_result(item.get("call_id"), output, failed)
 
 
 def _is_call(item: Json) -> bool:
@@ -90,10 +119,12 @@ def _call(item: Json) -> Call:
 def _usage(usage: Json) -> Usage | None:
     if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
         return None
+    details = usage.get("input_tokens_details") or {}
     return Usage(
         input_tokens=usage["input_tokens"],
         output_tokens=usage["output_tokens"],
-        cached_tokens=(usage.get("input_tokens_details") or {}).get("cached_tokens") or 0,
+        cached_tokens=details.get("cached_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or 0,
     )
 
 
@@ -172,6 +203,14 @@ def _part_steps(part: Json, place: Json) -> Iterator[_Step]:
     else:
         yield "content_part.added", place | {"part": part}
     yield "content_part.done", place | {"part": part}
+
+
+def opens(payload: Json) -> bool:
+    return payload.get("type") in ("response.queued", "response.created", "response.in_progress")
+
+
+def finishes(payload: Json) -> bool:
+    return False
 
 
 def closes(event: Event, payload: Json) -> bool:

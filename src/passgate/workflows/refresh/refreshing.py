@@ -197,7 +197,7 @@ def _same_description(old: RunHeader, new: RunHeader) -> bool:
         tasks = {task: (info.split, info.source) for task, info in header.tasks.items()}
         return header.fingerprints, tasks, header.settings
 
-    return described(old) == described(new)
+    return described(old) == described(new) and old.configured in (None, new.configured)
 
 
 def _what_was_measured(tasks: int, kept: int) -> str:

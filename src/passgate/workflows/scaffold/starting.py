@@ -9,31 +9,15 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from passgate.errors import InputError, UsageError
+from passgate.errors import InputError
 from passgate.host.git import Git
-from passgate.workflows.scaffold.command_paths import rooted_command
+from passgate.workflows.scaffold.wishes import Setup, Wishes, setup_for
 from passgate.workflows.schemas import SCHEMAS
 
 SCHEMA_FOLDER = ".passgate-schemas"
 WORKFLOWS = ("passgate.yml", "passgate-baseline.yml", "passgate-comment.yml")
 
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_ACTION = re.compile(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+")
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[A-Za-z_][\w./-]*", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Wishes:
-    action: str
-    command: str | None = None
-    env: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not _ACTION.fullmatch(self.action):
-            raise UsageError("--action takes OWNER/REPOSITORY@REF, or ./FOLDER in this repository")
-        # The value is not shown: it may be NAME=key.
-        if not all(map(_VARIABLE.fullmatch, self.env)):
-            raise UsageError("--env takes the name of a variable, without its value")
 
 
 @dataclass(frozen=True)
@@ -42,19 +26,21 @@ class Scaffold:
     kept: list[Path]
     tasks: Path | None
     """None where there was a config already, which has its own tasks and agent."""
-    command: list[str] | None
+    setup: Setup | None
 
 
 def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffold:
     """Write the files that are not there yet."""
     folder = config.parent
     root = folder.resolve()
-    command = None if wishes.command is None else rooted_command(wishes.command, root, environ)
+    setup = setup_for(wishes, root, environ)
     git = Git(next(each for each in (root, *root.parents) if each.is_dir()), environ)
     top = git.top() or Path.cwd()
     tasks = _free_folder(folder) / "starter.yaml"
     templates = _templates(
-        command=command,
+        setup=setup,
+        agent=setup.agent,
+        own=setup.agent["type"] != "builtin",
         env=list(dict.fromkeys(wishes.env)),
         action=wishes.action,
         tasks=tasks.parent.name,
@@ -72,7 +58,7 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         )
     written = [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
-    return Scaffold(written, kept, tasks if is_new else None, command if is_new else None)
+    return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None)
 
 
 def _free_folder(parent: Path) -> Path:
@@ -108,10 +94,10 @@ def _templates(**values: object) -> Environment:
     return templates
 
 
-def _yaml(value: str | list[str]) -> str:
+def _yaml(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
-    return value if _PLAIN.fullmatch(value) else json.dumps(value)
+    return value if isinstance(value, str) and _PLAIN.fullmatch(value) else json.dumps(value)
 
 
 def _create(path: Path, text: str) -> bool:

@@ -1,0 +1,69 @@
+"""One copy of the user's program, with the gateway and the evidence file that are its alone."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from passgate.agents import reported
+from passgate.agents.environment import agent_environment, gateway_address, gateway_environment
+from passgate.agents.program import Launch, Program
+from passgate.agents.trial_model import TrialModel
+from passgate.errors import RunnerError
+from passgate.models.routing import Routes
+from passgate.records import Exchange
+from passgate.suite.suite import Project
+
+if TYPE_CHECKING:
+    from passgate.models.gateway import Gateway
+
+NewProgram = Callable[[Project, Launch], Program]
+
+
+@dataclass
+class Seat:
+    program: Program
+    gateway: "Gateway | None"
+    evidence: Path
+    resources: AsyncExitStack
+    trials: int = 0
+    setup: list[Exchange] = field(default_factory=list)
+    """What the program may have asked for only once, and kept for its later trials."""
+
+    @property
+    def is_fit(self) -> bool:
+        """A program that goes on asking after its trial would do so in the next one's name."""
+        return self.program.is_warm and not (self.gateway and self.gateway.overran)
+
+    @asynccontextmanager
+    async def serving(self, model: TrialModel | None) -> AsyncIterator[None]:
+        async with self.gateway.serving(model.session) if self.gateway and model else nullcontext():
+            yield
+
+
+async def new_seat(project: Project, new_program: NewProgram, model: TrialModel | None) -> Seat:
+    """The program is not started yet. Close the seat's `resources`. Raises RunnerError."""
+    async with AsyncExitStack() as stack:
+        try:
+            folder = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
+            evidence = Path(stack.enter_context(folder), "evidence.jsonl")
+            evidence.touch()
+        except OSError as error:
+            message = f"cannot make the file for {reported.VARIABLE}: {error.strerror}"
+            raise RunnerError(message) from error
+        gateway, values = None, {"root": str(project.root)}
+        if model:
+            # The server is slow to import, and the builtin agent does without it.
+            from passgate.models.gateway import open_gateway
+
+            routes = Routes(project.config.providers, project.config.agent.ignore_paths)
+            gateway = await stack.enter_async_context(open_gateway(routes))
+            env = gateway_environment(project, gateway.url, gateway.key)
+            values |= {"base_url": gateway_address(env, model.format.API), "model": model.name}
+        else:
+            env = agent_environment(project)
+        program = new_program(project, Launch(env | {reported.VARIABLE: str(evidence)}, values))
+        stack.push_async_callback(program.aclose)
+        return Seat(program, gateway, evidence, stack.pop_all())

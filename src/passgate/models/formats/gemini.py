@@ -1,0 +1,176 @@
+"""Google's generateContent. The model and the choice of a stream are in the path."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from passgate.models import wire
+from passgate.models.results import read_result
+from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
+from passgate.records import Role, Usage
+from passgate.suite.model_config import Api
+
+API = Api.GEMINI
+PATH = "/v1beta/models/-:generateContent"
+
+_FAILURES = {
+    "MAX_TOKENS": wire.CUT_OFF,
+    **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), wire.BROKEN_CALL),
+    **dict.fromkeys(
+        ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), wire.FILTERED
+    ),
+}
+
+
+def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
+    body: Json = {
+        "contents": [
+            each
+            if "parts" in each
+            else {"role": each["role"], "parts": [{"text": each["content"]}]}
+            for each in messages
+        ]
+    }
+    if system:
+        body["systemInstruction"] = {"parts": [{"text": system}]}
+    if tools:
+        declared = [
+            {"name": name, "description": description, "parametersJsonSchema": parameters}
+            for name, description, parameters in tools
+        ]
+        body["tools"] = [{"functionDeclarations": declared}]
+    return body
+
+
+def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
+    parts = _parts(reply)
+    calls = [part["functionCall"] for part in parts if "functionCall" in part]
+    answers = [
+        {key: call[key] for key in ("id", "name") if key in call}
+        | {"response": {"error" if result.is_error else "output": result.text}}
+        for call, result in zip(calls, results, strict=True)
+    ]
+    return [
+        {"role": "model", "parts": parts},
+        {"role": "user", "parts": [{"functionResponse": each} for each in answers]},
+    ]
+
+
+def history(request: Json) -> Iterator[Said | Result]:
+    if system := _either(request, "systemInstruction", "system_instruction"):
+        yield Said(Role.SYSTEM, system if isinstance(system, str) else _text(system["parts"]))
+    for content in _listed(request["contents"]):
+        if content.get("role") != "model":
+            parts = _listed(content["parts"])
+            for part in parts:
+                if answer := _either(part, "functionResponse", "function_response"):
+                    yield _result(answer)
+            yield Said(Role.USER, _text(parts))
+
+
+def _either(fields: Json, name: str, other_spelling: str) -> Any:
+    return fields.get(name) or fields.get(other_spelling)
+
+
+def _listed(value: Any) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
+def _text(parts: Any) -> str:
+    return "".join(part.get("text") or "" for part in _listed(parts) if not part.get("thought"))
+
+
+def _result(answer: Json) -> Result:
+    # The format takes only an object, so clients wrap what the tool returned.
+    response = answer.get("response") or {}
+    wrapped = response.keys() - {"name"}
+    if len(wrapped) == 1 and wrapped <= {"output", "result", "content"}:
+        response = response[wrapped.pop()]
+    return read_result(answer.get("id"), response)._replace(name=answer.get("name"))
+
+
+def read(reply: Json) -> Turn:
+    blocked = _blocked(reply)
+    parts = [] if blocked else _parts(reply)
+    calls = [part["functionCall"] for part in parts if "functionCall" in part]
+    return Turn(
+        text=_text(parts),
+        calls=[
+            wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls
+        ],
+        usage=_usage(reply.get("usageMetadata") or {}),
+        failure=wire.FILTERED
+        if blocked
+        else _FAILURES.get(reply["candidates"][0].get("finishReason")),
+    )
+
+
+def _blocked(reply: Json) -> bool:
+    return bool((reply.get("promptFeedback") or {}).get("blockReason"))
+
+
+def _parts(reply: Json) -> list[Json]:
+    return (reply["candidates"][0].get("content") or {}).get("parts") or []
+
+
+def _usage(usage: Json) -> Usage | None:
+    if usage.get("promptTokenCount") is None:
+        return None
+    return Usage(
+        input_tokens=usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0),
+        output_tokens=usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0),
+        cached_tokens=usage.get("cachedContentTokenCount", 0),
+    )
+
+
+def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
+    parts: list[Json] = [{"text": text}] if text or not calls else []
+    parts += [{"functionCall": {"name": call.name, "args": call.args}} for call in calls]
+    content = {"role": "model", "parts": parts}
+    return {
+        "responseId": identifier,
+        "modelVersion": "scripted",
+        "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0},
+    }
+
+
+def events(reply: Json) -> Iterator[Event]:
+    if not _blocked(reply) and (parts := _parts(reply)):
+        if parts[0].keys() == {"text"} and parts[0]["text"]:
+            parts = [{"text": piece} for piece in wire.halves(parts[0]["text"])] + parts[1:]
+        for part in parts[:-1]:
+            candidate = {"index": 0, "content": {"role": "model", "parts": [part]}}
+            yield Event(None, wire.dump({"candidates": [candidate]}))
+        first, *others = reply["candidates"]
+        last = first | {"content": {"role": "model", "parts": parts[-1:]}}
+        reply = reply | {"candidates": [last, *others]}
+    yield Event(None, wire.dump(reply))
+
+
+def opens(payload: Json) -> bool:
+    return False
+
+
+def closes(event: Event, payload: Json) -> bool:
+    return False
+
+
+def finishes(payload: Json) -> bool:
+    candidates = payload.get("candidates") or ()
+    return _blocked(payload) or any(each.get("finishReason") for each in candidates)
+
+
+def assemble(payloads: Sequence[Json]) -> Json:
+    reply: Json = {}
+    candidates: dict[int, Json] = {}
+    for payload in payloads:
+        reply |= payload
+        for piece in payload.get("candidates") or ():
+            whole = candidates.setdefault(piece.get("index", 0), {})
+            parts = whole.get("content", {}).get("parts", [])
+            for part in (piece.get("content") or {}).get("parts") or ():
+                if parts and part.keys() == parts[-1].keys() == {"text"}:
+                    part = {"text": parts.pop()["text"] + part["text"]}
+                parts.append(part)
+            whole |= piece | {"content": {"role": "model", "parts": parts}}
+    return reply | {"candidates": [candidates[index] for index in sorted(candidates)]}

@@ -1,0 +1,68 @@
+"""Count one trial's requests and tokens for each model, and note what passgate replaced."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from passgate.models.requests import Request, ServiceRequest
+from passgate.models.wire import Said, dump
+from passgate.records import ModelUse, Role, Usage
+from passgate.suite.config import Config
+
+_MOST_PROMPTS = 4
+_LONGEST_TEXT = 200
+
+
+@dataclass
+class Tab:
+    """What one model has been asked so far."""
+
+    requests: int = 0
+    usages: list[Usage | None] = field(default_factory=list)
+    replaced: dict[str, str] = field(default_factory=dict)
+    prompts: list[str] = field(default_factory=list)
+
+
+class Meter:
+    def __init__(self, config: Config | None = None) -> None:
+        self._name = config.model.name if config and config.model else None
+        self._params: dict[str | None, Mapping[str, object]] = {}
+        if config:
+            self._params = {name: provider.params for name, provider in config.providers.items()}
+            self._params[None] = config.model.params if config.model else {}
+        self._tabs: dict[tuple[str | None, str | None, str | None], Tab] = {}
+
+    def count(self, request: Request | ServiceRequest) -> Tab:
+        """The reply's usage belongs on the returned tab."""
+        provider, asked = request.target.provider, request.model
+        asked = asked and asked[:_LONGEST_TEXT]
+        name = (isinstance(request, Request) and provider is None and self._name) or asked
+        tab = self._tabs.setdefault((provider, name, None if asked == name else asked), Tab())
+        tab.requests += 1
+        if isinstance(request, Request) and request.target.path:
+            for key, value in self._params.get(provider, {}).items():
+                if request.body.get(key, value) != value:
+                    tab.replaced.setdefault(key, dump(request.body[key])[:_LONGEST_TEXT])
+            if len(tab.prompts) < _MOST_PROMPTS and (prompt := _prompt(request)) not in tab.prompts:
+                tab.prompts.append(prompt)
+        return tab
+
+    def uses(self, *, paid: bool) -> list[ModelUse]:
+        return [
+            ModelUse(
+                provider=provider,
+                name=name,
+                asked=asked,
+                replaced=tab.replaced,
+                requests=tab.requests,
+                usage=Usage.total(tab.usages) if paid else Usage(),
+                prompts=tab.prompts,
+            )
+            for (provider, name, asked), tab in self._tabs.items()
+        ]
+
+
+def _prompt(request: Request) -> str:
+    said = (each for each in request.format.history(request.body) if isinstance(each, Said))
+    system = next((each.text for each in said if each.role is Role.SYSTEM), "")
+    return hashlib.sha256(dump([system, request.tools]).encode()).hexdigest()[:8]

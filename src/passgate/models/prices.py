@@ -1,0 +1,78 @@
+"""What tokens cost: by the configured price, or else by the list prices of genai-prices."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+
+from passgate.host.deadline import Deadline
+from passgate.records import Usage
+from passgate.suite.endpoints import address_of
+from passgate.suite.model_config import ModelConfig, Price, Sdk, UpstreamConfig
+
+_CACHE_WRITE = 1.25
+"""Times the price of input, as Anthropic and OpenAI charge."""
+_LISTED_AS = {Sdk.GEMINI: "google"}
+_LOOKUPS = ThreadPoolExecutor(2)
+
+Tiers = list[tuple[int, Price]]
+"""Each price with the fewest input tokens of a request to which it applies. Empty if unknown."""
+
+
+def tiers_of(model: str | None, config: UpstreamConfig, url: str, sdk: Sdk | None) -> Future[Tiers]:
+    prices = config.price
+    price = prices.get(model or "") if isinstance(prices, dict) else prices
+    if model and not price:
+        return _listed(model, url, _LISTED_AS.get(sdk, sdk.value) if sdk else "")
+    return _given(price)
+
+
+def tiers_of_named(model: ModelConfig) -> Future[Tiers]:
+    return tiers_of(model.name, model, address_of(model) or "", model.api.sdk)
+
+
+async def priced(usage: Usage | None, lookup: Future[Tiers], deadline: Deadline) -> Usage | None:
+    if not lookup.done():
+        # Other trials wait for the same lookup, so one that is cancelled must not cancel it.
+        with deadline.paused():
+            await asyncio.shield(asyncio.wrap_future(lookup))
+    if not (usage and (tiers := lookup.result())):
+        return usage
+    price = next(
+        each for start, each in reversed(tiers) if usage.input_tokens >= start or not start
+    )
+    return usage.model_copy(update={"cost": _at(price, usage)})
+
+
+@cache
+def _given(price: Price | None) -> Future[Tiers]:
+    known: Future[Tiers] = Future()
+    known.set_result([(0, price)] if price else [])
+    return known
+
+
+@cache
+def _listed(*arguments: str) -> Future[Tiers]:
+    def look_up() -> Tiers:
+        command = [sys.executable, "-P", "-m", "passgate.models.prices_main", *arguments]
+        with suppress(OSError, ValueError):
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+            return [(start, Price(**rates)) for start, rates in json.loads(done.stdout)]
+        return []
+
+    return _LOOKUPS.submit(look_up)
+
+
+def _at(price: Price, usage: Usage) -> float:
+    read = price.input if price.cached_input is None else price.cached_input
+    write = price.input * _CACHE_WRITE if price.cache_write is None else price.cache_write
+    cost = (
+        (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * price.input
+        + usage.cached_tokens * read
+        + usage.cache_write_tokens * write
+        + usage.output_tokens * price.output
+    )
+    return cost / 1_000_000

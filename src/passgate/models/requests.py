@@ -1,0 +1,154 @@
+"""What an agent asks of an upstream: a model call, or any other HTTP request."""
+
+import base64
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from passgate.models.wire import Event, Json, Turn, WireFormat, as_value, dump
+from passgate.records import Usage
+
+KEY_MARK = "passgate-key-of-the-trial"
+"""Stands where the agent put its throw-away key, until the real one takes its place."""
+MODEL_IN_PATH = re.compile(r"(?<=/deployments/)[^/]+|(?<=/models/)[^/:]+(?=:)")
+NOT_FORWARDED = frozenset(
+    {
+        *("host", "connection", "keep-alive", "upgrade", "te", "trailer", "expect"),
+        *("transfer-encoding", "content-length", "content-encoding", "accept-encoding"),
+        *("proxy-authorization", "proxy-connection", "cookie", "set-cookie", "date", "server"),
+    }
+)
+"""Headers that belong to one connection, or would carry state from one trial to the next."""
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+_EMBEDDINGS = ("/embeddings", ":embedContent", ":batchEmbedContents")
+_TOKEN_COUNTS = ("/count_tokens", ":countTokens", "/responses/input_tokens")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+
+
+@dataclass(frozen=True)
+class Target:
+    """All of a request but its body, as the agent sent it."""
+
+    provider: str | None = None
+    """The entry of `providers` that it is for; None for the config's `model`."""
+    method: str = "POST"
+    path: str = ""
+    """Below the provider's address on the gateway, still encoded. Empty for passgate's own."""
+    query: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}" + (f" of {self.provider}" if self.provider else "")
+
+    def model(self, body: Any) -> str | None:
+        found = MODEL_IN_PATH.search(self.path)
+        name = unquote(found[0]) if found else isinstance(body, dict) and body.get("model")
+        return name if name and isinstance(name, str) else None
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model call, before the configured model and parameters are put in."""
+
+    format: WireFormat
+    body: Json
+    target: Target = Target()
+    relay: Callable[[Event], Awaitable[None]] | None = None
+    """Takes the events of a provider's stream as they arrive."""
+
+    @property
+    def model(self) -> str | None:
+        return self.target.model(self.body)
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of those that it offers, in any format."""
+        names = []
+        for tool in _objects(self.body.get("tools")):
+            declared = tool.get("functionDeclarations") or tool.get("function_declarations")
+            for each in _objects(declared or tool.get("function") or tool):
+                names.append(str(each.get("name") or each.get("type")))
+        return names
+
+    @property
+    def must_call(self) -> list[str]:
+        """The tools of which the model has to call one. Empty if it may answer in words."""
+        choice = self.body.get("tool_choice")
+        for config in _objects(self.body.get("toolConfig")):
+            choice = config.get("functionCallingConfig")
+        for each in _objects(choice):
+            named = next(iter(_objects(each.get("function"))), each).get("name")
+            if names := [named] if named else each.get("allowedFunctionNames"):
+                return list(map(str, names))
+            choice = each.get("mode") or each.get("type")
+        return self.tools if choice in ("required", "any", "ANY") else []
+
+    @property
+    def output_limit(self) -> int | None:
+        settings = [self.body, *_objects(self.body.get("generationConfig"))]
+        limits = (each.get(key) for each in settings for key in _LIMITS)
+        return next((limit for limit in limits if isinstance(limit, int)), None)
+
+
+def swapped(text: str, key: str, other: str) -> str:
+    """With `other` in the place of `key`, also inside a header for basic authentication."""
+    if text.startswith("Basic "):
+        with suppress(ValueError):
+            pair = base64.b64decode(text[6:]).replace(key.encode(), other.encode())
+            return f"Basic {base64.b64encode(pair).decode()}"
+    return text.replace(key, other)
+
+
+def _objects(value: Any) -> list[Json]:
+    return [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)
+    ]
+
+
+class Reply(NamedTuple):
+    body: Json
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class ServiceRequest:
+    """Anything but a model call: embeddings, reranking, a search."""
+
+    target: Target
+    content: bytes = b""
+    is_probe: bool = False
+    """A client looking around at a model's provider. Nothing is lost if that fails."""
+
+    @cached_property
+    def body(self) -> Any:
+        """Its JSON value, or else its text."""
+        return as_value(self.content.decode(errors="backslashreplace"))
+
+    @property
+    def model(self) -> str | None:
+        return self.target.model(self.body)
+
+    @property
+    def embeds(self) -> bool:
+        return self.target.path.endswith(_EMBEDDINGS)
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.target.path.endswith(_TOKEN_COUNTS)
+
+
+@dataclass(frozen=True)
+class ServiceReply:
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+    usage: Usage | None = field(default_factory=Usage)
+
+    @classmethod
+    def of(cls, value: Any) -> "ServiceReply":
+        return cls(200, {"content-type": "application/json"}, dump(value).encode())

@@ -1,0 +1,77 @@
+"""What `passgate doctor` says."""
+
+import json
+
+from passgate.host.json_text import as_text
+from passgate.records import Diagnosis, Evidence, Source, ToolCall
+from passgate.reporting import traffic
+from passgate.reporting.document import (
+    Block,
+    Command,
+    Document,
+    Heading,
+    Headline,
+    Line,
+    Mood,
+    Paragraph,
+    Quote,
+    Strong,
+    section,
+)
+
+MOST_CALLS = 20
+
+
+def describe_diagnosis(found: Diagnosis) -> Document:
+    trial = found.trial
+    evidence = trial.evidence or Evidence()
+    ending = {"pass": "passed", "fail": "failed", "error": "ended in an error"}[trial.status]
+    title = Strong("The agent runs." if found.works else "The agent does not run as it should.")
+    line: Line = [title, f" A {found.source} trial of ", Quote(trial.task), f" {ending}."]
+    body: list[Block] = [Paragraph([Command(" ".join(each.split()))]) for each in trial.reasons]
+    if evidence.response:
+        body.append(Paragraph(["Its answer: ", Quote(evidence.response)]))
+    if found.source is not Source.LIVE:
+        body.append(Paragraph(["The task's script answered. With --live, the providers do."]))
+    if trial.models:
+        body += [Heading("Providers and models"), traffic.models_table(trial.models)]
+    elif not found.behind_gateway:
+        body.append(Paragraph(["The agent is not behind the gateway, so its requests are unseen."]))
+    calls: list[Line] = [_call(call) for call in evidence.tools[:MOST_CALLS]]
+    calls += (["Structured output: ", Quote(as_text(each.args))] for each in evidence.outputs)
+    body += section("Tool calls", [[line] for line in calls or [["None was read."]]])
+    unserved = dict.fromkeys(trial.unserved, 1)
+    body += traffic.interference_with(found.source, trial.models, unserved, found.withheld)
+    return Document(Headline(Mood.GOOD if found.works else Mood.BAD, line), body + _replay(found))
+
+
+def _call(call: ToolCall) -> Line:
+    named = Quote(f"{call.name}({as_text(call.args)})")
+    if call.is_error and call.result is None:
+        return [named, " got no result"]
+    return [named, " failed: " if call.is_error else " gave ", Quote(as_text(call.result))]
+
+
+def _replay(found: Diagnosis) -> list[Block]:
+    if found.replays is None:
+        return []
+    items: list[list[Line]] = [[[Quote(each.difference)]] for each in found.volatile]
+    blocks = section("What differs between two runs", items)
+    if masks := list(dict.fromkeys(mask for each in found.volatile for mask in each.masks)):
+        written = ", ".join(map(_in_yaml, masks))
+        blocks.append(
+            Paragraph(
+                ["Add these masks to the config: ", Command(f"replay: {{mask: [{written}]}}")]
+            )
+        )
+    if not found.replays:
+        return [
+            *blocks,
+            Paragraph(["No mask was found for all of that, so replays will be stale."]),
+        ]
+    same = "a second run sent the same requests."
+    return [*blocks, Paragraph([f"With them, {same}" if masks else same.capitalize()])]
+
+
+def _in_yaml(text: str) -> str:
+    return f"'{text}'" if text.isprintable() and "'" not in text else json.dumps(text)

@@ -1,0 +1,167 @@
+"""The keys of `agent`."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, Any, Self, cast
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    model_validator,
+)
+
+from passgate.suite.model_config import web_address
+from passgate.suite.strict import (
+    Argv,
+    Function,
+    FunctionReference,
+    Pattern,
+    Strict,
+    Variable,
+    mistake_at,
+)
+from passgate.suite.suggestions import suggest
+
+BUILTIN_TOOLS = ("read_file", "write_file", "edit_file", "shell")
+IN_HEADER = re.compile(r"\{env\.(\w+)\}")
+
+
+def _tool(tool: str, info: ValidationInfo) -> str:
+    if ":" not in tool and tool not in BUILTIN_TOOLS:
+        hint = suggest(tool, BUILTIN_TOOLS)
+        raise ValueError(f"unknown tool {tool!r} (your own are written file.py:name); {hint}")
+    root = (info.context or {}).get("root")
+    if ":" in tool and root and not (root / Function.parse(tool).file).is_file():
+        raise ValueError(f"there is no file {Function.parse(tool).file!r}")
+    return tool
+
+
+def tool_name(tool: str) -> str:
+    """What the model calls an entry of `agent.tools`."""
+    return tool.rpartition(":")[2]
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _service_address(url: str) -> str:
+    web_address(url.replace("{port}", "1"))
+    return url
+
+
+def _path(path: str) -> str:
+    if not path.startswith(("/", "*")):
+        raise ValueError(f"{path!r} is no path; it must start with a slash")
+    return path
+
+
+Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
+UrlPath = Annotated[str, AfterValidator(_path)]
+
+
+class AgentType(StrEnum):
+    BUILTIN = "builtin"
+    COMMAND = "command"
+    FUNCTION = "function"
+    HTTP = "http"
+
+
+_OF_PROGRAMS = ("error_patterns", "reports_calls", "ignore_paths")
+_KEYS = {
+    AgentType.BUILTIN: ("system", "tools", "max_turns"),
+    AgentType.COMMAND: ("command", *_OF_PROGRAMS),
+    AgentType.FUNCTION: ("function", "start_timeout", *_OF_PROGRAMS),
+    AgentType.HTTP: (
+        *("url", "start", "ready", "body", "headers", "answer", "start_timeout"),
+        *_OF_PROGRAMS,
+    ),
+}
+"""The keys that not every type has."""
+_NEEDED = {AgentType.COMMAND: "command", AgentType.FUNCTION: "function", AgentType.HTTP: "url"}
+
+
+class AgentConfig(Strict):
+    type: AgentType = AgentType.BUILTIN
+    system: str | None = None
+    """The builtin agent's system prompt."""
+    tools: list[Annotated[str, AfterValidator(_tool)]] = Field(default=list(BUILTIN_TOOLS))
+    """The builtin agent's tools: read_file, write_file, edit_file, shell, or file.py:name."""
+    max_turns: int = Field(default=20, ge=1)
+    command: Argv | None = None
+    """Run without a shell; {root}, {workspace}, {prompt}, {model} and {base_url} are filled in."""
+    build: Argv | None = None
+    """Run once in {root} before any trial, and once in the base agent's copy."""
+    function: FunctionReference | None = None
+    """file.py:name. It takes `prompt` or `messages`, and returns the answer."""
+    start: Argv | None = None
+    """Starts the service on {port}, in {root}. Without it, `url` is already running."""
+    url: Annotated[str, AfterValidator(_service_address)] | None = None
+    """Where each prompt is posted."""
+    ready: UrlPath | None = None
+    """A path that answers once the service is ready. By default, an open port is enough."""
+    body: JsonValue = Field(default=cast(JsonValue, {"prompt": "{prompt}"}))
+    """JSON in which {prompt}, {messages}, {session} and {workspace} are filled in as data."""
+    headers: dict[str, Text] = Field(default_factory=dict)
+    """For the service. {session} is filled in, and {env.NAME} for a variable in `env`."""
+    answer: str | None = None
+    """A dotted path into the JSON reply. By default, the whole reply is the answer."""
+    start_timeout: float | None = Field(default=None, gt=0)
+    """Seconds for a worker or service to start. Defaults to `run.timeout`, and at least 20."""
+    env: list[str] = Field(default_factory=list)
+    """Variables passed through to the agent or the tools. All but the basics are withheld."""
+    set: dict[Variable, Text] = Field(default_factory=dict)
+    """Variables with literal values."""
+    error_patterns: list[Pattern] = Field(default_factory=list)
+    """In the error output of a failed agent, these mean that it was not its fault."""
+    tool_error_patterns: list[Pattern] = Field(default_factory=list)
+    """In a tool's result, these mean that the call failed."""
+    ignore_paths: list[UrlPath] = Field(default_factory=list)
+    """Globs of requests, such as traces, that the gateway only reports."""
+    reports_calls: bool = False
+    """The agent writes every tool call to PASSGATE_EVIDENCE, so an empty file means none."""
+    watch: list[str] | None = None
+    """Globs of the files that define the agent."""
+
+    @property
+    def is_builtin(self) -> bool:
+        """Its model is passgate's to call, with no gateway between."""
+        return self.type is AgentType.BUILTIN
+
+    @property
+    def is_started_here(self) -> bool:
+        """Only such an agent can be pointed at the gateway, or run from another commit's copy."""
+        return self.type is not AgentType.HTTP or self.start is not None
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        for key in sorted(self.model_fields_set):
+            types = [each for each, keys in _KEYS.items() if key in keys]
+            if types and self.type not in types:
+                raise mistake_at(key, f"{key!r} is only for an agent with type: {', '.join(types)}")
+        if (needed := _NEEDED.get(self.type)) and not getattr(self, needed):
+            raise ValueError(f"an agent with type: {self.type} needs a {needed}")
+        names = [tool_name(tool) for tool in self.tools]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise mistake_at("tools", f"two tools are named {repeated!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _reaches_its_service(self) -> Self:
+        if self.url and ("{port}" in self.url) != bool(self.start):
+            cause = "each trial in flight gets its own service, so `url` needs {port}"
+            raise mistake_at("url", cause if self.start else "{port} needs a `start` command")
+        if not re.search(r"\{(prompt|messages)\}", str(self.body)):
+            cause = 'the body must hold "{prompt}" or "{messages}", in quotes'
+            raise mistake_at("body", cause)
+        if self.reports_calls and not self.is_started_here:
+            raise mistake_at("reports_calls", "only a service with `start` can report its calls")
+        for name in IN_HEADER.findall(" ".join(self.headers.values())):
+            if name not in self.env:
+                raise mistake_at("headers", f"{name} must also be named in agent.env")
+        return self

@@ -1,0 +1,1 @@
+"""`passgate doctor`: one trial, and what passgate made of it."""

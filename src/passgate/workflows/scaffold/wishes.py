@@ -1,0 +1,112 @@
+"""What the options of `init` ask for: which agent, and whether it is behind the gateway."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from passgate.errors import UsageError
+from passgate.suite.agent_config import AgentConfig
+from passgate.suite.documents import explain
+from passgate.workflows.scaffold.command_paths import rooted_command
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_ACTION = re.compile(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+")
+_PROVIDERS = {
+    "OPENAI_API_KEY": "openai",
+    "ANTHROPIC_API_KEY": "anthropic",
+    "GEMINI_API_KEY": "gemini",
+}
+_ADDRESS = re.compile(r"(OPENAI|ANTHROPIC|GEMINI)_\w*(URL|BASE|ENDPOINT)$")
+_CLIENT = re.compile(rb"openai|anthropic|litellm|pydantic.ai|from agents import", re.IGNORECASE)
+_MANIFESTS = ("requirements.txt", "pyproject.toml", "package.json")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    action: str
+    command: str | None = None
+    env: tuple[str, ...] = ()
+    function: str | None = None
+    start: str | None = None
+    url: str | None = None
+    body: str | None = None
+    answer: str | None = None
+    build: str | None = None
+    gateway: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not _ACTION.fullmatch(self.action):
+            raise UsageError("--action takes OWNER/REPOSITORY@REF, or ./FOLDER in this repository")
+        # The value is not shown: it may be NAME=key.
+        if not all(map(_VARIABLE.fullmatch, self.env)):
+            raise UsageError("--env takes the name of a variable, without its value")
+        if sum(each is not None for each in (self.command, self.function, self.url)) > 1:
+            raise UsageError("--command, --function and --url exclude each other")
+        if self.url is None and (self.start or self.body or self.answer):
+            raise UsageError("--start, --body and --answer need --url, such as --url /chat")
+        if self.gateway and self.url and not self.start:
+            raise UsageError("--gateway needs --start: a running service has its own provider")
+
+
+@dataclass(frozen=True)
+class Setup:
+    agent: dict[str, Any]
+    """The keys of `agent`."""
+    gateway: bool
+    providers: dict[str, str]
+    """The variable that holds the key of each."""
+
+
+def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
+    agent = _agent(wishes, root, environ) | ({"build": wishes.build} if wishes.build else {})
+    try:
+        config = AgentConfig.model_validate(agent, context={"root": root})
+    except ValidationError as error:
+        place, cause = explain(error)
+        raise UsageError(f"--{place[0]}: {cause}" if place else cause) from error
+    can = config.is_started_here and not config.is_builtin
+    gateway = can and (
+        _suits_gateway(wishes, config, root) if wishes.gateway is None else wishes.gateway
+    )
+    providers = {_PROVIDERS[name]: name for name in wishes.env if gateway and name in _PROVIDERS}
+    env = [name for name in dict.fromkeys(wishes.env) if name not in providers.values()]
+    return Setup(config.model_dump(mode="json") | {"env": env}, gateway, providers)
+
+
+def _agent(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> dict[str, Any]:
+    if wishes.command is not None:
+        return {"type": "command", "command": rooted_command(wishes.command, root, environ)}
+    if wishes.function is not None:
+        file, colon, name = wishes.function.rpartition(":")
+        function = f"{os.path.relpath(file, root)}:{name}" if file and colon else wishes.function
+        return {"type": "function", "function": function}
+    if wishes.url is None:
+        return {}
+    if wishes.start and Path.cwd() != root:
+        raise UsageError("--start runs in the config file's folder, so run init there")
+    try:
+        body = json.loads(wishes.body or '{"message": "{prompt}", "session": "{session}"}')
+    except ValueError as error:
+        raise UsageError(f"--body is not JSON: {error}") from error
+    host = "http://127.0.0.1:{port}" if wishes.start and wishes.url.startswith("/") else ""
+    keys = {"start": wishes.start, "url": host + wishes.url, "body": body, "answer": wishes.answer}
+    return {"type": "http"} | {key: value for key, value in keys.items() if value is not None}
+
+
+def _suits_gateway(wishes: Wishes, config: AgentConfig, root: Path) -> bool:
+    """A command may call no model at all, or one that the gateway could not stand in for."""
+    if config.command is None:
+        return True
+    if any(map(_ADDRESS.search, wishes.env)):
+        return False
+    if keys := [name for name in wishes.env if re.search("KEY|TOKEN", name)]:
+        return any(name in _PROVIDERS for name in keys)
+    named = [word.partition("{root}/")[2] for word in config.command]
+    files = [root / name for name in (*named, *_MANIFESTS)]
+    return any(os.path.isfile(each) and _CLIENT.search(each.read_bytes()) for each in files)  # noqa: PTH113

@@ -1,0 +1,223 @@
+"""Functions and services: kept warm, one trial at a time, and replaced when they give out."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.agents import Rig, bot
+from support.provider import FakeProvider, Raw, embeddings, fail, sse
+
+warm = pytest.mark.parametrize("kind", ["function", "http"])
+TASK = {"outcome": [{"type": "contains", "value": "yes"}], "script": [{"text": "yes"}]}
+CHILD = """
+    import subprocess, time
+    with open(os.environ["PIDS"], "a") as file:
+        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
+"""
+
+
+def run(scratch, kind, code, prompts, *arguments, agent=None, env=None, **limits):
+    """The trials, in order. No process of the agent may be left."""
+    pids = scratch.root / "pids"
+    agent = {"set": {"PIDS": str(pids)}} | (agent or {})
+    tasks = [{"id": f"t{n}", "prompt": prompt} | TASK for n, prompt in enumerate(prompts)]
+    scratch.write(bot(kind, CHILD + code, agent, run={"concurrency": 1} | limits))
+    scratch.write({"tasks/all.yaml": tasks})
+    scratch.passgate("run", "--out", "run.jsonl", *arguments, env=env)
+    assert [pid for pid in pids.read_text().split() if is_running(pid)] == []
+    return sorted(scratch.trials("run.jsonl"), key=lambda trial: trial["task"])
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def starts(scratch):
+    return len((scratch.root / "pids").read_text().splitlines())
+
+
+@warm
+def test_one_that_dies_or_hangs_fails_with_its_last_output_and_is_replaced(scratch, kind):
+    code = """
+    def reply(prompt):
+        answer = ask(prompt)["content"]
+        print("about to", prompt)
+        if prompt == "die":
+            os._exit(7)
+        if prompt == "hang":
+            time.sleep(600)
+        return answer if prompt != "raise" else 1 / 0
+    """
+    prompts = ["a", "raise", "b", "die", "c", "hang", "d"]
+    trials = run(scratch, kind, code, prompts, timeout=1.5)
+    assert [trial["status"] for trial in trials] == ["pass", "fail"] * 3 + ["pass"]
+    raised, died, hung = (trial["reasons"][0] for trial in trials[1::2])
+    assert "ZeroDivisionError" in raised
+    assert "exited with 7: about to die" in died
+    assert "timed out after 1.5 s: about to hang" in hung
+    assert starts(scratch) == 3
+
+
+@warm
+def test_each_trial_in_flight_has_its_own_process_and_traffic(scratch, kind):
+    code = """
+    def reply(prompt):
+        ask(prompt), time.sleep(0.1)
+        return ask(prompt + " again")["content"]
+    """
+    prompts = [f'{n} "{{session}}" \\ {{messages}}\né' for n in range(8)]
+    with FakeProvider("yes") as provider:
+        trials = run(scratch, kind, code, prompts, "--live", env=provider.env(), concurrency=3)
+    for prompt, trial in zip(prompts, trials, strict=True):
+        said = [each["text"] for each in trial["evidence"]["transcript"] if each["role"] == "user"]
+        assert (said, trial["usage"]["input_tokens"]) == ([prompt, prompt + " again"], 20)
+    assert starts(scratch) <= 3
+
+
+@warm
+def test_a_crash_at_the_start_is_a_failure_with_its_cause(scratch, kind):
+    (trial,) = run(scratch, kind, "    import no_such_module", ["a"])
+    assert (trial["status"], trial["crashed"]) == ("fail", True)
+    assert "No module named 'no_such_module'" in trial["reasons"][0]
+
+
+@warm
+def test_one_that_never_starts_is_an_error_and_is_waited_for_once(scratch, kind):
+    code = "    print('loading'); time.sleep(600)"
+    trials = run(scratch, kind, code, "abc", agent={"start_timeout": 1.5})
+    assert [trial["status"] for trial in trials] == ["error"] * 3
+    assert "timed out after 1.5 s: loading" in trials[2]["reasons"][0]
+    assert starts(scratch) == 1
+
+
+@warm
+def test_an_outage_or_a_named_cause_is_no_failure(scratch, kind):
+    code = """
+    def reply(prompt):
+        answer = ask(prompt)["content"]
+        raise OSError("the database is starting")
+    """
+    agent = {"error_patterns": ["database is starting"]}
+    with FakeProvider(lambda seen: fail(503) if seen.prompt == "a" else "yes") as provider:
+        trials = run(scratch, kind, code, "ab", "--live", env=provider.env(), agent=agent)
+    assert [trial["error"]["kind"] for trial in trials] == ["provider", "runner"]
+
+
+@warm
+def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch, kind):
+    code = """
+    indexed = post({"input": "documents"}, "/v1/embeddings").status == 200
+    def reply(prompt):
+        return ask(prompt)["content"] if indexed else "no"
+    """
+    with FakeProvider(fail(404), embeddings, "yes") as provider:
+        trials = run(scratch, kind, code, "ab", "--live", env=provider.env())
+    assert [trial["status"] for trial in trials] == ["error", "pass"]
+    assert "POST /v1/embeddings" in trials[0]["reasons"][0]
+
+
+@warm
+@pytest.mark.parametrize("when", ["index()", ""])
+def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, when):
+    code = f"""
+        import functools
+        index = functools.cache(lambda: json.load(post({{"input": "all"}}, "/v1/embeddings")))
+        {when}
+        def reply(prompt):
+            return index()["data"] and ask(prompt)["content"]
+    """
+    tasks = [{"id": name, "prompt": name} | TASK for name in "abc"]
+    scratch.git("init", "-q")
+    scratch.write(bot(kind, code, run={"concurrency": 1}, baseline={"trials": 1}))
+    scratch.commit({"tasks/all.yaml": tasks})
+    with FakeProvider(embeddings, "yes") as provider:
+        scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
+    for chosen in ([], ["--task", "c"]):
+        assert {each["state"] for each in scratch.json("check", *chosen)["replays"]} == {"same"}
+
+
+def function_attempt(scratch, code, function="bot.py:reply", **files):
+    config = {"agent": {"type": "function", "function": function}}
+    return Rig(scratch, config, {function.partition(":")[0]: code} | files).live()
+
+
+@pytest.mark.parametrize(
+    ("code", "answer"),
+    [
+        ("async def reply(messages): return messages", '[{"role": "user", "content": "Do it."}]'),
+        ("def reply(question, /, style=1): print('noise'); return question", "Do it."),
+        ("def reply(session, prompt): return len(session)", "36"),
+        ("def reply(prompt): yield from 'ab'", "ab"),
+        ("async def reply(prompt):\n yield 'a'\n yield 'b'", "ab"),
+        ("import asyncio\ndef reply(prompt): return asyncio.run(asyncio.sleep(0, 'a'))", "a"),
+        (
+            "from pydantic import *\nclass A(BaseModel): n: int\nreply = lambda q: A(n=1)",
+            '{"n": 1}',
+        ),
+    ],
+)
+def test_a_function_takes_what_it_names_and_returns_text_or_data(scratch, code, answer):
+    attempt = function_attempt(scratch, code)
+    assert (attempt.evidence.response, attempt.failure, attempt.error) == (answer, None, None)
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def other(prompt): pass", "has no function reply"),
+        ("def reply(a, b): pass", "takes (a, b)"),
+        ("def reply(prompt): return object()", "returned a object"),
+        ("def reply(prompt): raise SystemExit(75)", "exited with 75"),
+    ],
+)
+def test_a_function_that_cannot_be_used_is_an_error(scratch, code, cause):
+    assert cause in function_attempt(scratch, code).error.message
+
+
+def test_a_function_in_a_package_imports_its_neighbours(scratch):
+    files = {"src/app/__init__.py": "", "src/app/words.py": "WORD = 'a'"}
+    code = "from .words import WORD\nfrom app import words\nreply = lambda q: WORD + words.WORD"
+    assert (
+        function_attempt(scratch, code, "src/app/bot.py:reply", **files).evidence.response == "aa"
+    )
+
+
+def running_service(scratch, reply, **agent):
+    with FakeProvider(reply) as service:
+        rig = Rig(scratch, {"agent": {"type": "http", "url": f"{service.root}/ask"} | agent})
+        rig.prompt = '"}, {session}'
+        return rig.live({"TOKEN": "secret"}), service.requests
+
+
+def test_a_running_service_gets_its_values_as_data(scratch):
+    body = {"q": "Q: {prompt}", "all": "{messages}", "n": 1}
+    agent = {"body": body, "headers": {"X-Key": "{env.TOKEN}"}, "env": ["TOKEN"], "answer": "a"}
+    attempt, (seen,) = running_service(scratch, Raw({"a": {"b": 1}}), **agent)
+    assert json.loads(attempt.evidence.response) == {"b": 1}
+    messages = [{"role": "user", "content": '"}, {session}'}]
+    assert seen.body == {"q": 'Q: "}, {session}', "all": messages, "n": 1}
+    assert seen.headers["x-key"] == "secret"
+
+
+@pytest.mark.parametrize(
+    ("reply", "ending"),
+    [
+        (
+            sse('data: {"a": "x"}\r\n\r\ndata: {"b": 1}\n\ndata: {"a": " y"}\n\ndata: [DONE]\n\n'),
+            "x y",
+        ),
+        (Raw({"b": 1}), 'fail: the service\'s reply has no a: {"b": 1}'),
+        (Raw("broken", 500), "fail: the service answered 500: broken"),
+        (Raw("later", 503), "error: the service answered 503: later"),
+    ],
+)
+def test_what_a_running_services_reply_means(scratch, reply, ending):
+    attempt, _ = running_service(scratch, reply, answer="a")
+    said = (attempt.error and f"error: {attempt.error.message}") or (
+        attempt.failure and f"fail: {attempt.failure}"
+    )
+    assert (said or attempt.evidence.response) == ending
