@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test examples lint format
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto
+
+examples: .venv/installed-dev
+	scripts/examples
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
