@@ -44,8 +44,9 @@ def test_its_commands_work(manual):
 
 
 def test_it_lists_every_check_with_its_keys_and_every_name_to_accept():
+    checks = PAGE.partition("### Scripts")[0]
     for name, check in CHECKS.items():
-        [row] = re.findall(rf"^\| `{name}` \|.*", PAGE, re.MULTILINE)
+        [row] = re.findall(rf"^\| `{name}` \|.*", checks, re.MULTILINE)
         keys = {field.alias or key for key, field in check.model_fields.items()} - {"type"}
         assert keys <= set(re.findall(r"`(\w+)`", row))
     assert [hole for hole in Hole if f"`{hole}`" not in PAGE] == []

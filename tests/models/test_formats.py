@@ -100,6 +100,8 @@ def test_a_reply_survives_being_streamed(wire, text, arguments):
     calls = [Call(f"id{number}", "tool", args) for number, args in enumerate(arguments)]
     reply = wire.compose("reply", text, calls)
     turn = wire.read(streamed(wire, reply))
+    if wire is FORMATS["gemini"]:  # Its calls have no ids.
+        calls = [call._replace(id="") for call in calls]
     assert (turn.text, turn.calls) == (text, calls)
 
 
