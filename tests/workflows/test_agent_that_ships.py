@@ -162,3 +162,16 @@ def test_a_cost_cap_stops_at_a_model_of_unknown_price(scratch, provider):
     scratch.write(bot("function", CODE, run=limits) | {"tasks/all.yaml": TASKS})
     result = scratch.json("run", "--live", env=provider.env(model=""), expect=3)
     assert (result["trials"], "no known `price`" in result["problems"][0]) == (1, True)
+
+
+def test_a_service_that_runs_elsewhere_is_never_taken_for_unchanged(scratch, provider):
+    provider.replies = [Raw({"a": "yes"})]
+    agent = {"type": "http", "url": f"{provider.root}/v1/chat/completions", "answer": "a"}
+    scratch.git("init", "-q", "-b", "main")
+    config = {"agent": agent, "baseline": {"trials": 4}}
+    scratch.commit({"passgate.yaml": config, "tasks/all.yaml": TASKS})
+    scratch.passgate("baseline", "refresh", expect=0)
+    provider.replies = [Raw({"a": "no"})]
+    assert gate(scratch, {})[0] == "regression"
+    refresh = scratch.json("baseline", "refresh")
+    assert (refresh["outcome"], refresh["trials_spent"]) == ("stored", 16)

@@ -38,7 +38,9 @@ class Previous:
         settings = suite.config.baseline
         header = header_for(suite, source, Plan())
         holding: set[str] = set()
-        if self.baseline and not force and (old := self.baseline.run.header).created:
+        # A service that runs elsewhere can change while no file does.
+        known = suite.config.agent.is_started_here
+        if self.baseline and known and not force and (old := self.baseline.run.header).created:
             young = datetime.now(UTC) - old.created < timedelta(days=settings.max_age_days)
             if young and old.plan.trials == settings.trials:
                 holding = self.holding(header)
