@@ -57,3 +57,9 @@ def test_it_fails_where_a_request_is_not_served(scratch):
 )
 def test_a_mask_is_narrow_or_there_is_none(recorded, sent, masks):
     assert masks_for(recorded, sent) == masks
+
+
+def test_a_crash_may_be_laid_on_the_script_only_after_a_request(scratch):
+    for code, hinted in [("ask(prompt); 1 / 0", True), ("1 / 0", False)]:
+        scratch.write(bot("function", f"def reply(prompt): {code}") | {"tasks/a.yaml": TASK})
+        assert ("script may be at fault" in scratch.passgate("doctor", expect=1).stdout) is hinted

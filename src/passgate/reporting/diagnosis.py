@@ -20,6 +20,9 @@ from passgate.reporting.document import (
 )
 
 MOST_CALLS = 20
+_SCRIPT_MAY_NOT_FIT = (
+    " The script may be at fault: it needs a step for each request, a guardrail's too."
+)
 
 
 def describe_diagnosis(found: Diagnosis) -> Document:
@@ -32,7 +35,10 @@ def describe_diagnosis(found: Diagnosis) -> Document:
     if evidence.response:
         body.append(Paragraph(["Its answer: ", Quote(evidence.response)]))
     if found.source is not Source.LIVE:
-        body.append(Paragraph(["The task's script answered. With --live, the providers do."]))
+        hint = _SCRIPT_MAY_NOT_FIT if trial.crashed and trial.models else ""
+        body.append(
+            Paragraph([f"The task's script answered. With --live, the providers do.{hint}"])
+        )
     if trial.models:
         body += [Heading("Providers and models"), traffic.models_table(trial.models)]
     elif not found.behind_gateway:
