@@ -4,7 +4,7 @@ import pytest
 
 from passgate.records import ErrorKind
 from support.agents import command_rig, step
-from support.provider import KEY, FakeProvider, Raw, Say, call, embeddings, fail
+from support.provider import HANG, KEY, FakeProvider, Raw, Say, call, embeddings, fail
 
 SEARCH_KEY = "search-0123456789abcdef"
 SEARCH = """
@@ -140,3 +140,58 @@ def test_parallel_results_replay_in_any_order(scratch):
     attempt, _, rig = run(scratch, code, Say(calls=call("a").calls + call("b").calls), "done")
     rig.prompt = "Backwards."
     assert rig.replay(attempt).difference is None
+
+
+GIVES_UP = """
+    def tried(text):
+        try:
+            return ask(text, timeout=0.8)["content"]
+        except TimeoutError:
+            return "Sorry."
+"""
+
+
+@pytest.mark.parametrize("outage", [fail(503, retry_after=30), HANG])
+@pytest.mark.parametrize(("then", "excused"), [("", True), ("b", True), ("a", False)])
+def test_an_agent_that_stops_waiting_and_carries_on_met_an_outage(scratch, outage, then, excused):
+    code = f"{GIVES_UP}\n    print(tried('a'), {then!r} and tried({then!r}))"
+    attempt, _, _ = run(scratch, code, outage, "done", model={"retries": 2})
+    assert (attempt.error and attempt.error.kind) == (ErrorKind.PROVIDER if excused else None)
+
+
+def test_a_request_that_a_guardrail_made_needless_is_no_outage(scratch):
+    code = """
+        import threading
+        threading.Thread(target=ask, args=["main"], daemon=True).start()
+        print(ask("guard")["content"])
+    """
+    attempt, _, _ = run(scratch, code, lambda s: HANG if s.prompt == "main" else Say("no", delay=1))
+    assert (attempt.error, attempt.evidence.response) == (None, "no")
+
+
+def test_a_key_that_a_service_echoes_as_it_was_sent_stays_hidden(scratch):
+    key = "Zx9+kQ/abc123DEF456ghi789=="
+    with FakeProvider("done") as provider, FakeProvider(lambda seen: Raw(seen.path)) as search:
+        rig = with_search(scratch, search.root)
+        attempt = rig.live(provider.env() | {"SEARCH_KEY": key}, record=True)
+    assert "%2B" in search.requests[0].path
+    assert "abc123DEF456" not in str(provider.requests) + str(attempt)
+
+
+@pytest.mark.parametrize(
+    ("reply", "refused"),
+    [
+        (Raw({"message": "Invalid API key"}, 403), True),
+        (Raw({"message": "Forbidden"}, 403), True),
+        (Raw("<h1>Access denied</h1>", 403), True),
+        (fail(400, "API key not valid"), True),
+        (Raw({"message": "That order is another customer's"}, 403), False),
+        (fail(404, "no such order"), False),
+    ],
+)
+def test_a_services_refused_key_is_told_from_its_answer(scratch, reply, refused):
+    with FakeProvider("done") as provider, FakeProvider(reply) as search:
+        attempt = with_search(scratch, search.root).live(
+            provider.env() | {"SEARCH_KEY": SEARCH_KEY}
+        )
+    assert bool(attempt.error and attempt.error.fatal) is refused

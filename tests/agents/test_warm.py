@@ -221,3 +221,17 @@ def test_what_a_running_services_reply_means(scratch, reply, ending):
         attempt.failure and f"fail: {attempt.failure}"
     )
     assert (said or attempt.evidence.response) == ending
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"),
+    [
+        ({"url": "http://127.0.0.1:80{port}/chat"}, "Port out of range"),
+        ({"url": "http://127.0.0.1:{port}/a\nb"}, "the URL is not valid"),
+        ({"headers": {"Content-Length": 3}}, "passgate sets Content-Length itself"),
+        ({"headers": {"X Y": "z"}}, "cannot be the name of a header"),
+    ],
+)
+def test_a_request_that_cannot_be_sent_is_a_mistake_in_the_config(scratch, agent, cause):
+    scratch.write(bot("http", "", agent) | {"tasks/a.yaml": {"id": "a", "prompt": "a"} | TASK})
+    assert cause in scratch.passgate("doctor", expect=2).stderr

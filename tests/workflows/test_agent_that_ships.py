@@ -175,3 +175,49 @@ def test_a_service_that_runs_elsewhere_is_never_taken_for_unchanged(scratch, pro
     assert gate(scratch, {})[0] == "regression"
     refresh = scratch.json("baseline", "refresh")
     assert (refresh["outcome"], refresh["trials_spent"]) == ("stored", 16)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [("0", "2", "inconclusive"), ("0.2", "None", "inconclusive"), ("0.2", "0", "pass")],
+)
+def test_a_change_to_a_replaced_parameter_is_no_pass(scratch, provider, old, new, verdict):
+    code = f"def reply(prompt): return ask(prompt, model='good', temperature={old})['content']"
+    env = provider.env(model="")
+    publish(scratch, env, code=code, model={"params": {"temperature": 0}})
+    edit(scratch, f"temperature={old}", f"temperature={new}")
+    assert {each["state"] for each in scratch.json("check")["replays"]} == {"stale"}
+    assert gate(scratch, env)[0] == verdict
+
+
+def test_a_part_that_moves_to_another_parts_model_is_seen_with_a_new_prompt(scratch, provider):
+    plan = 'ask({"role": "system", "content": "Plan."}, prompt, model="good"); return'
+    env = provider.env(model="good")
+    publish(scratch, env, code=CODE.replace("return", plan))
+    edit(scratch, '"Help."}, prompt, model="good"', '"Help!"}, prompt, model="small"')
+    assert "request-replaced" in gate(scratch, env)[1]
+
+
+def test_a_change_in_what_a_warm_agent_asks_of_a_service_is_stale(scratch, provider):
+    code = """
+        import functools, uuid
+        login = functools.cache(lambda: post({}, "/providers/shop/login").read())
+        def reply(prompt):
+            login()
+            headers = {"ledger": "real", "traceparent": uuid.uuid4().hex}
+            post({"order": prompt}, "/providers/shop/refund", **headers)
+            return ask(prompt, model="good")["content"]
+    """
+    with FakeProvider(Raw("done")) as shop:
+        providers = {"shop": {"base_url": shop.root, "url_env": "SHOP_URL"}}
+        publish(scratch, provider.env(model=""), code=code, providers=providers)
+    for state, *change in [
+        ("same", "def reply", "def  reply"),
+        ("stale", 'post({"order"', '0 and post({"order"'),
+        ("stale", 'post({"order"', 'for _ in "ab": post({"order"'),
+        ("stale", '"real"', '"test"'),
+        ("stale", shop.root, f"{shop.root}/old", "passgate.yaml"),
+    ]:
+        edit(scratch, *change)
+        assert {each["state"] for each in scratch.json("check")["replays"]} == {state}, change
+        scratch.git("checkout", ".")

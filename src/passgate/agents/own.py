@@ -16,7 +16,7 @@ from passgate.agents.trial_model import ModelSource, TrialModel
 from passgate.errors import RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
-from passgate.models.recording import HTTP
+from passgate.models.recording import HTTP, only_reads
 from passgate.records import Exchange
 from passgate.suite.suite import Project
 
@@ -52,7 +52,7 @@ class OwnAgent:
         try:
             attempt = await self._run(seat, assignment, model)
             # What it lacked may be missing from what it keeps, such as an index.
-            keep = seat.is_fit and not (model and model.session.is_lost)
+            keep = seat.is_fit and not (model and model.went_without)
         finally:
             await self._leave(seat, keep=keep)
         return replace(attempt, waited=waited)
@@ -105,7 +105,7 @@ class OwnAgent:
         if model and trial:
             seat.setup = _as_setup(model.exchanges)
             trial.session.unserved += model.session.unserved
-        if not (ending or (model and model.session.refusal)):
+        if not (ending or (model and (model.session.refusal or model.went_without))):
             return None
         ending = ending or Ending()
         if ending.timed_out:
@@ -127,9 +127,15 @@ class OwnAgent:
         if not seat.trials and seat.program.is_warm:
             # Many programs build their index at the first request.
             seat.setup += _as_setup([each for each in own if each.api == HTTP])
-            own = [each for each in own if each.api != HTTP]
+            own = [
+                each.model_copy(update={"maybe_setup": each.api == HTTP})
+                for each in own
+                if not only_reads(each)
+            ]
         seat.trials += 1
-        return replace(attempt, exchanges=[*seat.setup, *own] if attempt.exchanges else [])
+        sent = [each.request for each in own]
+        setup = [each for each in seat.setup if only_reads(each) or each.request not in sent]
+        return replace(attempt, exchanges=[*setup, *own] if attempt.exchanges else [])
 
 
 async def _served(seat: Seat, model: TrialModel | None, work: Awaitable[T]) -> T | Ending:
@@ -150,6 +156,7 @@ async def _served(seat: Seat, model: TrialModel | None, work: Awaitable[T]) -> T
         finally:
             if model:
                 model.session.on_lost = None
+                model.waits.end()
 
 
 def _as_setup(exchanges: list[Exchange]) -> list[Exchange]:

@@ -29,9 +29,9 @@ def request_for(
             value = IN_HEADER.sub(lambda found: env[found[1]].strip(), filled(template, session))
         except KeyError as missing:
             raise RunnerError(f"the header {name} needs the variable {missing.args[0]}") from None
-        if not ((name + value).isascii() and (name + value).isprintable()):
+        if not (value.isascii() and value.isprintable()):
             raise RunnerError(f"the header {name} holds characters that HTTP does not allow")
-        headers[name.lower()] = value
+        headers[name.lower()] = value.strip()
     content = dump(_body(config.body, assignment)).encode(errors="replace")
     return httpx.Request("POST", filled(url, session), headers=headers, content=content)
 

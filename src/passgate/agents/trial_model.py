@@ -46,6 +46,11 @@ class TrialModel:
     def exchanges(self) -> list[Exchange]:
         return self.backend.exchanges if isinstance(self.backend, Recorder) else []
 
+    @property
+    def went_without(self) -> bool:
+        """Whether the agent was left without a reply that it needed."""
+        return self.session.is_lost or self.waits.excuse() is not None
+
     def settle(self, attempt: Attempt, *, timed_out: bool) -> Attempt:
         """Add what the model's side knows to what the agent's side saw."""
         uses = self.session.meter.uses(paid=self.is_paid)
@@ -60,8 +65,7 @@ class TrialModel:
             attempt = replace(attempt, differences=self.backend.differences)
         if self.session.refusal:
             return _refused(attempt, self.session.refusal)
-        gave_out = timed_out or attempt.crashed
-        if gave_out and (excuse := self.waits.excuse(timed_out=timed_out)):
+        if excuse := self.waits.excuse(timed_out=timed_out, crashed=attempt.crashed):
             return excused(attempt, TrialError(kind=ErrorKind.PROVIDER, message=excuse))
         if isinstance(self.backend, ReplayedModel):
             return replace(attempt, shortfall=self.backend.shortfall)
@@ -137,6 +141,7 @@ class ModelSource:
             Places(assignment.workspace, project.root, assignment.session),
             real_keys(project),
             params,
+            {name: each.base_url or "" for name, each in project.config.providers.items()},
             self._model.name,
             name_is_known="name" not in model_overrides(project.environ),
         )

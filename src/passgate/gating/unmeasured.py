@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from passgate.gating.aligned import Aligned
 from passgate.gating.base_agent import BaseAgent
+from passgate.models.meter import MOST_FIXED_VALUES
 from passgate.records import Code, Finding, Run, RunHeader, Source, Trial
 
 
@@ -50,11 +51,11 @@ class _Asked:
         """By prompt."""
         self.parts: Counter[str] = Counter()
         """For each name, the most prompts that it had in one trial."""
-        self.values: dict[str, set[str]] = defaultdict(set)
-        """By replaced parameter."""
+        self.values: dict[tuple[str | None, str], set[str]] = defaultdict(set)
+        """By provider and key of `params`."""
         for use in (use for trial in self.trials for use in trial.models):
-            for key, value in use.replaced.items():
-                self.values[key].add(value)
+            for key, values in use.own.items():
+                self.values[use.provider, key].update(values)
             if not use.provider and (name := use.asked or use.name):
                 self.parts |= Counter({name: len(use.prompts)})
                 for prompt in use.prompts:
@@ -62,14 +63,17 @@ class _Asked:
 
     def changes_from(self, before: "_Asked") -> dict[str, str]:
         """By task, one of them in words."""
-        gone = before.parts.keys() - self.parts.keys()
+        lessened = set(before.parts - self.parts)
         changes = {}
         for trial in self.trials:
             for use in trial.models:
-                for key, value in use.replaced.items():
+                for key in use.replaced:
+                    former = before.values[use.provider, key]
+                    new = set(use.own.get(key, ())) - former
                     # One that varied already, as a computed limit does, says nothing.
-                    if len(former := before.values[key]) == 1 and value not in former:
-                        changes[trial.task] = f"asks for {key} {value}, not {min(former)}"
+                    if new and 0 < len(former) <= MOST_FIXED_VALUES:
+                        was = " or ".join(sorted(former))
+                        changes[trial.task] = f"asks for {key} {min(new)}, not {was}"
                 if not use.asked:
                     continue
                 by_prompt = (before.names[prompt] for prompt in use.prompts)
@@ -77,9 +81,9 @@ class _Asked:
                     (names for names in by_prompt if names and use.asked not in names), set()
                 )
                 if use.asked not in before.parts:
-                    former = former or gone or set(before.parts)
+                    former = former or lessened or set(before.parts)
                 elif len(use.prompts) > before.parts[use.asked]:
-                    former = former or gone
+                    former = former or lessened
                 if former:
                     was = " or ".join(sorted(former))
                     changes[trial.task] = f"asks for {use.asked}, not {was}; {use.name} answered"

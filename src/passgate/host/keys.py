@@ -38,7 +38,7 @@ def conceal(text: str) -> str:
 
 
 def redact(text: str, keys: Iterable[str]) -> str:
-    """Also where a key has been escaped as JSON or Python does it, or indented."""
+    """Also where a key has been escaped as JSON, Python or a URL does it, or indented."""
     for key in keys:
         if len(key) >= SHORTEST_KEY:
             text = _spellings(key).sub(REDACTED, text)
@@ -70,10 +70,11 @@ def _spelt(piece: str) -> str:
     if re.fullmatch(_WORD, piece):
         return re.escape(piece)
     if piece[0] in _BLANKS:
-        blank = rf"(?:[{_BLANKS}]|{_ESCAPE}[nrt])"
+        blank = rf"(?:[{_BLANKS}]|{_ESCAPE}[nrt]|%20|\+)"
         return f"(?:{blank}{{{len(piece)}}}|{blank}+)"
     if piece[0] == "\\":
         return rf"\\{{{len(piece)},{len(piece) * 16}}}"
     written = {piece, json.dumps(piece)[1:-1], ascii(piece)[1:-1], f"\\u{ord(piece):04x}"}
+    written.add("".join(f"%{byte:02x}" for byte in piece.encode(errors="replace")))
     forms = (_ESCAPE.join(map(re.escape, each.split("\\"))) for each in sorted(written))
     return rf"(?:(?i:{'|'.join(forms)})|{_ESCAPE}{re.escape(piece)})"

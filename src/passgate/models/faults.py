@@ -41,6 +41,7 @@ _BROKEN_CALL = _any_of("(failed to parse|error parsing) tool call", r"\btool_use
 _BROKEN_HISTORY = _any_of(
     r"\btool_(call|use)_ids?\b", r"\bcall_id", r"\btool_result\b", "no tool output"
 )
+_OF_ACCESS = _any_of("key|token|credential|authenticat|signature|quota|rate.?limit|subscri")
 _MODERATED = _any_of("moderation", "flagged")
 _DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 _CODE_KEYS = ("type", "code", "status", "error_code", "reason")
@@ -107,6 +108,18 @@ def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     error = Refusal(cause, message, status if status >= 400 else _BAD_GATEWAY, body)
     error.wait = wait
     return error
+
+
+def is_answer(status: int, content: Any) -> bool:
+    """Whether a service's error, such as "not found", is the agent's to deal with."""
+    if status == 403:
+        # Only a reason that is about the request tells it from a refused key.
+        reasons = content.values() if isinstance(content, dict) else ()
+        has_reason = any(isinstance(each, dict) or " " in str(each) for each in reasons)
+        return has_reason and not _OF_ACCESS.search(as_text(content))
+    if not 400 <= status < 500:
+        return status == 304
+    return status not in (402, 408, 429) and _judge(status, content, None)[0] is not Cause.FATAL
 
 
 def refusal_within(payload: Json) -> Refusal | None:

@@ -9,6 +9,8 @@ from passgate.models.wire import Said, dump
 from passgate.records import ModelUse, Role, Usage
 from passgate.suite.config import Config
 
+MOST_FIXED_VALUES = 3
+"""A parameter with more values than this is taken to be computed."""
 _MOST_PROMPTS = 4
 _LONGEST_TEXT = 200
 
@@ -20,6 +22,7 @@ class Tab:
     requests: int = 0
     usages: list[Usage | None] = field(default_factory=list)
     replaced: dict[str, str] = field(default_factory=dict)
+    own: dict[str, list[str]] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
 
 
@@ -41,8 +44,12 @@ class Meter:
         tab.requests += 1
         if isinstance(request, Request) and request.target.path:
             for key, value in self._params.get(provider, {}).items():
-                if request.body.get(key, value) != value:
-                    tab.replaced.setdefault(key, dump(request.body[key])[:_LONGEST_TEXT])
+                text = dump(own := request.body.get(key))[:_LONGEST_TEXT]
+                if own != value and tab.replaced.get(key, "null") == "null":
+                    tab.replaced[key] = text
+                values = tab.own.setdefault(key, [])
+                if text not in values and len(values) <= MOST_FIXED_VALUES:
+                    values.append(text)
             if len(tab.prompts) < _MOST_PROMPTS and (prompt := _prompt(request)) not in tab.prompts:
                 tab.prompts.append(prompt)
         return tab
@@ -54,6 +61,7 @@ class Meter:
                 name=name,
                 asked=asked,
                 replaced=tab.replaced,
+                own=tab.own,
                 requests=tab.requests,
                 usage=Usage.total(tab.usages) if paid else Usage(),
                 prompts=tab.prompts,

@@ -49,7 +49,7 @@ class Provider:
         """Raises Refusal."""
         outgoing = self._outgoing.model_call(request)
         tiers = self._tiers(self._endpoint.name or request.model)
-        with waits.one() as wait:
+        with waits.one((request.target.path, request.body)) as wait:
             receiver = Receiver(request, self._endpoint.key, wait)
             body, turn = await self._with_retries(outgoing, receiver.receive, wait)
         usage = await priced(turn.usage, tiers, wait.deadline)
@@ -58,13 +58,12 @@ class Provider:
     async def forward(self, request: ServiceRequest, waits: Waits) -> ServiceReply:
         """Raises Refusal."""
         outgoing = self._outgoing.other(request)
-        # A service may have acted on a request that it then failed to answer.
-        harmless = request.embeds or request.counts_tokens or request.target.method == "GET"
-        with waits.one() as wait:
+        needed = (request.target.path, request.target.query, request.content)
+        with waits.one(None if request.is_probe else needed) as wait:
             receive = partial(receive_other, request, self._endpoint, wait)
             if request.is_probe:
                 return await self._once(outgoing, receive)
-            reply = await self._with_retries(outgoing, receive, wait, repeatable=harmless)
+            reply = await self._with_retries(outgoing, receive, wait, repeatable=request.only_reads)
         if reply.usage and reply.usage.tokens:
             usage = await priced(reply.usage, self._tiers(request.model), wait.deadline)
             return replace(reply, usage=usage)

@@ -10,15 +10,22 @@ from httpx_sse import EventSource, ServerSentEvent
 
 from passgate.host.json_text import as_text
 from passgate.host.keys import redact
-from passgate.models.faults import Cause, Refusal, quote, refusal, refusal_within
-from passgate.models.requests import NOT_FORWARDED, Reply, Request, ServiceReply, ServiceRequest
+from passgate.models.faults import Cause, Refusal, is_answer, quote, refusal, refusal_within
+from passgate.models.requests import (
+    KEY_MARK,
+    NOT_FORWARDED,
+    Reply,
+    Request,
+    ServiceReply,
+    ServiceRequest,
+    swapped,
+)
 from passgate.models.waiting import Wait
 from passgate.models.wire import MISSHAPEN, Event, Json, as_value, dump, parse
 from passgate.records import Usage
 from passgate.suite.endpoints import Endpoint
 
 _DRAIN_SECONDS = 0.05
-_NOT_ANSWERS = (401, 402, 408, 429)
 T = TypeVar("T")
 
 
@@ -104,12 +111,13 @@ async def receive_other(
 ) -> ServiceReply:
     """The reply to a request that is no model call. Raises Refusal."""
     status, keys = response.status_code, [endpoint.key]
+    basic = request.target.headers.get("authorization", "")
+    if basic.startswith("Basic ") and endpoint.key:
+        keys.append(swapped(basic, KEY_MARK, endpoint.key).removeprefix("Basic "))
     content = redact((await response.aread()).decode("latin-1"), keys).encode("latin-1")
     body = as_value(content.decode(errors="replace"))
     is_of_models = endpoint.sdk or request.embeds
-    # A service's "not found" is an answer like any other, and the agent's to deal with.
-    answered = status == 304 or (400 <= status < 500 and status not in _NOT_ANSWERS)
-    if not (response.is_success or (answered and not is_of_models)):
+    if not (response.is_success or (is_answer(status, body) and not is_of_models)):
         raise refusal(status, body, response.headers)
     within = isinstance(body, dict) and refusal_within({"error": body.get("error")})
     if is_of_models and within:

@@ -12,12 +12,18 @@ from passgate.models.backend import Backend
 from passgate.models.faults import Refusal
 from passgate.models.masks import Places, map_text
 from passgate.models.requests import KEY_MARK, Reply, Request, ServiceReply, ServiceRequest, Target
-from passgate.models.wire import Json
+from passgate.models.routing import is_service
+from passgate.models.wire import Json, dump
 from passgate.records import Exchange
 
 HTTP = "http"
 """The `api` of an exchange that is no model call."""
 _FEATURE_HEADER = re.compile(r"(?!x-stainless)(?:.*-(?:beta|features?)|anthropic-version)")
+_INCIDENTAL = re.compile(
+    r"^(accept|content-type|x-stainless)|user-agent|client|sdk|trace|baggage|date|timestamp"
+    r"|(request|correlation)-?id|idempotency|nonce|auth|key|token|secret|signature"
+)
+"""Headers that describe the client, differ in every request, or may hold a credential."""
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
 
 
@@ -27,6 +33,8 @@ class Notation:
     keys: Sequence[str]
     params: Mapping[str | None, Json]
     """What the config file puts into each provider's requests."""
+    addresses: Mapping[str, str]
+    """Of `providers`."""
     name: str | None = None
     """`model.name`."""
     name_is_known: bool = True
@@ -37,8 +45,14 @@ class Notation:
         target = request.target
         if isinstance(request, ServiceRequest):
             return Exchange(
-                api=HTTP, provider=target.provider, request=self.hidden(_other(request)), reply={}
+                api=HTTP,
+                provider=target.provider,
+                options=self.hidden(self._service_options(request)),
+                request=self.hidden(_other(request)),
+                reply={},
             )
+        params = self.params.get(target.provider, {})
+        own = {f"its own {key}": dump(request.body.get(key)) for key in params if target.path}
         body = {key: value for key, value in request.body.items() if key != "model"}
         if target.provider or self.name_is_known:
             name = (not target.provider and self.name) or request.model
@@ -47,10 +61,17 @@ class Notation:
             api=request.format.API,
             provider=target.provider,
             asked=request.model,
-            options=self.hidden(_options(target)),
-            request=self.hidden(body | self.params.get(target.provider, {})),
+            options=self.hidden(_options(target) | own),
+            request=self.hidden(body | params),
             reply={},
         )
+
+    def _service_options(self, request: ServiceRequest) -> dict[str, str] | None:
+        target = request.target
+        if request.embeds or not is_service(target):
+            return None
+        headers = {n: value for n, value in target.headers.items() if not _INCIDENTAL.search(n)}
+        return {"base_url": self.addresses.get(target.provider or "", "")} | headers
 
     def hidden(self, value: Any) -> Any:
         return map_text(value, lambda text: self.places.hide(redact(text, self.keys)))
@@ -70,6 +91,20 @@ def _other(request: ServiceRequest) -> Json:
     query = [unquote_plus(pair) for pair in target.query.split("&") if pair]
     query.sort(key=lambda pair: pair.partition("=")[0])
     return {"method": target.method, "path": target.path, "query": query, "body": body}
+
+
+def only_reads(exchange: Exchange) -> bool:
+    return exchange.api == HTTP and _request_of(exchange).only_reads
+
+
+def is_of_service(exchange: Exchange) -> bool:
+    request = _request_of(exchange)
+    return exchange.api == HTTP and is_service(request.target) and not request.embeds
+
+
+def _request_of(exchange: Exchange) -> ServiceRequest:
+    method, path = (str(exchange.request.get(key)) for key in ("method", "path"))
+    return ServiceRequest(Target(exchange.provider, method, path))
 
 
 def written_reply(reply: ServiceReply) -> Json:

@@ -9,8 +9,8 @@ from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal, refusal
 from passgate.models.masks import map_text
 from passgate.models.matching import ABSENT, Difference, differences, essence, masked
-from passgate.models.recording import HTTP, Notation, read_reply
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
+from passgate.models.recording import HTTP, Notation, is_of_service, only_reads, read_reply
+from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.routing import is_service
 from passgate.models.wire import MISSHAPEN, Json
 from passgate.records import Exchange
@@ -45,7 +45,7 @@ class ReplayedModel(Backend):
         self._masks = masks
         self._services = services
         if services:
-            exchanges = [each for each in exchanges if not _is_of_service(each)]
+            exchanges = [each for each in exchanges if not is_of_service(each)]
         recorded = [_Recorded(self._comparable(each), each) for each in exchanges]
         self._unused = [each for each in recorded if not each.exchange.setup]
         self._setup = [each for each in recorded if each.exchange.setup]
@@ -90,7 +90,8 @@ class ReplayedModel(Backend):
                 if not _differences(recorded, sent):
                     # What sets a worker up may be needed again, but others that match come first.
                     del pool[index]
-                    pool += [_Recorded(recorded, exchange)] if exchange.setup else []
+                    again = exchange.setup and (exchange.api != HTTP or only_reads(exchange))
+                    pool += [_Recorded(recorded, exchange)] if again else []
                     return exchange.status, map_text(exchange.reply, self._notation.places.restore)
         if isinstance(request, ServiceRequest) and request.is_probe:
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
@@ -123,13 +124,6 @@ class ReplayedModel(Backend):
         nearest = min((_differences(recorded, sent) for recorded in alike), key=len)
         self.differences = self.differences or nearest
         return f"{what}: {nearest[0]}"
-
-
-def _is_of_service(exchange: Exchange) -> bool:
-    if exchange.api != HTTP:
-        return False
-    request = ServiceRequest(Target(exchange.provider, path=str(exchange.request.get("path"))))
-    return is_service(request.target) and not request.embeds
 
 
 def _differences(recorded: Json, sent: Json) -> list[Difference]:

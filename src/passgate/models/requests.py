@@ -141,6 +141,11 @@ class ServiceRequest:
     def counts_tokens(self) -> bool:
         return self.target.path.endswith(_TOKEN_COUNTS)
 
+    @property
+    def only_reads(self) -> bool:
+        """A service may act on any other request, even on one that it then fails to answer."""
+        return self.embeds or self.counts_tokens or self.target.method in ("GET", "HEAD", "OPTIONS")
+
 
 @dataclass(frozen=True)
 class ServiceReply:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from passgate.host.deadline import Deadline
 from passgate.models.faults import Refusal
@@ -43,37 +44,50 @@ class Wait:
         self.wasted += time.monotonic() - self._sent
 
 
+class _Abandoned(NamedTuple):
+    request: object
+    trouble: Refusal | None
+    silence: float
+    """Zero if the wait was an ordinary one, as of an agent that loops or whose guardrail trips."""
+
+
 class Waits:
     def __init__(self, deadline: Deadline) -> None:
         self._deadline = deadline
         self._longest = 0.0
         self._wasted = 0.0
-        self._abandoned_after = 0.0
-        self._abandoned_in: Refusal | None = None
+        self._ended: float | None = None
+        self._abandoned: list[_Abandoned] = []
 
     @contextmanager
-    def one(self) -> Iterator[Wait]:
+    def one(self, request: object) -> Iterator[Wait]:
+        """Only a reply to an equal `request` makes up for an abandoned one. None is not needed."""
         wait = Wait(self._deadline)
         try:
             yield wait
         except asyncio.CancelledError:
-            self._abandoned_after = max(self._abandoned_after, wait.silence)
-            self._abandoned_in = wait.trouble or self._abandoned_in
+            silence = wait.silence - (time.monotonic() - self._ended if self._ended else 0)
+            is_long = silence > 2 * self._longest
+            self._abandoned.append(_Abandoned(request, wait.trouble, silence if is_long else 0))
             raise
         else:
-            self._abandoned_after, self._abandoned_in = 0.0, None
+            self._abandoned = [a for a in self._abandoned if a.request not in (None, request)]
         finally:
             self._longest = max(self._longest, wait.longest)
             self._wasted += wait.wasted
 
-    def excuse(self, *, timed_out: bool) -> str | None:
-        """How the provider is to blame, if it is, for an agent that timed out or crashed."""
-        if self._abandoned_in:
-            return f"the agent stopped while waiting for the provider: {self._abandoned_in}"
+    def end(self) -> None:
+        """The agent has ended, and waits for nothing any more."""
+        self._ended = time.monotonic()
+
+    def excuse(self, *, timed_out: bool = False, crashed: bool = False) -> str | None:
+        """How the provider is to blame, if it is, for whatever the agent did without its reply."""
+        abandoned = [a for a in self._abandoned if timed_out or crashed or a.request is not None]
+        if trouble := next((each.trouble for each in abandoned if each.trouble), None):
+            return f"the agent stopped while waiting for the provider: {trouble}"
         notable = self._deadline.seconds * _NOTABLE_SHARE if timed_out else _SHORTEST_CLIENT_TIMEOUT
-        # An agent that loops also ends in the middle of a request, but after an ordinary wait.
-        if self._abandoned_after > max(notable, 2 * self._longest):
-            return f"the provider had sent nothing for {self._abandoned_after:.1f} s"
+        if (silence := max((each.silence for each in abandoned), default=0)) > notable:
+            return f"the provider had sent nothing for {silence:.1f} s"
         if timed_out and self._wasted > notable:
             return f"the provider's failed replies took {self._wasted:.1f} s of the agent's time"
         return None

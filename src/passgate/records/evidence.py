@@ -103,7 +103,9 @@ class ModelUse(Record):
     asked: str | None = None
     """The model that the agent asked for, where `model.name` replaced it."""
     replaced: dict[str, str] = Field(default_factory=dict)
-    """The agent's own parameters that `params` replaced, as JSON."""
+    """The agent's own parameters that `params` replaced, as JSON; null for one that it added."""
+    own: dict[str, list[str]] = Field(default_factory=dict)
+    """For each key of `params`, the first few values that the agent gave it; null for none."""
     requests: int = 0
     usage: Usage | None = None
     prompts: list[str] = Field(default_factory=list)
@@ -111,7 +113,7 @@ class ModelUse(Record):
 
     @classmethod
     def totals(cls, uses: Iterable[Self]) -> list[Self]:
-        """One for each model, without `prompts`."""
+        """One for each model, without `own` and `prompts`."""
         groups: dict[tuple[str, str, str], list[Self]] = {}
         for use in uses:
             groups.setdefault((use.provider or "", use.name or "", use.asked or ""), []).append(use)
@@ -121,6 +123,7 @@ class ModelUse(Record):
                     "replaced": {key: text for use in group for key, text in use.replaced.items()},
                     "requests": sum(use.requests for use in group),
                     "usage": Usage.total(use.usage for use in group),
+                    "own": {},
                     "prompts": [],
                 }
             )

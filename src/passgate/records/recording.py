@@ -16,9 +16,11 @@ class Exchange(Record):
     asked: str | None = None
     """The model that the agent asked for."""
     options: dict[str, str] | None = None
-    """The query, and the headers that turn features on. None if they were not recorded."""
+    """What counts beside the body, such as the query and headers. None if it was not recorded."""
     setup: bool = False
     """It was made once for a worker or service, so a replay may need it or not."""
+    maybe_setup: bool = False
+    """A replay must make it, though a worker or service may have needed it only the first time."""
     request: dict[str, Any]
     status: int = 200
     reply: dict[str, Any]

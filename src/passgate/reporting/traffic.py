@@ -40,6 +40,7 @@ def interference_with(
                 ".",
             ]
             for key, value in use.replaced.items()
+            if value != "null"
         )
     lines += (
         [Quote(request), f" was not served, in {count(trials, 'trial')}."]

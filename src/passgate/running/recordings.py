@@ -24,7 +24,7 @@ def best_recordings(recordings: Iterable[Recording]) -> dict[str, Recording]:
     """One for each task, of a trial that passed if there is one."""
     best: dict[str, Recording] = {}
     for recording in recordings:
-        if _improves(recording, best[recording.task].status if recording.task in best else None):
+        if _worth(recording) > _worth(best.get(recording.task)):
             best[recording.task] = recording
     return best
 
@@ -45,20 +45,22 @@ class RecordingFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         found = best_recordings(read_recordings(path))
-        self._kept = {task: recording.status for task, recording in found.items()}
+        self._kept = {task: _worth(recording) for task, recording in found.items()}
         if path.exists():
             # Written again, so that nothing is appended to a line that a kill tore.
             path.write_bytes(b"".join(map(line_of, found.values())))
 
     def offer(self, recording: Recording) -> None:
-        if not _improves(recording, self._kept.get(recording.task)):
+        if _worth(recording) <= self._kept.get(recording.task, _worth(None)):
             return
         line = line_of(recording)
         if len(line) <= RECORDING_LIMIT:
             with self._path.open("ab") as file:
                 file.write(line)
-            self._kept[recording.task] = recording.status
+            self._kept[recording.task] = _worth(recording)
 
 
-def _improves(recording: Recording, kept: Status | None) -> bool:
-    return recording.status is not Status.ERROR and kept not in (Status.PASS, recording.status)
+def _worth(recording: Recording | None) -> tuple[bool, ...]:
+    if recording is None or recording.status is Status.ERROR:
+        return ()
+    return recording.status is Status.PASS, not any(e.maybe_setup for e in recording.exchanges)

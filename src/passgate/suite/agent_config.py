@@ -51,8 +51,22 @@ def _text(value: Any) -> Any:
 
 
 def _service_address(url: str) -> str:
-    web_address(url.replace("{port}", "1"))
+    from httpx import URL, InvalidURL
+
+    url = url.strip()
+    try:
+        URL(web_address(url.replace("{port}", "65535")))
+    except InvalidURL as error:
+        raise ValueError(f"the URL is not valid: {error}") from None
     return url
+
+
+def _header(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError(f"{name!r} cannot be the name of a header")
+    if name.lower() in ("content-length", "transfer-encoding"):
+        raise ValueError(f"passgate sets {name} itself")
+    return name
 
 
 def _path(path: str) -> str:
@@ -107,7 +121,7 @@ class AgentConfig(Strict):
     """A path that answers once the service is ready. By default, an open port is enough."""
     body: JsonValue = Field(default=cast(JsonValue, {"prompt": "{prompt}"}))
     """JSON in which {prompt}, {messages}, {session} and {workspace} are filled in as data."""
-    headers: dict[str, Text] = Field(default_factory=dict)
+    headers: dict[Annotated[str, AfterValidator(_header)], Text] = Field(default_factory=dict)
     """For the service. {session} is filled in, and {env.NAME} for a variable in `env`."""
     answer: str | None = None
     """A dotted path into the JSON reply. By default, the whole reply is the answer."""
