@@ -1,11 +1,11 @@
 """Functions and services: kept warm, one trial at a time, and replaced when they give out."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from support.agents import Rig, bot
+from support.echo import alive
 from support.provider import FakeProvider, Raw, embeddings, fail, sse
 
 warm = pytest.mark.parametrize("kind", ["function", "http"])
@@ -25,15 +25,8 @@ def run(scratch, kind, code, prompts, *arguments, agent=None, env=None, **limits
     scratch.write(bot(kind, CHILD + code, agent, run={"concurrency": 1} | limits))
     scratch.write({"tasks/all.yaml": tasks})
     scratch.passgate("run", "--out", "run.jsonl", *arguments, env=env)
-    assert [pid for pid in pids.read_text().split() if is_running(pid)] == []
+    assert [pid for pid in pids.read_text().split() if alive(pid)] == []
     return sorted(scratch.trials("run.jsonl"), key=lambda trial: trial["task"])
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def starts(scratch):

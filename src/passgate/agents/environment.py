@@ -35,18 +35,23 @@ def real_keys(project: Project) -> list[str]:
 
 def agent_environment(project: Project) -> dict[str, str]:
     """Without any variable that holds a provider's key, if passgate calls the providers."""
-    withheld = withheld_variables(project)
-    return {name: value for name, value in _asked_for(project).items() if name not in withheld}
+    asked_for = _asked_for(project)
+    withheld = _with_keys(project, asked_for)
+    return {name: value for name, value in asked_for.items() if name not in withheld}
 
 
 def withheld_variables(project: Project) -> list[str]:
     """Those that the config gives the agent, and whose value it does not get."""
+    return _with_keys(project, _asked_for(project))
+
+
+def _with_keys(project: Project, variables: Mapping[str, str]) -> list[str]:
     if not project.has_model:
         return []
     names, keys = project.config.key_variables(), real_keys(project)
     return sorted(
         name
-        for name, value in _asked_for(project).items()
+        for name, value in variables.items()
         if name in names or any(_holds(value, key) for key in keys)
     )
 

@@ -17,7 +17,7 @@ from passgate.models.replay import ReplayedModel
 from passgate.models.script import ScriptedModel
 from passgate.models.session import Session
 from passgate.models.waiting import Waits
-from passgate.models.wire import Json, WireFormat
+from passgate.models.wire import WireFormat
 from passgate.records import ErrorKind, Exchange, Source, TrialError, Usage
 from passgate.suite.endpoints import agent_endpoints, model_overrides, service_endpoints
 from passgate.suite.model_config import ModelConfig
@@ -135,12 +135,10 @@ class ModelSource:
 
     def _notation(self, assignment: Assignment) -> Notation:
         project = self._project
-        params: dict[str | None, Json] = {None: dict(self._model.params)}
-        params |= {name: dict(each.params) for name, each in project.config.providers.items()}
         return Notation(
             Places(assignment.workspace, project.root, assignment.session),
             real_keys(project),
-            params,
+            project.config.params(),
             {name: each.base_url or "" for name, each in project.config.providers.items()},
             self._model.name,
             name_is_known="name" not in model_overrides(project.environ),

@@ -104,8 +104,7 @@ def _trial_is_over() -> Refusal:
 
 def _note(session: Session, target: Target, refusal: Refusal) -> None:
     if is_probe(target):
-        session.report(target)
-        session.failed_probe = str(target)
+        session.refuse_probe(target)
     else:
         session.called = True
         session.refuse(target, refusal, for_good=not refusal.recoverable)

@@ -1,7 +1,6 @@
 """Count one trial's requests and tokens for each model, and note what passgate replaced."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from passgate.models.requests import Request, ServiceRequest
@@ -29,10 +28,7 @@ class Tab:
 class Meter:
     def __init__(self, config: Config | None = None) -> None:
         self._name = config.model.name if config and config.model else None
-        self._params: dict[str | None, Mapping[str, object]] = {}
-        if config:
-            self._params = {name: provider.params for name, provider in config.providers.items()}
-            self._params[None] = config.model.params if config.model else {}
+        self._params = config.params() if config else {}
         self._tabs: dict[tuple[str | None, str | None, str | None], Tab] = {}
 
     def count(self, request: Request | ServiceRequest) -> Tab:

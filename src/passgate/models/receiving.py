@@ -119,8 +119,8 @@ async def receive_other(
     is_of_models = endpoint.sdk or request.embeds
     if not (response.is_success or (is_answer(status, body) and not is_of_models)):
         raise refusal(status, body, response.headers)
-    within = isinstance(body, dict) and refusal_within({"error": body.get("error")})
-    if is_of_models and within:
+    error = body.get("error") if is_of_models and isinstance(body, dict) else None
+    if within := refusal_within({"error": error}):
         raise within
     if request.embeds and not isinstance(body, dict | list):
         raise Refusal(Cause.PASSING, f"the provider's reply is not JSON: {quote(as_text(body))}")

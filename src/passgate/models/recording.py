@@ -12,7 +12,7 @@ from passgate.models.backend import Backend
 from passgate.models.faults import Refusal
 from passgate.models.masks import Places, map_text
 from passgate.models.requests import KEY_MARK, Reply, Request, ServiceReply, ServiceRequest, Target
-from passgate.models.routing import is_service
+from passgate.models.routing import calls_service
 from passgate.models.wire import Json, dump
 from passgate.records import Exchange
 
@@ -68,7 +68,7 @@ class Notation:
 
     def _service_options(self, request: ServiceRequest) -> dict[str, str] | None:
         target = request.target
-        if request.embeds or not is_service(target):
+        if not calls_service(request):
             return None
         headers = {n: value for n, value in target.headers.items() if not _INCIDENTAL.search(n)}
         return {"base_url": self.addresses.get(target.provider or "", "")} | headers
@@ -98,8 +98,7 @@ def only_reads(exchange: Exchange) -> bool:
 
 
 def is_of_service(exchange: Exchange) -> bool:
-    request = _request_of(exchange)
-    return exchange.api == HTTP and is_service(request.target) and not request.embeds
+    return exchange.api == HTTP and calls_service(_request_of(exchange))
 
 
 def _request_of(exchange: Exchange) -> ServiceRequest:

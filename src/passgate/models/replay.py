@@ -11,7 +11,7 @@ from passgate.models.masks import map_text
 from passgate.models.matching import ABSENT, Difference, differences, essence, masked
 from passgate.models.recording import HTTP, Notation, is_of_service, only_reads, read_reply
 from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
-from passgate.models.routing import is_service
+from passgate.models.routing import calls_service
 from passgate.models.wire import MISSHAPEN, Json
 from passgate.records import Exchange
 from passgate.suite.model_config import Api
@@ -71,7 +71,7 @@ class ReplayedModel(Backend):
     async def forward(self, request: ServiceRequest) -> ServiceReply:
         if request.counts_tokens:
             return stand_ins.token_count(request)
-        if self._services and is_service(request.target) and not request.embeds:
+        if self._services and calls_service(request):
             return await self._services.forward(request)
         try:
             return read_reply(*self._answer(request))

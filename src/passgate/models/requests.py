@@ -24,6 +24,7 @@ NOT_FORWARDED = frozenset(
 )
 """Headers that belong to one connection, or would carry state from one trial to the next."""
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _EMBEDDINGS = ("/embeddings", ":embedContent", ":batchEmbedContents")
 _TOKEN_COUNTS = ("/count_tokens", ":countTokens", "/responses/input_tokens")
@@ -144,7 +145,7 @@ class ServiceRequest:
     @property
     def only_reads(self) -> bool:
         """A service may act on any other request, even on one that it then fails to answer."""
-        return self.embeds or self.counts_tokens or self.target.method in ("GET", "HEAD", "OPTIONS")
+        return self.embeds or self.counts_tokens or self.target.method in READING_METHODS
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from passgate.models.requests import (
     KEY_HEADERS,
     KEY_MARK,
     NOT_FORWARDED,
+    READING_METHODS,
     Request,
     ServiceRequest,
     Target,
@@ -65,8 +66,13 @@ def is_service(target: Target) -> bool:
     return target.provider is not None and sdk_of(target.provider) is None
 
 
+def calls_service(request: ServiceRequest) -> bool:
+    """Embeddings are a model's work, whoever serves them."""
+    return is_service(request.target) and not request.embeds
+
+
 def is_probe(target: Target) -> bool:
-    return target.method in ("GET", "HEAD", "OPTIONS") and not is_service(target)
+    return target.method in READING_METHODS and not is_service(target)
 
 
 def require_servable(target: Target) -> None:

@@ -62,8 +62,7 @@ class Session:
             reply = await self._backend.forward(request)
         except Refusal as refusal:
             if request.is_probe:
-                self.report(request.target)
-                self.failed_probe = str(request.target)
+                self.refuse_probe(request.target)
             else:
                 self.refuse(request.target, _naming(request.target, refusal), for_good=True)
             raise
@@ -76,6 +75,10 @@ class Session:
         """That it was not served."""
         if str(target) not in self.unserved and len(self.unserved) < _MOST_UNSERVED:
             self.unserved.append(str(target))
+
+    def refuse_probe(self, target: Target) -> None:
+        self.report(target)
+        self.failed_probe = str(target)
 
     def refuse(self, target: Target | None, refusal: Refusal, *, for_good: bool) -> None:
         if target and refusal.cause is Cause.UNSERVED:

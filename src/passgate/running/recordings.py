@@ -51,13 +51,14 @@ class RecordingFile:
             path.write_bytes(b"".join(map(line_of, found.values())))
 
     def offer(self, recording: Recording) -> None:
-        if _worth(recording) <= self._kept.get(recording.task, _worth(None)):
+        worth = _worth(recording)
+        if worth <= self._kept.get(recording.task, _worth(None)):
             return
         line = line_of(recording)
         if len(line) <= RECORDING_LIMIT:
             with self._path.open("ab") as file:
                 file.write(line)
-            self._kept[recording.task] = _worth(recording)
+            self._kept[recording.task] = worth
 
 
 def _worth(recording: Recording | None) -> tuple[bool, ...]:

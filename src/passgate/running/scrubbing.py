@@ -42,6 +42,8 @@ def scrub(record: R, secrets: Sequence[str] = ()) -> R:
 
 def _is_plainly_clean(data: Any, secrets: Sequence[str]) -> bool:
     """Most records are, and one look at their JSON is much quicker than a walk through them."""
+    if not all(map(_SAME_IN_JSON.fullmatch, secrets)):
+        return False
     try:
         text = to_json(data, inf_nan_mode="constants").decode()
     except ValueError:
@@ -49,7 +51,6 @@ def _is_plainly_clean(data: Any, secrets: Sequence[str]) -> bool:
     return (
         text.count("{") + text.count("[") < DEPTH_LIMIT
         and not ("NaN" in text or "Infinity" in text)
-        and all(map(_SAME_IN_JSON.fullmatch, secrets))
         and redact_with_parts(text, secrets) == text
     )
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.model_config import ModelConfig, ProviderConfig, Sdk, sdk_of
@@ -94,6 +94,13 @@ class Config(Strict):
             cause = "`providers` is for a command, a function, or a service with `start`"
             raise mistake_at("providers", cause)
         return self
+
+    def params(self) -> dict[str | None, dict[str, JsonValue]]:
+        """Those of each of `providers` by its name, and those of `model` under None."""
+        found: dict[str | None, dict[str, JsonValue]] = {
+            None: self.model.params if self.model else {}
+        }
+        return found | {name: provider.params for name, provider in self.providers.items()}
 
     def key_variables(self) -> list[str]:
         """The variables that hold the real keys."""
