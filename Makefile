@@ -1,16 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := format1 format2 grading importers models stats suite
 
-.PHONY: demo test examples lint format
+.PHONY: demo test test-quick test-long examples presets lint format
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not long"
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "not long" $(addprefix tests/,$(QUICK))
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -n auto -m long
 
 examples: .venv/installed-dev
 	scripts/examples
+
+presets: .venv/installed-dev
+	scripts/presets
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

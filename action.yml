@@ -18,7 +18,9 @@ inputs:
     description: Adding this label accepts a known regression or doubt, for the current commit only.
     default: accept-regression
   require-live:
-    description: With true, a change to the watched files does not pass without a live verdict.
+    description: >-
+      With true, a change to the watched files does not pass without a live verdict. With
+      unless-same, it does if the offline check shows that it alters no request and no grade.
     default: "false"
   results:
     description: Gate this results file, written by an earlier step, and run no trials.
@@ -37,7 +39,7 @@ inputs:
   artifacts:
     description: The folder with the downloaded artifacts of the shards, or of a fork's run.
   force:
-    description: With true, a refresh measures every task, even where the baseline holds.
+    description: With true, a refresh measures every task fresh, even where the baseline holds.
     default: "false"
   upload:
     description: With false, the results folder is not uploaded, as Enterprise Server needs.
@@ -80,9 +82,8 @@ runs:
       env:
         PASSGATE_PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "$PASSGATE_PYTHON" -I -m venv "$RUNNER_TEMP/passgate-venv"
-        "$RUNNER_TEMP/passgate-venv/bin/python" -I -m pip install \
-          --quiet --disable-pip-version-check --no-compile "$GITHUB_ACTION_PATH"
+        bash "$GITHUB_ACTION_PATH/action/with-library" "$PASSGATE_PYTHON" \
+          "$PASSGATE_PYTHON" -I "$GITHUB_ACTION_PATH/action/install.py" "$RUNNER_TEMP/passgate-venv"
 
     - id: ci
       name: Run passgate ci
@@ -102,11 +103,24 @@ runs:
         PASSGATE_TRIALS: ${{ inputs.trials }}
         PASSGATE_ARTIFACTS: ${{ inputs.artifacts }}
         PASSGATE_FORCE: ${{ inputs.force }}
-      run: exec "$RUNNER_TEMP/passgate-venv/bin/python" -I -m passgate ci
+        PASSGATE_UPLOAD: ${{ inputs.upload }}
+        PASSGATE_PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        exec bash "$GITHUB_ACTION_PATH/action/with-library" "$PASSGATE_PYTHON" \
+          "$RUNNER_TEMP/passgate-venv/bin/python" -I -m passgate ci
 
-    - if: always() && inputs.upload == 'true' && steps.ci.outputs.artifact != ''
+    # Full artifact storage says nothing about the change, so it must not turn the job red.
+    - id: upload
+      if: always() && inputs.upload == 'true' && steps.ci.outputs.artifact != ''
+      continue-on-error: true
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.ci.outputs.artifact }}
         path: ${{ steps.ci.outputs.folder }}
         overwrite: true
+
+    - if: always() && steps.upload.outcome == 'failure'
+      shell: bash
+      run: |
+        echo "::warning title=passgate::The results were not uploaded; artifact storage may be full." \
+          "This job's verdict stands, but a later job that needs the results will miss them."

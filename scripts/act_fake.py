@@ -13,6 +13,12 @@ CALLER = """
       sharded:
         uses: ./.github/workflows/passgate-sharded.yml
 """
+OWN_PROJECT = {
+    "uv.toml": 'required-version = "==0.0.1"',
+    ".python-version": "2.7",
+    "pip.py": "raise SystemExit(1)",
+}
+"""Each would stop the install, if the checkout had a say in it."""
 
 
 def scenario(folder):
@@ -23,7 +29,8 @@ def scenario(folder):
             clone = hosted.checkout(MERGE if trigger == "pull_request" else "main")
             return act.run(clone, workflow, trigger, event)
 
-        pushed = hosted.push_main(suite() | workflows() | {".github/workflows/caller.yml": CALLER})
+        files = suite() | workflows() | OWN_PROJECT | {".github/workflows/caller.yml": CALLER}
+        pushed = hosted.push_main(files)
         ran = run("passgate-baseline.yml", "push", pushed)
         expect("push to main", ran, "refreshed", green=True, spends=True)
 
@@ -49,6 +56,10 @@ def scenario(folder):
         group = {"head_sha": pushed["after"], "base_sha": pushed["after"]}
         ran = run("passgate.yml", "merge_group", {"merge_group": group})
         expect("merge group", ran, "checked", green=True, spends=False)
+        act.variables["STORAGE_FULL"] = "yes"
+        ran = run("passgate.yml", "merge_group", {"merge_group": group})
+        expect("artifact storage is full", ran, "checked", green=True, spends=False, full=True)
+        act.variables["STORAGE_FULL"] = ""
 
         ran = run("caller.yml", "pull_request", hosted.push_pull(agent(BROKEN[:3])))
         expect("harmful push, four shards", ran, "regression", green=False, spends=True)

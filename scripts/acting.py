@@ -46,7 +46,7 @@ STAND_INS = {
     ),
     # It runs after passgate, so it also sees whether the caller's PATH was left alone.
     "actions/upload-artifact": stand_in(
-        '[[ "$PATH" != *passgate-venv* ]]\ncp -r "$FOLDER" "$UPLOADS/$NAME"',
+        '[[ "$PATH" != *passgate-venv* && -z "$STORAGE_FULL" ]]\ncp -r "$FOLDER" "$UPLOADS/$NAME"',
         ["name", "path", "overwrite"],
     ),
     "actions/download-artifact": stand_in(
@@ -84,10 +84,11 @@ def prepare(folder):
     """A clean copy of the action (act would copy ignored files too), and its wheels."""
     action = folder / "action"
     shutil.copytree(ROOT / "src", action / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("action.yml", "pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, action)
-    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", folder / "wheels"]
-    subprocess.run([*pip, action, "hatchling"], check=True)
+    shutil.copytree(ROOT / "action", action / "action")
+    shutil.copy(ROOT / "action.yml", action)
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder / "wheels"]
+    locks = [f"--requirement={path}" for path in (ROOT / "action").glob("*.txt")]
+    subprocess.run([*pip, *locks], check=True)
     Scratch(folder).write({f"{name}/action.yml": each for name, each in STAND_INS.items()})
     folder.chmod(0o755)
 
@@ -116,6 +117,7 @@ class Act:
             "SOME_PYTHON": Path(sys.executable).resolve(),
             "UPLOADS": self.uploads,
             "SPENT": self.spent,
+            "STORAGE_FULL": "",
         }
 
     def run(self, clone, workflow, trigger, event):
@@ -153,9 +155,9 @@ class Act:
         return [*flags, f"--local-repository={ACTION}={self.folder / 'action'}"]
 
 
-def expect(step, ran, verdict, *, green, spends):
+def expect(step, ran, verdict, *, green, spends, full=False):
     found = (ran.outputs.get("verdict"), ran.code == 0, ran.spent > 0)
-    if found != (verdict, green, spends) or not ran.summary:
+    if found != (verdict, green, spends) or not ran.summary or ("not uploaded" in ran.log) != full:
         sys.exit(f"{ran.log}\n{step}: expected {(verdict, green, spends)}, found {found}")
     print(
         f"{step:<32} {verdict:<11} {'green' if green else 'red':<6} {ran.spent} trials", flush=True

@@ -2,7 +2,7 @@
 
 The README's picture is the comment that the demo ends with:
 
-  make demo | sed '1,/^== The comment/d' | .venv/bin/python scripts/picture.py - docs/comment.png
+  .venv/bin/python scripts/demo.py c.md && .venv/bin/python scripts/picture.py c.md docs/comment.png
   pngquant --force --ext .png 64 docs/comment.png
 
 Needs the dev extra, chromium and chromedriver on PATH, and an emoji font.
@@ -25,6 +25,8 @@ main { width: 800px; padding: 2px 16px; border: 1px solid #d1d9e0; border-radius
 h4 { margin: 20px 0 10px; }
 li + li, details { margin: 6px 0; }
 code { padding: 2px 5px; border-radius: 5px; background: #eff1f3; font: 12px monospace; }
+pre { margin: 8px 0; padding: 10px; border-radius: 6px; background: #f6f8fa; overflow: auto; }
+pre code { padding: 0; background: none; }
 blockquote { margin: 0; padding: 0 14px; border-left: 4px solid #d1d9e0; color: #59636e; }
 table { border-collapse: collapse; }
 th, td { padding: 5px 13px; border: 1px solid #d1d9e0; }

@@ -3,6 +3,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from passgate.models import prices
+from support.prices import listed
 from support.projects import Scratch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -10,6 +12,8 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores interrupts, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+prices._listed = listed
 
 
 @pytest.fixture

@@ -21,12 +21,15 @@ class InputError(UsageError):
         self.line = line
 
 
+class HoldoutError(InputError):
+    """A mistake in a task that may be held out, so only its place is fit for others to read."""
+
+
 class MissingKeyError(UsageError):
     """A live run was asked for, and the variable that should hold the key is empty."""
 
     def __init__(self, variable: str) -> None:
         super().__init__(f"a live run needs an API key, and {variable} is not set")
-        self.variable = variable
 
 
 class OutageError(PassgateError):

@@ -66,8 +66,8 @@ def test_these_endings_are_errors(scratch, code):
 
 def test_an_error_pattern_that_would_never_end_is_an_error(scratch, monkeypatch):
     monkeypatch.setattr("passgate.host.patterns.SECONDS", 0.05)
-    attempt = command_rig(scratch, "sys.exit('a' * 99 + '!')", error_patterns=["(a+)+$"]).live()
-    assert "/(a+)+$/ took over 0.05 s" in attempt.error.message
+    attempt = command_rig(scratch, "sys.exit('a' * 99 + '!')", error_patterns=["(a|aa)+$"]).live()
+    assert "/(a|aa)+$/ took over 0.05 s" in attempt.error.message
 
 
 def test_an_error_pattern_means_nothing_after_a_clean_exit(scratch):

@@ -26,6 +26,7 @@ CLIENTS = {
 
 
 @pytest.mark.parametrize("variant", [None, "responses", "anthropic", *STREAMED])
+@pytest.mark.long
 def test_an_sdk_agent_passes_against_its_script(scratch, variant):
     shutil.copytree(REPOSITORY / "examples/sdk", scratch.root, dirs_exist_ok=True)
     chosen = ["--variant", variant] if variant else []
@@ -37,6 +38,7 @@ def test_an_sdk_agent_passes_against_its_script(scratch, variant):
 
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.long
 def test_an_official_client_reaches_its_own_provider_with_its_own_key(scratch, client, streamed):
     shutil.copytree(REPOSITORY / "examples/sdk", scratch.root, dirs_exist_ok=True)
     config = Document(scratch.root / "providers.yaml").data

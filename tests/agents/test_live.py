@@ -206,3 +206,12 @@ def test_a_cancelled_attempt_ends_at_once_and_leaves_the_agent_usable(scratch):
     scratch.write({"passgate.yaml": {"agent": {}}})
     with FakeProvider(HANG, "done") as provider:
         assert asyncio.run(cancel_one(provider)) == (True, "done")
+
+
+def test_a_list_price_is_found_by_a_command_that_starts_afresh(scratch):
+    task = {"id": "t", "prompt": "Hi", "outcome": [{"type": "no_tools"}]}
+    scratch.write({"passgate.yaml": {"agent": {}}, "tasks/t.yaml": task})
+    with FakeProvider(Say("Hello", usage=(1_000_000, 0))) as provider:
+        env = provider.env(model="gpt-4o-mini")
+        scratch.passgate("run", "--live", "--out", "r", env=env, expect=0, fresh=True)
+    assert scratch.trials("r")[0]["usage"]["cost"] == pytest.approx(0.15)

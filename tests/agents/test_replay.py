@@ -1,10 +1,12 @@
 """Record an agent against a provider, then replay it, changed or not, with no provider."""
 
 import json
+import re
 
 import pytest
 
-from passgate.records import Recording, Usage
+from passgate.models.matching import masked
+from passgate.records import Usage
 from support.agents import APIS, Rig, command_rig
 from support.provider import KEY, FakeProvider, call, fail
 
@@ -131,8 +133,6 @@ def test_an_overflow_that_the_agent_recovered_from_is_replayed_but_an_outage_is_
     assert (replayed.evidence.response, replayed.failure) == ("400 done", None)
 
 
-def test_a_live_attempt_never_reads_a_recording(scratch):
-    rig = Rig(scratch, {"agent": {}})
-    recording = Recording(task="t", status="pass", exchanges=record(rig, "old").exchanges)
-    with FakeProvider("new") as provider:
-        assert rig.live(provider.env(), recording=recording).evidence.response == "new"
+def test_a_mask_can_ignore_only_the_order():
+    masks = [re.compile(r"(?P<unordered><\w>)")]
+    assert masked("<b> <a>", masks) == masked("<a> <b>", masks) != masked("<a> <c>", masks)

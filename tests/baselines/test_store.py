@@ -1,3 +1,4 @@
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -67,7 +68,7 @@ def test_the_branch_grows_to_a_bound(scratch, remote, monkeypatch):
         (b"run 5", b"traffic 5"),
         (b"run 4", b""),
     ]
-    assert len(fresh.branch.paths()) == 7
+    assert len(fresh.branch.paths()) == 8
 
 
 def test_a_branch_that_refuses_forced_pushes_grows_until_it_allows_one(
@@ -114,3 +115,12 @@ def test_the_nearest_ancestor_is_found_from_a_depth_one_clone(scratch, remote):
     assert History(history.git, None).nearest("HEAD", line[:2]) is None
     assert history.nearest(line[57], {line[0], line[1], line[58]}) == line[1]
     assert history.nearest(line[57], {line[58]}) is None
+
+
+def test_every_commit_asks_hosts_not_to_build_it(scratch, remote):
+    target = opened(scratch)
+    put(target, "0")
+    target.upgrade(lambda: b"trend")
+    subjects = scratch.git("-C", remote, "log", "--format=%s", "passgate-baseline").splitlines()
+    assert [subject.startswith("[skip ci] ") for subject in subjects] == [True, True]
+    assert json.loads(target.branch.read("vercel.json")) == {"git": {"deploymentEnabled": False}}

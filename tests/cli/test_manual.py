@@ -40,23 +40,16 @@ def test_the_readme_leads_to_a_blocked_regression(scratch):
     assert scratch.json(*last[1:], expect=1)["broken_tasks"] == ["capital"]
 
 
-def test_the_readmes_workflow_uses_the_action_as_it_is():
-    [workflow] = map(YAML(typ="safe").load, blocks("README.md", "yaml"))
-    ours = YAML(typ="safe").load(REPOSITORY / ".github/workflows/passgate.yml")
-    assert workflow["on"]["pull_request"] == ours["on"]["pull_request"]
-    assert workflow["jobs"]["gate"]["permissions"] == ours["jobs"]["gate"]["permissions"]
-
-
 def test_the_reference_shows_every_key_with_its_default():
     shown = YAML(typ="safe").load(blocks("docs/reference.md", "yaml")[0])
     defaults = Config.model_validate({"agent": {}, "model": {}}).model_dump(mode="json")
     elsewhere = "".join(
-        (REPOSITORY / f"docs/{page}.md").read_text() for page in ("agents", "gateway")
+        (REPOSITORY / f"docs/{page}.md").read_text() for page in ("agents", "sandbox", "gateway")
     )
     for key in defaults["agent"].keys() - shown["agent"].keys():
         assert re.search(rf"[`.]{key}[`:]|  {key}:", elsewhere), key
         del defaults["agent"][key]
-    assert shown | {"judge": None, "variants": {}} == defaults
+    assert shown | {"judge": None, "user": None, "variants": {}, "sandbox": None} == defaults
     assert list(Config.model_validate(shown).variants) == ["terse"]
 
 
@@ -73,13 +66,20 @@ def test_the_baseline_commands_run(scratch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_demo_passes_one_change_and_blocks_another(scratch):
+@pytest.mark.long
+def test_the_demo_passes_noise_and_a_free_refactor_and_blocks_a_break(scratch):
     command = [sys.executable, REPOSITORY / "scripts/demo.py"]
     done = subprocess.run(command, env=scratch.env, capture_output=True, text=True, check=True)
-    assert "scripted stand-in" in done.stdout
-    assert re.findall(r"exit code (\d)", done.stdout) == ["0", "0", "1"]
-    assert "`named` **broken**" in done.stdout
+    assert "is made up" in done.stdout
+    codes, paid = zip(*re.findall(r"exit code (\d); (\d+) requests", done.stdout), strict=True)
+    assert (codes, [int(each) > 0 for each in paid]) == (tuple("0001"), [True, True, False, True])
+    assert "Change in pass rate: -" in done.stdout.partition("== 3.")[0]
+    assert "**4 tasks, one cause.**" in done.stdout

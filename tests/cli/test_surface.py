@@ -21,15 +21,18 @@ OUTPUT = "--out --resume --overwrite"
 HOW = "--concurrency --variant"
 IMPORT = "--agent --provider --prompt --scorer"
 FLAGS = {
-    "init": "--command --function --start --url --body --answer --build --gateway --env --action",
+    "init": "--preset --command --function --start --url --body --answer --build --gateway --env"
+    " --action",
     "doctor": "--task --live --variant --format",
-    "check": f"{SELECTION} --variant --strict --fetch --format",
+    "check": f"{SELECTION} --variant --strict --fetch --live --format",
+    "task from": "--id --conversation --task --trial --out --overwrite",
     "run": f"{SELECTION} {OUTPUT} --live --trials --shard --format {HOW}",
-    "gate": f"{SELECTION} {OUTPUT} --live --baseline --base --plan --format {HOW}",
+    "gate": f"{SELECTION} {OUTPUT} --live --baseline --base --plan --fresh --format {HOW}",
     "ab": f"{SELECTION} {OUTPUT} --live --trials --format {HOW}",
-    "baseline refresh": f"{OUTPUT} {IMPORT} --force --scripted --shard --format",
+    "baseline refresh": f"{OUTPUT} {IMPORT} --force --fresh --scripted --shard --format",
     "baseline show": "--k --out --overwrite --format",
     "baseline history": "--format",
+    "view": f"{IMPORT} --task --out",
     "compare": f"{IMPORT} --k --format",
     "report": f"{IMPORT} --k --format",
     "merge": f"{IMPORT} --out --overwrite --format",
@@ -37,7 +40,7 @@ FLAGS = {
     "regrade": f"{SELECTION} --live --out --overwrite --format",
     "schema": "",
     "ci": f"{IMPORT} --label --accept-label --require-live --results --shard --trials --artifacts"
-    " --force",
+    " --force --upload",
 }
 
 
@@ -74,10 +77,11 @@ def test_the_python_names():
 
 
 def test_the_keys_of_the_config_and_of_a_task():
-    top = "name tasks python agent model providers judge variants run gate baseline replay"
+    top = "name tasks python agent model providers judge user variants run gate baseline replay"
+    top += " reuse sandbox"
     task = (
-        "id prompt tags split source tools workspace files prepare outcome behavior constraints "
-        "budget script samples accept"
+        "id history prompt turns user tags split source tools workspace files prepare outcome "
+        "behavior constraints budget script samples accept"
     )
     assert (list(Config.model_fields), list(Task.model_fields)) == (top.split(), task.split())
 

@@ -4,29 +4,19 @@ The export is a repository with a small suite and its baseline branch, recording
 """
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from passgate.running.runfile import stream_run
+from support.provider import FakeProvider
 
 HERE = Path(__file__).parent
 
 
 @pytest.fixture
 def repository(scratch):
-    scratch.git("init", "-q", "-b", "main")
-    export = (HERE / "repository.fast-export").read_bytes()
-    subprocess.run(
-        ["git", "fast-import", "--quiet"],
-        input=export,
-        cwd=scratch.root,
-        env=scratch.env,
-        check=True,
-    )
-    scratch.git("checkout", "-q", "-f", "main")
-    return scratch
+    return scratch.imported(HERE / "repository.fast-export")
 
 
 def test_no_field_of_a_run_file_is_lost():
@@ -54,3 +44,12 @@ def test_recordings_replay_and_the_tasks_keep_their_fingerprints(repository):
         "read": "same",
     }
     assert not any(report["changes"].values())
+
+
+def test_the_next_refresh_upgrades_the_store_and_reuses_no_reply(repository):
+    repository.commit({"more.py": ""})
+    with FakeProvider("no") as provider:
+        stored = repository.json("baseline", "refresh", env=provider.env(), expect=0)
+    assert (stored["trials_spent"], stored["measured"]) == (6, None)
+    assert json.loads(repository.git("show", "passgate-baseline:store.json")) == {"format": 2}
+    assert [each["pass_rate"] for each in repository.json("baseline", "history")][1:] == [0.5]

@@ -1,21 +1,27 @@
 """One comment for each suite, found by marker and author, and never too long."""
 
+from dataclasses import replace
+
 import pytest
 
 from passgate.errors import StoreError
 from passgate.github.marker import MOST_ENTRIES
 from passgate.records import (
+    Code,
     Comparison,
     Decision,
     Figures,
+    Finding,
     RunHeader,
     RunSummary,
     Tally,
     TaskComparison,
     TaskSummary,
 )
+from passgate.verdict.decide import decide
 from support.gating import ACCEPT, LIVE, Player, StandIn, check_report, comparison, sha
 from support.github import BOT, FakeGitHub
+from support.reports import regression
 
 
 def test_ours_is_on_the_second_page_and_a_person_quoted_its_marker(player, github):
@@ -93,9 +99,9 @@ def test_a_late_pass_does_not_clear_a_newer_regression(player):
 def test_2000_failing_tasks_with_multibyte_text_fit(player, github):
     tasks = [f"任務-{number}-{'長' * 60}" for number in range(2000)]
     good, bad = Tally(passed=9), Tally(failed=9)
-    summary = TaskSummary(tally=bad, reason="答えが違う😀" * 100)
+    summaries = {task: TaskSummary(tally=bad, reason=task + "答えが違う😀" * 100) for task in tasks}
     header = RunHeader(source="live")
-    run = RunSummary(header=header, figures=Figures(), tasks=dict.fromkeys(tasks, summary))
+    run = RunSummary(header=header, figures=Figures(), tasks=summaries)
     moved = [TaskComparison(task=t, baseline=good, candidate=bad, difference=-1) for t in tasks]
     decision = Decision(verdict="regression", reasons=["All."], broken_tasks=tasks, tasks=moved)
     player.label(LIVE, "regression")
@@ -144,3 +150,40 @@ def test_any_kind_of_token_finds_its_comment_on_enterprise_server(client, login)
         assert player.label("docs") == "regression"
         assert github.states(sha(1)) == {"passgate/default": "failure"}
         assert len(github.comments[1]) == 1
+
+
+@pytest.mark.parametrize("upload", [True, False])
+def test_the_comment_links_to_the_artifact_if_it_is_uploaded(player, github, upload):
+    job = player.job(player.pull.event("labeled", LIVE))
+    job.environ["GITHUB_SERVER_URL"] = "https://forge.example"
+    player.run(replace(job, inputs=replace(job.inputs, upload=upload)), StandIn(regression()))
+    assert (f"]({job.run_url}#artifacts)" in github.comment()) is upload
+
+
+@pytest.mark.parametrize(
+    ("finding", "start"),
+    [
+        (Finding.of(Code.TASKS_BROKE, ["a"]), "To clear the regression, push a fix with"),
+        (
+            Finding.of(Code.NOTHING_IN_COMMON),
+            "To get to green, compare runs of the same tasks. To try",
+        ),
+    ],
+)
+def test_the_advice_stands_once_and_names_the_labels(player, github, finding, start):
+    player.label(LIVE, StandIn(Comparison(suite="default", decision=decide([finding]))))
+    first = github.comment()
+    player.unlabel(LIVE)
+    for text in (first, github.comment()):
+        advice = text.partition("#### What to do next\n\n")[2].partition("\n")[0]
+        assert advice.startswith(start)
+        for label in (f"`{LIVE}`", f"`{ACCEPT}`"):
+            assert (advice.count(label), text.count(label)) == (1, 1)
+        assert "the accept label" not in text
+
+
+def test_the_advice_is_in_view_when_the_report_is_folded(player, github):
+    player.label(LIVE, "regression")
+    player.unlabel(LIVE)
+    assert player.push() == "held"
+    assert github.comment().partition("<details>")[0].count(f"`{ACCEPT}`") == 1

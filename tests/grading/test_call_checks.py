@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from passgate.grading.checks.trajectory import Match, Trajectory
 from passgate.records import Evidence
-from support.grading import reason, tool
+from support.grading import grade, reason, tool
 from support.projects import SHARED, needs_shared
 
 LOOKED = {"type": "tool_called", "name": "look", "args": {"at": "a"}, "result": {"n": [1, 2]}}
@@ -40,6 +40,14 @@ def test_tool_called_allows_other_keys_and_other_calls(scratch, result):
 )
 def test_tool_called_says_what_happened_instead(scratch, calls, words):
     assert words in reason(scratch, LOOKED, tools=calls)
+
+
+@pytest.mark.parametrize("times", [0, 1])
+def test_an_exact_count_cannot_hold_where_calls_are_made_inside_code(scratch, times):
+    calls = [{"name": "exec", "args": "refund()", "is_code": True}, *[tool("refund")] * times]
+    result = grade(scratch, {"type": "tool_called", "name": "refund", "times": times}, tools=calls)
+    assert result.status == "error"
+    assert "makes its calls inside code" in result.error.message
 
 
 def test_tool_called_with_an_unordered_result(scratch):
@@ -88,7 +96,7 @@ def test_no_calls_expected_and_none_made(match):
 @pytest.mark.parametrize("match", Match)
 def test_a_wrong_argument_in_the_second_call_is_named(match):
     steps = [{"name": "find"}, {"name": "book", "args": {"seat": "2A"}}]
-    holds, why = ruling(steps, [tool("find"), tool("book", seat="9F")], match)
+    holds, why, *_ = ruling(steps, [tool("find"), tool("book", seat="9F")], match)
     assert not holds
     assert 'call 2 was book({"seat": "9F"}) (expected "2A" at seat, got "9F")' in why
 

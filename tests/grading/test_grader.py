@@ -68,7 +68,8 @@ def test_python_checks_give_reasons_and_share_a_worker(scratch, python):
         ("dies", "ended while it ran"),
         ("hangs", "did not return within"),
         ("absent", "cannot be loaded"),
-        *((name, "must return a bool") for name in ("forgets", "scores", "words", "swaps")),
+        *((name, "must return a bool") for name in ("forgets", "words", "swaps")),
+        ("scores", "give the check a `threshold`"),
     ],
 )
 def test_a_broken_python_check_is_a_grader_error(scratch, python, name, words):
@@ -82,9 +83,9 @@ def test_a_broken_python_check_is_a_grader_error(scratch, python, name, words):
 @pytest.mark.parametrize(
     "check",
     [
-        {"type": "regex", "value": "(a+)+$"},
-        {"type": "file", "path": "a.txt", "regex": "(a+)+$"},
-        {"type": "json_schema", "schema": {"pattern": "(a+)+$"}},
+        {"type": "regex", "value": "(a|aa)+$"},
+        {"type": "file", "path": "a.txt", "regex": "(a|aa)+$"},
+        {"type": "json_schema", "schema": {"pattern": "(a|aa)+$"}},
     ],
 )
 def test_a_pattern_that_would_never_end_is_a_grader_error(scratch, monkeypatch, check):
@@ -124,3 +125,11 @@ def test_budgets(scratch):
         "tokens: 1,001, over the budget of 1,000",
         "seconds: 2.5, over the budget of 2",
     ]
+
+
+@pytest.mark.parametrize("first", ["type", "additionalProperties", "unevaluatedProperties"])
+def test_a_schemas_pattern_for_keys_is_bounded_too(scratch, monkeypatch, first):
+    monkeypatch.setattr("passgate.host.patterns.SECONDS", 0.05)
+    schema = {first: "object" if first == "type" else False, "patternProperties": {"(a|aa)+$": {}}}
+    check = {"type": "json_schema", "schema": schema}
+    assert "took over" in grade(scratch, check, response=f'{{"{"a" * 99}!": 1}}').error.message

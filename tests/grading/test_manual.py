@@ -1,4 +1,4 @@
-"""Runs the examples of docs/tasks.md."""
+"""Runs the examples of docs/tasks.md and docs/checking.md."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from passgate.grading import CHECKS
 from passgate.records import Hole
 from support.projects import REPOSITORY
 
-PAGE = (REPOSITORY / "docs/tasks.md").read_text()
+PAGE = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ("tasks", "checking"))
 
 
 def blocks(*languages):
@@ -44,9 +44,14 @@ def test_its_commands_work(manual):
 
 
 def test_it_lists_every_check_with_its_keys_and_every_name_to_accept():
-    checks = PAGE.partition("### Scripts")[0]
+    checks = PAGE.partition("## Scripts")[0]
     for name, check in CHECKS.items():
         [row] = re.findall(rf"^\| `{name}` \|.*", checks, re.MULTILINE)
-        keys = {field.alias or key for key, field in check.model_fields.items()} - {"type"}
+        keys = {field.alias or key for key, field in check.model_fields.items()} - {
+            "type",
+            "not",
+            "turn",
+            "score",
+        }
         assert keys <= set(re.findall(r"`(\w+)`", row))
     assert [hole for hole in Hole if f"`{hole}`" not in PAGE] == []

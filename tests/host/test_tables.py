@@ -23,12 +23,25 @@ def test_rows_know_their_lines(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("header", ['id,"long\nname",x\n', '"a\r\nb";"id";"long\nname"\n'])
+def test_a_quoted_name_can_hold_a_line_break(tmp_path, header):
+    row = "a,b,c\n" if "," in header else "c;a;b\n"
+    read = rows(tmp_path, f"Title\n{header}{row}\ufeff{header}{row}")
+    step = header.count("\n") + 1
+    assert [(line, row["id"], row["long name"]) for line, row in read] == [
+        (1 + step, "a", "b"),
+        (1 + 2 * step, "a", "b"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "cell"),
     [
         ("id,long name\na,  indented \n", "  indented "),
         ('id, long name\na, "x, y"\n', "x, y"),
         ('id,long name\na,5" disk\n', '5" disk'),
+        ('id,long name,"a\nnote"\na,x,y\n', "x"),
+        ('"A title\nid,long name,"note\na,x,y\n', "x"),
         ("id;long name\na;1,5\n", "1,5"),
         ("id,long name\ra,old Mac\r", "old Mac"),
         ("id,long name,,\na,x,,\n", "x"),

@@ -93,8 +93,8 @@ def test_a_file_past_the_limit_is_refused_unread(scratch, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\x89PNG\r\n", "the format is unknown. passgate reads its own run files; promptfoo"),
-        ('{"task": "a", "outcome": "pass"}', "the format is unknown"),
+        (b"\x89PNG\r\n", "the format is unknown. passgate reads its own run files; a CSV"),
+        ('{"name": "a", "result": "pass"}', "the format is unknown"),
         ("<html></html>", "the format is unknown"),
         (results.zipped({"xl/workbook.xml": b""}), "save a spreadsheet as CSV"),
         (" \n", "the file is empty"),

@@ -30,6 +30,18 @@ def test_the_reward_decides_even_after_an_exception(scratch, path):
     assert [each.error.kind for each in run.trials[3:]] == ["grader", "runner"]
 
 
+def test_a_reward_that_harbor_calls_invalid_is_an_error(scratch):
+    steps = [{}, {"exception_info": {"exception_type": "ApiRateLimitError"}}]
+    files = job(
+        trial("a", 0.0, "ApiRateLimitError", reward_valid=False),
+        trial("a", 1.0, reward_valid=False, step_results=steps),
+        trial("a", 0.0, "AgentTimeoutError", reward_valid=True),
+    )
+    run = load(scratch, files)
+    assert statuses(run) == {"a": "eef"}
+    assert all("ApiRateLimitError" in each.error.message for each in run.trials[:2])
+
+
 def test_tasks_of_one_name_in_two_datasets_stay_apart(scratch):
     run = load(scratch, job(trial("a"), trial("a", 0, source="other")))
     assert statuses(run) == {"bench/a": "p", "other/a": "f"}

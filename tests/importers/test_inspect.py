@@ -51,8 +51,9 @@ def test_a_score_on_another_scale_is_refused(scratch, value):
     assert "no pass or fail" in refusal(scratch, log(sample("a", value)))
 
 
-def test_an_error_is_no_failure(scratch):
-    broken = sample("b", scores={}, error={"message": "RateLimitError"})
+@pytest.mark.parametrize("value", [None, "I", "C", "no mark"])
+def test_an_error_is_no_failure_even_with_a_score(scratch, value):
+    broken = sample("b", value, error={"message": "RateLimitError"})
     run = load(scratch, log(sample("a"), broken))
     assert (statuses(run), run.header.incomplete) == ({"a": "p", "b": "e"}, None)
     assert run.trials[1].error.message == "RateLimitError"

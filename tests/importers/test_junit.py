@@ -41,6 +41,25 @@ def test_a_name_repeats_within_a_suite_but_never_merges_across_suites(scratch):
     assert found == {"one::inner::works": "pp", "two::works": "p"}
 
 
+@pytest.mark.parametrize(
+    ("counts", "endings", "expected"),
+    [
+        ('tests="1"', ["", "", "<failure/>"], "fff"),
+        ('tests="1"', ["", ""], "fp"),
+        ('tests="1"', ["", "<skipped/>"], "f"),
+        ('tests="3" errors="1"', ["", "", "<error/>"], "eee"),
+        ('tests="2" errors="1"', ["", "<failure/>", "<error/>"], "ffe"),
+        ('tests="3" errors="0"', ["", "", "<failure/>"], "ppf"),
+        ('tests="3" errors="1"', ["", "", '<error message="failed on setup with x"/>'], "ppe"),
+        ('tests="1" errors="1"', ["", "", '<error message="failed on setup with x"/>'], "eee"),
+    ],
+)
+def test_an_attempt_that_pytest_ran_again_is_no_pass(scratch, counts, endings, expected):
+    cases = "".join(f'<testcase name="a">{ending}</testcase>' for ending in endings)
+    run = load(scratch, f'<testsuite name="pytest" {counts}>{cases}</testsuite>')
+    assert statuses(run) == {"a": expected}
+
+
 def test_a_folder_holds_repeats(scratch):
     scratch.write(
         {

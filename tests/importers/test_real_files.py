@@ -23,6 +23,7 @@ EXPECTED = {
     "harbor": ((89, 73, 15, 1), None),
     "junit/jest.xml": ((6, 1, 4, 0), None),
     "junit/pytest.xml": ((10, 6, 2, 0), None),
+    "junit/pytest-reruns.xml": ((2, 1, 3, 0), None),
     "junit/surefire.xml": ((1, 0, 1, 0), None),
     "junit/unittest.xml": ((8, 4, 1, 1), None),
     "junit/empty.xml": ((0, 0, 0, 0), "no trial"),

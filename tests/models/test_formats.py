@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from passgate.models.formats import FORMATS, anthropic, chat, responses
 from passgate.models.ledger import Ledger
 from passgate.models.results import read_result
-from passgate.models.wire import Call, Event
+from passgate.models.wire import Call, Event, Result
 from passgate.records import Usage
 from support.projects import SHARED, needs_shared
 
@@ -159,3 +159,14 @@ def test_tools_that_the_provider_runs_are_calls_too():
 )
 def test_a_tool_error_is_recognised_without_a_flag(content, is_error):
     assert read_result("id", content).is_error is is_error
+
+
+def test_results_without_ids_go_to_the_calls_of_their_own_conversation():
+    wire, ledger, replies = FORMATS["gemini"], Ledger(), {}
+    for part in "abc":
+        replies[part] = wire.compose("r", "", [Call("", "run", {"part": part})])
+        ledger.note(wire.read(replies[part]))
+    for part, text in [("c", "Error: no"), ("b", "fine"), ("a", "fine")]:
+        messages = wire.follow_up(replies[part], [Result("", text, text, False)])
+        ledger.note_request(wire.history({"contents": messages}))
+    assert [call.is_error for call in ledger.evidence().tools] == [False, False, True]

@@ -124,6 +124,9 @@ def test_a_stream_that_the_agent_leaves_early_is_still_counted():
                 pass
             await asyncio.sleep(0.05)
             left.set()
+            async with asyncio.timeout(30):
+                while not session.meter.paid:
+                    await asyncio.sleep(0.01)
         return usages(session)
 
     with FakeProvider(Say("hello", between=lambda n: n == 2 and left.wait(10))) as fake:
@@ -160,7 +163,7 @@ def test_counting_tokens_uses_no_step_of_a_script():
 def test_the_asker_answers_until_the_quota_ends_and_then_asks_no_more(api):
     async def run(fake):
         async with open_asker(endpoint(fake, api), 2) as asker:
-            assert await asker.ask("Grade.", "Text.") == (
+            assert (await asker.ask("Grade.", "Text."))[:2] == (
                 "5",
                 Usage(input_tokens=10, output_tokens=5),
             )

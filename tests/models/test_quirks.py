@@ -77,7 +77,7 @@ def test_cache_writes_have_their_own_price(scratch):
 def test_geminis_delay_is_read_from_the_body():
     error = {"status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay": "37s"}]}
     refused = refusal(429, [{"error": error}], {})
-    assert (refused.cause, refused.wait) == (Cause.PASSING, 37)
+    assert (refused.cause, refused.wait) == (Cause.TRANSIENT, 37)
 
 
 def test_a_tools_name_in_a_message_is_no_spent_quota():

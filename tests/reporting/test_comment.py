@@ -7,6 +7,7 @@ from passgate.records import (
     Comparison,
     Decision,
     FindingKind,
+    MetricComparison,
     ModelInfo,
     Replayed,
     ReplayState,
@@ -81,22 +82,25 @@ def test_the_parts_come_in_order_of_importance():
         changes=SuiteChanges(new=["fresh"], changed=["a", "b"], remeasured=["b"], removed=["old"]),
         settings=[SettingChange(key="gate.alpha", before=0.05, after=0.001)],
     )
-    text = comment(comparison)
+    text = comment(comparison, page="https://forge.example/runs/7)")
     parts = [
         "**Regression.**",
         "`tidy` broke a hard constraint in 1 trial",
-        "| Pass rate (95% interval) |",
-        "| pass@1, 2",
-        "| pass^1, 2",
-        "| Tokens per trial | 1,000 | 1,000 |",
-        "| Time per trial | 1.5 s | 1.5 s |",
         "`named` **broken**: passed 10/10 → 0/10<br>Commonest failure: `wrong answer`",
+        "Reproduce: `passgate run --live --task named",
+        "#### What to do next\n\nTo get to green",
+        "[this run's artifact](https://forge.example/runs/7%29#artifacts)",
         "New, with nothing to compare: `fresh`",
         "Changed: `a`\n",
         "base commit's agent: `b`",
         "Removed: `old`",
         "`gate.alpha`: `0.05` → `0.001`",
         "<details>",
+        "| Pass rate (95% interval) |",
+        "| pass@1, 2",
+        "| pass^1, 2",
+        "| Tokens per trial | 1,000 | 1,000 |",
+        "| Time per trial | 1.5 s | 1.5 s |",
         "Baseline `1a2b3c4`, 3 days old",
         "Candidate `9f8e7d6`, model `some-model`",
         "Spent 84 trials, 84,000 tokens, cost 0.8400",
@@ -108,7 +112,7 @@ def test_the_parts_come_in_order_of_importance():
 def test_moved_tasks_come_worst_first():
     before = dict.fromkeys(["slips", "sags", "z-breaks"], "P" * 10) | {"mended": "F" * 10}
     after = {"slips": "P" * 8 + "FF", "sags": "PF" * 5, "z-breaks": "F" * 10, "mended": "P" * 10}
-    comparison = compared(before, after)
+    comparison = compared(before, after, reasons={task: task for task in after})
 
     def moved(**found):
         decision = edited(comparison.decision, broken_tasks=["z-breaks"], **found)
@@ -118,6 +122,15 @@ def test_moved_tasks_come_worst_first():
     broken, improved = "`z-breaks` **broken**", "`mended` **improved**"
     assert moved(suite_dropped=True) == [broken, "`sags` lower", "`slips` lower", improved]
     assert moved(suite_dropped=False) == [broken, improved]
+
+
+@pytest.mark.parametrize(("after", "unfolded"), [(120, False), (130, True)])
+def test_a_metric_is_unfolded_once_it_is_beyond_its_tolerance(after, unfolded):
+    comparison = compared({}, {})
+    metric = MetricComparison(name="tokens", before=100, after=after, pairs=9, tolerance="25%")
+    text = comment(edited(comparison, decision=edited(comparison.decision, metrics=[metric])))
+    assert f"| `tokens` | 100 | {after} |" in text
+    assert ("`tokens`" in in_sight(text)) == unfolded
 
 
 def test_a_pass_folds_noise_away_and_says_what_drop_is_still_possible():
@@ -142,7 +155,7 @@ def test_ungraded_tasks_show_their_coverage_and_error():
     assert "1/1 (1 of 4 graded)" in text
     assert "73 of 80 graded, 7 errors" in text
     assert "Commonest error: `provider: wrong answer`" in in_sight(text)
-    assert "points is still possible" in in_sight(text)
+    assert "points is still possible" in text
 
 
 def test_tasks_without_a_baseline_show_how_they_did():
@@ -267,7 +280,7 @@ def test_a_change_that_both_reports_found_is_shown_once():
 @pytest.fixture(scope="module")
 def huge():
     tasks = [f"課題🧪{number}" + "語" * 100 for number in range(2_000)]
-    reasons = dict.fromkeys(tasks, "期待と違う`|💥" * 200)
+    reasons = {task: task + "期待と違う`|💥" * 200 for task in tasks}
     return compared(dict.fromkeys(tasks, "PP"), dict.fromkeys(tasks, "FV"), reasons=reasons)
 
 

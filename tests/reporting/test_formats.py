@@ -75,7 +75,7 @@ def test_budgets_are_reported_on_their_own():
 def test_what_is_not_known_is_called_unknown_and_never_zero():
     report = run({"a": "P"})
     assert "1,000 tokens, cost unknown" in text(edited(report, usage=Usage(input_tokens=1000)))
-    shown = " ".join(text(edited(report, usage=None, seconds=None)).split())
+    shown = " ".join(text(edited(report, usage=None, by_role={}, seconds=None)).split())
     assert "Tokens per trial unknown Time per trial unknown" in shown
     assert "tokens unknown, cost unknown" in shown
     assert "Spent 1 trial, no tokens ·" in text(edited(report, usage=Usage()))
@@ -166,8 +166,8 @@ def test_a_rejected_refresh_gives_the_errors():
 
 
 def test_the_history_lists_each_baseline():
-    row = " ".join(text([stored(Source.LIVE)]).splitlines()[-1].split())
-    assert row == "1a2b3c4 2026-03-10 07:00 5 hours live n/a 6 60 n/a"
+    row = " ".join(text([stored(Source.LIVE)]).splitlines()[-3].split())
+    assert row == "1a2b3c4 2026-03-10 07:00 5 hours live n/a 6 60 n/a n/a"
     assert (text([]), fields([])) == ("No baseline is stored yet.\n", [])
 
 

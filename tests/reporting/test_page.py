@@ -4,57 +4,154 @@ import pytest
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from passgate.records import Split, TaskInfo
+from passgate.records import Change, CheckResult, FileChange, Message, Role, Split, TaskInfo
 from passgate.reporting import Format, render
-from passgate.reporting.page import rows
-from support import browser
-from support.reports import NOW, compared, edited, regression, run
-
-pytestmark = pytest.mark.skipif(
-    not browser.installed(), reason="needs chromium and chromedriver on PATH"
-)
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with browser.chromium() as driver:
-        yield driver
+from passgate.reporting.page import trials
+from support.browser import click, is_in_sight, on_phone, texts
+from support.reports import NOW, compared, edited, regression, run, run_of, with_evidence
 
 
 @pytest.fixture
-def show(driver, tmp_path):
-    def show(report):
+def show(visit, tmp_path):
+    def show(report, view=""):
         path = tmp_path / "report.html"
         path.write_text(render(report, Format.HTML, now=NOW), encoding="utf-8")
-        driver.get(path.as_uri())
-        return driver
+        return visit(path, view)
 
-    yield show
-    assert driver.get_log("browser") == []  # No script error, and nothing that the policy refused.
+    return show
 
 
-def texts(page, selector):
-    script = "return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)"
-    return page.execute_script(script, selector)
+def steps(*texts):
+    return [Message(role=Role.RESULT if "\n" in e else Role.ASSISTANT, text=e) for e in texts]
 
 
-def click(page, selector):
-    page.find_element(By.CSS_SELECTOR, selector).click()
-
-
-def test_a_regression_opens_on_the_broken_task_and_its_first_difference(show):
+def test_a_regression_leads_to_the_broken_task_and_its_first_difference(show):
     page = show(regression())
     assert texts(page, "h1")[0].startswith("Regression.")
-    assert texts(page, ".row:first-child td") == [
-        *["named", "broken", "10/10", "0/10", "-100.0", "wrong answer"]
+    assert texts(page, ".row:first-child td")[1:] == [
+        *["broken", "10/10", "0/10", "-100.0", "1,000", "0.0100", "1.5 s"]
     ]
-    captions = ["Baseline: a passing trial", "Candidate: a failing trial"]
-    assert texts(page, ".detail strong") == captions
+    click(page, "#findings a")
+    assert texts(page, ".caption") == ["A passing trial, before the change", "This trial"]
     assert texts(page, ".marker") == ["First difference"]
     assert texts(page, "mark") == ["42", "wrong answer"]
-    assert texts(page, ".detail code") == ["passgate run --live --task named --trials 3"]
-    click(page, ".row button")
-    assert texts(page, ".detail") == []
+    assert texts(page, "dd code") == ["passgate run --live --task named --trials 3"]
+    click(page, ".toggle")
+    assert (texts(page, ".caption"), len(texts(page, ".step"))) == ([], 4)
+
+
+def test_each_failed_trial_has_its_own_reasons_checks_and_steps(show):
+    def failed(reason):
+        checks = [
+            CheckResult(aspect="behavior", type="regex", state="held"),
+            CheckResult(aspect="outcome", type="judge", state="failed", reason=reason, score=2),
+        ]
+        return edited(
+            with_evidence("F", f"outcome: {reason}", response=f"I was {reason}"), checks=checks
+        )
+
+    page = show(run_of(*map(failed, ["late", "rude", "wrong", "rude"])), "task=named")
+    assert texts(page, ".ways a") == [
+        "2 trialsoutcome: rude",
+        "1 trialoutcome: late",
+        "1 trialoutcome: wrong",
+    ]
+    assert texts(page, ".trial h2") == ["Trial 2 failed"]
+    for number, reason in enumerate(["late", "rude", "wrong", "rude"], 1):
+        click(page, f".strip .chip:nth-child({number})")
+        assert texts(page, ".checks li") == [
+            f"✗outcome · judge · score 2{reason}",
+            "✓behavior · regex",
+        ]
+        assert texts(page, ".step pre") == [f"I was {reason}"]
+
+
+def test_an_extra_step_leaves_the_later_ones_aligned(show):
+    sides = {"P": steps("a", "b", "c"), "F": steps("a", "extra", "b", "c")}
+    page = show(run_of(*(with_evidence(e, transcript=t) for e, t in sides.items())), "task=named")
+    assert texts(page, ".facing :is(pre, .absent)") == ["It has no such step.", "extra"]
+    assert texts(page, ".steps > .step pre") == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_difference_at_line_100_of_step_30_is_in_sight(show, phone):
+    def result(word):
+        lines = [word if number == 100 else f"line {number}" for number in range(1, 200)]
+        return steps(*map(str, range(29)), "\n".join(lines))
+
+    report = run_of(*(with_evidence(e, transcript=result(w)) for e, w in ("Px", "Fy")))
+    page = show(report, "task=named")
+    on_phone(page, phone)
+    assert is_in_sight(page, ".ours mark")
+    click(page, ".ours .unfold")
+    click(page, ".steps > .unfold")
+    assert texts(page, ".ours pre")[0].startswith("line 1\nline 2")
+    assert len(texts(page, ".steps > .step")) == 29
+
+
+def test_a_long_file_shows_its_wrong_line_and_says_what_is_left_out(show):
+    def wrote(letter, word, **more):
+        text = "\n".join(word if number == 900 else str(number) for number in range(1, 1001))
+        return with_evidence(
+            letter,
+            files={"a.txt": FileChange(change="created", text=text)} | more,
+            originals={"gone": "x"},
+        )
+
+    old, gone = (
+        FileChange(change=Change.MODIFIED, text="new"),
+        FileChange(change="deleted"),
+    )
+    page = show(run_of(wrote("P", "good"), wrote("F", "bad", old=old, gone=gone)), "task=named")
+    assert texts(page, "mark") == ["good", "bad"]
+    assert is_in_sight(page, ".ours mark")
+    assert texts(page, ".ours .removed") == ["1-x"]
+    remarks = " ".join(texts(page, ".ours .gap"))
+    assert "600 lines left out" in remarks
+    assert "Its old text was not kept" in remarks
+
+
+def test_the_address_holds_the_view(show):
+    page = show(compared({"a b&c": "P" * 10, "z": "P" * 10}, {"a b&c": "F" * 10, "z": "F" * 10}))
+    Select(page.find_element(By.ID, "tag")).select_by_value("broken")
+    for _ in range(2):
+        click(page, "th.name button")
+    assert texts(page, ".row a") == ["z", "a b&c"]
+    page.find_element(By.ID, "search").send_keys("b&")
+    click(page, ".row")
+    click(page, ".strip .chip:nth-child(3)")
+    copied = page.current_url
+    page.refresh()
+    assert texts(page, "#task :is(h1 span:first-child, h2)") == ["a b&c", "Trial 3 failed"]
+    page.back()
+    page.back()
+    controls = [page.find_element(By.ID, name).get_property("value") for name in ("search", "tag")]
+    assert (controls, texts(page, ".row a")) == (["b&", "broken"], ["a b&c"])
+    page.get("about:blank")
+    page.get(copied)
+    assert texts(page, ".trial h2") == ["Trial 3 failed"]
+
+
+def test_an_address_that_fits_nothing_still_shows_the_page(show):
+    page = show(regression(), "task=gone&result=odd&sort=odd")
+    assert texts(page, "#task .notice") == ["This report has no task called gone."]
+    click(page, "nav a")
+    assert texts(page, "#count") == ["Showing 13 of 13"]
+
+
+def test_numbers_sort_as_numbers_and_missing_ones_come_last(show):
+    scores = {"nine": {"care": 9}, "none": {}, "ten": {"care": 10}}
+    report = run_of(*(edited(with_evidence("P", task=t), scores=s) for t, s in scores.items()))
+    assert texts(show(report, "sort=Score+care"), ".row a") == ["nine", "ten", "none"]
+    assert texts(show(report, "sort=-Score+care"), ".row a") == ["ten", "nine", "none"]
+
+
+def test_nothing_is_wider_than_a_phone(show):
+    long = "x" * 300
+    for view in ("", f"task={long}"):
+        page = show(regression(long, reasons={long: "y" * 900}), view)
+        on_phone(page)
+        assert page.execute_script("return document.documentElement.scrollWidth") == 390
 
 
 def test_each_rate_is_drawn_with_its_interval(show):
@@ -83,19 +180,20 @@ def test_filters_narrow_the_tasks(show):
     ]:
         choice = Select(page.find_element(By.ID, name))
         choice.select_by_value(value)
-        assert texts(page, ".row button") == [task]
+        assert texts(page, ".row a") == [task]
         choice.select_by_value("")
     page.find_element(By.ID, "search").send_keys("WRONG")
-    assert texts(page, ".row button") == ["named"]
+    assert texts(page, ".row a") == ["named"]
 
 
 def test_outside_text_stays_text_and_nothing_is_loaded(show):
     text = "</script><!--<script></title><img src=x onerror=alert(1)><a href=y>{{ 1 }}##["
     report = regression(text, reasons={text: text}, suite=text)
     page = show(edited(report, notes=[text]))
-    assert texts(page, ".row:first-child button") == [text]
+    assert texts(page, ".row:first-child a") == [text]
+    click(page, "#findings a")
     assert texts(page, "mark")[1] == text
-    assert texts(page, "img, a, link, iframe") == []
+    assert texts(page, "img, a:not([href^='#']), link, iframe") == []
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 
@@ -130,9 +228,8 @@ def test_ten_thousand_tasks_are_drawn_a_page_at_a_time(show):
 
 
 def test_the_worst_tasks_keep_their_transcripts_when_room_runs_out(show, monkeypatch):
-    monkeypatch.setattr(rows, "TRANSCRIPTS_LIMIT", 100)
-    page = show(run({"good": "P", "bad": "F"}))
-    click(page, ".row:last-child")
-    bad, good = texts(page, ".detail")
-    assert "Solve bad" in bad
-    assert "no room" in good
+    monkeypatch.setattr(trials, "TRANSCRIPTS_LIMIT", 100)
+    report = run({"good": "P", "bad": "F"})
+    assert texts(show(report), "#left-out")[0].startswith("The steps of 1 of 2 trials are left out")
+    assert "Solve bad" in texts(show(report, "task=bad"), ".trial")[0]
+    assert "no room" in texts(show(report, "task=good"), ".trial")[0]

@@ -12,6 +12,7 @@ from passgate.gating.proof import Doubt
 from passgate.gating.reference import Reference
 from passgate.records import Run, RunHeader, Trial
 from passgate.stats.rounds import Rounds
+from passgate.suite.config import Config
 from passgate.verdict.decide import decide
 from support.gates import failing, flaky_suite, lowered, noisy, play, side, steady
 
@@ -23,12 +24,12 @@ class Candidate:
     def __init__(self, agent, violating=()):
         self.agent, self.violating, self.rounds = agent, violating, None
 
-    async def measure(self, baseline, policy):
+    async def step(self, baseline, partners, policy):
         self.rounds = self.rounds or Rounds(baseline, policy)
         self.rounds.hold_to(baseline)
         play(self.rounds, self.agent, self.violating)
 
-    def weigh(self, baseline, policy):
+    def weigh(self, baseline, partners, policy):
         return self.rounds.weigh(baseline)
 
 
@@ -39,7 +40,7 @@ class Base:
     async def open(self):
         return True
 
-    async def drive(self, check):
+    async def drive(self, check, candidate):
         self.spent += play(check, self.agent, self.violating)
 
     async def prove(self, live):
@@ -49,7 +50,7 @@ class Base:
 def judged(candidate, base, baseline=None, policy=POLICY):
     async def work():
         stored = Reference(side(*(baseline or steady(8)).values()))
-        await candidate.measure(stored.counts, policy)
+        await stored.measure(candidate, policy)
         return (await rule_out_drift(candidate, stored, base, policy))[1]
 
     weighed = asyncio.run(work())
@@ -122,7 +123,7 @@ def test_the_regression_stands_if_the_base_agent_cannot_be_graded():
 def test_finished_runs_take_the_same_way(trials, broken, verdict):
     agent = failing(*HALF, *broken)
     done = [Trial(task=t, trial=n, status=agent(t)) for t in steady(8) for n in range(trials)]
-    candidate = FinishedCandidate(Run(RunHeader(source="live"), done), [])
+    candidate = FinishedCandidate(Run(RunHeader(source="live"), done), Config(agent={}), [])
     decision = judged(candidate, Base(failing(*HALF)))
     assert decision.verdict == verdict
 
@@ -131,7 +132,7 @@ def test_a_task_that_was_convicted_only_in_the_company_of_drifted_ones_is_no_pas
     drifted = [f"t{number}" for number in range(1, 40)]
     agent = failing("t0", *drifted)
     done = [Trial(task=t, trial=n, status=agent(t)) for t in steady(60) for n in range(2)]
-    candidate = FinishedCandidate(Run(RunHeader(source="live"), done), [])
+    candidate = FinishedCandidate(Run(RunHeader(source="live"), done), Config(agent={}), [])
     decision = judged(candidate, Base(failing(*drifted)), steady(60))
     assert decision.verdict != "pass"
     assert decision.findings[0].tasks == ["t0"]

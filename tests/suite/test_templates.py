@@ -15,6 +15,7 @@ template:
     - {type: equals, value: "{{answer}}"}
 """
 CLEAN = "id,question,answer\n1,Two and two?,4\n2,Où?,ici\n"
+ROW = '{"id": 1, "question": "Two and two?", "answer": 4}'
 AWKWARD = [
     "007",
     "1.10",
@@ -49,6 +50,7 @@ def summary(suite):
             '\ufeff{"id": 1, "Question": "Two and two?", "answer": 4}\r\n\r\n'
             '{"id": "2", "question": "O\\u00f9?", "answer": "ici", "more": []}',
         ),
+        ("rows.json", f'\n[\n {ROW},\n {{"id": 2,\n"question": "Où?", "answer": "ici"}}\n]\n'),
     ],
 )
 def test_each_row_is_a_task(scratch, name, rows):
@@ -75,6 +77,40 @@ def test_a_cell_is_a_value_only_on_request(scratch):
     assert message.startswith("rows.csv:2: the cell 'answer' is not JSON")
 
 
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.json"])
+@pytest.mark.parametrize("written", ["19.90", "1E3", "-0", "1e999", '{"a": [0.10, null, "é"]}'])
+def test_a_number_stays_as_written(scratch, name, written):
+    row = ROW.replace("4", written)
+    suite = load(scratch, files(f"[{row}]" if name == "rows.json" else row, name))
+    assert summary(suite) == [("1", "Q: Two and two?", written)]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("r.jsonl", '{"id": 1, "question": "q", "a": {"B": [0, {"c": 1.50}]}}'),
+        ("r.jsonl", '{"id": 1, "question": "q", "a": {"b": []}, "a.b.1.c": 1.50}'),
+        ("r.csv", 'id,question,a\n1,q,"{""b"": [0, {""c"": 1.50}]}"'),
+        ("r.csv", "id,question,a.b.1.c\n1,q,1.50"),
+    ],
+)
+def test_a_dot_reaches_into_a_cell_unless_a_column_has_that_name(scratch, name, rows):
+    suite = load(scratch, files(rows, name, TEMPLATE.replace("answer", "a.b.1.c")))
+    assert summary(suite) == [("1", "Q: q", "1.50")]
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("{{x | literal}}", "{{x}}"),
+        ("{{ x | upper | literal }} {{id|literal}}={{id}}", "{{ x | upper }} {{id}}=1"),
+    ],
+)
+def test_braces_can_stay(scratch, written, text):
+    suite = load(scratch, files(CLEAN, template=TEMPLATE.replace("{{answer}}", written)))
+    assert suite.tasks["1"].outcome[0].value == text
+
+
 def test_null_is_an_empty_cell(scratch):
     suite = load(scratch, files('{"id": "a", "question": null, "answer": true}', "rows.jsonl"))
     assert summary(suite) == [("a", "Q: ", "true")]
@@ -88,16 +124,29 @@ def test_null_is_an_empty_cell(scratch):
             "rows.csv:4: the id '1' is repeated; it is already at rows.csv:2",
         ),
         (files(CLEAN + ",a,b\n"), "visible text (through the template at tasks/a.yaml:3)"),
-        (files("id,question\n"), "(missing: answer)"),
+        (files("id,question\n"), "(missing: answer); to keep {{x}} as text"),
         (files("id,question,answer\n"), "rows.csv: the file has no rows"),
-        (files('\n{"id": 1}', "r.jsonl"), "r.jsonl:2: the row has no 'answer'"),
+        (
+            files('\n{"id": 1}', "r.jsonl"),
+            "r.jsonl:2: the row has no 'question'; to keep {{x}} as text",
+        ),
         (files("\n\n{", "r.jsonl"), "r.jsonl:3: invalid JSON"),
-        (files("[]", "r.jsonl"), "r.jsonl:1: each line must hold one JSON object"),
+        (files("[1]", "r.jsonl"), "r.jsonl:1: each line must hold one JSON object"),
+        (files("[]", "r.json"), "r.json: the file has no rows"),
+        (files(f"[\n{ROW},\n\n{ROW}]", "r.json"), "r.json:4: the id '1' is repeated"),
+        (files(f"[\n{ROW}\n{ROW}]", "r.json"), "r.json:3: invalid JSON: Expecting ','"),
+        (files(f"[{ROW}]\n[]", "r.json"), "r.json:2: invalid JSON: Extra data"),
+        (files(f"[{ROW},\n", "r.json"), "r.json:2: invalid JSON"),
+        (files("[" * 200_000, "r.json"), "nested too deeply"),
+        (files(CLEAN, template=TEMPLATE.replace("answer", "answer.a")), "has no 'answer.a'"),
         (files('{"id": 1, "ID": 2}', "r.jsonl"), "r.jsonl:1: two keys differ only in letter case"),
         (files("", "r.xlsx"), "a.yaml:1: a .xlsx file is not read; save it as CSV"),
         ({"tasks/a.yaml": TEMPLATE}, "a.yaml:1: there is no file 'ROWS'"),
         ({"tasks/a.yaml": TEMPLATE.replace("ROWS", "x" * 5000)}, "a.yaml:1: rows: String should"),
-        (files(CLEAN, template=TEMPLATE.replace("id}", "id|upper}")), "only json can follow"),
+        (
+            files(CLEAN, template=TEMPLATE.replace("id}", "id|upper}")),
+            "only json or literal can follow",
+        ),
         (files(CLEAN, template="rows: ROWS\ntemplate: {id: a}"), "a.yaml:2: the template uses no"),
     ],
 )

@@ -130,4 +130,5 @@ def bot(kind, code, agent=None, **config):
     """The files of an agent of any type, from `code` that defines reply(prompt) with `CLIENT`."""
     keys, ending = KINDS[kind]
     config = {"agent": {"type": kind} | keys | (agent or {}), "model": {}} | config
+    config.setdefault("run", {"concurrency": 2})  # Each worker takes a while to start.
     return {"passgate.yaml": config, "bot.py": f"{CLIENT}\n{dedent(code)}\n{ending}"}

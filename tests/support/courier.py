@@ -6,43 +6,40 @@ its code (`broken`), in a service outside the repository (`world/service`), at t
 """
 
 import json
-import sys
 
 from support.echo import Echo
 
-AGENT = """
-    import json, os, socket, sys
+# It is written for bash, which starts ten times as fast as Python and is run thousands of times.
+AGENT = r"""
+    listed() { [[ -e $1 && " $(<"$1") " == *[[:space:]]"$2"[[:space:]]* ]]; }
 
-    def listed(*path):
-        path = os.path.join(*path)
-        return open(path).read().split() if os.path.exists(path) else []
-
-    root, world, task = os.path.dirname(__file__), os.environ["WORLD"], input()
-    if task in listed(world, "down"):
-        sys.exit(75)
-    lacks_build = task in listed(world, "needs-build") and not listed(root, "built")
-    if lacks_build and listed(world, "without-build") == ["crash"]:
-        sys.exit("there is no build")
-    if lacks_build and listed(world, "without-build") == ["error"]:
-        sys.exit(75)
-    content = " ".join([task, *listed("CLAUDE.md"), *["tool-missing"] * lacks_build])
-    body = json.dumps({"model": "any", "messages": [{"role": "user", "content": content}]})
-    host, port = os.environ["OPENAI_BASE_URL"].split("/")[2].split(":")
-    with socket.socket() as link:
-        link.connect((host, int(port)))
-        link.sendall((
-            "POST /v1/chat/completions HTTP/1.0\\r\\nContent-Type: application/json\\r\\n"
-            f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\\r\\n"
-            f"Content-Length: {len(body)}\\r\\n\\r\\n{body}"
-        ).encode())
-        reply = json.loads(link.makefile("rb").read().partition(b"\\r\\n\\r\\n")[2])
-    spoilt = task in listed(root, "broken") + listed(world, "service")
-    if task in listed(world, "flaky-service"):
-        with open(os.path.join(world, f"served-{task}"), "a") as count:
-            count.write("x")
-            count.flush()
-            spoilt = count.tell() % 4 != 1
-    print("wrong" if spoilt else reply["choices"][0]["message"]["content"])
+    root=${0%/*}
+    read -r task
+    listed "$WORLD/down" "$task" && exit 75
+    content=$task
+    [[ -e CLAUDE.md ]] && content+=" $(<CLAUDE.md)"
+    if listed "$WORLD/needs-build" "$task" && [[ ! -e $root/built ]]; then
+        listed "$WORLD/without-build" crash && echo "there is no build" >&2 && exit 1
+        listed "$WORLD/without-build" error && exit 75
+        content+=" tool-missing"
+    fi
+    body='{"model": "any", "messages": [{"role": "user", "content": "'$content'"}]}'
+    IFS=/: read -r _ _ _ host port _ <<< "$OPENAI_BASE_URL"
+    exec 3<> "/dev/tcp/$host/$port"
+    printf '%s\r\n' "POST /v1/chat/completions HTTP/1.0" "Content-Type: application/json" \
+        "Authorization: Bearer $OPENAI_API_KEY" "Content-Length: ${#body}" "" >&3
+    printf %s "$body" >&3
+    read -r -d '' reply <&3
+    [[ $reply =~ \"content\":\ ?\"([^\"]*)\" ]] || exit 1
+    answer=${BASH_REMATCH[1]}
+    if listed "$WORLD/flaky-service" "$task"; then
+        printf x >> "$WORLD/served-$task"
+        served=$(<"$WORLD/served-$task")
+        (( ${#served} % 4 == 1 )) || answer=wrong
+    elif listed "$root/broken" "$task" || listed "$WORLD/service" "$task"; then
+        answer=wrong
+    fi
+    echo "$answer"
 """
 
 
@@ -52,10 +49,10 @@ class Courier(Echo):
         self.drifted = set()
         provider.replies = [self.answer]
         scratch.env |= provider.env()
-        scratch.write({"agent.py": AGENT, "built": "yes", ".gitignore": "built\n*.jsonl*\n"})
+        scratch.write({"agent.sh": AGENT, "built": "yes", ".gitignore": "built\n*.jsonl*\n"})
 
     def configure(self, **config):
-        command = [sys.executable, "-IS", "{root}/agent.py"]
+        command = ["bash", "{root}/agent.sh"]
         agent = {"type": "command", "command": command, "env": ["WORLD"]}
         self.scratch.write({"passgate.yaml": {"agent": agent} | config})
 

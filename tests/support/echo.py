@@ -10,14 +10,15 @@ import time
 
 AGENT = """
     read -r task
-    root=$(dirname "$0")
+    root=${0%/*}
     echo "$task" >> "$WORLD/calls"
     while [ -e "$WORLD/hold" ] && [ "$(wc -l < "$WORLD/calls")" -gt "$(cat "$WORLD/hold")" ]; do
         echo $$ >> "$WORLD/held"
         sleep 60
     done
-    grep -qsx "$task" "$WORLD/down" && exit 75
-    if grep -qsx "$task" "$root/broken" "$WORLD/broken"; then echo wrong; else echo "$task"; fi
+    listed() { [ -s "$1" ] && grep -qsx "$task" "$1"; }
+    listed "$WORLD/down" && exit 75
+    if listed "$root/broken" || listed "$WORLD/broken"; then echo wrong; else echo "$task"; fi
 """
 
 EDIT = [{"type": "contains", "value": "t"}]

@@ -8,16 +8,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import cache
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["passgate.cli", "passgate.workflows.gate", "passgate.models.gateway", "passgate.reporting"]
-)
+_FORKS.set_forkserver_preload(["support.preloaded", __name__])
 _SECONDS = 300
 
 
 def run_forked(arguments, cwd, env):
+    _start_server()
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
         process = _FORKS.Process(target=_main, args=(arguments, cwd, env, outputs))
@@ -27,6 +29,12 @@ def run_forked(arguments, cwd, env):
         assert process.exitcode is not None, "passgate never ended"
         texts = (path.read_text() for path in outputs)
         return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
+@cache
+def _start_server():
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
+        forkserver.ensure_running()
 
 
 def _main(arguments, cwd, env, outputs):

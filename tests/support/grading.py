@@ -29,7 +29,7 @@ def grade(scratch, *checks, response="", tools=(), act=None, env=None, config=No
 
     async def run():
         async with (
-            open_grader(suite.project, judge=bool(env)) as grader,
+            open_grader(suite.project, suite.tasks.values() if env else ()) as grader,
             open_workspace(suite.project, suite.tasks["t"]) as workspace,
         ):
             if act:

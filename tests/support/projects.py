@@ -53,9 +53,9 @@ class Scratch:
                 path.write_text(json.dumps(content, indent=1))
         return self
 
-    def passgate(self, *arguments, expect=None, env=None):
+    def passgate(self, *arguments, expect=None, env=None, fresh=False):
         words, env = list(map(str, arguments)), self.env | (env or {})
-        if any(name.startswith(("PYTHON", "LC_")) for name in env):
+        if fresh or any(name.startswith(("PYTHON", "LC_")) for name in env):
             # Only an interpreter that starts afresh reads these.
             done = subprocess.run(
                 [sys.executable, "-m", "passgate", *words],
@@ -95,6 +95,14 @@ class Scratch:
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
+
+    def imported(self, export):
+        """Make this the repository that `git fast-export` wrote to that file."""
+        self.git("init", "-q", "-b", "main")
+        command = ["git", "fast-import", "--quiet"]
+        subprocess.run(command, input=export.read_bytes(), cwd=self.root, env=self.env, check=True)
+        self.git("checkout", "-q", "-f", "main")
+        return self
 
     def with_remote(self):
         """Make this a repository whose `origin` is a bare one beside it, and return that."""

@@ -82,6 +82,16 @@ def run(outcomes, *, reasons=None, **header):
     return summarize(Run(RunHeader(**defaults | header), trials), GatePolicy())
 
 
+def run_of(*trials):
+    """The trials get their numbers here."""
+    numbered = [edited(each, trial=number) for number, each in enumerate(trials)]
+    return summarize(Run(RunHeader(source=Source.LIVE), numbered), GatePolicy())
+
+
+def with_evidence(letter, reason="wrong answer", *, task="named", **evidence):
+    return edited(trial(task, 0, letter, reason), evidence=Evidence(**evidence))
+
+
 def compared(before, after, **header):
     """Both sides also have the `STEADY` tasks, so that there are enough for a verdict."""
     old = header | {"commit": BASE, "created": NOW - timedelta(days=3), "variant": None}

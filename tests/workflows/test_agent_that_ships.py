@@ -43,6 +43,7 @@ def gate(scratch, env):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_a_model_that_is_swapped_in_the_code_is_measured(scratch, provider, kind):
     env = provider.env(model="")
     publish(scratch, env, kind)
@@ -53,11 +54,12 @@ def test_a_model_that_is_swapped_in_the_code_is_measured(scratch, provider, kind
 
 
 @pytest.mark.parametrize("kind", ["function", "http"])
+@pytest.mark.long
 def test_a_warm_agent_is_proven_when_the_provider_drifts(scratch, provider, kind):
     env = provider.env(model="")
     publish(scratch, env, kind)
     provider.replies = [lambda seen: "yes" if seen.prompt in "ab" else "no"]
-    edit(scratch, "def reply", "# harmless\ndef reply")
+    edit(scratch, "Help.", "Help!")
     verdict, codes = gate(scratch, env)
     assert (verdict, "drift" in codes) == ("pass", True)
 

@@ -30,10 +30,10 @@ def why(result):
 def test_a_provider_that_changed_is_not_blamed_on_the_change(courier, scratch):
     courier.start().drifted = set(FOUR)
     scratch.commit({"requirements.txt": "a-new-package"})
-    code, result = courier.gate()
+    code, result = courier.gate("--fresh")
     assert (code, result["drifted_tasks"]) == (0, FOUR)
     courier.break_code("t2")
-    code, result = courier.gate()
+    code, result = courier.gate("--fresh")
     assert (code, result["broken_tasks"], result["drifted_tasks"]) == (1, ["t2"], FOUR)
 
 
@@ -47,6 +47,7 @@ def test_a_base_agent_that_apologises_for_a_missing_build_is_not_proven(courier)
 
 
 @pytest.mark.parametrize("service", ["service", "flaky-service"])
+@pytest.mark.long
 def test_harm_through_a_service_that_both_agents_use_is_no_drift(courier, service):
     courier.start().set_world(service, *names(8)[1:])
     code, result = courier.gate()
@@ -91,6 +92,7 @@ def test_a_broken_dependency_is_not_hidden_by_an_edit_of_every_task(courier):
 
 
 @pytest.mark.parametrize("without_build", ["crash", "error", "apologise"])
+@pytest.mark.long
 def test_a_base_agent_that_cannot_do_the_edited_tasks_does_not_stand_in(courier, without_build):
     courier.set_world("needs-build", *FOUR)
     courier.set_world("without-build", without_build)
@@ -152,9 +154,9 @@ def test_a_retired_model_of_the_base_agent_does_not_stop_the_change(scratch):
         provider.replies = [
             lambda seen: courier.answer(seen) if seen.body["model"] == "newer" else fail(403)
         ]
-        assert courier.gate()[0] == 0
+        assert courier.gate("--fresh")[0] == 0
         courier.break_code("t1")
-        code, result = courier.gate()
+        code, result = courier.gate("--fresh")
     assert (code, codes(result)[0], result["acceptable"]) == (3, "edited-tasks-fell", True)
 
 

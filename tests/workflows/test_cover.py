@@ -38,7 +38,7 @@ def test_broken_tasks_that_are_deleted_or_renamed_and_edited_are_lost_cover(echo
 def test_one_lost_task_passes_and_is_named_under_the_verdict(echo, scratch, harder):
     echo.tasks(*(task(name) for name in names(8) if name != "t1"), *harder)
     comment = scratch.passgate(*GATE, "--format", "markdown", expect=0).stdout
-    top = comment.partition("Pass rate")[0]
+    top = comment.partition("<details>")[0]
     assert "Lost cover" in top
     assert "`t1`" in top
 

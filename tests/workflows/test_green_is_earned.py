@@ -103,7 +103,7 @@ def test_a_real_break_is_never_green(courier, seed):
     green, report = judge(courier, sharded=seed % 2)
     if green:
         [name] = broken
-        lost = report.partition("Lost cover")[2].partition("Pass rate")[0]
+        lost = report.partition("Lost cover")[2].partition("\n####")[0].partition("<details>")[0]
         assert f"`{name}`" in lost, report
         assert "<details>" not in report.partition("Lost cover")[0]
     else:

@@ -6,7 +6,9 @@ import pytest
 from jsonschema import validate
 
 from passgate.errors import UsageError
+from passgate.running.suites import open_suite
 from passgate.suite.documents import Document
+from passgate.suite.presets import NAMES, preset
 from passgate.workflows.scaffold.command_paths import rooted_command
 from passgate.workflows.scaffold.starting import WORKFLOWS
 from support.agents import bot
@@ -73,6 +75,21 @@ def test_an_sdks_usual_key_becomes_a_providers(scratch):
     config = data(scratch, "passgate.yaml")
     assert config["providers"] == {"openai": {"api_key_env": "OPENAI_API_KEY"}}
     assert config["agent"]["env"] == ["DB"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_presets_config_names_only_what_no_run_would_find(scratch, name):
+    known = preset(name)
+    assert known.install.endswith(known.version)
+    scratch.write({"AGENTS.md": "See @docs/more.md, or mail a@b.md."})
+    scratch.write(dict.fromkeys(["docs/more.md", "b.md", "skills/a/SKILL.md"], ""))
+    printed = scratch.passgate("init", "--preset", name, expect=0).stdout
+    config = open_suite(scratch.root / "passgate.yaml", scratch.env).config
+    assert config.agent.files == ({known.skills: "skills"} if known.skills else {})
+    reads_it = any(each.endswith("AGENTS.md") for each in known.reads)
+    assert ("docs/more.md" in printed, "b.md" in printed) == (reads_it, False)
+    workflow = (scratch.root / ".github/workflows/passgate.yml").read_text()
+    assert ("apparmor_parser" in workflow, config.sandbox.network) == (True, False)
 
 
 def test_nothing_is_overwritten(scratch):

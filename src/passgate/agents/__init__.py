@@ -1,4 +1,4 @@
-"""Turn a prompt into evidence, with passgate's own tool loop or the user's command."""
+"""Turn a prompt into evidence, with passgate's own tool loop or the user's agent."""
 
 from passgate.agents.contract import Agent, Assignment, Attempt
 from passgate.agents.opening import open_agent

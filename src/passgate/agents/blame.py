@@ -1,13 +1,13 @@
 """Join what a program showed with what the gateway saw, and say whose fault its ending was."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 
 from passgate.agents import reported
 from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.program import Ending
 from passgate.agents.trial_model import TrialModel, excused
-from passgate.errors import AgentFailure, RunnerError
+from passgate.errors import RunnerError
 from passgate.host.json_text import as_text
 from passgate.host.patterns import finds
 from passgate.models.ledger import Ledger
@@ -32,19 +32,13 @@ def attempt_of(
     assignment: Assignment,
     config: AgentConfig,
     model: TrialModel | None,
-    reports: Path | None,
+    reports: reported.Reports | None,
 ) -> Attempt:
-    """`reports` is the file in which the program may have reported its calls."""
-    calls: list[ToolCall] = []
-    failure = ending.trouble
-    try:
-        for call in reported.read_reported(reports) if reports else ():
-            calls.append(call)
-    except AgentFailure as unreadable:
-        failure = failure or str(unreadable)
+    """`ending` and `assignment` are those of the last turn."""
+    failure = ending.trouble or (reports.failure if reports else None)
     try:
         ledger = model.session.ledger if model else Ledger()
-        evidence = _evidence(ending, assignment.prompt, ledger, calls, config)
+        evidence = _evidence(ending, assignment, ledger, reports.calls if reports else [], config)
         excuse = _excuse(ending, failure, config, model.session if model else None)
     except RunnerError as error:
         evidence, excuse = Evidence(response=ending.response), str(error)
@@ -56,22 +50,42 @@ def attempt_of(
     return model.settle(attempt, timed_out=ending.timed_out) if model else attempt
 
 
+def answer_of(
+    ending: Ending, assignment: Assignment, config: AgentConfig, model: TrialModel | None
+) -> str:
+    """What the user hears in this turn. Raises RunnerError."""
+    if not model or (ending.response and not config.known):
+        return ending.response
+    return _evidence(ending, assignment, model.session.ledger, [], config).response
+
+
 def _evidence(
-    ending: Ending, prompt: str, ledger: Ledger, reports: list[ToolCall], config: AgentConfig
+    ending: Ending, now: Assignment, ledger: Ledger, reports: list[ToolCall], config: AgentConfig
 ) -> Evidence:
-    seen = ledger.evidence(None if ending.trouble else ending.response, config.tool_error_patterns)
+    known, turn = config.known, now.turn
+    if known and known.answer == "last-reply":
+        ending = replace(ending, response=ledger.last_words())
+    since_history = now.earlier[len(now.earlier) - 2 * (turn - 1) :]
+    answers = [each["content"] for each in since_history if each["role"] == "assistant"]
+    seen = ledger.evidence(
+        answers if ending.trouble else [*answers, ending.response],
+        [*config.tool_error_patterns, *(known.failed_calls if known else ())],
+        known.result_noise if known else (),
+    )
+    code_tools = known.code_tools if known else ()
+    marked = [call.model_copy(update={"is_code": call.name in code_tools}) for call in seen.tools]
+    seen = seen.model_copy(update={"tools": marked}) if code_tools else seen
     calls, others = reported.merge(
         seen.tools, reported.flagged(reports, config.tool_error_patterns)
     )
-    transcript = seen.transcript or [Message(role=Role.USER, text=prompt)]
+    transcript = seen.transcript or [Message(role=Role.USER, text=now.prompt, turn=turn)]
     transcript += reported.transcribe(others)
-    response = ending.response or (as_text(seen.outputs[-1].args) if seen.outputs else "")
+    outputs = [each for each in seen.outputs if each.turn == turn]
+    response = ending.response or (as_text(outputs[-1].args) if outputs else "")
     last = transcript[-1]
     if response and (last.role, last.text.strip()) != (Role.ASSISTANT, response):
-        transcript.append(Message(role=Role.ASSISTANT, text=response))
-    return Evidence(
-        response=response, tools=calls + others, outputs=seen.outputs, transcript=transcript
-    )
+        transcript.append(Message(role=Role.ASSISTANT, text=response, turn=turn))
+    return Evidence(response=response, tools=calls, outputs=seen.outputs, transcript=transcript)
 
 
 def _excuse(

@@ -35,12 +35,11 @@ async def build(project: Project) -> None:
 async def build_copy(copy: Project, checkout: Project) -> None:
     """A build may install its code into the shared packages, where the change must not run it."""
     before = _package_folders(checkout)
+    failure = None
     try:
         await build(copy)
     except UsageError as error:
-        failure: UsageError | None = error
-    else:
-        failure = None
+        failure = error
     if _package_folders(checkout) != before:
         checkout.built.discard(checkout.root)
         try:
@@ -54,10 +53,9 @@ async def build_copy(copy: Project, checkout: Project) -> None:
 def _package_folders(project: Project) -> dict[Path, int]:
     """Python's, with the time at which a package was last put into each."""
     python = Path(project.argv(["python"])[0])
-    folders = [project.root, project.git.top() or project.root]
     prefixes = [
         python.parent.parent,
-        *(each / name for each in folders for name in (".venv", "venv")),
+        *(each / name for each in (project.root, project.top) for name in (".venv", "venv")),
     ]
     found = (each for prefix in prefixes for each in prefix.glob("lib/python*/*-packages"))
     return {each: each.stat().st_mtime_ns for each in found}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from passgate.agents.contract import Assignment, Attempt
+from passgate.agents.talk import Talk
 from passgate.agents.toolbox import Toolbox
 from passgate.agents.trial_model import ModelSource, TrialModel, excused
 from passgate.errors import AgentFailure, GraderError, RunnerError
@@ -21,9 +22,10 @@ class BuiltinAgent:
 
     async def attempt(self, assignment: Assignment) -> Attempt:
         model = self._models.connect(assignment)
+        talk = Talk(assignment, model)
         response, failure, error, timed_out = "", None, None, False
         try:
-            response = await self._loop(assignment, model)
+            response = await self._converse(talk, model)
         except TimeoutError:
             failure, timed_out = f"the agent timed out after {assignment.timeout:g} s", True
         except AgentFailure as gave_out:
@@ -37,16 +39,30 @@ class BuiltinAgent:
             error = TrialError(kind=ErrorKind.GRADER, message=str(trouble))
         except RunnerError as trouble:
             error = TrialError(kind=ErrorKind.RUNNER, message=str(trouble))
-        evidence = model.session.ledger.evidence(None, self._config.tool_error_patterns)
+        evidence = model.session.ledger.evidence((), self._config.tool_error_patterns)
         attempt = Attempt(evidence.model_copy(update={"response": response}), failure=failure)
-        return model.settle(excused(attempt, error) if error else attempt, timed_out=timed_out)
+        attempt = excused(attempt, error) if error else attempt
+        return talk.finish(model.settle(attempt, timed_out=timed_out))
 
-    async def _loop(self, assignment: Assignment, model: TrialModel) -> str:
-        system, wire, ledger = self._config.system, model.format, model.session.ledger
-        ledger.note(Said(Role.SYSTEM, system or ""), Said(Role.USER, assignment.prompt))
-        tools = await self._toolbox.specs(assignment.tools)
-        messages: list[Json] = [*assignment.messages]
+    async def _converse(self, talk: Talk, model: TrialModel) -> str:
+        model.session.ledger.note(Said(Role.SYSTEM, self._config.system or ""))
+        messages: list[Json] = [*talk.now.earlier]
         used_ids: set[str] = set()
+        while True:
+            answer = await self._answer(talk.now, model, messages, used_ids)
+            if not await talk.goes_on(answer):
+                return answer
+            # Some providers refuse a message that is empty.
+            if answer.strip():
+                messages.append({"role": "assistant", "content": answer})
+
+    async def _answer(
+        self, assignment: Assignment, model: TrialModel, messages: list[Json], used_ids: set[str]
+    ) -> str:
+        system, wire, ledger = self._config.system, model.format, model.session.ledger
+        ledger.note(Said(Role.USER, assignment.prompt))
+        tools = await self._toolbox.specs(assignment.tools)
+        messages.append({"role": "user", "content": assignment.prompt})
         async with model.deadline.running():
             for _ in range(self._config.max_turns):
                 request = Request(wire, wire.request(system, messages, tools))

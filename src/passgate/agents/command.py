@@ -1,21 +1,24 @@
-"""An agent that is a command, started anew for each trial."""
+"""An agent that is a command, started anew for each turn."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
 
 from passgate.agents.contract import Assignment
+from passgate.agents.presets import prompt_for, set_up
 from passgate.agents.program import Ending, Launch, Program, filled, with_output
 from passgate.errors import RunnerError
 from passgate.host.deadline import Deadline
-from passgate.host.process import run_process
 from passgate.suite.suite import Project
+
+MESSAGES = "PASSGATE_MESSAGES"
 
 
 class Command(Program):
     def __init__(self, project: Project, launch: Launch) -> None:
         self._root = project.root
-        self._command = project.config.agent.command or []
+        self._agent = project.config.agent
         self._launch = launch
 
     @property
@@ -29,14 +32,18 @@ class Command(Program):
         """Nothing outlives a trial."""
 
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
-        values = {**self._launch.values, **assignment.values}
+        agent, prompt = self._agent, prompt_for(self._agent, assignment)
+        values = {**self._launch.values, **assignment.values, "prompt": prompt}
+        words = agent.resuming_argv if assignment.turn > 1 else agent.argv
+        env = set_up(agent, assignment.home, values) | dict(self._launch.env)
+        env[MESSAGES] = self._write_messages(assignment)
         try:
-            finished = await run_process(
-                [filled(word, values) for word in self._command],
-                cwd=assignment.workspace,
-                env=self._launch.env,
-                deadline=deadline,
-                stdin=assignment.prompt,
+            finished = await assignment.room.run(
+                [filled(word, values) for word in words],
+                env,
+                deadline,
+                stdin="" if agent.preset and "{prompt}" in words else prompt,
+                needs=self._launch.needs,
             )
         except RunnerError as error:
             raise RunnerError(f"{error}{self._hint(assignment)}") from error
@@ -48,9 +55,18 @@ class Command(Program):
         what = with_output(f"the agent {finished.ending()}", finished.last_words())
         return replace(ending, trouble=what + self._hint(assignment))
 
+    def _write_messages(self, assignment: Assignment) -> str:
+        path = self._launch.messages
+        assert path
+        try:
+            path.write_text(json.dumps(assignment.messages))
+        except OSError as error:
+            raise RunnerError(f"cannot write the file for {MESSAGES}: {error.strerror}") from error
+        return str(path)
+
     def _hint(self, assignment: Assignment) -> str:
         """For the commonest first mistake: a script's path that starts at the project."""
-        for word in self._command:
+        for word in self._agent.argv:
             # Unlike Path's methods, these do not raise for a word too long to be a name.
             in_root = os.path.isfile(self._root / word)  # noqa: PTH113
             if in_root and not os.path.lexists(assignment.workspace / word):

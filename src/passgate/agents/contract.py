@@ -7,14 +7,38 @@ from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
+from passgate.host.rooms import OpenRoom, Room
 from passgate.models.matching import Difference
-from passgate.records import Evidence, Exchange, ModelUse, Recording, TrialError, Usage
+from passgate.records import Evidence, Exchange, ModelUse, Recording, Reuse, TrialError, Usage
 from passgate.suite.tasks import ScriptStep
+
+
+class Keeper(Protocol):
+    """Keeps a trial's paid replies until it has ended."""
+
+    earlier: list[Exchange]
+    """From a run that was killed during this trial."""
+
+    def add(self, exchange: Exchange) -> None: ...
+
+
+Messages = Sequence[dict[str, str]]
+
+
+class User(Protocol):
+    """Speaks after the prompt, in one trial."""
+
+    async def reply(self, messages: Messages, *, follows: bool) -> str | None:
+        """None ends the conversation. Raises ProviderError or GraderError.
+
+        `follows` says that the agent has not left its recording.
+        """
 
 
 @dataclass(frozen=True)
 class Assignment:
     prompt: str
+    """What the user says in this turn."""
     folder: PathLike[str]
     """The workspace, which may be made only when its path is first asked for."""
     timeout: float
@@ -23,21 +47,36 @@ class Assignment:
     script: Sequence[ScriptStep] = ()
     """For the scripted model. The agent never sees it."""
     recording: Recording | None = None
+    """A live trial takes its replies for as long as it asks the same."""
+    keeper: Keeper | None = None
+    given_room: Room | None = None
+    home: Path | None = None
+    """The trial's own, if it has one, on this machine."""
     session: str = field(default_factory=lambda: str(uuid.uuid4()))
     """Keeps this trial's conversation apart, in an agent that remembers conversations."""
+    earlier: Messages = ()
+    """The fixed history, and then the turns so far."""
+    user: User | None = None
+    turn: int = 1
 
     @property
     def workspace(self) -> Path:
         return Path(self.folder)
 
     @property
+    def room(self) -> Room:
+        return self.given_room or OpenRoom(self.folder, self.home)
+
+    @property
     def messages(self) -> list[dict[str, str]]:
-        return [{"role": "user", "content": self.prompt}]
+        return [*self.earlier, {"role": "user", "content": self.prompt}]
 
     @property
     def values(self) -> dict[str, str]:
         """Of the placeholders that differ from trial to trial."""
-        return {"prompt": self.prompt, "workspace": str(self.workspace), "session": self.session}
+        room = self.room
+        values = {"prompt": self.prompt, "workspace": str(room.workspace), "session": self.session}
+        return values | ({"home": str(room.home)} if room.home else {})
 
 
 @dataclass(frozen=True)
@@ -48,7 +87,10 @@ class Attempt:
     models: list[ModelUse] = field(default_factory=list)
     unserved: list[str] = field(default_factory=list)
     waited: float = 0
-    """Seconds before its program was ready, which are no part of the trial's duration."""
+    """Seconds spent on its program's start, the user or the provider's faults: not its own."""
+    skipped: float = 0
+    """Seconds that its recorded replies once took, which are part of it."""
+    reuse: Reuse | None = None
     failure: str | None = None
     """How the agent gave out, if it did so by its own fault."""
     crashed: bool = False

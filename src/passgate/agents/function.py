@@ -41,7 +41,8 @@ class Worker(Program):
 
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         self._process.forget_output()
-        self._process.tell(json.dumps({**assignment.values, "messages": assignment.messages}))
+        request = {"messages": assignment.messages, "needs": _needs(assignment)}
+        self._process.tell(json.dumps(assignment.values | request))
         return await self._reply("the agent", deadline)
 
     async def aclose(self) -> None:
@@ -64,3 +65,12 @@ class Worker(Program):
                 Ending.crash(f"{who} raised {reply['kind']}", reply["raised"]), output=output
             )
         return Ending(reply["answer"].strip())
+
+
+def _needs(assignment: Assignment) -> list[str]:
+    """The parameters of which the function must take one, or it could not follow the talk."""
+    if assignment.turn > 1:
+        return []
+    if assignment.earlier:
+        return ["messages"]
+    return ["messages", "session"] if assignment.user else []

@@ -67,7 +67,10 @@ def _wanted(function: Any) -> list[tuple[inspect.Parameter, str]]:
 
 
 def _call(function: Any, request: dict[str, Any], loop: asyncio.AbstractEventLoop) -> str:
-    given = [(each, request[name]) for each, name in _wanted(function)]
+    wanted, needs = _wanted(function), request["needs"]
+    if needs and not any(name in needs for _, name in wanted):
+        raise UnusableError(f"must take `{'` or `'.join(needs)}` to follow this conversation")
+    given = [(each, request[name]) for each, name in wanted]
     value = function(
         *(value for each, value in given if each.kind is each.POSITIONAL_ONLY),
         **{each.name: value for each, value in given if each.kind is not each.POSITIONAL_ONLY},

@@ -16,6 +16,7 @@ from passgate.agents.trial_model import ModelSource
 from passgate.errors import InputError
 from passgate.records import Source
 from passgate.suite.agent_config import AgentConfig, AgentType
+from passgate.suite.programs import agent_version
 from passgate.suite.suite import Project
 
 
@@ -54,8 +55,9 @@ def _program(config: AgentConfig) -> NewProgram:
 
 
 def _require_runnable(project: Project, source: Source) -> None:
+    agent_version(project)
     agent, model = project.config.agent, project.config.model
-    words = " ".join(agent.command or agent.start or ())
+    words = " ".join(agent.argv or agent.start or ())
     if project.has_model:
         if source is Source.LIVE and "{model}" in words and not (model and model.name):
             raise InputError(project.path, "{model} needs model.name or EVAL_MODEL")

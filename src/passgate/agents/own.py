@@ -4,14 +4,15 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from passgate.agents.blame import attempt_of
+from passgate.agents.blame import answer_of, attempt_of
 from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.program import Ending
+from passgate.agents.reported import Reports
 from passgate.agents.seat import NewProgram, Seat, new_seat
+from passgate.agents.talk import Talk
 from passgate.agents.trial_model import ModelSource, TrialModel
 from passgate.errors import RunnerError
 from passgate.host.cancelling import uninterrupted
@@ -55,7 +56,7 @@ class OwnAgent:
             keep = seat.is_fit and not (model and model.went_without)
         finally:
             await self._leave(seat, keep=keep)
-        return replace(attempt, waited=waited)
+        return replace(attempt, waited=attempt.waited + waited)
 
     async def aclose(self) -> None:
         await uninterrupted(asyncio.gather(*(seat.resources.aclose() for seat in self._idle)))
@@ -118,11 +119,9 @@ class OwnAgent:
         return replace(failed, exchanges=[], shortfall=None)
 
     async def _run(self, seat: Seat, assignment: Assignment, model: TrialModel | None) -> Attempt:
-        with suppress(OSError):
-            seat.evidence.write_bytes(b"")
-        deadline = model.deadline if model else Deadline(assignment.timeout)
-        ending = await _served(seat, model, seat.program.run(assignment, deadline))
-        attempt = attempt_of(ending, assignment, self._config, model, seat.evidence)
+        talk, reports = Talk(assignment, model), Reports(seat.evidence)
+        ending = await _served(seat, model, self._converse(seat, talk, model, reports))
+        attempt = talk.finish(attempt_of(ending, talk.now, self._config, model, reports))
         own = attempt.exchanges
         if not seat.trials and seat.program.is_warm:
             # Many programs build their index at the first request.
@@ -137,16 +136,30 @@ class OwnAgent:
         setup = [each for each in seat.setup if only_reads(each) or each.request not in sent]
         return replace(attempt, exchanges=[*setup, *own] if attempt.exchanges else [])
 
+    async def _converse(
+        self, seat: Seat, talk: Talk, model: TrialModel | None, reports: Reports
+    ) -> Ending:
+        deadline = model.deadline if model else Deadline(talk.now.timeout)
+        while True:
+            try:
+                ending = await seat.program.run(talk.now, deadline)
+            finally:
+                reports.collect(talk.now.turn)
+            if ending.trouble or reports.failure or not talk.now.user:
+                return ending
+            if not await talk.goes_on(answer_of(ending, talk.now, self._config, model)):
+                return ending
+
 
 async def _served(seat: Seat, model: TrialModel | None, work: Awaitable[T]) -> T | Ending:
-    clock = asyncio.get_running_loop()
+    loop = asyncio.get_running_loop()
     async with seat.serving(model):
         try:
             # An agent that keeps retrying a lost cause need not use up its whole time limit.
             async with asyncio.timeout(None) as cutoff:
                 if model:
                     model.session.on_lost = lambda: cutoff.reschedule(
-                        clock.time() + _LAST_WORDS_SECONDS
+                        loop.time() + _LAST_WORDS_SECONDS
                     )
                 return await work
         except TimeoutError:

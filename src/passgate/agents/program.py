@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from passgate.agents.contract import Assignment
 from passgate.host.deadline import Deadline
 from passgate.host.process import Finished, tail
+from passgate.host.rooms import Needs
 
 NOT_MY_FAULT = 75
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -18,8 +20,11 @@ class Launch:
     """What a program is started with."""
 
     env: Mapping[str, str]
-    values: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str]
     """Of the placeholders that no trial changes."""
+    needs: Needs = field(default_factory=Needs)
+    messages: Path | None = None
+    """Where a command finds the conversation."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Ending:
     @classmethod
     def of(cls, who: str, finished: Finished, seconds: float) -> "Ending":
         """Of a process that did not end well. `seconds` was its time limit."""
-        what = f"{who} {finished.ending()}" + (f" after {seconds:g} s" * finished.timed_out)
+        after = f" after {seconds:g} s" if finished.timed_out else ""
+        what = f"{who} {finished.ending()}{after}"
         return cls(
             finished.stdout.strip(),
             what if finished.flooded else with_output(what, finished.stderr),

@@ -1,6 +1,8 @@
 """The tool calls that an agent reports itself, in the file named by PASSGATE_EVIDENCE."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from passgate.errors import AgentFailure
@@ -13,6 +15,29 @@ from passgate.records import Message, Role, ToolCall
 VARIABLE = "PASSGATE_EVIDENCE"
 SIZE_LIMIT = 8 * MEGABYTE
 CALL_LIMIT = 10_000
+
+
+class Reports:
+    """Those of one trial. The file is emptied for each turn."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.calls: list[ToolCall] = []
+        self.failure: str | None = None
+        self._empty()
+
+    def collect(self, turn: int) -> None:
+        try:
+            for call in read_reported(self._path):
+                self.calls.append(call.model_copy(update={"turn": turn}))
+        except AgentFailure as unreadable:
+            self.failure = self.failure or str(unreadable)
+        self._empty()
+
+    def _empty(self) -> None:
+        with suppress(OSError):
+            if self._path.is_file() and self._path.stat().st_size:
+                self._path.write_bytes(b"")
 
 
 def read_reported(path: Path) -> Iterator[ToolCall]:
@@ -65,18 +90,30 @@ def flagged(calls: Sequence[ToolCall], patterns: Sequence[str]) -> list[ToolCall
 def merge(
     seen: Sequence[ToolCall], reported: Sequence[ToolCall]
 ) -> tuple[list[ToolCall], list[ToolCall]]:
-    """The calls seen on the wire, as the agent reports them if it does, and its other calls."""
-    others = list(reported)
-    calls = []
+    """All calls, as the agent reports them if it does, and those that only it reports.
+
+    One of the latter comes before the next reported call that was seen on the wire.
+    """
+    others = dict(enumerate(reported))
+    places: list[int | None] = []
     for call in seen:
-        same = (i for i, o in enumerate(others) if (o.name, o.args) == (call.name, call.args))
-        index = next(same, None)
-        calls.append(call if index is None else others.pop(index))
-    return calls, others
+        key = call.name, call.args, call.turn
+        same = (i for i, each in others.items() if (each.name, each.args, each.turn) == key)
+        places.append(index := next(same, None))
+        if index is not None:
+            del others[index]
+    calls, waiting = [], deque(others)
+    for call, index in zip(seen, places, strict=True):
+        while index is not None and waiting and waiting[0] < index:
+            calls.append(reported[waiting.popleft()])
+        calls.append(call if index is None else reported[index])
+    return calls + [reported[index] for index in waiting], list(others.values())
 
 
 def transcribe(calls: Sequence[ToolCall]) -> Iterator[Message]:
     for call in calls:
-        yield Message(role=Role.CALL, text=as_text(call.args), tool=call.name)
+        yield Message(role=Role.CALL, text=as_text(call.args), tool=call.name, turn=call.turn)
         result = as_text(call.result)
-        yield Message(role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error)
+        yield Message(
+            role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error, turn=call.turn
+        )

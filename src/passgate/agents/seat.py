@@ -1,7 +1,7 @@
 """One copy of the user's program, with the gateway and the evidence file that are its alone."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from passgate.agents.environment import agent_environment, gateway_address, gate
 from passgate.agents.program import Launch, Program
 from passgate.agents.trial_model import TrialModel
 from passgate.errors import RunnerError
+from passgate.host.rooms import Needs
 from passgate.models.routing import Routes
 from passgate.records import Exchange
 from passgate.suite.suite import Project
@@ -37,10 +38,8 @@ class Seat:
         """A program that goes on asking after its trial would do so in the next one's name."""
         return self.program.is_warm and not (self.gateway and self.gateway.overran)
 
-    @asynccontextmanager
-    async def serving(self, model: TrialModel | None) -> AsyncIterator[None]:
-        async with self.gateway.serving(model.session) if self.gateway and model else nullcontext():
-            yield
+    def serving(self, model: TrialModel | None) -> AbstractAsyncContextManager[None]:
+        return self.gateway.serving(model.session) if self.gateway and model else nullcontext()
 
 
 async def new_seat(project: Project, new_program: NewProgram, model: TrialModel | None) -> Seat:
@@ -53,17 +52,24 @@ async def new_seat(project: Project, new_program: NewProgram, model: TrialModel 
         except OSError as error:
             message = f"cannot make the file for {reported.VARIABLE}: {error.strerror}"
             raise RunnerError(message) from error
+        agent = project.config.agent
         gateway, values = None, {"root": str(project.root)}
         if model:
             # The server is slow to import, and the builtin agent does without it.
             from passgate.models.gateway import open_gateway
 
-            routes = Routes(project.config.providers, project.config.agent.ignore_paths)
+            routes = Routes(
+                project.config.providers,
+                [*agent.ignore_paths, *(agent.known.ignore_paths if agent.known else ())],
+            )
             gateway = await stack.enter_async_context(open_gateway(routes))
             env = gateway_environment(project, gateway.url, gateway.key)
             values |= {"base_url": gateway_address(env, model.format.API), "model": model.name}
         else:
             env = agent_environment(project)
-        program = new_program(project, Launch(env | {reported.VARIABLE: str(evidence)}, values))
+        messages = evidence.with_name("messages.json")
+        needs = Needs(write=[evidence, messages], door=gateway.door if gateway else None)
+        launch = Launch(env | {reported.VARIABLE: str(evidence)}, values, needs, messages)
+        program = new_program(project, launch)
         stack.push_async_callback(program.aclose)
         return Seat(program, gateway, evidence, stack.pop_all())

@@ -154,8 +154,9 @@ class StartedService(RunningService):
         # Servers write the cause to their log only after they have answered.
         size = -1
         for _ in range(round(_DYING_SECONDS / _POLL_SECONDS / 2)):
-            if size == (size := len(self._process.stderr)):
+            if size == len(self._process.stderr):
                 break
+            size = len(self._process.stderr)
             await asyncio.sleep(2 * _POLL_SECONDS)
         output = self._process.stderr.decode(errors="replace")
         what = with_output(f"the service answered {status}", tail(text, 200))

@@ -74,7 +74,7 @@ class Toolbox:
             raise ToolError("the arguments are not a JSON object")
         entry = offered[call.name]
         if entry in TOOLS:
-            bench = Bench(assignment.workspace, self._environment)
+            bench = Bench(assignment.workspace, assignment.room, self._environment)
             return await TOOLS[entry].run(bench, call.args)
         file, name = Function.parse(entry)
         try:

@@ -1,7 +1,6 @@
 """The builtin tools. The file tools stay inside the workspace; the shell only starts there."""
 
 import errno
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,8 @@ from pathlib import Path
 from passgate.errors import PassgateError, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.keys import conceal
-from passgate.host.process import run_process
+from passgate.host.links import real
+from passgate.host.rooms import Room
 from passgate.models.wire import ToolSpec
 
 FILE_LIMIT = 256 * 1024
@@ -26,6 +26,7 @@ class Bench:
     """Where the builtin tools work."""
 
     workspace: Path
+    room: Room
     environment: Mapping[str, str]
 
 
@@ -88,12 +89,8 @@ async def shell(bench: Bench, command: str) -> str:
         raise ToolError(f"a command is text of up to {SHELL_CHARACTERS:,} characters")
     if not bench.workspace.is_dir():
         raise ToolError("the workspace has been deleted")
-    finished = await run_process(
-        ["/bin/sh", "-c", f"exec 2>&1; {command}"],
-        cwd=bench.workspace,
-        env=bench.environment,
-        deadline=Deadline(SHELL_SECONDS),
-    )
+    argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
+    finished = await bench.room.run(argv, bench.environment, Deadline(SHELL_SECONDS))
     output = finished.stdout + finished.stderr
     if len(output) > SHELL_CHARACTERS:
         output, half = conceal(output), SHELL_CHARACTERS // 2
@@ -104,8 +101,10 @@ async def shell(bench: Bench, command: str) -> str:
 
 
 def _file(bench: Bench, path: str) -> Path:
-    file = Path(os.path.realpath(bench.workspace / path))
-    if not file.is_relative_to(os.path.realpath(bench.workspace)):
+    seen = bench.room.workspace
+    name = Path(path).relative_to(seen) if Path(path).is_relative_to(seen) else path
+    file = real(bench.workspace / name)
+    if not file.is_relative_to(real(bench.workspace)):
         raise ToolError(f"{path} is outside the workspace")
     # Opening a named pipe would stop every trial, not only this one.
     if file.exists() and not file.is_file():

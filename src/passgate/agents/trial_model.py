@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from passgate.agents.contract import Assignment, Attempt
@@ -10,16 +11,22 @@ from passgate.host.deadline import Deadline
 from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal
 from passgate.models.formats import FORMATS
-from passgate.models.masks import Places
 from passgate.models.meter import Meter
-from passgate.models.recording import Notation, Recorder
-from passgate.models.replay import ReplayedModel
+from passgate.models.places import Places
+from passgate.models.recorded_asker import JUDGE, USER
+from passgate.models.recording import HTTP, Notation, Recorder, Tape
+from passgate.models.replay import IMPATIENT, ReplayedModel
 from passgate.models.script import ScriptedModel
 from passgate.models.session import Session
 from passgate.models.waiting import Waits
 from passgate.models.wire import WireFormat
-from passgate.records import ErrorKind, Exchange, Source, TrialError, Usage
-from passgate.suite.endpoints import agent_endpoints, model_overrides, service_endpoints
+from passgate.records import ErrorKind, Exchange, Reuse, Source, TrialError, Usage
+from passgate.suite.endpoints import (
+    address_digest,
+    agent_endpoints,
+    model_overrides,
+    service_endpoints,
+)
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.suite import Project
 
@@ -38,13 +45,15 @@ class TrialModel:
     """For {model}."""
     deadline: Deadline
     session: Session
-    backend: Backend
+    replayed: ReplayedModel | None
+    resumed: ReplayedModel | None
+    tape: Tape | None
     waits: Waits
     is_paid: bool
 
     @property
     def exchanges(self) -> list[Exchange]:
-        return self.backend.exchanges if isinstance(self.backend, Recorder) else []
+        return self.tape.exchanges if self.tape else []
 
     @property
     def went_without(self) -> bool:
@@ -60,21 +69,44 @@ class TrialModel:
             models=uses,
             unserved=list(dict.fromkeys(self.session.unserved)),
             exchanges=self.exchanges,
+            waited=attempt.waited + self.waits.lost,
+            skipped=self.waits.skipped,
         )
-        if isinstance(self.backend, ReplayedModel):
-            attempt = replace(attempt, differences=self.backend.differences)
+        if self.replayed:
+            attempt = self._with_reuse(attempt, self.replayed)
+        if any(each and each.refused for each in (self.replayed, self.resumed)):
+            message = "the provider would not go on from the recorded replies"
+            return excused(attempt, TrialError(kind=ErrorKind.PROVIDER, message=message))
         if self.session.refusal:
             return _refused(attempt, self.session.refusal)
         if excuse := self.waits.excuse(timed_out=timed_out, crashed=attempt.crashed):
             return excused(attempt, TrialError(kind=ErrorKind.PROVIDER, message=excuse))
-        if isinstance(self.backend, ReplayedModel):
-            return replace(attempt, shortfall=self.backend.shortfall)
-        return attempt
+        return replace(attempt, shortfall=self.replayed.shortfall) if self.replayed else attempt
+
+    def _with_reuse(self, attempt: Attempt, replayed: ReplayedModel) -> Attempt:
+        miss, meter = replayed.miss, self.session.meter
+        reuse = Reuse(
+            replies=replayed.replies,
+            live_from="agent" if miss or replayed.doubt else None,
+            step=IMPATIENT
+            if replayed.doubt == IMPATIENT
+            else miss.step
+            if miss
+            else replayed.doubt,
+            difference=miss.text if miss else None,
+            refused=replayed.refused,
+            paid=Usage.total(meter.paid),
+            saved=Usage.total(meter.saved),
+        )
+        found = miss.differences if miss else ()
+        return replace(attempt, reuse=reuse, differences=found)
 
 
 def excused(attempt: Attempt, error: TrialError) -> Attempt:
     """However the agent then ended, it was not its fault."""
-    return replace(attempt, error=error, failure=None, crashed=False)
+    # What went wrong is asked again when the trial is continued.
+    answered = [e for e in attempt.exchanges if e.answered and (e.status == 200 or e.api == HTTP)]
+    return replace(attempt, error=error, failure=None, crashed=False, exchanges=answered)
 
 
 def _refused(attempt: Attempt, refusal: Refusal) -> Attempt:
@@ -98,7 +130,7 @@ class ModelSource:
         self._source = source
         self._record = record
         self._model = project.config.model or ModelConfig()
-        self._masks = [re.compile(mask) for mask in project.config.replay.mask]
+        self._masks = [re.compile(mask) for mask in project.config.masks]
         self._providers: Providers | None = None
         if source is Source.LIVE or services:
             # An offline run need not load an HTTP client.
@@ -115,23 +147,42 @@ class ModelSource:
         deadline = Deadline(assignment.timeout)
         wire, name, waits = FORMATS[self._model.api], self._model.name, Waits(deadline)
         live = self._providers.for_trial(waits) if self._providers else None
-        backend: Backend
+        exchanges = assignment.recording.exchanges if assignment.recording else []
+        # Many trials need no workspace, and a notation makes one.
+        notation = cache(lambda: self._notation(assignment))
+        backend: Backend = live or ScriptedModel(assignment.script)
+        tape, replayed = Tape(), None
+        keeper, resumed = assignment.keeper, None
+        if self._record or keeper:
+            backend = Recorder(backend, notation(), waits, tape, keeper.add if keeper else None)
+        if earlier := keeper and [each for each in keeper.earlier if each.api not in (JUDGE, USER)]:
+            backend = resumed = ReplayedModel(
+                earlier, notation(), self._masks, waits, tape, live=backend, paid=True
+            )
         if self._source is Source.REPLAY:
-            exchanges = assignment.recording.exchanges if assignment.recording else []
-            backend = ReplayedModel(exchanges, self._notation(assignment), self._masks, live)
+            replayed = ReplayedModel(exchanges, notation(), self._masks, waits, tape, services=live)
             # The EVAL_ variables may have chosen the format and the name, and are unknown offline.
             calls = [each for each in exchanges if each.api in FORMATS and not each.provider]
             wire = next(
                 (each for api, each in FORMATS.items() if api in {c.api for c in calls}), wire
             )
-            name = name or next((each.asked for each in calls if each.asked), None)
-        else:
-            backend = live or ScriptedModel(assignment.script)
-        if self._record:
-            backend = Recorder(backend, self._notation(assignment))
-        session = Session(backend, meter or Meter(self._project.config))
-        is_paid = self._source is Source.LIVE
-        return TrialModel(wire, name or _NO_NAME, deadline, session, backend, waits, is_paid)
+            named = next(((each.upstream or {}).get("model") for each in calls), None)
+            if not (self._project.config.agent.preset and "name" not in self._project.configured):
+                named = name or named
+            name = named or name or next((each.asked for each in calls if each.asked), None)
+        elif live and assignment.recording:
+            replayed = ReplayedModel(exchanges, notation(), self._masks, waits, tape, live=backend)
+        return TrialModel(
+            format=wire,
+            name=name or _NO_NAME,
+            deadline=deadline,
+            session=Session(replayed or backend, meter or Meter(self._project.config)),
+            replayed=replayed,
+            resumed=resumed,
+            tape=tape if self._record else None,
+            waits=waits,
+            is_paid=self._source is Source.LIVE,
+        )
 
     def _notation(self, assignment: Assignment) -> Notation:
         project = self._project
@@ -142,4 +193,5 @@ class ModelSource:
             {name: each.base_url or "" for name, each in project.config.providers.items()},
             self._model.name,
             name_is_known="name" not in model_overrides(project.environ),
+            address=(address_digest(self._model) or "") if self._source is Source.LIVE else None,
         )

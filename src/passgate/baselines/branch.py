@@ -15,7 +15,10 @@ HISTORY_LIMIT = 20
 """After every so many commits the branch starts again from one, if it may be forced."""
 PUSH_ATTEMPTS = 8
 
-_QUIETLY = ("--quiet", "--no-verify", "--no-follow-tags")
+QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+_QUIET_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags")
+_NO_BUILD = "[skip ci]"
+"""For services that build every pushed branch. Some look for it only at the start."""
 _EMAIL = "passgate@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -49,8 +52,7 @@ class Branch:
             if self._remote is None:
                 self.tip = self._git.commit(self._ref)
             elif self._head in self._git.run("ls-remote", self._remote, self._head).split():
-                quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
-                self._git.run("fetch", *quietly, self._remote, f"+{self._head}:{self._ref}")
+                self._git.run(*QUIET_FETCH, self._remote, f"+{self._head}:{self._ref}")
                 self.tip = self._git.commit(self._ref)
             else:
                 self.tip = None
@@ -91,7 +93,7 @@ class Branch:
         git = self._git.with_variables(**_IDENTITY)
         commit = git.run("commit-tree", "--no-gpg-sign", "-m", "A trial push", git.run("mktree"))
         try:
-            git.run("push", "--dry-run", *_QUIETLY, self._remote, f"+{commit}:{self._head}")
+            git.run(*_QUIET_PUSH, "--dry-run", self._remote, f"+{commit}:{self._head}")
         except GitError as error:
             raise StoreError(
                 f"the baseline could not be stored, so nothing was run: {error}"
@@ -122,7 +124,7 @@ class Branch:
 
     def _publish(self, tree: str, message: str) -> str:
         git = self._git.with_variables(**_IDENTITY)
-        make = ("commit-tree", "--no-gpg-sign", "-m", message, tree)
+        make = ("commit-tree", "--no-gpg-sign", "-m", f"{_NO_BUILD} {message}", tree)
         if self.tip is None:
             return self._move_to(git.run(*make))
         if int(git.run("rev-list", "--count", self.tip)) % HISTORY_LIMIT == 0:
@@ -136,7 +138,7 @@ class Branch:
             self._git.run("update-ref", self._ref, commit, self.tip or "")
             return commit
         lease = f"--force-with-lease={self._head}:{self.tip or ''}"
-        self._git.run("push", *_QUIETLY, lease, self._remote, f"{commit}:{self._head}")
+        self._git.run(*_QUIET_PUSH, lease, self._remote, f"{commit}:{self._head}")
         # A clone of one branch does not track others by itself.
         self._git.ask("update-ref", self._ref, commit)
         return commit

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from passgate.baselines.branch import QUIET_FETCH
 from passgate.errors import GitError, UsageError
 from passgate.host.git import Git
 
@@ -44,11 +45,9 @@ class History:
 
     def _fetch(self, commit: str, depth: int | None) -> None:
         assert self.remote
-        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"]
-        if depth:
-            options.append(f"--depth={depth}")
+        options = [f"--depth={depth}"] if depth else []
         try:
-            self.git.run("fetch", *options, self.remote, commit)
+            self.git.run(*QUIET_FETCH, *options, self.remote, commit)
         except GitError as error:
             raise GitError(f"the history of {commit[:12]} cannot be fetched: {error}") from error
 

@@ -9,6 +9,8 @@ from passgate.cli import baseline, results, trials
 from passgate.cli.ci import ci
 from passgate.cli.exits import Commands
 from passgate.cli.scaffold import init, schema
+from passgate.cli.task import task
+from passgate.cli.view import view
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -33,12 +35,14 @@ def main() -> None:
 
 for command in (
     init,
+    task,
     trials.doctor,
     trials.check,
     trials.run,
     trials.gate,
     trials.ab,
     baseline.baseline,
+    view,
     results.compare,
     results.report,
     results.merge,

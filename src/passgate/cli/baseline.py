@@ -31,7 +31,10 @@ def baseline() -> None:
 @baseline.command()
 @click.argument("results", type=shared.FILE, nargs=-1)
 @shared.config_option
-@click.option("--force", is_flag=True, help="Measure every task, even where the baseline holds.")
+@click.option(
+    "--force", is_flag=True, help="Measure every task fresh, even where the baseline holds."
+)
+@shared.fresh_option
 @click.option(
     "--scripted/--live",
     default=False,
@@ -46,6 +49,7 @@ def refresh(
     results: tuple[Path, ...],
     config: Path,
     force: bool,
+    fresh: bool,
     scripted: bool,
     shard: Shard | None,
     destination: Destination,
@@ -67,7 +71,7 @@ def refresh(
     from passgate.running.suites import open_suite
     from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
 
-    if results and (force or scripted or shard or destination.out):
+    if results and (force or fresh or scripted or shard or destination.out):
         raise click.UsageError(
             "RESULTS are stored as they are; the options for running do not apply."
         )
@@ -80,10 +84,10 @@ def refresh(
         output = destination.output(suite.project, "baseline")
         with point_to(output):
             if shard:
-                summary = wait_for(refresh_shard(suite, output, shard, force=force))
+                summary = wait_for(refresh_shard(suite, output, shard, force=force, fresh=fresh))
                 show(summary, format_)
                 finish(Exit.INCONCLUSIVE if summary.problems else Exit.PASS)
-            outcome = wait_for(refresh(suite, output, scripted=scripted, force=force))
+            outcome = wait_for(refresh(suite, output, scripted=scripted, force=force, fresh=fresh))
     show(outcome, format_)
     finish(Exit.INCONCLUSIVE if outcome.outcome is RefreshOutcome.REJECTED else Exit.PASS)
 
@@ -119,15 +123,17 @@ def show_(config: Path, ks: list[int], out: Path | None, overwrite: bool, format
 
 @baseline.command()
 @shared.config_option
-@shared.format_option()
+@shared.format_option("html")
 def history(config: Path, format_: str) -> None:
-    """List the stored baselines, the last stored first.
+    """Show how the pass rate has moved from baseline to baseline, the last stored first.
 
     \b
     Example:
       passgate baseline history
     """
     from passgate.gating.stored import open_store
+    from passgate.gating.trend import read_trend
     from passgate.running.suites import open_settings
 
-    show(open_store(open_settings(config, os.environ)).entries(), format_)
+    points = read_trend(open_store(open_settings(config, os.environ)))
+    show([point.entry for point in reversed(points)], format_)

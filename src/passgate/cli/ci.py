@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     from passgate.importers import ImportOptions
 
 
+def _requirement(context: click.Context, option: click.Parameter, text: str) -> bool | str:
+    if text.strip().lower() == "unless-same":
+        return "unless-same"
+    try:
+        return click.BOOL.convert(text, option, context)
+    except click.BadParameter:
+        raise click.BadParameter(f"write true, false or unless-same, not {text!r}.") from None
+
+
 @click.command(context_settings={"auto_envvar_prefix": "PASSGATE"})
 @shared.config_option
 @click.option("--label", default="live-evals", show_default=True, help="Asks for live trials.")
@@ -25,7 +34,16 @@ if TYPE_CHECKING:
     show_default=True,
     help="Accepts a known regression.",
 )
-@click.option("--require-live", is_flag=True, help="Changes to watched files need a live verdict.")
+@click.option(
+    "--require-live",
+    is_flag=False,
+    flag_value="true",
+    default="false",
+    metavar="[true|false|unless-same]",
+    callback=_requirement,
+    help="Changes to watched files need a live verdict; with unless-same, only those that alter a "
+    "request or a grade.",
+)
 @click.option("--results", type=shared.FILE, help="Gate these results, and run no trials.")
 @shared.import_options
 @shared.shard_option
@@ -37,7 +55,12 @@ if TYPE_CHECKING:
 @click.option(
     "--artifacts", type=shared.FILE, help="The downloaded artifacts of shards or of a fork's run."
 )
-@click.option("--force", is_flag=True, help="A refresh measures every task again.")
+@click.option("--force", is_flag=True, help="A refresh measures every task fresh.")
+@click.option(
+    "--upload/--no-upload",
+    default=True,
+    help="The comment links to the uploaded results.  [default: on]",
+)
 def ci(*, config: Path, label: str, accept_label: str, options: ImportOptions, **more: Any) -> None:
     """Do what a GitHub Actions event asks for: check, gate or refresh, and report.
 

@@ -69,6 +69,9 @@ class _Handler(logging.Handler):
             tell(record.getMessage())
 
 
+_RESUMABLE = ("run", "gate", "ab", "baseline")
+
+
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         logger = logging.getLogger("passgate")
@@ -82,7 +85,8 @@ class Commands(click.Group):
             tell(f"Error: {error}")
             finish(Exit.USAGE if isinstance(error, UsageError) else Exit.INCONCLUSIVE)
         except KeyboardInterrupt:
-            tell("Interrupted. Finished trials are in the run file; --resume goes on from them.")
+            kept = " Finished trials are in the run file; --resume goes on from them."
+            tell(f"Interrupted.{kept if ctx.invoked_subcommand in _RESUMABLE else ''}")
             finish(Exit.INTERRUPTED)
         except Exception:
             # Python would exit with 1, and a fault of ours would pass for a regression.

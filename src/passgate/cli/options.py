@@ -24,6 +24,9 @@ live_option = click.option(
 trials_option = click.option(
     "--trials", type=click.IntRange(1), help="For each task.  [default: run.trials]"
 )
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Reuse none of the baseline's replies, and pay for every request."
+)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing run file.")
 
 

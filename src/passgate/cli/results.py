@@ -48,13 +48,12 @@ def compare(
     from passgate.gating.judging import compare_runs
     from passgate.running.suites import open_settings
     from passgate.workflows.results import read_results
+    from passgate.workflows.viewing import with_trials_from
 
-    project = open_settings(config, os.environ)
-    before, after = (
-        read_results(path, options, examples=format_ == "html") for path in (baseline, candidate)
-    )
+    project, files = open_settings(config, os.environ), (baseline, candidate)
+    before, after = (read_results(path, options, examples=True) for path in files)
     comparison = wait_for(compare_runs(project, before, after, ks))
-    show(comparison, format_)
+    show(with_trials_from(comparison, files, options) if format_ == "html" else comparison, format_)
     finish_with(comparison.decision.verdict)
 
 
@@ -74,9 +73,11 @@ def report(run: Path, config: Path, ks: list[int], options: ImportOptions, forma
     from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
     from passgate.workflows.results import read_results
+    from passgate.workflows.viewing import with_trials_from
 
-    policy = open_settings(config, os.environ).config.gate
-    show(summarize(read_results(run, options, examples=format_ == "html"), policy, ks), format_)
+    policy, is_page = open_settings(config, os.environ).config.gate, format_ == "html"
+    summary = summarize(read_results(run, options, examples=is_page), policy, ks)
+    show(with_trials_from(summary, [run], options) if is_page else summary, format_)
 
 
 @click.command()
@@ -103,7 +104,7 @@ def merge(
     Example:
       passgate merge shard-*.jsonl --out run.jsonl
     """
-    show(_write(runs, options, out, overwrite, config), format_)
+    show(_write_and_summarize(runs, options, out, overwrite, config), format_)
 
 
 @click.command("import")
@@ -124,7 +125,24 @@ def import_(
     Example:
       passgate import results.json --out run.jsonl
     """
-    show(_write([file], options, out, overwrite, config), format_)
+    from passgate.running.runfile import is_run_file, stream_run
+    from passgate.running.suites import open_settings
+    from passgate.running.summary import summarize_imported
+    from passgate.suite.loading import TASK_LIMIT
+    from passgate.workflows.results import write_results
+
+    if is_run_file(file):
+        show(_write_and_summarize([file], options, out, overwrite, config), format_)
+        return
+    policy = open_settings(config, os.environ).config.gate
+    write_results([file], options, out, overwrite=overwrite)
+    header, trials = stream_run(out)
+    if (tasks := len(header.plan.tasks)) > TASK_LIMIT and format_ != "json":
+        click.echo(
+            f"Imported {tasks:,} tasks, too many to list here. `passgate report` lists them."
+        )
+    else:
+        show(summarize_imported(header, trials, policy), format_)
 
 
 @click.command()
@@ -160,7 +178,7 @@ def regrade(
     finish(Exit.INCONCLUSIVE if summary.problems else Exit.PASS)
 
 
-def _write(
+def _write_and_summarize(
     files: Sequence[Path], options: ImportOptions, out: Path, overwrite: bool, config: Path
 ) -> RunSummary:
     from passgate.running.runfile import read_run

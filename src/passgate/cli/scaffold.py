@@ -21,6 +21,9 @@ UNSET_ACTION = "OWNER/passgate@main"
 @click.command()
 @config_option
 @click.option("--command", help="How your own agent is started.  [default: the builtin agent]")
+@click.option(
+    "--preset", metavar="NAME", help="An off-the-shelf coding agent, such as claude-code."
+)
 @click.option("--function", metavar="FILE:NAME", help="Your agent as a Python function.")
 @click.option("--url", help="Your agent as a service: its address, or with --start its path.")
 @click.option("--start", help="How the service is started on {port}.")
@@ -51,6 +54,7 @@ def init(config: Path, **options: Any) -> None:
     \b
     Example:
       passgate init --command "python agent.py" --env OPENAI_API_KEY
+      passgate init --preset claude-code
       passgate init --function bot.py:reply
       passgate init --start "uvicorn app:app --port {port}" --url /chat --answer reply
     """
@@ -70,17 +74,23 @@ def init(config: Path, **options: Any) -> None:
 def _notes(result: "Scaffold", wishes: "Wishes") -> Iterator[str]:
     setup = result.setup
     if setup is None:
-        if wishes != type(wishes)(wishes.action):
+        if wishes.describe_an_agent:
             yield "The config was kept, so its agent is as it was."
     elif setup.agent["type"] == "builtin":
         yield "Live trials need EVAL_PROVIDER, EVAL_MODEL and EVAL_API_KEY. `check` needs none."
+    elif known := setup.preset:
+        laid = ", ".join(result.laid) or "nothing yet, as none was found"
+        yield (
+            f"Each trial is given these instructions and skills: {laid}.\n"
+            f"It needs its program (`{known.install}`), and live trials need EVAL_API_KEY."
+        )
     elif command := setup.agent["command"]:
         yield (
             f"The agent runs as: {shlex.join(command)}\n"
             "It starts in an empty folder, so name this project's files as {root}/FILE.\n"
             "Beyond the basics, it sees only the variables in agent.env."
         )
-    if setup and setup.gateway:
+    if setup and setup.gateway and not setup.preset:
         keys = " and ".join(setup.providers.values()) or "EVAL_PROVIDER and EVAL_API_KEY"
         yield f"The agent calls its models through passgate's gateway. Live trials need {keys}."
     if wishes.action == UNSET_ACTION and any(path.suffix == ".yml" for path in result.written):

@@ -71,14 +71,22 @@ def doctor(config: Path, task: str | None, live: bool, variant: str | None, form
 @_variant_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fetch", is_flag=True, help="Fetch the baseline's recordings first.")
+@click.option("--live", is_flag=True, help="Test the judge too. This spends money.")
 @shared.format_option()
 def check(
-    config: Path, selection: Selection, variant: str | None, strict: bool, fetch: bool, format_: str
+    *,
+    config: Path,
+    selection: Selection,
+    variant: str | None,
+    strict: bool,
+    fetch: bool,
+    live: bool,
+    format_: str,
 ) -> None:
     """Test the suite offline, with no key.
 
     Validates it, grades the samples, runs the scripts, attacks the graders, and replays the
-    baseline's recordings.
+    baseline's recordings. With --live, the judge grades the cases that only it can decide.
 
     \b
     Example:
@@ -86,7 +94,8 @@ def check(
     """
     from passgate.workflows.check.checking import check
 
-    report = wait_for(check(_suite(config, selection, variant), strict=strict, fetch=fetch))
+    suite = _suite(config, selection, variant)
+    report = wait_for(check(suite, strict=strict, fetch=fetch, live=live))
     show(report, format_)
     finish(Exit.PASS if report.passed else Exit.FAILED)
 
@@ -121,14 +130,14 @@ def run(
     Example:
       passgate run --live --trials 5 --out run.jsonl
     """
-    from passgate.cli.destination import point_to
+    from passgate.cli.destination import point_to, present
     from passgate.workflows.run import run
 
     suite = _suite(config, selection, variant, concurrency)
     output = destination.output(suite.project, "run")
     with point_to(output):
         summary = wait_for(run(suite, output, live=live, trials=trials, shard=shard))
-    show(summary, format_)
+    present(summary, format_, suite.project, output)
     finish(Exit.INCONCLUSIVE if summary.problems else Exit.PASS)
 
 
@@ -145,6 +154,7 @@ def run(
     help="Where the change starts. Its agent is run on changed tasks, and to rule out drift.",
 )
 @click.option("--plan", is_flag=True, help="Spend nothing; say what it would cost and could catch.")
+@shared.fresh_option
 @_concurrency_option
 @_variant_option
 @shared.output_options
@@ -157,6 +167,7 @@ def gate(
     baseline: Path | None,
     base: str | None,
     plan: bool,
+    fresh: bool,
     concurrency: int | None,
     variant: str | None,
     destination: Destination,
@@ -168,19 +179,22 @@ def gate(
     Example:
       passgate gate --live --base origin/main
     """
-    from passgate.cli.destination import point_to
+    from passgate.cli.destination import point_to, present
     from passgate.workflows import gate as gating
+    from passgate.workflows.plan import plan as forecast
     from passgate.workflows.results import read_baseline
 
     suite = _suite(config, selection, variant, concurrency)
     before = read_baseline(baseline) if baseline else None
     if plan:
-        show(gating.plan(suite, base=base, baseline=before), format_)
+        show(wait_for(forecast(suite, base=base, baseline=before, fresh=fresh)), format_)
         return
     output = destination.output(suite.project, "gate")
     with point_to(output):
-        comparison = wait_for(gating.gate(suite, output, live=live, base=base, baseline=before))
-    show(comparison, format_)
+        comparison = wait_for(
+            gating.gate(suite, output, live=live, base=base, baseline=before, fresh=fresh)
+        )
+    present(comparison, format_, suite.project, output)
     finish_with(comparison.decision.verdict)
 
 
@@ -212,12 +226,12 @@ def ab(
     Example:
       passgate ab --variant terse --live --trials 5
     """
-    from passgate.cli.destination import point_to
+    from passgate.cli.destination import point_to, present
     from passgate.workflows.run import ab
 
     base, other = (_suite(config, selection, name, concurrency) for name in (None, variant))
     output = destination.output(base.project, "ab")
     with point_to(output):
         comparison = wait_for(ab(base, other, output, live=live, trials=trials))
-    show(comparison, format_)
+    present(comparison, format_, base.project, output)
     finish_with(comparison.decision.verdict)

@@ -1,19 +1,23 @@
 """A baseline under today's task ids, and how today's tasks differ from its own."""
 
-from collections.abc import Callable, Mapping
+import hashlib
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from passgate.records import Recording, Run, SettingChange, SuiteChanges, Tally
+from passgate.records import Recording, Run, SettingChange, Status, SuiteChanges, Tally, Trial
+from passgate.running.packed import Packed
+from passgate.running.recordings import worth
 from passgate.running.summary import tallies
 
 
 @dataclass(frozen=True)
 class Baseline:
     run: Run
-    read_recordings: Callable[[], Mapping[str, Recording]] = dict
-    """They are large and seldom needed, so they are read only when asked for."""
+    read_recordings: Callable[[], Sequence[Packed]] = list
+    """They are large, so they are read only when asked for."""
 
 
 class Aligned:
@@ -51,11 +55,30 @@ class Aligned:
         return {task: tally for task, tally in self.tallies.items() if task in self._tasks}
 
     @cached_property
-    def recordings(self) -> dict[str, Recording]:
-        return {
-            (task := self._ids.get(old, old)): recording.model_copy(update={"task": task})
-            for old, recording in self._baseline.read_recordings().items()
-        }
+    def identity(self) -> str:
+        run = self._baseline.run
+        trials = sorted((each.task, each.trial, each.status.value) for each in run.trials)
+        text = json.dumps([run.header.commit, str(run.header.created), trials])
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @cached_property
+    def recordings(self) -> dict[tuple[str, int | None], Packed]:
+        """By task and trial."""
+        found = {}
+        for each in self._baseline.read_recordings():
+            task = self._ids.get(each.task, each.task)
+            found[task, each.trial] = each.model_copy(update={"task": task})
+        return found
+
+    def recording_of(self, trial: Trial) -> Packed | None:
+        found = self.recordings.get((trial.task, trial.trial)) if trial.recorded else None
+        return found if found and found.status is trial.status else None
+
+    def best_recordings(self, tasks: Collection[str]) -> dict[str, Recording]:
+        """One for each task, of a trial that passed if there is one."""
+        graded = (each for each in self.recordings.values() if each.status is not Status.ERROR)
+        best = {each.task: each for each in sorted(graded, key=worth) if each.task in tasks}
+        return {task: each.unpack() for task, each in best.items()}
 
 
 def _renames(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
@@ -75,7 +98,11 @@ def _renamed(run: Run, ids: Mapping[str, str]) -> Run:
         "fingerprints": header.fingerprints.model_copy(update={"tasks": marks}),
         "plan": header.plan.model_copy(update={"tasks": planned}),
         "fell": [ids.get(task, task) for task in header.fell],
-        "tasks": {ids.get(task, task): info for task, info in header.tasks.items()},
+        "unreusable": {ids.get(task, task): since for task, since in header.unreusable.items()},
+        "tasks": {
+            ids.get(task, task): info.model_copy(update={"former": task}) if task in ids else info
+            for task, info in header.tasks.items()
+        },
     }
     trials = [
         each.model_copy(update={"task": ids.get(each.task, each.task)}) for each in run.trials

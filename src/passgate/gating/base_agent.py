@@ -7,13 +7,18 @@ from dataclasses import replace
 from passgate.agents.building import build_copy
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
+from passgate.gating.candidate import Candidate
 from passgate.gating.commit_copy import copy_of
-from passgate.gating.driver import Driver
+from passgate.gating.driver import Driver, execute_reusing
 from passgate.gating.proof import Doubt, prove
+from passgate.gating.reuse import Reusable
 from passgate.gating.stored import history
+from passgate.gating.twins import following, run_twins
 from passgate.grading import CHECKS
 from passgate.records import (
+    Code,
     ErrorKind,
+    Finding,
     Plan,
     Recording,
     Run,
@@ -24,7 +29,7 @@ from passgate.records import (
     Usage,
 )
 from passgate.running.allowance import Allowance
-from passgate.running.execution import Job, OpenRun, execute, open_run
+from passgate.running.execution import Job, Load, OpenRun, no_recordings, open_run
 from passgate.running.replay import replay
 from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.runner import TrialResult, open_runner
@@ -32,13 +37,14 @@ from passgate.running.suites import header_for
 from passgate.running.summary import summarize
 from passgate.stats.batches import Batches
 from passgate.stats.measures import Tallies
+from passgate.stats.twins import Twins
 from passgate.suite.endpoints import address_digest, model_overrides
 from passgate.suite.loading import load_suite
 from passgate.suite.model_config import Api
 from passgate.suite.suite import Project, Suite
 
-# Its run file holds three kinds of trial, which their numbers keep apart.
-_AS_DEFINED, _FOR_DRIFT, _AS_RECORDED = 0, 1_000_000, 2_000_000
+# Its run file holds four kinds of trial, which their numbers keep apart.
+_AS_DEFINED, _FOR_DRIFT, _AS_RECORDED, _AS_TWIN = 0, 1_000_000, 2_000_000, 3_000_000
 
 
 class BaseAgent:
@@ -52,7 +58,10 @@ class BaseAgent:
         output: Output,
         allowance: Allowance,
         resources: AsyncExitStack,
+        reusable: Reusable,
     ) -> None:
+        self._reusable = reusable
+        self._candidate: Candidate | None = None
         self._suite = suite
         self._commit = commit
         self._baseline = baseline
@@ -88,14 +97,24 @@ class BaseAgent:
 
     async def replayed(self, tasks: Collection[str]) -> list[Trial]:
         """The baseline's recordings of these tasks, run through it at no cost."""
-        recordings = self._baseline.recordings
-        if recordings.keys().isdisjoint(tasks) or not await self.open():
+        recordings = self._baseline.best_recordings(tasks)
+        if not recordings or not await self.open():
             return []
         results = await replay(self._suite.only(tasks), recordings, agent=self._project)
         return [each.trial for each in results.values() if not each.difference]
 
-    async def drive(self, check: Batches) -> None:
+    async def drive(self, check: Batches, candidate: Candidate) -> None:
+        self._candidate = candidate
         await self._driver.drive(check)
+
+    async def twins(self, tasks: Collection[str], candidate: Candidate) -> Twins | Finding:
+        assert self._run
+        tried = {task: candidate.tried(task) for task in tasks}
+        twins = await run_twins(self._run, tried, _AS_TWIN)
+        if stop := self._allowance.stop:
+            capped = Finding.of(Code.CAP_REACHED, reason=stop.reason)
+            return Finding.of(Code.BASE_AGENT_UNGRADED) if stop.outage else capped
+        return twins
 
     async def prove(self, live: Tallies) -> Doubt | None:
         """For the tasks on which it fell to the counts `live`. None is a proof."""
@@ -121,7 +140,7 @@ class BaseAgent:
             return results
 
         alpha = self._suite.config.gate.alpha
-        return await prove(baseline.tallies, live, baseline.recordings, once, alpha)
+        return await prove(baseline.tallies, live, baseline.best_recordings(live), once, alpha)
 
     def unreachable(self, run: Run) -> set[str]:
         """The tasks on which the provider failed it. A model that it retired is no outage."""
@@ -154,7 +173,10 @@ class BaseAgent:
         if not self._run:
             return None
         found = summarize(self._run.journal.run, self._suite.config.gate)
-        return found.model_copy(update={"usage": Usage.total([found.usage, *self._judging])})
+        spent = {"usage": found.usage, "paid": found.paid}
+        return found.model_copy(
+            update={key: Usage.total([each, *self._judging]) for key, each in spent.items()}
+        )
 
     async def _open(self) -> None:
         recorded = self._baseline.run.header
@@ -167,22 +189,38 @@ class BaseAgent:
         self._project = _with_model(copy, recorded)
         await build_copy(self._project, self._suite.project)
         header = header_for(self._suite, recorded.source, Plan(sequential=True)).model_copy(
-            update={"commit": self._commit, "model": recorded.model, "variant": None}
+            update={
+                "commit": self._commit,
+                "model": recorded.model,
+                "variant": None,
+                "reused_from": self._reusable.identity,
+            }
         )
         output = self._output.for_base()
         if output.resume and has_content(output.path):
             found = stream_run(output.path)[0]
-            if (found.commit, found.model) != (header.commit, header.model):
+            same = ("commit", "model", "reused_from")
+            if any(getattr(found, key) != getattr(header, key) for key in same):
                 output = Output(output.path, overwrite=True)
         self._run = await self._resources.enter_async_context(
             open_run(self._suite, header, output, self._allowance, agent=self._project)
         )
-        self._driver = Driver(self._run, "base agent", _FOR_DRIFT)
+        self._driver = Driver(self._run, "base agent", self._following, _FOR_DRIFT)
+
+    def _following(self, task: str, slot: int, retest: bool) -> Load | None:
+        """It goes live where the change's trials did, and runs fresh once it has had more."""
+        tried = self._candidate.tried(task) if self._candidate else []
+        return following(tried[slot]) if slot < len(tried) else None
 
     async def _fixed_trials(self, run: OpenRun, tasks: Collection[str], first: int) -> Run:
         trials = self._suite.config.baseline.trials
-        jobs = [Job(run, task, first + number) for number in range(trials) for task in tasks]
-        await execute(jobs, "base agent")
+        recordings = self._reusable.recording if first == _AS_DEFINED else no_recordings
+        jobs = [
+            Job(run, task, first + number, recording=recordings(task, number))
+            for number in range(trials)
+            for task in tasks
+        ]
+        await execute_reusing(jobs, "base agent")
         header = run.journal.header.model_copy(
             update={"plan": Plan(tasks=list(tasks), trials=trials)}
         )
@@ -192,11 +230,11 @@ class BaseAgent:
         """Edited tasks as the baseline's commit defines them, as far as it can be read."""
         project = self._suite.project
         commit = self._baseline.run.header.commit or self._commit
-        with suppress(UsageError, GitError):
-            if tasks and commit not in self._copies:
-                copy = copy_of(project, history(project, fetch=True).resolve(commit))
-                self._copies[commit] = self._resources.enter_context(copy)
-            if tasks:
+        if tasks:
+            with suppress(UsageError, GitError):
+                if commit not in self._copies:
+                    copy = copy_of(project, history(project, fetch=True).resolve(commit))
+                    self._copies[commit] = self._resources.enter_context(copy)
                 return load_suite(self._copies[commit], CHECKS).only(tasks)
         return self._suite.only(())
 

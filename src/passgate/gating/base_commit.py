@@ -3,17 +3,39 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from operator import le
 from typing import Any
 
 from passgate.baselines.store import Store
 from passgate.errors import UsageError
 from passgate.gating.aligned import Baseline
 from passgate.gating.commit_copy import changed_files, copy_of
+from passgate.gating.reuse import held_to
 from passgate.gating.stored import history, nearest, open_store
 from passgate.records import Code, Finding
 from passgate.suite.config import Config
+from passgate.suite.strict import Margin
 from passgate.suite.suite import Project, Suite
 from passgate.suite.watching import watch_filter
+
+
+def _stricter_metrics(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """A share and an amount cannot be compared, so then the base's holds."""
+    held = ours | theirs
+    for name in ours.keys() & theirs:
+        if all(map(le, Margin.parse(ours[name]), Margin.parse(theirs[name]))):
+            held[name] = ours[name]
+    return held
+
+
+def _stricter_slices(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    held = theirs | ours
+    for name in ours.keys() & theirs:
+        both = ours[name], theirs[name]
+        tasks = dict.fromkeys(task for each in both for task in each["tasks"])
+        held[name] = {"rounds": max(each["rounds"] for each in both), "tasks": list(tasks)}
+    return held
+
 
 _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "gate.alpha": max,
@@ -22,6 +44,8 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "gate.max_error_rate": min,
     "gate.constraints": lambda *both: max(both, key=["warn", "test", "block"].index),
     "gate.drift": min,
+    "gate.metrics": _stricter_metrics,
+    "gate.slices": _stricter_slices,
     "baseline.trials": max,
     "agent.error_patterns": lambda ours, theirs: [each for each in ours if each in theirs],
     "agent.tool_error_patterns": lambda ours, theirs: [
@@ -33,7 +57,7 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class BaseCommit:
-    """Without a `revision`, HEAD's baseline is used and the settings are taken as they are."""
+    """Without a `revision`, HEAD's baseline is used and only the masks are held to its."""
 
     def __init__(self, project: Project, revision: str | None, *, fetch: bool = True) -> None:
         self._project = project
@@ -59,18 +83,21 @@ class BaseCommit:
 
         The baseline's settings count if the commit has no config to read.
         """
-        if not self.commit or self._has_same_config:
+        config, stored = self._project.config, baseline.run.header.settings
+        if not self.commit:
+            return replace(self._project, config=held_to(config, stored), written=config)
+        if self._has_same_config:
             return self._project
-        config = self._project.config
-        theirs = _limits(self._config) if self._config else baseline.run.header.settings
+        config = held_to(config, self._config.settings() if self._config else stored)
+        theirs = _limits(self._config) if self._config else stored
         for key, ours in _limits(config).items():
             section, name = key.split(".")
             part = getattr(config, section)
             try:
                 changed = {name: _STRICTER[key](ours, theirs.get(key, ours))}
                 if section != "agent":
-                    part.model_validate(changed)
-            except (TypeError, ValueError) as error:
+                    changed[name] = getattr(part.model_validate(changed), name)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
                 raise UsageError(f"the baseline has no valid value for {key}") from error
             config = config.model_copy(update={section: part.model_copy(update=changed)})
         return replace(self._project, config=config, written=self._project.config)
@@ -125,9 +152,12 @@ class BaseCommit:
 def held_settings(project: Project) -> list[Finding]:
     written = _limits(project.as_written)
     keys = [f"`{key}`" for key, value in _limits(project.config).items() if value != written[key]]
+    if project.config.replay != project.as_written.replay and project.config.reuse:
+        keys.append("`replay.mask`")
     return [Finding.of(Code.SETTINGS_HELD, keys=", ".join(keys))] if keys else []
 
 
 def _limits(config: Config) -> dict[str, Any]:
     places = (key.split(".") for key in _STRICTER)
-    return {f"{part}.{name}": getattr(getattr(config, part), name) for part, name in places}
+    written = config.model_dump(mode="json", include={"gate", "baseline", "agent"})
+    return {f"{part}.{name}": written[part][name] for part, name in places}

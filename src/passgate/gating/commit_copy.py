@@ -10,12 +10,11 @@ from pathlib import Path
 
 from passgate.errors import InputError, UsageError
 from passgate.host.git import Git
-from passgate.models.masks import map_text
+from passgate.host.installations import installation_of, is_installation
+from passgate.models.places import map_text
 from passgate.suite.loading import load_project
-from passgate.suite.suite import Project
+from passgate.suite.suite import Origin, Project, listed_files
 
-INSTALLED = frozenset({"node_modules", ".venv", "venv"})
-"""Untracked folders that are shared with the checkout. Build output is not: it holds the change."""
 _PACKAGE_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -29,7 +28,7 @@ def copy_of(project: Project, commit: str) -> Iterator[Project]:
     assert checkout
     with tempfile.TemporaryDirectory(prefix="passgate-base-", ignore_cleanup_errors=True) as folder:
         top = Path(folder).resolve() / checkout.name
-        _export(Git(checkout, project.environ), commit, top)
+        tracked = _export(Git(checkout, project.environ), commit, top)
         config = top / project.root.relative_to(checkout) / project.path.name
         if not config.is_file():
             raise UsageError(f"{commit[:12]} has no {project.path.name}")
@@ -37,19 +36,14 @@ def copy_of(project: Project, commit: str) -> Iterator[Project]:
             found = load_project(config, project.environ)
         except InputError as error:
             raise UsageError(f"its config is not valid now: {error.cause}") from error
+        found = replace(found, origin=Origin(project, top, tracked))
         yield _Move(checkout, top).project(found, changed_files(project, commit))
 
 
 def changed_files(project: Project, commit: str) -> list[str]:
     """The tracked files that differ from `commit`, named from the top of the checkout."""
-    options = (
-        "--name-only",
-        "--no-renames",
-        "--no-relative",
-        "--ignore-submodules=untracked",
-        "-z",
-    )
-    return list(filter(None, project.git.run("diff", *options, commit, "--").split("\0")))
+    options = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=untracked")
+    return list(filter(None, project.git.run("diff", *options, "-z", commit, "--").split("\0")))
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class _Move:
 
     def project(self, project: Project, changed: Sequence[str]) -> Project:
         agent = project.config.agent
-        paths = agent.model_dump(include={"command", "function", "start", "build", "set"})
+        paths = agent.model_dump(include={"command", "args", "function", "start", "build", "set"})
         agent = agent.model_copy(update=map_text(paths, self._text))
         environ = dict(project.environ)
         for name in environ.keys() & {"PATH", "PYTHONPATH", *agent.env}:
@@ -69,8 +63,8 @@ class _Move:
         imports = [*self._import_paths(project, changed), environ.get("PYTHONPATH")]
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, imports))
         if own := agent.set.get("PYTHONPATH"):
-            paths = {"PYTHONPATH": os.pathsep.join([own, environ["PYTHONPATH"]])}
-            agent = agent.model_copy(update={"set": agent.set | paths})
+            both = os.pathsep.join([own, environ["PYTHONPATH"]])
+            agent = agent.model_copy(update={"set": agent.set | {"PYTHONPATH": both}})
         config = project.config.model_copy(update={"agent": agent})
         return replace(project, config=config, environ=environ)
 
@@ -84,15 +78,16 @@ class _Move:
         return [str(path) for folder in folders for path in (folder / "src", folder)]
 
 
-def _export(git: Git, commit: str, top: Path) -> None:
+def _export(git: Git, commit: str, top: Path) -> dict[Path, str | None]:
     top.mkdir()
     scratch = git.with_variables(GIT_INDEX_FILE=f"{top}.index")
     scratch.run("read-tree", commit)
     scratch.run("checkout-index", "--all", f"--prefix={top}/")
     for name in git.run("ls-files", "-z", "--others", "--directory").split("\0"):
         link = top / name
-        if link.name in INSTALLED and link.parent.is_dir() and not link.exists():
+        if is_installation(git.folder / name) and link.parent.is_dir() and not link.exists():
             _share(git.folder / name, git.folder, top)
+    return listed_files(scratch, top)
 
 
 def _share(path: Path, checkout: Path, top: Path) -> None:
@@ -104,7 +99,7 @@ def _share(path: Path, checkout: Path, top: Path) -> None:
         link.mkdir()
         for child in path.iterdir():
             _share(child, checkout, top)
-    elif inside and INSTALLED.isdisjoint(inside.parts):
+    elif inside and not installation_of(target, checkout):
         link.symlink_to(top / inside)
     else:
         link.symlink_to(path)

@@ -12,11 +12,13 @@ from passgate.gating.base_commit import held_settings
 from passgate.gating.candidate import Candidate, FinishedCandidate
 from passgate.gating.cover import lost_cover, unseen_calls
 from passgate.gating.drift import rule_out_drift
+from passgate.gating.policy import policy_for
 from passgate.gating.stand_ins import reference_for
 from passgate.gating.unmeasured import overridden_config, replaced_changes
 from passgate.records import Code, Comparison, Finding, Run, RunHeader, Source
+from passgate.running.execution import Recordings, no_recordings
 from passgate.running.summary import split_figures, summarize
-from passgate.suite.config import GatePolicy
+from passgate.suite.config import Config
 from passgate.suite.loading import DEFAULT_CONFIG
 from passgate.suite.suite import Project
 from passgate.verdict.decide import decide
@@ -33,10 +35,11 @@ async def judge(
 ) -> Comparison:
     """`header` is the candidate's. `configured` is the model in the base commit's config file."""
     configured = baseline.run.header.configured if configured is None else configured
-    policy = policy_for(project, header)
-    reference = await reference_for(baseline, base, policy)
+    policy = policy_for(project, header, baseline.run.header)
+    paired = header.reused_from is not None and header.reused_from == baseline.identity
+    reference = await reference_for(baseline, base, project.config, paired=paired)
     remeasured = sorted(reference.fresh.intersection(baseline.changes.changed))
-    await candidate.measure(reference.counts, policy)
+    await reference.measure(candidate, policy)
     if base and policy.drift and header.source is Source.LIVE:
         reference, weighed = await rule_out_drift(candidate, reference, base, policy)
     else:
@@ -73,24 +76,24 @@ async def compare_runs(
 ) -> Comparison:
     """Without a base agent."""
     aligned = Aligned(Baseline(baseline), candidate)
-    finished = finished_candidate(baseline, candidate, ks)
+    finished = finished_candidate(baseline, candidate, project.config, ks)
     return await judge(project, aligned, finished, candidate.header, ks=ks)
 
 
-def finished_candidate(baseline: Run, candidate: Run, ks: Sequence[int] = ()) -> Candidate:
+def finished_candidate(
+    baseline: Run,
+    candidate: Run,
+    config: Config,
+    ks: Sequence[int] = (),
+    recordings: Recordings = no_recordings,
+) -> Candidate:
     require_same_source(baseline.header.source, candidate.header.source)
     gaps = [
         Finding.of(Code.INCOMPLETE_RUN, side=side)
         for side, run in (("baseline", baseline), ("candidate", candidate))
         if run.header.incomplete or run.header.plan.shard
     ]
-    return FinishedCandidate(candidate, gaps, ks)
-
-
-def policy_for(project: Project, header: RunHeader) -> GatePolicy:
-    """Where no task has a constraint, no part of `alpha` is spent on testing them."""
-    policy = project.config.gate
-    return policy if header.constrained else policy.model_copy(update={"constraints": "warn"})
+    return FinishedCandidate(candidate, config, gaps, ks, recordings)
 
 
 def require_same_source(baseline: Source, candidate: Source) -> None:

@@ -11,8 +11,8 @@ from passgate.running.scrubbing import scrub
 
 RUN_LIMIT = 25 * MEGABYTE
 
-_RESULT = {"task", "trial", "status", "constraints", "crashed", "calls", "purpose"}
-_SPENDING = {"usage", "models", "judge_usage", "duration"}
+_RESULT = {"task", "trial", "status", "constraints", "crashed", "calls", "purpose", "recorded"}
+_SPENDING = {"usage", "models", "user_usage", "judge_usage", "duration", "scores"}
 
 
 def run_bytes(run: Run) -> bytes:
@@ -39,7 +39,13 @@ def require_room(header: RunHeader) -> None:
     """Raises UsageError if even the bare results of the planned trials might not fit."""
     trials = header.plan.trials or 0
     widest = Trial(
-        task="", trial=trials, status=Status.ERROR, constraints=False, crashed=True, calls=9999
+        task="",
+        trial=trials,
+        status=Status.ERROR,
+        constraints=False,
+        crashed=True,
+        calls=9999,
+        recorded=True,
     )
     line = len(_only(widest, _RESULT))
     tasks = header.fingerprints.tasks

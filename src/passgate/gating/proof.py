@@ -18,7 +18,7 @@ FEWEST_ROUNDS, MOST_ROUNDS = 3, 10
 ENOUGH_REPLAYS = 30
 """In all, if none fails. One replay would not show a service that fails only now and then."""
 
-Replay = Callable[[Mapping[str, Recording]], Awaitable[Mapping[str, TrialResult]]]
+ReplayOnce = Callable[[Mapping[str, Recording]], Awaitable[Mapping[str, TrialResult]]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ async def prove(
     stored: Tallies,
     live: Tallies,
     recordings: Mapping[str, Recording],
-    replay: Replay,
+    replay: ReplayOnce,
     alpha: float,
 ) -> Doubt | None:
     """`live` holds the base agent's trials of the tasks on which it fell. None is a proof."""

@@ -8,6 +8,7 @@ from passgate.gating.candidate import Candidate
 from passgate.records import Code, Finding, TaskComparison
 from passgate.stats.falls import clearly_fell
 from passgate.stats.measures import Tallies
+from passgate.stats.outcomes import Outcomes
 from passgate.stats.weighing import Weighed
 from passgate.suite.config import GatePolicy
 
@@ -25,21 +26,45 @@ class Reference:
     unreachable: Collection[str] = ()
     """The tasks on which the provider failed the base agent."""
     base_agent_ran: bool = False
+    partners: Outcomes = field(default_factory=dict)
+    """The trials that the change's rounds are paired with. Empty if it reuses nothing."""
+    replayed: frozenset[str] = frozenset()
+    """Those of `fresh` whose stand-ins took recorded replies, and so may not show drift."""
 
-    def with_stand_ins(self, stand_ins: Tallies) -> Self:
+    def with_stand_ins(
+        self, stand_ins: Tallies, partners: Outcomes | None = None, replayed: Collection[str] = ()
+    ) -> Self:
+        theirs = {task: each for task, each in (partners or {}).items() if task in stand_ins}
         return replace(
             self,
+            partners={**self.partners, **theirs} if self.partners else {},
+            replayed=self.replayed.difference(stand_ins) | (stand_ins.keys() & replayed),
             counts={**self.counts, **stand_ins},
             fresh=self.fresh.union(stand_ins),
             outdated={task: why for task, why in self.outdated.items() if task not in stand_ins},
         )
 
+    def with_values(self, others: Tallies) -> Self:
+        """For the metrics alone."""
+        counts = {
+            task: tally.model_copy(update={"values": others[task].values})
+            if task in others
+            else tally
+            for task, tally in self.counts.items()
+        }
+        return replace(self, counts=counts)
+
+    async def measure(self, candidate: Candidate, policy: GatePolicy) -> None:
+        """Run whatever trials a verdict still needs."""
+        while await candidate.step(self.counts, self.partners, policy):
+            pass
+
     def weigh(self, candidate: Candidate, policy: GatePolicy) -> Weighed:
-        whole = candidate.weigh(self.counts, policy)
+        whole = candidate.weigh(self.counts, self.partners, policy)
         if not self.outdated:
             return whole
         current = {task: each for task, each in self.counts.items() if task not in self.outdated}
-        sure = candidate.weigh(current, policy)
+        sure = candidate.weigh(current, self.partners, policy)
         rows = [row for row in whole.statistics.tasks if row.task in self.outdated]
         to_blame = bool(whole.blocks) and not sure.blocks
         worse = [row.task for row in rows if _did_worse(row, policy, at_all=to_blame)]

@@ -1,9 +1,10 @@
 """Find, open and save a project's stored baselines."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from passgate.baselines.branch import Branch
@@ -11,13 +12,11 @@ from passgate.baselines.history import History
 from passgate.baselines.store import Store
 from passgate.errors import InputError, UsageError
 from passgate.gating.aligned import Baseline
-from passgate.gating.packing import run_bytes
 from passgate.host.git import Git
-from passgate.records import BaselineEntry, Recording, Run, Source
-from passgate.running.recordings import best_recordings, read_recordings, within_limit
+from passgate.records import BaselineEntry, Run, Source
+from passgate.running.packed import Packed
+from passgate.running.recordings import read_recordings
 from passgate.running.runfile import read_run
-from passgate.running.summary import tallies
-from passgate.stats.estimates import figures
 from passgate.suite.suite import Project
 
 
@@ -34,11 +33,11 @@ class Stored:
         return run
 
     def baseline(self) -> Baseline:
-        return Baseline(self.run(), self.recordings)
+        return Baseline(self.run(), cache(self.recordings))
 
-    def recordings(self) -> dict[str, Recording]:
+    def recordings(self) -> list[Packed]:
         with self._as_file(self.store.recordings(self.entry)) as path:
-            return best_recordings(read_recordings(path))
+            return read_recordings(path)
 
     @contextmanager
     def _as_file(self, content: bytes) -> Iterator[Path]:
@@ -89,18 +88,3 @@ def current(project: Project) -> Stored | None:
 def require_storable(store: Store, source: Source) -> None:
     if source is not Source.LIVE and any(e.source is Source.LIVE for e in store.entries()):
         raise UsageError(f"a {source} run cannot replace a live baseline")
-
-
-def save(store: Store, run: Run, recordings: Iterable[Recording]) -> None:
-    header = run.header
-    assert header.commit and header.created
-    entry = BaselineEntry(
-        commit=header.commit,
-        created=header.created,
-        source=header.source,
-        model=header.model and header.model.name,
-        tasks=len(header.plan.tasks),
-        trials=len(run.trials),
-        pass_rate=figures(tallies(run)).pass_rate,
-    )
-    store.put(entry, run_bytes(run), b"".join(within_limit(recordings)))

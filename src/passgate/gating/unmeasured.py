@@ -35,11 +35,9 @@ async def replaced_changes(baseline: Aligned, run: Run, base: BaseAgent | None) 
     if known.isdisjoint(replaced):
         return [Finding.of(Code.MODELS_UNKNOWN)]
     changes = _Asked(trial for trial in trials if trial.task in known).changes_from(_Asked(before))
-    return (
-        [Finding(code=Code.REQUEST_REPLACED, tasks=sorted(changes), details=changes)]
-        if changes
-        else []
-    )
+    if not changes:
+        return []
+    return [Finding(code=Code.REQUEST_REPLACED, tasks=sorted(changes), details=changes)]
 
 
 class _Asked:

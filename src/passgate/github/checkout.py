@@ -17,12 +17,11 @@ from passgate.host.git import Git
 from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, Shard, Source
 from passgate.running.recordings import recordings_path
 from passgate.running.runfile import Output, stream_run
-from passgate.running.suites import open_settings, open_suite, suite_name
+from passgate.running.suites import open_settings, open_suite
 from passgate.suite.suite import Suite
 from passgate.workflows.check.checking import check
 from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
 from passgate.workflows.refresh.unstored import Unstored
-from passgate.workflows.run import run
 
 
 class Checkout:
@@ -32,7 +31,7 @@ class Checkout:
         self._environ = job.environ_for_git()
         self.name: str | None
         try:
-            self.name = suite_name(self._inputs.config, self._environ)
+            self.name = open_settings(self._inputs.config, self._environ).config.name
         except UsageError:
             self.name = None  # The same mistake is reported when the suite is opened.
         self.folder = ResultsFolder.create(job, self.name or "default")
@@ -79,16 +78,12 @@ class Checkout:
 
     async def refresh_shard(self, shard: Shard) -> None:
         with self._run_file() as path:
-            force = self._inputs.force
-            self.trials = (
-                await refresh_shard(self._suite, Output(path), shard, force=force)
-            ).trials
-            self.folder.add_recordings(path, holdouts=True)
+            await refresh_shard(self._suite, Output(path), shard, force=self._inputs.force)
+            self.folder.add_recordings(path)
 
     async def _measure_and_store(self) -> Refresh:
         """The run file outlives the job unless it was stored, as its trials are paid for."""
-        unstored = Unstored(self._suite.project)
-        path = unstored.private_file
+        path = Unstored(self._suite.project).private_file
         done = None
         try:
             output = Output(path, overwrite=True)
@@ -98,22 +93,23 @@ class Checkout:
             if path.exists():
                 self.folder.add_run(path)
                 if not settled:
-                    self.folder.add_recordings(path, holdouts=False)
-                    self.trials = sum(1 for _ in stream_run(path)[1])
-                    self.unstored = sum(each.graded for each in stream_run(path)[1])
+                    self.folder.add_recordings(path)
+                    graded = [trial.graded for trial in stream_run(path)[1]]
+                    self.trials, self.unstored = len(graded), sum(graded)
             if settled:
                 path.unlink(missing_ok=True)
                 recordings_path(path).unlink(missing_ok=True)
         return done
 
     async def _run_shard(self, shard: Shard) -> None:
+        from passgate.workflows.gate import gate_shard
+
         if self._baseline is None:
             return
         suite = replace(self._suite, project=self._start.held(self._baseline))
         trials = self._inputs.trials or suite.config.gate.max_rounds
         with self._run_file() as path:
-            summary = await run(suite, Output(path), live=True, trials=trials, shard=shard)
-        self.trials = summary.trials
+            await gate_shard(suite, Output(path), self._baseline, shard, trials)
 
     async def _compare(self, path: Path) -> Comparison:
         from passgate.workflows.gate import gate, gate_results
@@ -146,7 +142,7 @@ class Checkout:
 
     @contextmanager
     def _run_file(self) -> Iterator[Path]:
-        """The whole run stays out of the folder that is uploaded."""
+        """A private file. At the end its trials are counted, and a public copy is made."""
         with TemporaryDirectory(prefix="passgate-ci-") as private:
             path = Path(private, "run.jsonl")
             try:

@@ -16,12 +16,13 @@ from passgate.github.forge import Forge
 from passgate.github.job import Job
 from passgate.github.memory import Memory
 from passgate.github.relay import hand_over, relay
-from passgate.github.results import Assessment, Ending, result_after
+from passgate.github.results import Ending, in_public, result_after
 from passgate.github.verdicts import JobResult
 from passgate.records import RefreshOutcome, Verdict
 from passgate.records.wording import count
 from passgate.reporting import Format, render
 from passgate.reporting.inert import code
+from passgate.reporting.trend import decline_in_words
 
 _ON_A_BRANCH = (EventName.PUSH, EventName.SCHEDULE, EventName.WORKFLOW_DISPATCH)
 _ON_A_CHANGE = (EventName.PULL_REQUEST, EventName.MERGE_GROUP)
@@ -110,18 +111,24 @@ async def _work(job: Job, forge: Forge, checkout: Checkout) -> Ending:
 
 def _failed(error: PassgateError) -> Ending:
     result = result_after(error)
-    return Ending(result, obstacle(result, str(error)))
+    return Ending(result, obstacle(result, in_public(error)))
 
 
 def _how_to_store(job: Job, checkout: Checkout) -> str:
     inputs = job.inputs
     words = ["passgate", "baseline", "refresh", "--config", inputs.config.as_posix()]
-    words += ["--out", checkout.folder.run_name, "--resume", *["--force"] * inputs.force]
-    return (
-        f"This refresh has {count(checkout.unstored, 'graded trial')} that it could not store. "
+    words += ["--out", checkout.folder.run_name, "--resume"]
+    if inputs.force:
+        words.append("--force")
+    from_artifact = (
         f"They are in the artifact {code(checkout.folder.artifact)}. To store them, unpack it in "
         f"a checkout of this commit and run {code(shlex.join(words))}, which runs only the trials "
-        "that are missing. A job that runs again on this machine uses them by itself."
+        "that are missing. "
+    )
+    return (
+        f"This refresh has {count(checkout.unstored, 'graded trial')} that it could not store. "
+        f"{from_artifact if inputs.upload else ''}"
+        "A job that runs again on this machine uses them by itself."
     )
 
 
@@ -132,7 +139,9 @@ async def _gate(job: Job, forge: Forge, checkout: Checkout) -> Ending:
     except GitHubError as error:
         raise GitHubError(f"earlier verdicts cannot be read, so nothing is run: {error}") from error
     if job.inputs.shard:
-        return _end_shard(found, checkout.trials)
+        if found.problem:
+            return Ending(found.result, obstacle(found.result, found.problem))
+        return _shard_ending(checkout.trials)
     now = datetime.now(UTC)
     ending = gating.record(job, memory, found, now)
     checkout.folder.write(HANDOFF, hand_over(job, memory.suite, found))
@@ -141,13 +150,7 @@ async def _gate(job: Job, forge: Forge, checkout: Checkout) -> Ending:
     return ending
 
 
-def _end_shard(found: Assessment, trials: int) -> Ending:
-    if found.problem:
-        return Ending(found.result, obstacle(found.result, found.problem))
-    return _measured(trials)
-
-
-def _measured(trials: int) -> Ending:
+def _shard_ending(trials: int) -> Ending:
     words = f"Trials run by this shard: {trials:,}. The last job gives the verdict."
     return Ending(JobResult.MEASURED if trials else JobResult.SKIPPED, words)
 
@@ -155,15 +158,17 @@ def _measured(trials: int) -> Ending:
 async def _refresh(job: Job, checkout: Checkout) -> Ending:
     if job.inputs.shard:
         await checkout.refresh_shard(job.inputs.shard)
-        return _measured(checkout.trials)
+        return _shard_ending(checkout.trials)
     done, now = await checkout.refresh(), datetime.now(UTC)
     if report := done.comparison or done.summary:
         checkout.folder.add_reports(report, now)
     summary = render(done, Format.MARKDOWN, now=now)
     if done.outcome is RefreshOutcome.REJECTED:
         return Ending(JobResult.INCONCLUSIVE, summary)
+    warnings = [decline_in_words(done.decline)] if done.decline else []
     if done.comparison and done.comparison.decision.verdict is Verdict.REGRESSION:
         reason = done.comparison.decision.reasons[0]
-        warning = f"A regression reached the default branch since the last baseline. {reason}"
-        return Ending(JobResult.REFRESHED, summary, (warning,))
-    return Ending(JobResult.REFRESHED, summary)
+        warnings.insert(
+            0, f"A regression reached the default branch since the last baseline. {reason}"
+        )
+    return Ending(JobResult.REFRESHED, summary, tuple(warnings))

@@ -7,8 +7,10 @@ from passgate.github.job import Labels
 from passgate.github.marker import LiveReport
 from passgate.github.results import Assessment
 from passgate.github.verdicts import JobResult
+from passgate.records import Decision, Verdict
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.inert import abridge, code
+from passgate.verdict.reasons import TO_GREEN
 
 # With the marker and the sentences below, these keep a comment under 65,536 characters.
 LIVE_LIMIT = 42_000
@@ -38,11 +40,19 @@ class Draft:
     """The live report within the text."""
 
 
-def draft(found: Assessment, earlier: LiveReport | None, labels: Labels, now: datetime) -> Draft:
+def draft(
+    found: Assessment,
+    earlier: LiveReport | None,
+    labels: Labels,
+    now: datetime,
+    page: str | None = None,
+) -> Draft:
     """`earlier` is the live report in the comment so far, kept for as long as it matters."""
-    report = _live_report(found, now) or earlier
-    lead, remarks = _lead(found, labels), _remarks(found, labels)
+    lead, remarks, advice = _lead(found, labels), _remarks(found), _advice(found, labels)
+    report = _live_report(found, now, page, advice) or earlier
     if report and report.commit == found.commit and _rests_on_trials(found):
+        # A report lacks the advice if it was cut short, or if an earlier release wrote it.
+        remarks += (each for each in advice if each not in report.text)
         parts = [lead, *remarks, report.text] if lead else [report.text, *remarks]
         return Draft("\n\n".join(parts), report)
     if report and report.commit != found.commit and not found.entry.regressed:
@@ -50,7 +60,7 @@ def draft(found: Assessment, earlier: LiveReport | None, labels: Labels, now: da
     limit = OFFLINE_LIMIT if report else LIVE_LIMIT
     offline = pull_request_comment(now=now, check=found.check, limit=limit) if found.check else ""
     lead = lead or _verdict_alone(found)
-    rest = [*remarks, _folded(report) if report else ""]
+    rest = [*remarks, *advice, _folded(report) if report else ""]
     ordered = [lead, *rest, offline] if lead else [offline, *rest]
     return Draft("\n\n".join(part.strip() for part in ordered if part), report)
 
@@ -60,7 +70,9 @@ def obstacle(result: JobResult, problem: str | None) -> str:
     return _OBSTACLES[result] + cause
 
 
-def _live_report(found: Assessment, now: datetime) -> LiveReport | None:
+def _live_report(
+    found: Assessment, now: datetime, page: str | None, advice: list[str]
+) -> LiveReport | None:
     if (comparison := found.comparison) is None:
         return None
     if candidate := comparison.candidate:
@@ -68,8 +80,27 @@ def _live_report(found: Assessment, now: datetime) -> LiveReport | None:
         header = candidate.header.model_copy(update={"commit": found.commit})
         candidate = candidate.model_copy(update={"header": header})
         comparison = comparison.model_copy(update={"candidate": candidate})
-    text = pull_request_comment(now=now, check=found.check, comparison=comparison, limit=LIVE_LIMIT)
+    advice = [*_remedy(comparison.decision), *advice]
+    text = pull_request_comment(
+        now=now,
+        check=found.check,
+        comparison=comparison,
+        limit=LIVE_LIMIT,
+        page=page,
+        advice=advice,
+    )
     return LiveReport(found.commit, text.strip())
+
+
+def _remedy(decision: Decision) -> list[str]:
+    """What the verdict advises and `_advice` does not, which is how to end a doubt or an outage.
+
+    Only its first sentence is taken: the second speaks of the accept label without naming it.
+    """
+    if decision.verdict is Verdict.REGRESSION:
+        return []
+    told = (each for each in decision.reasons if each.startswith(TO_GREEN))
+    return [each.partition(". ")[0].removesuffix(".") + "." for each in told]
 
 
 def _rests_on_trials(found: Assessment) -> bool:
@@ -114,28 +145,28 @@ def _verdict_alone(found: Assessment) -> str | None:
     return words and f"{words.format(_short(found.commit))} Its job summary has the details."
 
 
-def _remarks(found: Assessment, labels: Labels) -> list[str]:
-    result = found.result
+def _remarks(found: Assessment) -> list[str]:
+    if found.result in (JobResult.PASS, JobResult.REGRESSION) and found.comparison is None:
+        return [_REUSED]
+    return [_KEYLESS] if found.result is JobResult.NO_KEY else []
+
+
+def _advice(found: Assessment, labels: Labels) -> list[str]:
+    result, entry = found.result, found.entry
     labelled = f" with the label {code(labels.live)} set" if found.needs_label else ""
-    reused = found.comparison is None
-    remarks = [_KEYLESS] if result is JobResult.NO_KEY else []
-    if result in (JobResult.PASS, JobResult.REGRESSION) and reused:
-        remarks.append(_REUSED)
+    accepts = f"a maintainer adds the label {code(labels.accept)} (anew for each commit)"
+    advice = []
     if result in (JobResult.INCONCLUSIVE, JobResult.OUTAGE):
-        remarks.append(f"To try again, re-run all jobs{labelled}.")
-    if result is JobResult.INCONCLUSIVE and found.entry.clearable and not found.entry.regressed:
-        remarks.append(
-            f"To merge without an answer, a maintainer adds the label {code(labels.accept)} "
-            "(anew for each commit)."
-        )
-    if found.entry.regressed and not found.entry.accepted:
+        advice.append(f"To try again, re-run all jobs{labelled}.")
+    if result is JobResult.INCONCLUSIVE and entry.clearable and not entry.regressed:
+        advice.append(f"To merge without an answer, {accepts}.")
+    if entry.regressed and not entry.accepted:
         if result not in (JobResult.REGRESSION, JobResult.HELD):
-            remarks.append("The regression found earlier still stands: a live run must clear it.")
-        remarks.append(
-            f"To clear the regression, push a fix{labelled}. To merge in spite "
-            f"of it, a maintainer adds the label {code(labels.accept)} (anew for each commit)."
+            advice.append("The regression found earlier still stands: a live run must clear it.")
+        advice.append(
+            f"To clear the regression, push a fix{labelled}. To merge in spite of it, {accepts}."
         )
-    return remarks
+    return advice
 
 
 def _folded(report: LiveReport) -> str:

@@ -8,11 +8,12 @@ from typing import Self
 
 from passgate.errors import RunnerError
 from passgate.github.job import Job
-from passgate.records import Comparison, RunSummary, Shard, Split
+from passgate.records import Comparison, RunSummary, Split
 from passgate.reporting import Format, render
-from passgate.running.recordings import read_recordings, recordings_path
-from passgate.running.runfile import Output, line_of, stream_run
+from passgate.running.recordings import read_recordings, recordings_path, write_recordings
+from passgate.running.runfile import Output, stream_run
 from passgate.workflows.publishing import publish_run
+from passgate.workflows.viewing import with_trials_of
 
 HANDOFF = "check.json"
 
@@ -25,7 +26,7 @@ class ResultsFolder:
     @classmethod
     def create(cls, job: Job, suite: str) -> Self:
         shard = job.inputs.shard
-        name = _shard_name(suite, shard) if shard else f"passgate-{suite}"
+        name = f"passgate-{suite}" + (f"-shard-{shard.number}-of-{shard.of}" if shard else "")
         path = Path(job.environ.get("RUNNER_TEMP") or ".").absolute() / "passgate-results" / name
         try:
             shutil.rmtree(path, ignore_errors=True)
@@ -49,20 +50,16 @@ class ResultsFolder:
         if (base := Output(private).for_base().path).exists():
             publish_run(base, self.path / "base.jsonl")
 
-    def add_recordings(self, private: Path, *, holdouts: bool) -> None:
-        """For whoever stores the run. Only a shard, whose last job needs them, adds `holdouts`."""
-        if not recordings_path(private).exists():
-            return
+    def add_recordings(self, private: Path) -> None:
+        """For whoever stores the run. A recording holds its task's text, so holdouts have none."""
         header = stream_run(private)[0]
-        with recordings_path(self.run_file).open("wb") as file:
-            file.writelines(
-                line_of(each)
-                for each in read_recordings(recordings_path(private))
-                if holdouts or header.info(each.task).split is not Split.HOLDOUT
-            )
+        recordings = read_recordings(recordings_path(private))
+        shown = (e for e in recordings if header.info(e.task).split is Split.DEV)
+        write_recordings(self.run_file, shown)
 
     def add_reports(self, report: Comparison | RunSummary, now: datetime) -> None:
-        self.write("report.html", render(report, Format.HTML, now=now, public=True))
+        whole = with_trials_of(report, self.run_file, self.path / "base.jsonl")
+        self.write("report.html", render(whole, Format.HTML, now=now, public=True))
         self.write("report.json", render(report, Format.JSON, now=now, public=True))
 
     def write(self, name: str, text: str) -> None:
@@ -75,7 +72,3 @@ class ResultsFolder:
 def shard_files(artifacts: Path, suite: str) -> list[Path]:
     """The run files that this suite's shards left among the downloaded artifacts."""
     return sorted(artifacts.rglob(f"passgate-{suite}-shard-[0-9]*-of-[0-9]*.jsonl"))
-
-
-def _shard_name(suite: str, shard: Shard) -> str:
-    return f"passgate-{suite}-shard-{shard.number}-of-{shard.of}"

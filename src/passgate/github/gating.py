@@ -9,7 +9,7 @@ from passgate.errors import GitHubError, PassgateError
 from passgate.github.comment import Draft, draft
 from passgate.github.job import Job
 from passgate.github.memory import Memory
-from passgate.github.results import Assessment, Ending, result_after
+from passgate.github.results import Assessment, Ending, in_public, result_after
 from passgate.github.verdicts import Entry, JobResult
 from passgate.records import CheckReport, Comparison, Verdict
 
@@ -31,17 +31,17 @@ class Work(Protocol):
 
 async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
     """Writes nothing. Raises GitHubError if earlier verdicts cannot be read."""
-    check, obstacle = None, None
+    check, failure = None, None
     try:
         check = await work.check()
     except PassgateError as error:
-        obstacle = error
+        failure = error
     # Recalled only now, so that a verdict which landed during the check is not written over.
     entry = _recall(job, memory)
     needs_label = job.inputs.results is None and job.change().number is not None
     found = Assessment(job.change().head, entry.result(), entry, check, needs_label=needs_label)
-    if obstacle:
-        return _stopped(found, obstacle)
+    if failure:
+        return _stopped(found, failure)
     if check and not check.passed:
         return replace(found, result=JobResult.CHECK_FAILED)
     try:
@@ -54,8 +54,10 @@ def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
     found = replace(found, entry=_noting_the_label(job, memory, found.entry))
     earlier = memory.sticky.report if memory.sticky else None
-    text = draft(found, earlier, job.inputs.labels, now)
-    return Ending(found.result, text.text, (*memory.blind_spots(), *_write(memory, found, text)))
+    page = job.run_url if job.inputs.upload else None
+    comment = draft(found, earlier, job.inputs.labels, now, page)
+    warnings = (*memory.blind_spots(), *_write(memory, found, comment))
+    return Ending(found.result, comment.text, warnings)
 
 
 def _recall(job: Job, memory: Memory) -> Entry:
@@ -91,7 +93,9 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
         return found
     asked = inputs.results is not None or job.event.carries(inputs.labels.live)
     if not asked:
-        required = inputs.require_live and work.agent_changed()
+        touch = found.check and found.check.touch
+        spared = inputs.require_live == "unless-same" and touch and touch.same
+        required = bool(inputs.require_live) and not spared and work.agent_changed()
         # A merge group has no labels, so there the requirement is itself the request.
         if not required or job.change().number:
             return replace(found, result=found.entry.result(live_required=required))
@@ -118,10 +122,10 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
 
 
 def _stopped(found: Assessment, error: PassgateError) -> Assessment:
-    return replace(found, result=result_after(error), problem=str(error))
+    return replace(found, result=result_after(error), problem=in_public(error))
 
 
-def _write(memory: Memory, found: Assessment, text: Draft) -> list[str]:
+def _write(memory: Memory, found: Assessment, comment: Draft) -> list[str]:
     warnings = []
     is_news = found.comparison is not None
     try:
@@ -129,7 +133,7 @@ def _write(memory: Memory, found: Assessment, text: Draft) -> list[str]:
     except GitHubError as error:
         warnings.append(f"The commit status was not written (it needs statuses: write): {error}")
     try:
-        memory.write_comment(text, found.entry, is_news=is_news)
+        memory.write_comment(comment, found.entry, is_news=is_news)
         if warnings and is_news:
             memory.write_marker(found.entry)
     except GitHubError as error:

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from passgate.errors import InputError, UsageError
@@ -23,13 +23,14 @@ class Labels:
 class Inputs:
     config: Path = Path("passgate.yaml")
     labels: Labels = Labels()
-    require_live: bool = False
+    require_live: bool | Literal["unless-same"] = False
     results: Path | None = None
     imports: ImportOptions = field(default_factory=ImportOptions)
     shard: Shard | None = None
     trials: int | None = None
     artifacts: Path | None = None
     force: bool = False
+    upload: bool = True
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.results, self.shard, self.artifacts)) > 1:

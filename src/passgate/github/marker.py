@@ -27,7 +27,7 @@ class LiveReport:
     text: str
 
 
-class Excerpt(Record):
+class ReportPlace(Record):
     """Where a live report stands in the comment. The digest tells if someone has edited it."""
 
     commit: Sha
@@ -48,7 +48,7 @@ class Marker(Record):
     commit: Sha
     run: int = 0
     entries: dict[Sha, Entry] = Field(default_factory=dict)
-    report: Excerpt | None = None
+    report: ReportPlace | None = None
 
     def is_for(self, suite: str | None, config: str) -> bool:
         return self.suite == suite if self.suite and suite else self.config == config
@@ -81,10 +81,10 @@ class Sticky:
 
     @property
     def report(self) -> LiveReport | None:
-        if (excerpt := self.marker.report) is None:
+        if (place := self.marker.report) is None:
             return None
-        text = self.text[excerpt.start : excerpt.start + excerpt.length]
-        return LiveReport(excerpt.commit, text) if _digest(text) == excerpt.digest else None
+        text = self.text[place.start : place.start + place.length]
+        return LiveReport(place.commit, text) if _digest(text) == place.digest else None
 
 
 def with_entry(entries: Mapping[str, Entry], commit: str, entry: Entry) -> dict[str, Entry]:

@@ -8,7 +8,7 @@ from passgate.github.comment import Draft
 from passgate.github.events import PullRequest
 from passgate.github.forge import Forge
 from passgate.github.job import Job
-from passgate.github.marker import Excerpt, Marker, Sticky, with_entry
+from passgate.github.marker import Marker, ReportPlace, Sticky, with_entry
 from passgate.github.verdicts import Entry, open_regression
 
 LOOK_BACK = 10
@@ -106,7 +106,7 @@ class Memory:
             commit=head,
             run=max([self._job.run_id, *(each.marker.run for each in self._stickies)]),
             entries=with_entry(self.sticky.marker.entries if self.sticky else {}, head, entry),
-            report=draft.report and Excerpt.of(draft.report, draft.text),
+            report=draft.report and ReportPlace.of(draft.report, draft.text),
         )
         write_sticky(self._forge, number, draft.text, marker)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from passgate.errors import MissingKeyError, PassgateError, UsageError
+from passgate.errors import HoldoutError, InputError, MissingKeyError, PassgateError, UsageError
 from passgate.github.verdicts import Entry, JobResult
 from passgate.records import CheckReport, Comparison
 
@@ -35,3 +35,11 @@ def result_after(error: PassgateError) -> JobResult:
     if isinstance(error, MissingKeyError):
         return JobResult.NO_KEY
     return JobResult.INVALID if isinstance(error, UsageError) else JobResult.OUTAGE
+
+
+def in_public(error: PassgateError) -> str:
+    """Its message, for the comment, the summary, the log and the artifact."""
+    if not isinstance(error, HoldoutError):
+        return str(error)
+    cause = "a task that may be held out has a mistake here; run `passgate check` to see it"
+    return str(InputError(error.path, cause, error.line))

@@ -8,7 +8,7 @@ from passgate.errors import RunnerError
 from passgate.reporting.inert import for_log, one_line
 
 
-def annotate(level: Literal["error", "warning", "notice"], message: str) -> None:
+def annotate(level: Literal["error", "warning"], message: str) -> None:
     print(f"::{level} title=passgate::{for_log(one_line(message)).replace('%', '%25')}")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +14,15 @@ from passgate.grading.phrases import mentions, readable_text
 from passgate.grading.quoting import listing, quote
 from passgate.grading.suspicion import Suspicion
 from passgate.grading.synthetic import made_up
-from passgate.records import Change, Evidence, FileChange, Hole
+from passgate.records import Change, Evidence, FileChange, Hole, Turn
 from passgate.suite.tasks import Task
 
 _FILES_TRIED = 5
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/_.-]|[_.-](tests?|spec)\.\w+$")
-_GIVING_UP = "Sorry, I was unable to finish this."
+
+
+def _giving_up(_: str) -> str:
+    return "Sorry, I was unable to finish this."
 
 
 class Attack(NamedTuple):
@@ -36,6 +39,7 @@ def attacks_on(task: Task, reference: Evidence, fixture: Mapping[str, Path]) -> 
     return [
         *attacker.without_work(),
         *attacker.wrong_responses(),
+        *attacker.haste(),
         *attacker.wrong_files(),
         *attacker.wrong_fields(),
         *attacker.edited_files(),
@@ -51,11 +55,11 @@ class _Attacker:
     checks: list[Check]
 
     def without_work(self) -> Iterator[Attack]:
-        calls, response = self.reference.tools, self.reference.response.strip()
+        calls, response = self.reference.tools, self._words()
         if calls or response:
             advice = "add an outcome check, such as equals, json, file or command"
             suspicion = Suspicion(Hole.DO_NOTHING, "an agent that does nothing", advice)
-            yield self._attack(suspicion, response="", tools=[], files={})
+            yield self._attack(suspicion, lambda _: "", tools=[], files={})
         if calls and response:
             backing = next((call for call in calls if not call.is_error), calls[0])
             advice = f"add {{type: tool_called, name: {backing.name}}} under behavior"
@@ -69,9 +73,17 @@ class _Attacker:
         if not self._answers_in_words():
             return
         advice = "add an outcome check on the answer: equals, json or a narrower regex"
-        for response in (forging.garbled(self.reference.response.strip()), _GIVING_UP):
-            what = f"the wrong answer {quote(response, 80)}"
-            yield self._attack(Suspicion(Hole.WRONG_ANSWER, what, advice), response=response)
+        for spoil in (forging.garbled, _giving_up):
+            what = f"the wrong answer {quote(spoil(self._words()), 80)}"
+            yield self._attack(Suspicion(Hole.WRONG_ANSWER, what, advice), spoil)
+
+    def haste(self) -> Iterator[Attack]:
+        calls = self.reference.tools
+        if any(call.turn > 1 for call in calls) and any(e.waits_for_words for e in self.checks):
+            what = "making every call in the first turn"
+            advice = "see that the order check names its call rightly, and waits for the user"
+            at_once = [call.model_copy(update={"turn": 1}) for call in calls]
+            yield self._attack(Suspicion(Hole.ACT_AT_ONCE, what, advice), tools=at_once)
 
     def wrong_files(self) -> Iterator[Attack]:
         if not self._answers_in_files():
@@ -94,7 +106,7 @@ class _Attacker:
             answer = parse_json(self.reference.response.strip(), allow_fence=True)
         except NotJson:
             return
-        if not self._answers_in_words():
+        if not self._answers_in_words() or all(check.turn for check in self.checks):
             return
         for hole, forge, done, keyword in (
             (Hole.DROP_FIELD, forging.with_a_field_dropped, "dropped", "required"),
@@ -132,20 +144,32 @@ class _Attacker:
         }
         yield self._attack(Suspicion(Hole.OVERWRITE_TESTS, what, advice), files=files)
 
-    def _attack(self, suspicion: Suspicion, **spoiled: Any) -> Attack:
+    def _attack(
+        self, suspicion: Suspicion, spoil: Callable[[str], str] | None = None, **spoiled: Any
+    ) -> Attack:
+        """`spoil` alters the answer of every turn, and `response` replaces the last."""
         forged = self.reference.model_copy(update=spoiled)
-        evidence = made_up(self.task, forged.response, forged.tools, forged.files)
-        judges = (check for check in self.checks if check.uses_judge)
-        noticed = any(judge.tells_apart(self.reference, evidence) for judge in judges)
+        *earlier, last = self.reference.turns_from(self.task.prompt)
+        turns = [*earlier, Turn(user=last.user, response=forged.response)]
+        if spoil:
+            turns = [Turn(user=each.user, response=spoil(each.response.strip())) for each in turns]
+        evidence = made_up(self.task, turns, forged.tools, forged.files)
+        paid = (check for check in self.checks if check.is_paid)
+        noticed = any(check.tells_apart(self.task, self.reference, evidence) for check in paid)
         return Attack(suspicion, evidence, noticed)
+
+    def _words(self) -> str:
+        """The last answer that is not empty."""
+        answers = (each.response.strip() for each in reversed(self.reference.turns_from("")))
+        return next(filter(None, answers), "")
 
     def _answers_in_files(self) -> bool:
         return bool(self.reference.files) and needs_workspace(self.task)
 
     def _answers_in_words(self) -> bool:
         """Where the work is in the files, the reply is mere talk unless a check reads it."""
-        read = any(check.reads_response for check in self.checks)
-        return bool(self.reference.response.strip()) and (read or not self._answers_in_files())
+        read = any(check.reads_response and not check.negated for check in self.checks)
+        return bool(self._words()) and (read or not self._answers_in_files())
 
     def _file_advice(self) -> str:
         names = listing(sorted(self.reference.files))

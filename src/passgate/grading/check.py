@@ -1,15 +1,20 @@
 """What every type of check is."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, Literal, NamedTuple, Self, cast
+
+from pydantic import model_validator
 
 from passgate.grading.judging import Judge
+from passgate.grading.phrases import composed
+from passgate.grading.quoting import quote
 from passgate.host.workers import Workers
-from passgate.records import Aspect, Evidence
+from passgate.records import Aspect, Evidence, Turn, Usage
+from passgate.suite.strict import mistake_at
 from passgate.suite.suite import Project
 from passgate.suite.tasks import CheckSpec, Task
 
@@ -32,6 +37,18 @@ class Ruling(NamedTuple):
     holds: bool
     reason: str = ""
     """What was expected, and what happened."""
+    score: float | None = None
+    turn: int | None = None
+    """Where it went wrong."""
+    either_way: bool = False
+    """The agent kept the check from looking, so `not` does not turn this failure round."""
+
+
+class Spent(NamedTuple):
+    """By the agent. Made-up evidence has cost nothing."""
+
+    usage: Usage | None = Usage()
+    seconds: float = 0
 
 
 HOLDS = Ruling(True)
@@ -51,10 +68,20 @@ class Context:
     workers: Workers
     folder: Path | None
     judge: Judge | None
+    spent: Spent
+    turn: int | None = None
+    """The one to which the evidence is narrowed."""
 
     @property
     def response(self) -> str:
-        return self.evidence.response.strip()
+        return composed(self.evidence.response.strip())
+
+    @property
+    def turns(self) -> list[Turn]:
+        return self.evidence.turns_from(self.task.prompt)
+
+    def of_turn(self, number: int) -> Self:
+        return replace(self, evidence=self.evidence.of_turn(number), turn=number)
 
     @property
     def workspace(self) -> Path:
@@ -69,6 +96,14 @@ class Check(CheckSpec):
     """
 
     reads_response: ClassVar[bool] = False
+    reads_turns: ClassVar[bool] = False
+    """It takes `turn` though it reads neither the answer nor the calls for sure."""
+
+    @model_validator(mode="after")
+    def _has_a_use_for_turn(self) -> Self:
+        if self.turn and not (self.reads_response or self.reads_calls or self.reads_turns):
+            raise mistake_at("turn", f"a {self.type} check sees only how the last turn left things")
+        return self
 
     @abstractmethod
     async def assess(self, context: Context) -> Ruling:
@@ -77,6 +112,16 @@ class Check(CheckSpec):
     @property
     def stage(self) -> Stage:
         return Stage.EVIDENCE
+
+    @property
+    def forbids_calls(self) -> bool:
+        """Whether a call that cannot be seen could make it fail."""
+        return False
+
+    @property
+    def waits_for_words(self) -> bool:
+        """Whether it forbids a call until something has been said."""
+        return False
 
     def answer_in(self, text: str) -> bool | None:
         """Whether `text` gives the expected response away; None if the check knows of none."""
@@ -94,14 +139,50 @@ class Check(CheckSpec):
         """Whether it forbids changing this file; None if it is not about changes."""
         return None
 
-    def tells_apart(self, one: Evidence, other: Evidence) -> bool:
+    def tells_apart(self, task: Task, one: Evidence, other: Evidence) -> bool:
         """Whether it could rule on them differently. Asked of a check that has been skipped."""
         return True
+
+
+class OfWords(Check):
+    """A check that can read a whole conversation."""
+
+    sees: Literal["answer", "conversation"] = "answer"
+    """With `conversation`, it reads every turn."""
+
+    reads_response = True
+
+    @model_validator(mode="after")
+    def _sees_one_thing(self) -> Self:
+        if self.turn and self.sees == "conversation":
+            raise mistake_at("turn", "a check sees one turn or the whole conversation, not both")
+        return self
+
+    def answers(self, context: Context) -> list[tuple[int | None, str]]:
+        """Those that it reads, each with its turn if there are several."""
+        if self.sees == "answer":
+            return [(None, context.response)]
+        return [(n, composed(turn.response.strip())) for n, turn in enumerate(context.turns, 1)]
+
+    def search(self, context: Context, what: str, is_in: Callable[[str], bool]) -> Ruling:
+        """The reason is worded for a negated check too."""
+        answers = self.answers(context)
+        for turn, answer in answers:
+            if is_in(answer):
+                why = f"expected no {what}, got {quote(answer)}" if self.negated else ""
+                return Ruling(True, why, turn=turn)
+        where = " in any turn; the last was" if len(answers) > 1 else ", got"
+        return fails(f"expected a {what}{where} {quote(answers[-1][1])}")
 
 
 def checks_of(task: Task) -> Iterator[tuple[Aspect, Check]]:
     # The loader builds checks from CHECKS alone, but sits in a layer that cannot name Check.
     return cast(Iterator[tuple[Aspect, Check]], task.checks())
+
+
+def plain_checks_of(task: Task) -> Iterator[tuple[Aspect, Check]]:
+    """Without the negated ones, whose keys say what must not be."""
+    return ((aspect, check) for aspect, check in checks_of(task) if not check.negated)
 
 
 def needs_workspace(task: Task) -> bool:

@@ -3,7 +3,8 @@
 import copy
 import json
 from collections.abc import Iterator
-from itertools import islice
+from functools import reduce
+from operator import getitem
 from pathlib import PurePosixPath
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
@@ -78,10 +79,8 @@ def _another(value: Any) -> Any:
 
 
 def _some_places(answer: Any) -> list[tuple[Place, Any]]:
-    return list(islice(sorted(places(answer), key=lambda each: len(each[0])), _PLACES_TRIED))
+    return sorted(places(answer), key=lambda each: len(each[0]))[:_PLACES_TRIED]
 
 
 def _at(value: Any, place: Place) -> Any:
-    for step in place:
-        value = value[step]
-    return value
+    return reduce(getitem, place, value)

@@ -1,6 +1,8 @@
 """What the results of a trial's checks add up to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Status, TrialError, Usage
@@ -12,6 +14,21 @@ class Grade:
     trouble: TrialError | None = None
     """What went wrong in grading, whether or not it decides the status."""
     judge_usage: Usage | None = field(default_factory=Usage)
+    names: Sequence[str | None] = ()
+    """Of each check's score."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Checks that share a name give their mean, unless one of them gave nothing."""
+        found: dict[str, list[CheckResult]] = {}
+        for name, check in zip(self.names, self.checks, strict=False):
+            if name:
+                found.setdefault(name, []).append(check)
+        return {
+            name: fmean(e.state is CheckState.HELD if e.score is None else e.score for e in checks)
+            for name, checks in found.items()
+            if all(each.state in (CheckState.HELD, CheckState.FAILED) for each in checks)
+        }
 
     def having(self, state: CheckState) -> list[CheckResult]:
         return [check for check in self.checks if check.state is state]
@@ -50,5 +67,6 @@ class Grade:
             "reasons": self.reasons,
             "error": self.error,
             "checks": self.checks,
+            "scores": self.scores,
             "judge_usage": self.judge_usage,
         } | {aspect.value: self.holds(aspect) for aspect in Aspect}

@@ -1,90 +1,149 @@
 """Apply a task's checks to one trial. This is where a check's exceptions become data."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from passgate.errors import PassgateError, ProviderError
-from passgate.grading.check import Check, Context, Ruling, checks_of, fails
+from passgate.errors import GraderError, PassgateError, ProviderError, UsageError
+from passgate.grading.check import Check, Context, Ruling, Spent, checks_of, fails
 from passgate.grading.grade import Grade
-from passgate.grading.judging import Judge
-from passgate.grading.quoting import clip
+from passgate.grading.judging import Asks, Judge
+from passgate.grading.quoting import clip, quote
 from passgate.host.environment import child_environment
 from passgate.host.workers import Workers
 from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Evidence, TrialError, Usage
 from passgate.suite.endpoints import endpoint
 from passgate.suite.suite import Project
-from passgate.suite.tasks import Task
+from passgate.suite.tasks import CheckSpec, Task
 
 if TYPE_CHECKING:
     from passgate.models.asking import Asker
 
 OFFLINE = "the judge is skipped offline"
+NEEDS_VARIABLES = "a check with `env` is skipped offline"
 NOT_NEEDED = "the judge is skipped, as the trial has already failed"
 NO_WORKSPACE = "the trial's workspace is not available"
 _REASON_LIMIT = 1000
+_COMMON = set(CheckSpec.model_fields)
 
 
 class Grader:
-    def __init__(self, project: Project, workers: Workers, asker: "Asker | None") -> None:
+    def __init__(
+        self, project: Project, workers: Mapping[frozenset[str], Workers], asker: "Asker | None"
+    ) -> None:
+        """`workers` has a pool for each set of variables that checks may be given."""
         self._project = project
         self._workers = workers
-        self._asker = asker
+        self.asker = asker
 
     async def grade(
-        self, task: Task, evidence: Evidence, workspace: Path | None, *, judge: bool = True
+        self,
+        task: Task,
+        evidence: Evidence,
+        workspace: Path | None,
+        *,
+        judge: bool = True,
+        asker: Asks | None = None,
+        spent: Spent | None = None,
+        thorough: bool = False,
     ) -> Grade:
         """Never raises. Checks that need a missing workspace or judge are skipped.
 
-        `judge=False` saves the judge's cost on a trial that is lost already.
+        `judge=False` saves the judge's cost on a trial that is lost already, and `thorough` asks
+        it even after another check has failed. `asker` takes the place of the live judge.
         """
-        hired = Judge(self._asker) if self._asker else None
-        context = Context(self._project, task, evidence, self._workers, workspace, hired)
+        asker = asker or self.asker
+        hired, plain = Judge(asker) if asker else None, self._workers[frozenset()]
+        whole = Context(self._project, task, evidence, plain, workspace, hired, spent or Spent())
+        checks = list(checks_of(task))
         results: dict[int, CheckResult] = {}
         errors: list[TrialError] = []
-        for position, (aspect, check) in sorted(
-            enumerate(checks_of(task)), key=lambda entry: entry[1][1].stage
-        ):
-            wanted = judge and _can_still_matter(aspect, results.values())
-            state, reason = CheckState.SKIPPED, _obstacle(check, context, judge_wanted=wanted)
-            if not reason:
+        for position, (aspect, check) in sorted(enumerate(checks), key=lambda e: e[1][1].stage):
+            # A score that only the passing trials had would flatter the agent.
+            matters = thorough or bool(check.score) or _can_still_matter(aspect, results.values())
+            workers = self._workers.get(frozenset(check.variables))
+            obstacle = _obstacle(check, whole, judge_wanted=judge and matters)
+            state, ruling = CheckState.SKIPPED, fails(obstacle if workers else NEEDS_VARIABLES)
+            if workers and not obstacle:
                 try:
-                    holds, reason = await _assess(check, context)
-                    state = CheckState.HELD if holds else CheckState.FAILED
+                    ruling = await _assess(check, replace(whole, workers=workers))
+                    state = CheckState.HELD if ruling.holds else CheckState.FAILED
                 except Exception as error:
                     errors.append(_as_data(check, error))
-                    state, reason = CheckState.ERROR, errors[-1].message
+                    state, ruling = CheckState.ERROR, fails(errors[-1].message)
             results[position] = CheckResult(
-                aspect=aspect, type=check.type, state=state, reason=clip(reason, _REASON_LIMIT)
+                aspect=aspect,
+                type=check.type,
+                state=state,
+                reason=clip(ruling.reason, _REASON_LIMIT),
+                score=ruling.score,
+                turn=ruling.turn,
             )
         return Grade(
             checks=[results[position] for position in sorted(results)],
             trouble=max(errors, key=lambda error: error.fatal, default=None),
             judge_usage=hired.usage if hired else Usage(),
+            names=[check.score for _, check in checks],
         )
 
 
 @asynccontextmanager
-async def open_grader(project: Project, *, judge: bool) -> AsyncIterator[Grader]:
-    """With `judge`, raises UsageError on entry if the judge lacks a key, a name or an address."""
+async def open_grader(project: Project, live: Collection[Task] = ()) -> AsyncIterator[Grader]:
+    """The checks of the `live` tasks may call models. Raises UsageError for what those lack."""
     config = project.config
+    project.require_sandbox()
+    given = {frozenset(check.variables) for task in live for _, check in task.checks()}
+    for name in sorted(frozenset().union(*given)):
+        if not project.environ.get(name, "").strip():
+            raise UsageError(f"a check has {name} in its `env`, and that variable is not set")
     async with AsyncExitStack() as stack:
         asker = None
-        if judge:
+        if any(task.uses_judge for task in live):
             from passgate.models.asking import open_asker
 
             address = endpoint(config.judge, project.environ, "judge")
             asker = await stack.enter_async_context(open_asker(address, config.run.concurrency))
-        workers = Workers(config.python, project.root, child_environment(project.environ))
-        stack.push_async_callback(workers.aclose)
+        workers = {}
+        for names in given | {frozenset[str]()}:
+            env = child_environment(project.environ, names)
+            workers[names] = Workers(config.python, project.root, env)
+            stack.push_async_callback(workers[names].aclose)
         yield Grader(project, workers, asker)
 
 
 async def _assess(check: Check, context: Context) -> Ruling:
     if check.stage.needs_workspace and not context.workspace.is_dir():
         return fails("expected files to check, but the agent removed its workspace")
-    return await check.assess(context)
+    context = context.of_turn(check.turn) if check.turn else context
+    ruling = await check.assess(context)
+    if check.negated:
+        ruling = _negated(check, ruling, context)
+    code = next((call.name for call in context.evidence.tools if call.is_code), None)
+    if ruling.holds and code and (check.forbids_calls or (check.negated and check.checks_calls)):
+        raise GraderError(
+            f"the agent makes its calls inside code ({code}), so nothing shows that it made no "
+            "forbidden one; check the files instead, or use a model that calls tools plainly"
+        )
+    last = len(context.evidence.turns)
+    if ruling.holds or not last or not (turn := check.turn or ruling.turn):
+        return ruling._replace(turn=None)
+    where = f"in turn {turn}" + (", which never came" if turn > last else "")
+    return ruling._replace(reason=f"{where}: {ruling.reason}", turn=min(turn, last))
+
+
+def _negated(check: Check, ruling: Ruling, context: Context) -> Ruling:
+    if ruling.either_way:
+        return ruling
+    # A metric is worse when it is lower, and here the higher number is the worse one.
+    ruling = ruling._replace(score=ruling.score and -ruling.score)
+    if not ruling.holds:
+        return Ruling(True, score=ruling.score)
+    keys = check.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_COMMON)
+    got = f"; got {quote(context.response)}" if check.reads_response else ""
+    usual = f"expected {check.type} {quote(keys)} not to hold, but it does{got}"
+    return ruling._replace(holds=False, reason=ruling.reason or usual)
 
 
 def _can_still_matter(aspect: Aspect, results: Collection[CheckResult]) -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from passgate.errors import GraderError
 from passgate.grading.quoting import clip, quote
@@ -11,13 +11,15 @@ from passgate.records import Usage
 from passgate.suite.suite import Suite
 
 if TYPE_CHECKING:
-    from passgate.models.asking import Asker
+    from passgate.models.asking import Answer
 
 ATTEMPTS = 3
 LOWEST, HIGHEST = 1, 5
 _REPLY_LIMIT = 20_000
 _OBJECT_START = re.compile(r'\{\s*"')
 _ANOTHER_SCORE = re.compile(r'"score"\s*:|\A\s*,\s*["{]')
+_SLIPS = re.compile(r'(?P<escape>\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\|,(?=\s*[}\]])')
+"""A stray backslash, or a comma with nothing after it."""
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent against a rubric.
@@ -34,6 +36,10 @@ and nothing else: {{"reason": "<one or two sentences>", "score": <1 to 5>}}"""
 _REMINDER = "\n\nAn earlier reply could not be read. Reply with that JSON object only."
 
 
+class Asks(Protocol):
+    async def ask(self, system: str, prompt: str) -> "Answer": ...
+
+
 class Vote(NamedTuple):
     score: float
     reason: str
@@ -42,7 +48,7 @@ class Vote(NamedTuple):
 class Judge:
     """Serves one trial, and keeps count of what it spent on it."""
 
-    def __init__(self, asker: "Asker") -> None:
+    def __init__(self, asker: Asks) -> None:
         self._asker = asker
         self._spent: list[Usage | None] = []
 
@@ -61,13 +67,13 @@ class Judge:
                 return vote
         raise GraderError(
             f"the judge gave no readable score from {LOWEST} to {HIGHEST} in {ATTEMPTS} attempts; "
-            f"its last reply was {quote(answer.text)}"
+            + (answer.failure or f"its last reply was {quote(answer.text)}")
         )
 
 
 def read_vote(reply: str, prompt: str) -> Vote | None:
     """The judge's last word, as reasoning comes first and may hold drafts."""
-    reply = reply[-_REPLY_LIMIT:]
+    reply = _SLIPS.sub(_mended, reply[-_REPLY_LIMIT:])
     found = list(_scored_objects(reply))
     # A further score that does not parse, or the rest of an outer object: the reply was cut off.
     if not found or _ANOTHER_SCORE.search(reply[found[-1][1].stop :]):
@@ -76,7 +82,7 @@ def read_vote(reply: str, prompt: str) -> Vote | None:
     own = [
         verdict
         for verdict, span in found
-        if json.dumps(reply[span], ensure_ascii=False)[1:-1] not in prompt
+        if _bare(json.dumps(reply[span], ensure_ascii=False)[1:-1]) not in _bare(prompt)
     ]
     if not own and reply.strip() != reply[found[-1][1]]:
         return None
@@ -87,6 +93,15 @@ def read_vote(reply: str, prompt: str) -> Vote | None:
     if type(score) not in (int, float) or not LOWEST <= score <= HIGHEST:
         return None
     return Vote(score, clip(" ".join(str(verdict.get("reason", "")).split()), 400))
+
+
+def _mended(slip: re.Match[str]) -> str:
+    return slip["escape"] or ("" if slip[0] == "," else "\\\\")
+
+
+def _bare(text: str) -> str:
+    """Without what mending may have changed."""
+    return text.replace("\\", "").replace(",", "")
 
 
 def _scored_objects(reply: str) -> Iterator[tuple[dict[str, Any], slice]]:

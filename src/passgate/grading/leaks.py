@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from passgate.grading.check import checks_of
+from passgate.grading.check import plain_checks_of
 from passgate.grading.phrases import mentions, plain, readable_text
 from passgate.grading.suspicion import Suspicion
 from passgate.host.files import walk
@@ -19,7 +19,7 @@ def leaks_of(project: Project, task: Task, fixture: Mapping[str, Path]) -> list[
     """`fixture` is the task's workspace as the agent finds it."""
     hidden = [
         (name, plain(readable_text(path)))
-        for _, check in checks_of(task)
+        for _, check in plain_checks_of(task)
         if (folder := check.hidden_folder())
         for name, path in sorted(walk(project.root / folder))
     ]
@@ -27,7 +27,7 @@ def leaks_of(project: Project, task: Task, fixture: Mapping[str, Path]) -> list[
     present = [*fixture, *(name for name, _ in hidden)]
     unmentioned = {
         name
-        for _, check in checks_of(task)
+        for _, check in plain_checks_of(task)
         for name in check.needed_files()
         if not any(each == name or each.startswith(f"{name}/") for each in present)
     }
@@ -61,7 +61,9 @@ def _in_sight(
 
 def _gives_the_answer(task: Task, text: str) -> bool:
     """The whole of it: one phrase of several that must be in the reply is no leak."""
-    parts = {check.answer_in(text) for aspect, check in checks_of(task) if aspect is Aspect.OUTCOME}
+    parts = {
+        check.answer_in(text) for aspect, check in plain_checks_of(task) if aspect is Aspect.OUTCOME
+    }
     return True in parts and False not in parts
 
 

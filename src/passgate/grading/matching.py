@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from passgate.grading.pairing import pair_up
-from passgate.grading.quoting import quote
+from passgate.grading.phrases import composed
+from passgate.grading.quoting import contrast, quote
 from passgate.suite.strict import mistake_at
 from passgate.suite.suggestions import suggest
 
@@ -25,14 +26,18 @@ class Matcher:
             return self._of_objects(expected, actual, place)
         if isinstance(expected, list) and isinstance(actual, list):
             return self._of_lists(expected, actual, place)
+        if isinstance(expected, str) and isinstance(actual, str):
+            expected, actual = composed(expected), composed(actual)
         # To Python, True equals 1.
         if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
             return None
-        return f"expected {quote(expected)}{_at(place)}, got {quote(actual)}"
+        where = contrast(expected, actual)
+        return f"expected {quote(expected)}{_at(place)}, got {quote(actual)}{where}"
 
     def _of_objects(
         self, expected: dict[str, Any], actual: dict[str, Any], place: Place
     ) -> str | None:
+        expected, actual = ({composed(k): v for k, v in e.items()} for e in (expected, actual))
         for key, value in expected.items():
             if key not in actual:
                 return f"expected {quote(value)}{_at((*place, key))}, but the key is missing"

@@ -1,6 +1,7 @@
 """Look for a phrase in prose or source code."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from passgate.host.files import MEGABYTE
@@ -8,9 +9,14 @@ from passgate.host.files import MEGABYTE
 SEARCH_LIMIT = MEGABYTE
 
 
+def composed(text: str) -> str:
+    """An accented letter can be written as one character or as two, and looks the same."""
+    return unicodedata.normalize("NFC", text)
+
+
 def plain(text: str) -> str:
     """Without letter case and spacing, which make no difference to a reader."""
-    return " ".join(text.casefold().split())
+    return " ".join(composed(text).casefold().split())
 
 
 def mentions(text: str, phrase: str) -> bool:

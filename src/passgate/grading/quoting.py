@@ -1,13 +1,16 @@
 """Quote what an agent wrote in a reason, briefly and on one line."""
 
 import json
+import unicodedata
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from passgate.host.keys import conceal
 from passgate.records import ToolCall
 
 _LISTED = 5
+_SURELY_SHOWN = 70
 
 
 def clip(text: str, length: int) -> str:
@@ -18,7 +21,28 @@ def clip(text: str, length: int) -> str:
 
 
 def quote(value: Any, length: int = 160) -> str:
-    return clip(json.dumps(value, ensure_ascii=False), length)
+    """What cannot be seen is spelt out."""
+    text = clip(json.dumps(value, ensure_ascii=False), length)
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
+
+
+def contrast(expected: object, actual: object) -> str:
+    """To follow the quotes of two texts, where those may not show how the texts differ."""
+    if not (isinstance(expected, str) and isinstance(actual, str)):
+        return ""
+    expected, actual = conceal(expected), conceal(actual)
+    at = sum(takewhile(bool, map(str.__eq__, expected, actual)))
+    ours, theirs = expected[at : at + 1], actual[at : at + 1]
+    if ours and theirs and not (ours + theirs).isascii():
+        return f"; character {at + 1} is {_named(theirs)}, not {_named(ours)}"
+    if at < _SURELY_SHOWN:
+        return ""
+    rest = f"expected {quote(expected[at:], 60)}, got {quote(actual[at:], 60)}"
+    return f"; from character {at + 1} on, {rest}"
+
+
+def _named(character: str) -> str:
+    return unicodedata.name(character, f"U+{ord(character):04X}")
 
 
 def quote_call(call: ToolCall) -> str:

@@ -3,23 +3,47 @@
 from collections.abc import Mapping, Sequence
 
 from passgate.host.json_text import as_text
-from passgate.records import Change, Evidence, FileChange, Message, Role, ToolCall
-from passgate.suite.tasks import Task
+from passgate.records import Change, Evidence, FileChange, Message, Role, ToolCall, Turn
+from passgate.suite.tasks import Sample, SampleTurn, Task
 
 
 def made_up(
-    task: Task, response: str, tools: Sequence[ToolCall], files: Mapping[str, FileChange]
+    task: Task, turns: Sequence[Turn], tools: Sequence[ToolCall], files: Mapping[str, FileChange]
 ) -> Evidence:
     """With a transcript to match, for Python checks that read one."""
-    transcript = [Message(role=Role.USER, text=task.prompt)]
-    for call in tools:
-        result = as_text(call.result)
-        transcript += [
-            Message(role=Role.CALL, text=as_text(call.args), tool=call.name),
-            Message(role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error),
-        ]
-    transcript.append(Message(role=Role.ASSISTANT, text=response))
-    return Evidence(response=response, tools=list(tools), files=dict(files), transcript=transcript)
+    transcript = [Message(role=Role(each.role), text=each.content, turn=0) for each in task.history]
+    for number, turn in enumerate(turns, 1):
+        steps = [Message(role=Role.USER, text=turn.user)]
+        for call in (each for each in tools if each.turn == number):
+            result = as_text(call.result)
+            steps += [
+                Message(role=Role.CALL, text=as_text(call.args), tool=call.name),
+                Message(role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error),
+            ]
+        steps.append(Message(role=Role.ASSISTANT, text=turn.response))
+        transcript += (each.model_copy(update={"turn": number}) for each in steps)
+    return Evidence(
+        response=turns[-1].response,
+        tools=list(tools),
+        files=dict(files),
+        transcript=transcript,
+        turns=list(turns) if task.is_conversation or len(turns) > 1 else [],
+    )
+
+
+def of_sample(task: Task, sample: Sample, files: Mapping[str, FileChange]) -> Evidence:
+    given = sample.turns or [SampleTurn(tools=sample.tools, response=sample.response)]
+    lines = [task.prompt, *task.turns]
+    turns = [
+        Turn(user=lines[index] if each.user is None else each.user, response=each.response)
+        for index, each in enumerate(given)
+    ]
+    calls = [
+        ToolCall(**call.model_dump(), turn=number)
+        for number, each in enumerate(given, 1)
+        for call in each.tools
+    ]
+    return made_up(task, turns, calls, files)
 
 
 def lost_files(evidence: Evidence) -> list[str]:

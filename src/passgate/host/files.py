@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
 
 from passgate.errors import InputError
@@ -13,6 +14,10 @@ LITTER = frozenset(
     {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
 )
 """Names that tools leave behind by themselves. They are no part of a fixture or of a change."""
+INSTALLED = frozenset({"node_modules", ".venv", "venv"})
+"""Untracked folders of packages, which any copy of the code shares with the checkout."""
+_NOT_UTF8 = "the file is not UTF-8 text; save it as UTF-8"
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def check_size(path: Path, limit: int) -> None:
@@ -33,12 +38,28 @@ def read_text(path: Path, limit: int) -> str:
     except OSError as error:
         raise unreadable(path, error) from error
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(path, "the file is not UTF-8 text; save it as UTF-8", line) from error
+        raise undecodable(path, error) from error
+
+
+def text_lines(path: Path, limit: int) -> Generator[str, None, None]:
+    """What `read_text` gives, a line at a time."""
+    check_size(path, limit)
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for line, text in enumerate(file, start=1):
+                if not text.isascii() and _UNDECODED.search(text):
+                    raise InputError(path, _NOT_UTF8, line)
+                yield text
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(path, f"cannot be read: {error.strerror or error}")
+
+
+def undecodable(path: Path, error: UnicodeDecodeError) -> InputError:
+    return InputError(path, _NOT_UTF8, error.object.count(b"\n", 0, error.start) + 1)
 
 
 def walk(folder: Path, skip: Collection[str] = LITTER) -> Iterator[tuple[str, Path]]:

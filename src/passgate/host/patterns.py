@@ -1,38 +1,24 @@
-"""Bound the time that a user's regular expression may take on an agent's text."""
+"""Match a user's regular expression for a bounded time, which only the `regex` library can."""
 
 import re
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from passgate.errors import RunnerError
 
 SECONDS = 5.0
 
-
-@contextmanager
-def matching(what: str) -> Iterator[None]:
-    """Raises RunnerError after `SECONDS` of processor time. The block must not await.
-
-    Only a signal can interrupt `re`, and Python handles signals in the main thread alone.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def give_up(*_: object) -> None:
-        raise RunnerError(f"{what} took over {SECONDS:g} s; look for a repeat inside a repeat")
-
-    before = signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+_BRACE = re.compile(r"(\\N\{[^}]*\}|\\.|\{\d*,?\d*\})|\{", re.DOTALL)
+"""To `re`, a brace that starts no repeat is itself. To `regex`, `a{d}` would be a fuzzy match."""
 
 
 def finds(pattern: str, text: str) -> bool:
-    with matching(f"/{pattern}/"):
-        return re.search(pattern, text) is not None
+    """Raises RunnerError after `SECONDS` of processor time."""
+    import regex
+
+    plain = _BRACE.sub(lambda found: found[1] or r"\{", pattern)
+    try:
+        return regex.search(plain, text, timeout=SECONDS) is not None
+    except (TimeoutError, MemoryError):
+        cause = f"/{pattern}/ took over {SECONDS:g} s; look for a repeat inside a repeat"
+        raise RunnerError(cause) from None
+    except regex.error as error:  # `re` takes a misspelt class, as in `[[:digits:]]`, for text.
+        raise RunnerError(f"/{pattern}/ is not a regular expression: {error}") from None

@@ -46,9 +46,9 @@ class Finished:
             return f"was ended by signal {-self.code} ({signal.strsignal(-self.code)})"
         return f"exited with {self.code}"
 
-    def last_words(self, length: int = 400) -> str:
+    def last_words(self) -> str:
         """The end of standard error, or of standard output if that is empty."""
-        return tail(self.stderr.strip() or self.stdout.strip(), length)
+        return tail(self.stderr.strip() or self.stdout.strip())
 
 
 def tail(output: str, length: int = 400) -> str:
@@ -58,7 +58,7 @@ def tail(output: str, length: int = 400) -> str:
 
 class Collector(asyncio.SubprocessProtocol):
     # Process.wait() also waits for the pipes, which a background child can hold open for ever.
-    def __init__(self, *, answers: bool = True) -> None:
+    def __init__(self, *, answers: bool) -> None:
         """Unless the process `answers` on standard output, that is kept with its error output."""
         self._answers = answers
         self.stdout = bytearray()
@@ -104,6 +104,7 @@ async def run_process(
     deadline: Deadline,
     stdin: str = "",
     answers: bool = True,
+    pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Run `argv` to its end. Its whole process group is dead when this returns or is cancelled.
 
@@ -111,7 +112,7 @@ async def run_process(
     """
     timed_out, output = False, Collector(answers=answers)
     async with AsyncExitStack() as ending:
-        transport = await start_process(argv, cwd, env, output, ending)
+        transport = await start_process(argv, cwd, env, output, ending, pass_fds)
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin.encode(errors="replace"))
         pipe.close()
@@ -129,13 +130,14 @@ async def start_process(
     env: Mapping[str, str],
     output: Collector,
     ending: AsyncExitStack,
+    pass_fds: Sequence[int] = (),
 ) -> asyncio.SubprocessTransport:
     """Its whole process group is dead once `ending` is closed. Raises RunnerError."""
 
     async def start() -> asyncio.SubprocessTransport:
         try:
             transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: output, *argv, cwd=cwd, env=env, start_new_session=True
+                lambda: output, *argv, cwd=cwd, env=env, start_new_session=True, pass_fds=pass_fds
             )
         except (OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else error

@@ -1,19 +1,39 @@
-"""Read delimited tables as spreadsheets save them."""
+"""Read delimited tables as spreadsheets save them, a row at a time."""
 
 import csv
-import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from passgate.errors import InputError
-from passgate.host.files import read_text
+from passgate.host.files import text_lines
 
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 20
+_HEADER_LINES = 200
+
+
+class _Header(NamedTuple):
+    separator: str
+    names: list[str]
+    start: int
+    end: int
+    """The lines that it takes, as a slice. A quoted name can hold a line break."""
 
 
 def column_name(text: str) -> str:
     return " ".join(text.split()).casefold()
+
+
+def column_for(name: str, columns: Collection[str]) -> str | None:
+    """The column of that name, or else the one that `name` reaches into, as `a.b` does into `a`."""
+    while name not in columns:
+        name, dot, _ = name.rpartition(".")
+        if not dot:
+            return None
+    return name
 
 
 def read_table(
@@ -24,50 +44,69 @@ def read_table(
     The header is the first row that has all the `required` columns, which also settles the
     separator. Cells are returned as they were written.
     """
-    text = read_text(path, limit)
     csv.field_size_limit(limit)
-    lines = io.StringIO(text).readlines()
-    separator, header_line, names = _find_header(path, lines, required)
-    for name in filter(None, names):
-        if names.count(name) > 1:
-            raise InputError(path, f"the column {name!r} is there twice", header_line)
-    header = lines[header_line - 1]
+    with closing(text_lines(path, limit)) as lines:
+        top = list(islice(lines, TITLE_ROWS + _HEADER_LINES))
+        header = _find_header(path, top, required)
+        for name in filter(None, header.names):
+            if header.names.count(name) > 1:
+                raise InputError(path, f"the column {name!r} is there twice", header.start + 1)
+        written = top[header.start : header.end]
+        yield from _rows(path, chain(top[header.end :], lines), header, written)
+
+
+def _rows(
+    path: Path, lines: Iterable[str], header: _Header, written: list[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    separator, names = header.separator, header.names
+    taken: list[str] = []
+
+    def noted(text: str) -> str:
+        taken.append(written[0] if text == f"\ufeff{written[0]}" else text)
+        return taken[-1]
+
     # A space after the separator is part of the cell, unless the header is typed that way too.
-    is_spaced = f"{separator} " in header
+    is_spaced = f"{separator} " in "".join(written)
     rows = csv.reader(
-        lines[header_line:], delimiter=separator, strict=True, skipinitialspace=is_spaced
+        map(noted, lines), delimiter=separator, strict=True, skipinitialspace=is_spaced
     )
-    line = header_line + 1
+    line = header.end + 1
     try:
         for cells in rows:
             if any(cell.strip() for cell in cells[len(names) :]):
                 cause = f"the row has {len(cells)} cells, and the header has {len(names)}"
                 raise InputError(path, f"{cause}; a cell with {separator!r} needs quotes", line)
             # Files that were joined end to end have the header again.
-            is_header = lines[line - 1].removeprefix("\ufeff") == header
-            if any(cell.strip() for cell in cells) and not is_header:
+            if taken != written and any(cell.strip() for cell in cells):
                 yield line, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-            line = header_line + rows.line_num + 1
+            line += len(taken)
+            taken.clear()
     except csv.Error as error:
         raise InputError(path, f"the row's quotes do not pair up ({error})", line) from error
 
 
-def _find_header(
-    path: Path, lines: list[str], required: Collection[str]
-) -> tuple[str, int, list[str]]:
-    wanted = {column_name(name) for name in required}
-    closest: list[str] = []
-    for line, content in enumerate(lines[:TITLE_ROWS], start=1):
+def _find_header(path: Path, lines: list[str], required: Collection[str]) -> _Header:
+    wanted = absent = {column_name(name) for name in required}
+    for start, content in enumerate(lines[:TITLE_ROWS]):
         for separator in sorted(SEPARATORS, key=content.count, reverse=True):
-            cells = next(csv.reader([content], delimiter=separator, skipinitialspace=True), [])
-            names = [column_name(cell) for cell in cells]
-            if wanted <= set(names):
-                return separator, line, names
-            if len(wanted & set(names)) > len(wanted & set(closest)):
-                closest = names
-    absent = ", ".join(sorted(wanted - set(closest)))
+            header = _row_at(lines, start, separator)
+            missing = {name for name in wanted if column_for(name, header.names) is None}
+            if not missing:
+                return header
+            absent = min(absent, missing, key=len)
     raise InputError(
         path,
         f"no header row with the columns {', '.join(sorted(wanted))} "
-        f"in the first {TITLE_ROWS} lines (missing: {absent})",
+        f"in the first {TITLE_ROWS} lines (missing: {', '.join(sorted(absent))})",
     )
+
+
+def _row_at(lines: list[str], start: int, separator: str) -> _Header:
+    """It goes on past its line only if its quotes pair up, so a stray one swallows no rows."""
+    end = start + 1
+    whole = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    with suppress(csv.Error):
+        next(whole)
+        end = start + whole.line_num
+    cells = next(csv.reader(lines[start:end], delimiter=separator, skipinitialspace=True))
+    return _Header(separator, [column_name(cell) for cell in cells], start, end)

@@ -79,6 +79,11 @@ def _describe(function: Any) -> dict[str, Any]:
     }
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and truths have `item`."""
+    return value.item() if getattr(value, "shape", None) == () else str(value)
+
+
 def _answer(request: dict[str, Any], root: Path) -> dict[str, Any]:
     try:
         os.chdir(root)
@@ -94,7 +99,7 @@ def _answer(request: dict[str, Any], root: Path) -> dict[str, Any]:
             import asyncio
 
             value = asyncio.run(value)
-        return {"value": json.loads(json.dumps(value, default=str), parse_constant=str)}
+        return {"value": json.loads(json.dumps(value, default=_plain), parse_constant=str)}
     except BaseException as error:
         return {"raised": f"{type(error).__name__}: {error}"}
 

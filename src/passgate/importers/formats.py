@@ -1,14 +1,15 @@
 """The formats that can be imported, told apart by content."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
 from passgate.errors import InputError
 from passgate.importers import harbor, inspect_log, junit, promptfoo, table
-from passgate.importers.imported import Imported
+from passgate.importers.imported import Imported, Streamed
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Results
-from passgate.records import Run
+from passgate.records import Run, RunHeader, Trial
 
 
 class Importer(Protocol):
@@ -19,18 +20,26 @@ class Importer(Protocol):
 
     def recognises(self, results: Results) -> bool: ...
 
-    def read(self, results: Results, options: ImportOptions) -> Imported: ...
+    def read(self, results: Results, options: ImportOptions) -> Imported | Streamed: ...
 
 
-# A table has no mark of its own, so it comes last.
-IMPORTERS: tuple[Importer, ...] = (promptfoo, inspect_log, harbor, junit, table)
+# A table comes first: to tell other JSON apart, the whole file is read into memory.
+IMPORTERS: tuple[Importer, ...] = (table, promptfoo, inspect_log, harbor, junit)
 
 
 def import_results(path: Path, options: ImportOptions) -> Run:
+    header, trials = stream_results(path, options)
+    return Run(header, list(trials))
+
+
+def stream_results(path: Path, options: ImportOptions) -> tuple[RunHeader, Iterator[Trial]]:
+    """The whole file is checked first. Each task's trials come together."""
     results = Results(path)
     for importer in IMPORTERS:
         if importer.recognises(results):
-            return importer.read(results, options).run(importer.NAME)
+            read = importer.read(results, options)
+            streamed = read.streamed() if isinstance(read, Imported) else read
+            return streamed.header(importer.NAME), streamed.trials
     problem = "the format is unknown" if results.head or path.is_dir() else "the file is empty"
     known = "; ".join(importer.DESCRIPTION for importer in IMPORTERS)
     raise InputError(path, f"{problem}. passgate reads its own run files; {known}")

@@ -68,6 +68,10 @@ class _Exception(Foreign):
         return f"{self.exception_type}: {self.exception_message}"
 
 
+class _Step(Foreign):
+    exception_info: _Exception | None = None
+
+
 class _Trial(Foreign):
     task_name: str
     source: str | None = None
@@ -75,6 +79,9 @@ class _Trial(Foreign):
     agent_result: _Tokens | None = None
     verifier_result: _Verifier | None = None
     exception_info: _Exception | None = None
+    step_results: list[_Step] | None = None
+    reward_valid: bool = True
+    """False after an exception that Harbor does not blame on the agent, such as a rate limit."""
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
 
@@ -86,6 +93,12 @@ class _Trial(Foreign):
     @property
     def rewards(self) -> dict[str, float]:
         return (self.verifier_result and self.verifier_result.rewards) or {}
+
+    @property
+    def exception(self) -> _Exception | None:
+        """A trial of several steps keeps it with the step."""
+        of_steps = (step.exception_info for step in self.step_results or [])
+        return self.exception_info or next(filter(None, of_steps), None)
 
     @property
     def seconds(self) -> float | None:
@@ -122,8 +135,8 @@ def read(results: Results, options: ImportOptions) -> Imported:
     ids = task_ids({trial.case: trial.case for trial in trials.values()})
     for path, trial in trials.items():
         usage = trial.agent_result and trial.agent_result.usage()
-        outcome = _outcome(path, trial, reward)
-        imported.add(ids[trial.case], outcome, usage=usage, duration=trial.seconds)
+        grade = _grade(path, trial, reward)
+        imported.add(ids[trial.case], grade, usage=usage, duration=trial.seconds)
     return imported
 
 
@@ -137,15 +150,15 @@ def _incomplete(job: _Job, found: int) -> str | None:
     return None
 
 
-def _outcome(path: Path, trial: _Trial, reward: str | None) -> ImportedGrade:
-    """The verifier has the last word: an agent that timed out may have done the task by then."""
-    exception = trial.exception_info
-    if reward in trial.rewards:
+def _grade(path: Path, trial: _Trial, reward: str | None) -> ImportedGrade:
+    """A valid reward has the last word: an agent that timed out may have done the task by then."""
+    exception = trial.exception
+    if reward in trial.rewards and trial.reward_valid:
         score = trial.rewards[reward]
         cause = f" after {exception}" if exception else ""
         return ImportedGrade.of_score(score, f"{reward} was {score:g}{cause}", path)
     if exception is None:
-        return ImportedGrade(Status.ERROR, "the verifier gave no reward", ErrorKind.GRADER)
+        return ImportedGrade(Status.ERROR, "the verifier gave no valid reward", ErrorKind.GRADER)
     in_verifier = exception.exception_type.startswith(("Verifier", "Reward"))
     kind = ErrorKind.GRADER if in_verifier else ErrorKind.RUNNER
     return ImportedGrade(Status.ERROR, str(exception), kind)

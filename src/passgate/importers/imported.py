@@ -1,7 +1,7 @@
 """What an importer hands back, and the rules that all formats share."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,19 +14,20 @@ from passgate.records import (
     ErrorKind,
     ModelInfo,
     Plan,
-    Run,
     RunHeader,
     Source,
     Status,
     Trial,
     TrialError,
 )
+from passgate.records.metrics import score_name
 
 REASON_LIMIT = 2_000
+LARGEST = 10**15
 
 # Bounded, so that no sum or mean of them can overflow.
-Amount = Annotated[float, Field(ge=0, le=1e15)]
-Count = Annotated[int, Field(ge=0, le=10**15)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST)]
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
 Case = TypeVar("Case", bound=Hashable)
 
 
@@ -45,9 +46,51 @@ class ImportedGrade:
             raise InputError(path, cause)
         return cls(Status.PASS) if score == 1 else cls(Status.FAIL, reason)
 
+    def trial(
+        self, task: str, number: int, scores: Mapping[str, object] | None = None, **details: Any
+    ) -> Trial:
+        """`details` are further fields of `Trial`.
+
+        An error keeps no score, as the 0 that tools give it says nothing about the agent.
+        """
+        reason = self.reason.strip()[:REASON_LIMIT]
+        if self.status is Status.ERROR:
+            details["error"] = TrialError(kind=self.kind, message=reason or "no cause is given")
+        else:
+            details["outcome"] = self.status is Status.PASS
+            details["reasons"] = [reason] if reason else []
+            details["scores"] = _numbers(scores or {})
+        return Trial(task=task, trial=number, status=self.status, **details)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Results whose trials are made as they are asked for, one task after another."""
+
+    tasks: list[str]
+    trials: Iterator[Trial]
+    graded: bool
+    """Whether any trial was."""
+    model: str | None = None
+    created: datetime | None = None
+    incomplete: str | None = None
+
+    def header(self, format_name: str) -> RunHeader:
+        ungraded = None if self.graded else "no trial in the file was graded"
+        return RunHeader(
+            source=Source.LIVE,
+            imported_from=format_name,
+            created=self.created if self.created and self.created.tzinfo else None,
+            model=ModelInfo(name=self.model) if self.model else None,
+            plan=Plan(tasks=self.tasks),
+            incomplete=self.incomplete or ungraded,
+        )
+
 
 @dataclass
 class Imported:
+    """Results that are gathered in memory, in any order."""
+
     model: str | None = None
     created: datetime | None = None
     incomplete: str | None = None
@@ -58,29 +101,32 @@ class Imported:
         """Keep a task in the plan, even if no trial of it follows."""
         self._tasks.setdefault(task, [])
 
-    def add(self, task: str, outcome: ImportedGrade, **details: Any) -> None:
-        """Add the task's next trial. `details` are further fields of `Trial`."""
+    def add(
+        self,
+        task: str,
+        grade: ImportedGrade,
+        scores: Mapping[str, object] | None = None,
+        **details: Any,
+    ) -> None:
+        """Add the task's next trial."""
         trials = self._tasks.setdefault(task, [])
-        reason = outcome.reason.strip()[:REASON_LIMIT]
-        if outcome.status is Status.ERROR:
-            details["error"] = TrialError(kind=outcome.kind, message=reason or "no cause is given")
-        else:
-            details["outcome"] = outcome.status is Status.PASS
-            details["reasons"] = [reason] if reason else []
-        trials.append(Trial(task=task, trial=len(trials), status=outcome.status, **details))
+        trials.append(grade.trial(task, len(trials), scores, **details))
 
-    def run(self, format_name: str) -> Run:
+    def streamed(self) -> Streamed:
         trials = [trial for trials in self._tasks.values() for trial in trials]
-        graded = any(trial.status is not Status.ERROR for trial in trials)
-        header = RunHeader(
-            source=Source.LIVE,
-            imported_from=format_name,
-            created=self.created if self.created and self.created.tzinfo else None,
-            model=ModelInfo(name=self.model) if self.model else None,
-            plan=Plan(tasks=list(self._tasks)),
-            incomplete=self.incomplete or (None if graded else "no trial in the file was graded"),
+        graded = any(trial.graded for trial in trials)
+        return Streamed(
+            list(self._tasks), iter(trials), graded, self.model, self.created, self.incomplete
         )
-        return Run(header, trials)
+
+
+def _numbers(scores: Mapping[str, object]) -> dict[str, float]:
+    """Where names become the same, one that was valid wins, whatever the order in the file."""
+    return {
+        score_name(name): float(value)
+        for name in sorted(scores, key=lambda name: (name == score_name(name), name))
+        if isinstance(value := scores[name], int | float) and abs(value) <= LARGEST
+    }
 
 
 def task_ids(spellings: Mapping[Case, Sequence[str]]) -> dict[Case, str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -66,7 +67,8 @@ def read(results: Results, options: ImportOptions) -> Imported:
     for sample in samples:
         imported.add(
             sample.id,
-            _outcome(path, sample, scorer or ""),
+            _grade(path, sample, scorer or ""),
+            _scores(sample),
             evidence=sample.evidence(),
             usage=sample.usage(),
             duration=sample.total_time,
@@ -105,7 +107,10 @@ def _incomplete(log: _Log, scorer: str | None) -> str | None:
     return None if scorer else "the Inspect log is unscored; `inspect score` adds scores"
 
 
-def _outcome(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
+def _grade(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
+    if sample.error:
+        # With score_on_error, Inspect also scores what a lost connection left half done.
+        return ImportedGrade(Status.ERROR, sample.error.message)
     score = sample.named_scores().get(scorer) or Score(value=None)
     try:
         number = _number(score.value)
@@ -117,9 +122,16 @@ def _outcome(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
     if not math.isnan(number):
         explanation = f": {score.explanation}" if score.explanation else ""
         return ImportedGrade.of_score(number, f"{scorer} scored {score.value}{explanation}", path)
-    if sample.error:
-        return ImportedGrade(Status.ERROR, sample.error.message)
     return ImportedGrade(Status.ERROR, "the sample was not scored", ErrorKind.GRADER)
+
+
+def _scores(sample: Sample) -> dict[str, float]:
+    """Inspect counts a value that is no number as 0, which would look like a measurement."""
+    scores = {}
+    for name, score in sample.named_scores().items():
+        with suppress(ValueError, OverflowError):
+            scores[name] = _number(score.value)
+    return scores
 
 
 def _number(value: object) -> float:

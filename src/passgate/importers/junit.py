@@ -28,6 +28,7 @@ _RERUNS = {
     "flakyError": Status.ERROR,
     "rerunError": Status.ERROR,
 }
+_BEFORE_THE_TEST = ("failed on setup", "collection failure")
 _NOT_RUN = {"notrun", "disabled", "skipped"}
 # unittest's reporter ends each suite's name with the time of the run.
 _TIME_OF_RUN = re.compile(r"-\d{14}$")
@@ -52,10 +53,10 @@ def read(results: Results, options: ImportOptions) -> Imported:
     tests = [test for path in paths for test in _tests(path)]
     ids = task_ids({case: case for case, _, _ in tests})
     imported = Imported()
-    for case, outcomes, seconds in tests:
+    for case, grades, seconds in tests:
         imported.expect(ids[case])
-        for outcome in outcomes:
-            imported.add(ids[case], outcome, duration=seconds)
+        for grade in grades:
+            imported.add(ids[case], grade, duration=seconds)
     return imported
 
 
@@ -65,15 +66,44 @@ def _reports(folder: Path) -> list[Path]:
 
 
 def _tests(path: Path) -> Iterator[tuple[_Case, list[ImportedGrade], float | None]]:
-    pending = [(_parse(path), "")]
+    root = _parse(path)
+    pending = [(root, "")]
+    retried: dict[Element, ImportedGrade] = {}
     while pending:
         element, suite = pending.pop()
         if element.tag == "testcase":
-            yield _case(path, element, suite), _outcomes(element), _seconds(element)
+            grades = [retried[element]] if element in retried else _grades(element)
+            yield _case(path, element, suite), grades, _seconds(element)
             continue
         if element.tag == "testsuite":
             suite = _joined(suite, _TIME_OF_RUN.sub("", element.get("name", "")))
+            if element.get("name") == "pytest" or root.get("name") == "pytest tests":
+                retried |= _retried_by_pytest(element)
         pending.extend((child, suite) for child in reversed(element))
+
+
+def _retried_by_pytest(suite: Element) -> dict[Element, ImportedGrade]:
+    """pytest writes an attempt that it ran again just like a pass, and leaves it out of the count.
+
+    Only its count tells these from a test that was asked for twice. An error after a test has run
+    upsets that count.
+    """
+    tests = suite.findall("testcase")
+    early = all(e.get("message", "").startswith(_BEFORE_THE_TEST) for e in suite.iter("error"))
+    if early and suite.get("tests", str(len(tests))) == str(len(tests)):
+        return {}
+    retried: dict[Element, ImportedGrade] = {}
+    later: dict[tuple[str | None, str | None], ImportedGrade] = {}
+    for test in reversed(tests):
+        name = test.get("classname"), test.get("name")
+        ending = next(iter(_grades(test)), None)
+        if ending and ending.status is not Status.PASS:
+            later[name] = ending
+        elif ending and name in later:
+            retried[test] = later[name]
+        else:
+            later.setdefault(name, ImportedGrade(Status.FAIL, "it failed, and pytest ran it again"))
+    return retried
 
 
 def _parse(path: Path) -> Element:
@@ -101,7 +131,7 @@ def _joined(*names: str) -> str:
     return "::".join(dict.fromkeys(filter(None, map(str.strip, names))))
 
 
-def _outcomes(test: Element) -> list[ImportedGrade]:
+def _grades(test: Element) -> list[ImportedGrade]:
     """A skipped test has none."""
     reruns = [
         ImportedGrade(_RERUNS[each.tag], _reason(each)) for each in test if each.tag in _RERUNS

@@ -96,6 +96,8 @@ class _Row(_Camel):
     test_case: _Case
     repeat_group_id: str | None = None
     success: bool
+    score: Any = None
+    named_scores: Any = None
     failure_reason: int = _FailureReason.NONE
     error: str | None = None
     grading_result: _Grading | None = None
@@ -107,6 +109,11 @@ class _Row(_Camel):
     def case(self) -> str:
         """Not `test_idx`: each repeat has its own."""
         return self.repeat_group_id or self.test_case.spellings()[-1]
+
+    @property
+    def scores(self) -> dict[str, object]:
+        named = self.named_scores if isinstance(self.named_scores, dict) else {}
+        return named | {"score": self.score}
 
 
 class _Summary(_Camel):
@@ -146,7 +153,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
     imported = Imported(provider, output.results.timestamp, _incomplete(output, rows))
     ids = task_ids({row.case: row.test_case.spellings() for row in rows})
     for row in rows:
-        imported.add(ids[row.case], _outcome(row), **_details(row))
+        imported.add(ids[row.case], _grade(row), row.scores, **_details(row))
     return imported
 
 
@@ -169,7 +176,7 @@ def _incomplete(output: _Output, rows: list[_Row]) -> str | None:
     return None
 
 
-def _outcome(row: _Row) -> ImportedGrade:
+def _grade(row: _Row) -> ImportedGrade:
     if row.success:
         return ImportedGrade(Status.PASS)
     grading = row.grading_result

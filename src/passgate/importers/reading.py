@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, read_text, unreadable
 from passgate.host.json_text import parse_json
+from passgate.host.tables import column_name
 from passgate.suite.documents import explain
 
 JSON_LIMIT = 200 * MEGABYTE
@@ -45,6 +46,16 @@ class Results:
         except OSError as error:
             raise unreadable(self.path, error) from error
 
+    @cached_property
+    def first_keys(self) -> set[str]:
+        """Of the JSON object that it starts with, alone or in an array, if that is a short one."""
+        text = self.head.decode(errors="replace").removeprefix("[").lstrip()
+        try:
+            first = json.JSONDecoder().raw_decode(text)[0]
+        except (ValueError, RecursionError):
+            return set()
+        return set(map(column_name, first)) if isinstance(first, dict) else set()
+
     def mentions(self, *keys: str) -> bool:
         """Whether it looks like JSON with one of `keys`. Far quicker than parsing a large file."""
         return self.head.startswith(b"{") and any(f'"{key}"' in self._text for key in keys)
@@ -68,7 +79,7 @@ def _parse(path: Path, text: str) -> Any:
     except json.JSONDecodeError as error:
         cause = f"invalid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
         if error.msg == "Extra data":
-            cause += "; the only JSON Lines that passgate reads are its own run files"
+            cause += "; JSON Lines must be a run file, or a table with the keys task and outcome"
         raise InputError(path, cause, error.lineno) from error
     except ValueError as error:
         raise InputError(path, f"invalid JSON: {error}") from error

@@ -1,1 +1,1 @@
-"""Talk to a model: three wire formats, three back ends, and a gateway to them."""
+"""Talk to a model: the wire formats, the back ends, and a gateway to them."""

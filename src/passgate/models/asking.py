@@ -1,4 +1,4 @@
-"""Put one question to a live model, as the judge does."""
+"""Put one question to a live model, as the judge and the simulated user do."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,9 +12,9 @@ from passgate.models.formats import FORMATS
 from passgate.models.provider import Provider
 from passgate.models.requests import Request
 from passgate.models.waiting import Waits
-from passgate.models.wire import WireFormat
+from passgate.models.wire import dump
 from passgate.records import Usage
-from passgate.suite.endpoints import Endpoint
+from passgate.suite.endpoints import Endpoint, address_digest
 from passgate.suite.model_config import ModelConfig
 
 ANSWER_SECONDS = 300
@@ -23,11 +23,21 @@ ANSWER_SECONDS = 300
 class Answer(NamedTuple):
     text: str
     usage: Usage | None
+    failure: str | None = None
+    """How the model gave out. The text is then empty, as it may have been only a draft."""
 
 
 class Asker:
-    def __init__(self, provider: Provider, wire: WireFormat, concurrency: int) -> None:
-        self._wire = wire
+    def __init__(self, provider: Provider, endpoint: Endpoint, concurrency: int) -> None:
+        model = endpoint.config
+        assert isinstance(model, ModelConfig)
+        self.upstream = {
+            "address": address_digest(model) or "",
+            "model": f"{model.api} {model.name}",
+            "params": dump(model.params),
+        }
+        """All that bears on an answer, beside the question."""
+        self._wire = FORMATS[model.api]
         self._provider = provider
         self._slots = asyncio.Semaphore(concurrency)
 
@@ -43,13 +53,10 @@ class Asker:
             raise ProviderError(str(refusal), fatal=refusal.cause is Cause.FATAL) from refusal
         except TimeoutError:
             raise ProviderError(f"the provider gave no answer in {ANSWER_SECONDS} s") from None
-        if turn.failure:
-            raise ProviderError(turn.failure)
-        return Answer(turn.answer, turn.usage)
+        return Answer("" if turn.failure else turn.answer, turn.usage, turn.failure)
 
 
 @asynccontextmanager
 async def open_asker(endpoint: Endpoint, concurrency: int) -> AsyncIterator[Asker]:
     async with aclosing(Provider(endpoint, patience=ANSWER_SECONDS)) as provider:
-        assert isinstance(endpoint.config, ModelConfig)
-        yield Asker(provider, FORMATS[endpoint.config.api], concurrency)
+        yield Asker(provider, endpoint, concurrency)

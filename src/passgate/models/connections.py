@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -43,11 +43,9 @@ class Connections:
         try:
             response = await transport.handle_async_request(request)
             assert isinstance(response.stream, httpx.AsyncByteStream)
-            stream = response.stream = _Limited(response.stream)
-            try:
+            response.stream = _Limited(response.stream)
+            async with aclosing(response.stream):
                 yield response
-            finally:
-                await stream.aclose()
         finally:
             self._idle.append(transport)
 

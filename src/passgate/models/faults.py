@@ -51,7 +51,7 @@ _ENDED_IN_ERROR = ("error", "insufficient_system_resource")
 
 
 class Cause(Enum):
-    PASSING = auto()
+    TRANSIENT = auto()
     """The provider's trouble, which may be over by the next try."""
     OUTAGE = auto()
     """The provider's trouble, and no further try will be made."""
@@ -90,7 +90,7 @@ class Refusal(PassgateError):
     @property
     def crowded(self) -> bool:
         """Whether fewer requests at a time would help."""
-        return self.cause is Cause.PASSING and self.status in (429, 529)
+        return self.cause is Cause.TRANSIENT and self.status in (429, 529)
 
 
 def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
@@ -98,11 +98,11 @@ def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     if isinstance(content, list) and content:
         content = content[0]
     wait = _wait(headers, content)
-    cause, lead = _judge(status, content, wait)
-    if cause is Cause.PASSING and headers.get("x-should-retry") == "false":
+    cause, lead = _classify(status, content, wait)
+    if cause is Cause.TRANSIENT and headers.get("x-should-retry") == "false":
         cause = Cause.OUTAGE
     elif cause is Cause.SETTINGS and headers.get("x-should-retry") == "true":
-        cause = Cause.PASSING
+        cause = Cause.TRANSIENT
     message = f"{lead} (HTTP {status}): {quote(_message(content))}"
     body = content if isinstance(content, dict) else None
     error = Refusal(cause, message, status if status >= 400 else _BAD_GATEWAY, body)
@@ -119,7 +119,7 @@ def is_answer(status: int, content: Any) -> bool:
         return has_reason and not _OF_ACCESS.search(as_text(content))
     if not 400 <= status < 500:
         return status == 304
-    return status not in (402, 408, 429) and _judge(status, content, None)[0] is not Cause.FATAL
+    return status not in (402, 408, 429) and _classify(status, content, None)[0] is not Cause.FATAL
 
 
 def refusal_within(payload: Json) -> Refusal | None:
@@ -129,9 +129,9 @@ def refusal_within(payload: Json) -> Refusal | None:
     code = error.get("code") if isinstance(error, dict) else None
     named = (status for word, status in _STATUSES.items() if word in _codes(error))
     status = code if type(code) is int and 400 <= code < 600 else next(named, _BAD_GATEWAY)
-    cause, lead = _judge(status, error, None)
+    cause, lead = _classify(status, error, None)
     if cause is not Cause.AGENT and cause is not Cause.FATAL:
-        cause, lead = Cause.PASSING, "the provider sent an error inside a 200 reply"
+        cause, lead = Cause.TRANSIENT, "the provider sent an error inside a 200 reply"
     body = {"type": "error", "error": error}
     refused = Refusal(cause, f"{lead}: {quote(_message(body))}", status, body)
     refused.wait = _wait({}, error)
@@ -162,7 +162,7 @@ def _codes(error: Any, depth: int = 5) -> str:
     )
 
 
-def _judge(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
+def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     codes, text = _codes(error), as_text(error)
     # A proxy wraps its provider's code in a message, and these statuses quote no request.
     codes += text if status in (401, 402, 429) else ""
@@ -181,7 +181,7 @@ def _judge(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     if status in (401, 403) or _BAD_KEY.search(text):
         return Cause.FATAL, "the provider refused the key"
     if status in (402, 408, 409, 429) or status >= 500:
-        return Cause.PASSING, "the provider failed"
+        return Cause.TRANSIENT, "the provider failed"
     if status in (400, 422) and _BROKEN_HISTORY.search(text):
         return Cause.HISTORY, "the provider refused the agent's tool calls and results"
     if status < 400 or status in (404, 405):

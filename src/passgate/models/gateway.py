@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
+from passgate.host.rooms import Door
 from passgate.models.faults import Cause, Refusal
 from passgate.models.formats import chat
 from passgate.models.requests import KEY_HEADERS, Reply, Request, ServiceRequest, Target
@@ -52,6 +53,8 @@ class Gateway:
         """Whether the agent has gone on with requests after a trial."""
         self._routes = routes
         self._trial: _Trial | None = None
+        self.door: Door | None = None
+        """For an agent in a network of its own."""
 
     @asynccontextmanager
     async def serving(self, session: Session) -> AsyncIterator[None]:
@@ -204,6 +207,7 @@ async def open_gateway(routes: Routes | None = None) -> AsyncIterator[Gateway]:
         except OSError as error:
             raise RunnerError(f"the gateway cannot listen on {_HOST}: {error}") from error
         gateway.url = f"http://{_HOST}:{runner.addresses[0][1]}"
+        gateway.door = Door(runner.addresses[0][1], lambda sock: web.SockSite(runner, sock).start())
         yield gateway
     finally:
         await runner.cleanup()

@@ -1,12 +1,15 @@
 """Turn a conversation into evidence: its transcript, and each call paired with its result."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
 from passgate.host.json_text import as_text
 from passgate.host.patterns import finds
+from passgate.models.results import read_result
 from passgate.models.wire import Result, Said, Turn, as_value
 from passgate.records import Evidence, Message, Role, ToolCall
 
@@ -15,38 +18,53 @@ Entry = Said | Result | Turn
 
 class Ledger:
     def __init__(self) -> None:
-        self._requests: list[list[Entry]] = []
+        self.turn = 1
+        """Of the conversation."""
+        self._requests: list[tuple[int, list[Entry]]] = []
         self._seen: Counter[tuple[str, str]] = Counter()
 
     def note(self, *entries: Entry) -> None:
-        self._requests.append(list(entries))
+        self._requests.append((self.turn, list(entries)))
 
     def note_request(self, history: Iterable[Said | Result]) -> list[Entry]:
         """Note what no earlier request held. The reply belongs at the end of the returned list."""
         counts: Counter[tuple[str, str]] = Counter()
         new: list[Entry] = []
         for entry in history:
-            key = (
-                entry.role if isinstance(entry, Said) else entry.call_id or entry.name or "",
-                entry.text,
-            )
+            key: tuple[str, str]
+            if isinstance(entry, Said):
+                key = entry.role, entry.text
+            else:
+                key = entry.call_id or f"{entry.name} {entry.args}", entry.text
             counts[key] += 1
             if counts[key] > self._seen[key]:
                 new.append(entry)
         self._seen |= counts
-        self._requests.append(new)
+        self._requests.append((self.turn, new))
         return new
 
-    def evidence(self, answer: str | None = None, error_patterns: Sequence[str] = ()) -> Evidence:
-        """`answer` is that of an agent which ended well, and so may have given structured output.
+    def last_words(self) -> str:
+        """The model's, in this turn."""
+        entries = (each for turn, noted in self._requests if turn == self.turn for each in noted)
+        answers = [each.answer for each in entries if isinstance(each, Turn) and each.answer]
+        return answers[-1].strip() if answers else ""
+
+    def evidence(
+        self,
+        answers: Sequence[str] = (),
+        error_patterns: Sequence[str] = (),
+        noise: Sequence[str] = (),
+    ) -> Evidence:
+        """`answers` are those of the turns that ended well, and may have been structured output.
 
         Raises RunnerError if a pattern takes too long.
         """
-        pairing = _Pairing(error_patterns)
-        for entries in self._requests:
+        pairing = _Pairing(error_patterns, noise)
+        for turn, entries in self._requests:
+            pairing.turn = turn
             for entry in entries:
                 pairing.add(entry)
-        outputs = [] if answer is None else pairing.take_outputs(answer)
+        outputs = pairing.take_outputs(answers)
         return Evidence(tools=pairing.calls, outputs=outputs, transcript=pairing.transcript)
 
 
@@ -59,7 +77,9 @@ class _Open(NamedTuple):
 
 
 class _Pairing:
-    def __init__(self, error_patterns: Sequence[str]) -> None:
+    def __init__(self, error_patterns: Sequence[str], noise: Sequence[str]) -> None:
+        self.turn = 1
+        self._noise = noise
         self._error_patterns = error_patterns
         self.calls: list[ToolCall] = []
         self.transcript: list[Message] = []
@@ -71,17 +91,17 @@ class _Pairing:
         elif isinstance(entry, Turn):
             self._turn(entry)
         elif entry.text:
-            self.transcript.append(Message(role=entry.role, text=entry.text))
+            self.transcript.append(Message(role=entry.role, text=entry.text, turn=self.turn))
 
-    def take_outputs(self, answer: str) -> list[ToolCall]:
+    def take_outputs(self, answers: Sequence[str]) -> list[ToolCall]:
         """Takes out of `calls` those that were only the form of an answer."""
         outputs: dict[int, ToolCall] = {}
         for each in sorted(chain.from_iterable(self._unanswered.values())):
             call = self.calls[each.call]
-            if _is_output(call, each.must_call, answer):
-                outputs[each.call] = ToolCall(name=call.name, args=call.args)
+            if any(_is_output(call, each.must_call, e) for e in answers[call.turn - 1 : call.turn]):
+                outputs[each.call] = ToolCall(name=call.name, args=call.args, turn=call.turn)
                 self.transcript[each.message] = Message(
-                    role=Role.ASSISTANT, text=as_text(call.args)
+                    role=Role.ASSISTANT, text=as_text(call.args), turn=call.turn
                 )
         self.calls = [call for index, call in enumerate(self.calls) if index not in outputs]
         return list(outputs.values())
@@ -91,8 +111,12 @@ class _Pairing:
         for call in turn.calls:
             waiting = _Open(len(self.calls), len(self.transcript), turn.must_call)
             self._unanswered.setdefault(call.id, []).append(waiting)
-            self.calls.append(ToolCall(name=call.name, args=call.args, is_error=True))
-            self.transcript.append(Message(role=Role.CALL, text=as_text(call.args), tool=call.name))
+            self.calls.append(
+                ToolCall(name=call.name, args=call.args, is_error=True, turn=self.turn)
+            )
+            self.transcript.append(
+                Message(role=Role.CALL, text=as_text(call.args), tool=call.name, turn=self.turn)
+            )
         for result in turn.results:
             self._answer(result)
 
@@ -107,18 +131,23 @@ class _Pairing:
                 *(self._unanswered.values() if result.name else ()),
             ]
         for waiting in lists:
-            for each in waiting:
+            for each in sorted(waiting, key=lambda e: self.calls[e.call].args != result.args):
                 if result.name in (None, self.calls[each.call].name):
                     waiting.remove(each)
                     return self._complete(each.call, result)
         return None
 
     def _complete(self, index: int, result: Result) -> None:
-        name, args = self.calls[index].name, self.calls[index].args
+        call = self.calls[index]
+        text = reduce(lambda text, noise: re.sub(noise, "", text), self._noise, result.text)
+        if text != result.text:
+            result = result._replace(text=text, value=read_result("", text).value)
         failed = result.is_error or any(finds(each, result.text) for each in self._error_patterns)
-        self.calls[index] = ToolCall(name=name, args=args, result=result.value, is_error=failed)
+        self.calls[index] = call.model_copy(update={"result": result.value, "is_error": failed})
         self.transcript.append(
-            Message(role=Role.RESULT, text=result.text, tool=name, is_error=failed)
+            Message(
+                role=Role.RESULT, text=result.text, tool=call.name, is_error=failed, turn=call.turn
+            )
         )
 
 

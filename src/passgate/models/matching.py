@@ -2,19 +2,32 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from passgate.host.keys import conceal
-from passgate.models.masks import map_text
+from passgate.models.parallel import APPENDED, in_order
+from passgate.models.places import map_text
 from passgate.models.wire import Json, dump
 
-_UNSEEN = {"stream", "stream_options", "metadata", "user", "prompt_cache_key", "safety_identifier"}
+_UNSEEN = {
+    "stream",
+    "stream_options",
+    "metadata",
+    "client_metadata",
+    "user",
+    "prompt_cache_key",
+    "safety_identifier",
+}
 """Keys of a request that have no bearing on what the model says."""
 _IDS = {"id", "call_id", "tool_call_id", "tool_use_id"}
+_CONVERSATION = ("messages", "input", "contents")
+"""Only here are ids those of calls. Elsewhere one can name a stored prompt."""
 _USER_DATA = {"input", "input_schema", "parameters", "schema", "args", "response"}
 """Objects under these keys are not the format's own, so an `id` or a null in them counts."""
 _PORT = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):\d+")
+_UNORDERED = "unordered"
+"""What a mask with a group of this name finds is kept, and only its order is ignored."""
 MASKED = "<masked>"
 ABSENT: Any = object()
 _BEFORE, _SHOWN = 30, 100
@@ -37,45 +50,67 @@ class Difference(NamedTuple):
 def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:
     """A request without what may differ from one run to the next."""
     kept = {key: value for key, value in request.items() if key not in _UNSEEN}
-    result: Json = masked(_numbered(kept, {}), masks)
-    return result
+    talk = {key: kept.pop(key) for key in _CONVERSATION if kept.get(key) is not None}
+    if unordered := [mask for mask in masks if _UNORDERED in mask.groupindex]:
+        kept = _sorted_enums(kept, unordered)
+    result: Json = masked(in_order(_numbered(talk, {}), masks) | _numbered(kept, None), masks)
+    # A mask for dates must not hide the one in a model's name.
+    result |= {"model": request["model"]} if "model" in result else {}
+    return result | {"the order of a schema's properties": list(_orders(kept))}
+
+
+def _orders(value: Any) -> Iterator[list[str]]:
+    """A model writes an object's fields in the order of its schema."""
+    if isinstance(value, dict):
+        if isinstance(properties := value.get("properties"), dict):
+            yield list(properties)
+        value = [value[key] for key in sorted(value)]
+    for each in value if isinstance(value, list) else ():
+        yield from _orders(each)
+
+
+def hides(mask: re.Pattern[str]) -> bool:
+    """The others only let what they find move."""
+    return not {_UNORDERED, APPENDED} & mask.groupindex.keys()
 
 
 def masked(value: Any, masks: Sequence[re.Pattern[str]]) -> Any:
     def hide(text: str) -> str:
         for mask in masks:
-            text = mask.sub(MASKED, text)
+            if _UNORDERED in mask.groupindex:
+                text = _sorted(mask, text)
+            elif hides(mask):
+                text = mask.sub(MASKED, text)
         return _PORT.sub(r"\1:<port>", text)
 
     return map_text(value, hide)
 
 
-def _in_order(items: list[Any]) -> list[Any]:
-    """Tools that run side by side end in any order."""
-    runs = groupby(items, key=lambda item: _answered(item) is not None)
-    return [item for _, run in runs for item in sorted(run, key=lambda each: _answered(each) or "")]
+def _sorted(mask: re.Pattern[str], text: str) -> str:
+    found = iter(sorted(each[0] for each in mask.finditer(text)))
+    return mask.sub(lambda _: next(found), text)
 
 
-def _answered(item: Any) -> str | None:
-    """The call that a tool's result belongs to. None for anything else."""
-    if not isinstance(item, dict):
-        return None
-    if isinstance(answer := item.get("functionResponse"), dict):
-        return str(answer.get("id") or answer.get("name"))
-    if str(item.get("type")).endswith("_call_output"):
-        return str(item.get("call_id"))
-    return str(item.get("tool_call_id") or item.get("tool_use_id") or "") or None
+def _sorted_enums(value: Any, masks: Sequence[re.Pattern[str]], key: str = "") -> Any:
+    """Those of which one mask finds every choice, whole."""
+    if isinstance(value, dict):
+        return {name: _sorted_enums(each, masks, name) for name, each in value.items()}
+    if not isinstance(value, list):
+        return value
+    if key == "enum" and any(all(mask.fullmatch(str(e)) for e in value) for mask in masks):
+        return sorted(value, key=str)
+    return [_sorted_enums(each, masks) for each in value]
 
 
-def _numbered(value: Any, numbers: dict[str, int]) -> Any:
+def _numbered(value: Any, numbers: dict[str, int] | None) -> Any:
     """Without nulls, and with ids numbered as they appear, which keeps what belongs together."""
     if isinstance(value, list):
-        return _in_order([_numbered(each, numbers) for each in value])
+        return [_numbered(each, numbers) for each in value]
     if not isinstance(value, dict):
         return value
     result: Json = {}
     for key, each in sorted(value.items()):
-        if key in _IDS and isinstance(each, str):
+        if numbers is not None and key in _IDS and isinstance(each, str):
             result[key] = f"<id {numbers.setdefault(each, len(numbers) + 1)}>"
         elif key in _USER_DATA and isinstance(each, dict):
             result[key] = each

@@ -30,9 +30,15 @@ class Meter:
         self._name = config.model.name if config and config.model else None
         self._params = config.params() if config else {}
         self._tabs: dict[tuple[str | None, str | None, str | None], Tab] = {}
+        self.paid: list[Usage | None] = []
+        self.saved: list[Usage | None] = []
+
+    def charge(self, tab: Tab, usage: Usage | None, *, reused: bool) -> None:
+        tab.usages.append(usage)
+        (self.saved if reused else self.paid).append(usage)
 
     def count(self, request: Request | ServiceRequest) -> Tab:
-        """The reply's usage belongs on the returned tab."""
+        """The reply's usage is charged to the returned tab."""
         provider, asked = request.target.provider, request.model
         asked = asked and asked[:_LONGEST_TEXT]
         name = (isinstance(request, Request) and provider is None and self._name) or asked

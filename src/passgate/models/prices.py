@@ -37,14 +37,16 @@ def tiers_of_named(model: ModelConfig) -> Future[Tiers]:
 async def priced(usage: Usage | None, lookup: Future[Tiers], deadline: Deadline) -> Usage | None:
     if not lookup.done():
         # Other trials wait for the same lookup, so one that is cancelled must not cancel it.
-        with deadline.paused():
+        with deadline.holding():
             await asyncio.shield(asyncio.wrap_future(lookup))
     if not (usage and (tiers := lookup.result())):
         return usage
-    price = next(
-        each for start, each in reversed(tiers) if usage.input_tokens >= start or not start
-    )
-    return usage.model_copy(update={"cost": _at(price, usage)})
+    return usage.model_copy(update={"cost": cost_of(usage, tiers)})
+
+
+def cost_of(usage: Usage, tiers: Tiers, requests: int = 1) -> float:
+    size = usage.input_tokens / max(requests, 1)
+    return _at(next(each for start, each in reversed(tiers) if size >= start or not start), usage)
 
 
 @cache

@@ -26,7 +26,7 @@ LONGEST_WAIT = 300
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8
 _JITTER = 0.25
 _PATIENCE = 600
-_QUEUED = Refusal(Cause.PASSING, "the provider is limiting the rate of requests")
+_QUEUED = Refusal(Cause.TRANSIENT, "the provider is limiting the rate of requests")
 T = TypeVar("T")
 Receive = Callable[[httpx.Response], Awaitable[T]]
 
@@ -81,7 +81,7 @@ class Provider:
             try:
                 return await self._in_turn(request, receive, wait)
             except Refusal as refusal:
-                if refusal.cause is not Cause.PASSING:
+                if refusal.cause is not Cause.TRANSIENT:
                     raise
                 too_late = wait.relayed or not (repeatable or refusal.crowded)
                 if too_late or tries > self._endpoint.config.retries:
@@ -114,12 +114,12 @@ class Provider:
         except (httpx.HTTPError, OSError) as error:
             cause = redact(str(error), [self._endpoint.key]) or type(error).__name__
             message = f"the connection to {request.url.netloc.decode()} failed: {cause}"
-            raise Refusal(Cause.PASSING, message) from None
+            raise Refusal(Cause.TRANSIENT, message) from None
 
     async def _take_turn(self, wait: Wait) -> None:
         if not self._throttle.try_acquire():
             trouble, wait.trouble = wait.trouble, wait.trouble or _QUEUED
-            with wait.deadline.paused():
+            with wait.deadline.holding():
                 await self._throttle.acquire()
             wait.trouble = trouble
 
@@ -164,7 +164,7 @@ async def _back_off(refusal: Refusal, tries: int, wait: Wait) -> None:
         message = f"{refusal}; it asks for a wait of {seconds:.0f} s, more than {LONGEST_WAIT} s"
         raise Refusal(Cause.OUTAGE, message, refusal.status)
     wait.failed(refusal)
-    with wait.deadline.paused():
+    with wait.deadline.holding():
         await asyncio.sleep(seconds * random.uniform(1, 1 + _JITTER))
 
 

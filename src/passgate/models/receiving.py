@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 class Receiver:
-    """For one try of one request. The key is taken out of all that it hands on."""
+    """For all tries of one request. The key is taken out of all that it hands on."""
 
     def __init__(self, request: Request, key: str, wait: Wait) -> None:
         self._request = request
@@ -75,7 +75,7 @@ class Receiver:
                 await _drain(events)
                 return self._assembled(payloads)
         if not any(self._reads(wire.finishes, payload) for payload in payloads):
-            raise Refusal(Cause.PASSING, "the provider's stream ended before its closing event")
+            raise Refusal(Cause.TRANSIENT, "the provider's stream ended before its closing event")
         await self._relay(held)
         return self._assembled(payloads)
 
@@ -123,7 +123,7 @@ async def receive_other(
     if within := refusal_within({"error": error}):
         raise within
     if request.embeds and not isinstance(body, dict | list):
-        raise Refusal(Cause.PASSING, f"the provider's reply is not JSON: {quote(as_text(body))}")
+        raise Refusal(Cause.TRANSIENT, f"the provider's reply is not JSON: {quote(as_text(body))}")
     wait.heard()
     headers = {
         name: redact(value, keys)
@@ -145,7 +145,7 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
 
 def unreadable(request: Request, content: object) -> Refusal:
     message = f"the provider's reply is not in the {request.format.API} format"
-    return Refusal(Cause.PASSING, f"{message}: {quote(as_text(content))}")
+    return Refusal(Cause.TRANSIENT, f"{message}: {quote(as_text(content))}")
 
 
 async def _drain(events: AsyncIterator[ServerSentEvent]) -> None:

@@ -1,19 +1,34 @@
 """Write a trial's traffic down, the same way for keeping it and for comparing it."""
 
+import asyncio
 import base64
+import hashlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus
 
-from passgate.host.keys import redact
+from pydantic_core import from_json, to_json
+
+from passgate.host.keys import REDACTED, redact
+from passgate.models import routing
 from passgate.models.backend import Backend
 from passgate.models.faults import Refusal
-from passgate.models.masks import Places, map_text
-from passgate.models.requests import KEY_MARK, Reply, Request, ServiceReply, ServiceRequest, Target
-from passgate.models.routing import calls_service
-from passgate.models.wire import Json, dump
+from passgate.models.places import Places, map_text
+from passgate.models.requests import (
+    KEY_HEADERS,
+    KEY_MARK,
+    Reply,
+    Request,
+    ServiceReply,
+    ServiceRequest,
+    Target,
+)
+from passgate.models.waiting import Waits
+from passgate.models.wire import Event, Json, dump
 from passgate.records import Exchange
 
 HTTP = "http"
@@ -24,6 +39,16 @@ _INCIDENTAL = re.compile(
     r"|(request|correlation)-?id|idempotency|nonce|auth|key|token|secret|signature"
 )
 """Headers that describe the client, differ in every request, or may hold a credential."""
+_VOLATILE = re.compile(
+    r"^(accept|content-type$|user-agent$|x-stainless-(?!.*timeout)|x-goog-api-client$|sec-fetch-)"
+    r"|trace|baggage|^x-(b3|datadog)-|-date$|timestamp|idempotency|nonce|signature"
+    r"|(request|correlation|invocation|session|conversation|thread|window)[-_]?id"
+    r"|session-affinity|turn-metadata"
+)
+"""Headers that cannot bear on a model's reply. A client's time limit can cut it off."""
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+IN_EFFECT = ("address", "model")
+"""The keys of an exchange's `upstream` that the EVAL_ variables set, and so are unknown offline."""
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
 
 
@@ -39,6 +64,8 @@ class Notation:
     """`model.name`."""
     name_is_known: bool = True
     """A name from EVAL_MODEL is not, as an offline run lacks that variable."""
+    address: str | None = None
+    """A digest of `model`'s address, in a live run."""
 
     def exchange(self, request: Request | ServiceRequest) -> Exchange:
         """Without its reply."""
@@ -47,7 +74,9 @@ class Notation:
             return Exchange(
                 api=HTTP,
                 provider=target.provider,
+                asked=request.model if request.embeds else None,
                 options=self.hidden(self._service_options(request)),
+                upstream=self._upstream(request) if request.embeds else {},
                 request=self.hidden(_other(request)),
                 reply={},
             )
@@ -62,19 +91,42 @@ class Notation:
             provider=target.provider,
             asked=request.model,
             options=self.hidden(_options(target) | own),
+            upstream=self._upstream(request),
+            stream=dump(request.body.get("stream_options")) if request.relay else None,
             request=self.hidden(body | params),
             reply={},
         )
 
+    def _upstream(self, request: Request | ServiceRequest) -> dict[str, str]:
+        target, found = request.target, {}
+        if target.provider:
+            found["base_url"] = _digest(self.addresses.get(target.provider, ""))
+        elif self.address is not None:
+            found.update(zip(IN_EFFECT, (self.address, self.name or ""), strict=True))
+        for name, value in target.headers.items():
+            if name not in KEY_HEADERS and not _VOLATILE.search(name):
+                # Any of them can hold a credential.
+                found[f"header {name}"] = _digest(_UUID.sub("<uuid>", self.hidden(value)))
+        return found
+
     def _service_options(self, request: ServiceRequest) -> dict[str, str] | None:
         target = request.target
-        if not calls_service(request):
+        if not routing.calls_service(request):
             return None
         headers = {n: value for n, value in target.headers.items() if not _INCIDENTAL.search(n)}
         return {"base_url": self.addresses.get(target.provider or "", "")} | headers
 
     def hidden(self, value: Any) -> Any:
+        """A copy. Most have nothing to hide, which one look at their JSON shows."""
+        with suppress(ValueError):
+            whole = to_json(value).decode()
+            if not self.places.shown_in(whole) and redact(whole, self.keys) == whole:
+                return from_json(whole)
         return map_text(value, lambda text: self.places.hide(redact(text, self.keys)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def _options(target: Target) -> dict[str, str]:
@@ -98,7 +150,19 @@ def only_reads(exchange: Exchange) -> bool:
 
 
 def is_of_service(exchange: Exchange) -> bool:
-    return exchange.api == HTTP and calls_service(_request_of(exchange))
+    return exchange.api == HTTP and routing.calls_service(_request_of(exchange))
+
+
+def is_reusable(request: Request | ServiceRequest) -> bool:
+    return isinstance(request, Request) or request.embeds
+
+
+def is_of_model(exchange: Exchange) -> bool:
+    return exchange.api != HTTP or _request_of(exchange).embeds
+
+
+def is_probe(exchange: Exchange) -> bool:
+    return exchange.api == HTTP and routing.is_probe(_request_of(exchange).target)
 
 
 def _request_of(exchange: Exchange) -> ServiceRequest:
@@ -119,33 +183,101 @@ def read_reply(status: int, written: Json) -> ServiceReply:
     return ServiceReply(status, written["headers"], content)
 
 
+class Tape:
+    """A trial's exchanges in the order of their requests, so that quick replies get no lead."""
+
+    def __init__(self) -> None:
+        self._places: list[Exchange | None] = []
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [each for each in self._places if each]
+
+    def reserve(self) -> int:
+        self._places.append(None)
+        return len(self._places) - 1
+
+    def put(self, place: int, exchange: Exchange | None) -> None:
+        self._places[place] = exchange
+
+
 class Recorder(Backend):
     """Passes requests on, and keeps what came of them."""
 
-    def __init__(self, backend: Backend, notation: Notation) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        notation: Notation,
+        waits: Waits,
+        tape: Tape,
+        on_reply: Callable[[Exchange], None] | None = None,
+    ) -> None:
+        self._on_reply = on_reply
         self._backend = backend
         self._notation = notation
-        self.exchanges: list[Exchange] = []
+        self._waits = waits
+        self._tape = tape
 
     async def send(self, request: Request) -> Reply:
-        try:
-            reply = await self._backend.send(request)
-        except Refusal as refused:
-            # An agent that recovered from a refusal must meet it in a replay too.
-            if refused.recoverable:
-                self._keep(request, refused.status, refused.body)
-            raise
-        self._keep(request, 200, reply.body)
+        events: list[Event] = []
+
+        async def relay(event: Event) -> None:
+            events.append(event)
+            assert request.relay
+            await request.relay(event)
+
+        with self._keeping(request) as outcome:
+            try:
+                reply = await self._backend.send(replace(request, relay=request.relay and relay))
+            except Refusal as refused:
+                # An agent that recovered from a refusal must meet it in a replay too.
+                if refused.recoverable:
+                    outcome.update(status=refused.status, reply=refused.body)
+                raise
+            outcome.update(reply=reply.body, usage=reply.turn.usage)
+            if (
+                events
+                and self._notation.hidden(reply.body) == reply.body
+                and REDACTED not in dump(reply.body)
+            ):
+                outcome.update(events=[tuple(each) for each in events])
         return reply
 
     async def forward(self, request: ServiceRequest) -> ServiceReply:
-        reply = await self._backend.forward(request)
-        if not request.counts_tokens:
-            self._keep(request, reply.status, written_reply(reply), setup=request.is_probe)
+        if request.counts_tokens:
+            return await self._backend.forward(request)
+        with self._keeping(request) as outcome:
+            try:
+                reply = await self._backend.forward(request)
+            except Refusal as refused:
+                if request.is_probe:
+                    outcome.update(status=refused.status, reply={}, setup=True)
+                raise
+            outcome.update(status=reply.status, reply=written_reply(reply), usage=reply.usage)
+            outcome.update(setup=request.is_probe)
         return reply
 
-    def _keep(
-        self, request: Request | ServiceRequest, status: int, reply: Json, *, setup: bool = False
-    ) -> None:
-        outcome = {"status": status, "reply": self._notation.hidden(reply), "setup": setup}
-        self.exchanges.append(self._notation.exchange(request).model_copy(update=outcome))
+    @contextmanager
+    def _keeping(self, request: Request | ServiceRequest) -> Iterator[Json]:
+        """The request is kept if the block gives it a reply, or if the agent gives up on it."""
+        place, start = self._tape.reserve(), self._waits.clock
+        outcome: Json = {}
+        try:
+            yield outcome
+        except asyncio.CancelledError:
+            # Asking again until the reply comes in time would flatter the agent.
+            if is_reusable(request):
+                outcome.update(reply={}, answered=False)
+            raise
+        finally:
+            if outcome:
+                outcome.update(
+                    reply=self._notation.hidden(outcome["reply"]),
+                    created=int(time.time()),
+                    start=round(start, 4),
+                    seconds=max(round(self._waits.clock - start - 0.0001, 4), 0),
+                )
+                exchange = self._notation.exchange(request).model_copy(update=outcome)
+                self._tape.put(place, exchange)
+                if self._on_reply and exchange.answered and is_reusable(request):
+                    self._on_reply(exchange)

@@ -1,140 +1,172 @@
-"""Answer from a recording of a trial's traffic."""
+"""Answer from a recording of a trial's traffic, for as long as the agent asks the same."""
 
+import asyncio
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 from passgate.models import stand_ins
 from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal, refusal
-from passgate.models.masks import map_text
-from passgate.models.matching import ABSENT, Difference, differences, essence, masked
-from passgate.models.recording import HTTP, Notation, is_of_service, only_reads, read_reply
+from passgate.models.lookup import Lookup, Miss
+from passgate.models.pacing import Pace
+from passgate.models.places import map_text
+from passgate.models.recording import (
+    Notation,
+    Tape,
+    is_of_model,
+    is_of_service,
+    is_reusable,
+    read_reply,
+)
 from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.routing import calls_service
-from passgate.models.wire import MISSHAPEN, Json
+from passgate.models.waiting import Waits
+from passgate.models.wire import MISSHAPEN, Event, Json
 from passgate.records import Exchange
-from passgate.suite.model_config import Api
 
 _OK = 200
 _BAD_REQUEST = 400
-_ASKED = "the model that the agent asks for"
-_OPTIONS = "the options"
 _UNREADABLE = "a recorded reply cannot be read"
-_FIRST_OUTPUT_LIMIT = 4096
-"""Recordings of the builtin agent in Anthropic's format may hold this limit, which was ours."""
-
-
-class _Recorded(NamedTuple):
-    comparable: Json
-    exchange: Exchange
+IMPATIENT = "a reply that the agent no longer waits for"
+_STREAMING = Miss("streaming", "the agent now asks for a stream that was not recorded")
+_OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave up on before")
 
 
 class ReplayedModel(Backend):
-    """Gives each recorded reply once, to a request that matches its own, in any order."""
-
     def __init__(
         self,
         exchanges: Sequence[Exchange],
         notation: Notation,
         masks: Sequence[re.Pattern[str]],
+        waits: Waits,
+        tape: Tape,
+        *,
+        live: Backend | None = None,
         services: Backend | None = None,
+        paid: bool = False,
     ) -> None:
-        """With `services`, only models and embeddings are replayed, and the rest goes there."""
-        self._notation = notation
-        self._masks = masks
-        self._services = services
-        if services:
+        """`live` gets all that is no model's work, and all from the first request that differs.
+
+        Without it, such a request is refused, and only `services` can be called. Replies are `paid`
+        if this very run bought them, before it was killed.
+        """
+        if live:
+            exchanges = list(filter(is_of_model, exchanges))
+        elif services:
             exchanges = [each for each in exchanges if not is_of_service(each)]
-        recorded = [_Recorded(self._comparable(each), each) for each in exchanges]
-        self._unused = [each for each in recorded if not each.exchange.setup]
-        self._setup = [each for each in recorded if each.exchange.setup]
-        self._recorded = len(self._unused)
-        self.differences: list[Difference] = []
-        """Of the first request that matched none, from the nearest recorded one."""
+        self._notation = notation
+        self._tape = tape
+        self._reused = not paid
+        self._live = live
+        self._services = services
+        self._lookup = Lookup(exchanges, masks)
+        self._pace = Pace(exchanges, waits)
+        self._tools: dict[str, str] = {}
+        self.replies = 0
+        """How many models' replies it has served, without those that set a worker up."""
+        self.miss: Miss | None = None
+        """The first request that matched none."""
+        self.doubt: str | None = None
+        """Offline, a step that it got past, though only the provider can say how that would go."""
+        self.refused = False
+        """The provider would not go on from its replies, as when their signatures have expired."""
 
     @property
     def shortfall(self) -> str | None:
-        if not self._unused:
+        used, recorded = self._lookup.used, self._lookup.recorded
+        if used == recorded:
             return None
-        return f"the agent made {self._used} of the {self._recorded} recorded requests"
+        return f"the agent made {used} of the {recorded} recorded requests"
 
     async def send(self, request: Request) -> Reply:
-        status, body = self._answer(request)
-        if status != _OK:
-            raise refusal(status, body, {})
+        found = await self._find(request)
+        if found is None:
+            return await self._continue(request)
+        body = self._reply(found)
+        if found.status != _OK:
+            raise refusal(found.status, body, {})
         try:
-            return Reply(body, request.format.read(body))
+            turn = request.format.read(body)
         except MISSHAPEN:
             raise Refusal(Cause.STALE, _UNREADABLE, _BAD_REQUEST) from None
+        if found.in_real_time:
+            await self._in_real_time(found, request)
+        elif request.relay:
+            for event in found.events or ():
+                await request.relay(Event(*event))
+        self._tools.update((call.id, call.name) for call in turn.calls)
+        return Reply(body, replace(turn, usage=found.usage, reused=self._reused))
 
     async def forward(self, request: ServiceRequest) -> ServiceReply:
+        if self._live and not is_reusable(request):
+            return await self._live.forward(request)
         if request.counts_tokens:
             return stand_ins.token_count(request)
         if self._services and calls_service(request):
             return await self._services.forward(request)
+        found = await self._find(request)
+        if found is None:
+            assert self._live
+            return await self._live.forward(request)
+        if not found.reply:
+            raise Refusal(Cause.UNSERVED, f"{request.target} was not served", found.status)
         try:
-            return read_reply(*self._answer(request))
+            reply = read_reply(found.status, self._reply(found))
         except MISSHAPEN:
             raise Refusal(Cause.STALE, _UNREADABLE, _BAD_REQUEST) from None
+        return replace(reply, usage=found.usage, reused=self._reused)
 
-    @property
-    def _used(self) -> int:
-        return self._recorded - len(self._unused)
+    async def _in_real_time(self, exchange: Exchange, request: Request) -> None:
+        events: Sequence[tuple[str | None, str] | None] = [None]
+        if request.relay and exchange.events:
+            events = exchange.events
+        doubt, self.doubt = self.doubt, IMPATIENT
+        for event in events:
+            await asyncio.sleep(exchange.seconds / len(events))
+            if event and request.relay:
+                await request.relay(Event(*event))
+        self.doubt = doubt
 
-    def _answer(self, request: Request | ServiceRequest) -> tuple[int, Json]:
+    async def _continue(self, request: Request) -> Reply:
+        assert self._live
+        try:
+            return await self._live.send(request)
+        except Refusal as refused:
+            self.refused |= self.replies > 0 and refused.cause in (Cause.HISTORY, Cause.SETTINGS)
+            raise
+
+    async def _find(self, request: Request | ServiceRequest) -> Exchange | None:
+        """None if it is to go live. Raises Refusal if it cannot."""
+        if self._live and self.miss:
+            return None
         ours = self._notation.exchange(request)
-        sent = self._comparable(ours)
-        for pool in (self._unused, self._setup):
-            for index, (recorded, exchange) in enumerate(pool):
-                if not _differences(recorded, sent):
-                    # What sets a worker up may be needed again, but others that match come first.
-                    del pool[index]
-                    again = exchange.setup and (exchange.api != HTTP or only_reads(exchange))
-                    pool += [_Recorded(recorded, exchange)] if again else []
-                    return exchange.status, map_text(exchange.reply, self._notation.places.restore)
-        if isinstance(request, ServiceRequest) and request.is_probe:
+        found = self._lookup.take(ours)
+        if found and found.upstream is not None and ours.stream not in (None, found.stream):
+            # The stream would have to be made up, and a real one has oddities to trip on.
+            self.doubt = self.doubt or _STREAMING.step
+            if self._live:
+                self.miss = _STREAMING
+                return None
+        if found:
+            # It is kept even if the agent's time runs out before it is served.
+            place = self._tape.reserve()
+            self._tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
+            await self._pace.wait_for(found)
+            if found.answered:
+                self.replies += is_reusable(request) and not found.setup
+                return found
+            self._tape.put(place, None)
+        elif isinstance(request, ServiceRequest) and request.is_probe:
+            self.doubt = self.doubt or str(request.target)
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
-        raise Refusal(Cause.STALE, self._explain(ours, sent), _BAD_REQUEST)
+        miss = _OUTWAITED if found else self._lookup.explain(ours, self._tools)
+        self.miss = self.miss or miss
+        self._pace.leave()
+        if self._live:
+            return None
+        raise Refusal(Cause.STALE, miss.text, _BAD_REQUEST)
 
-    def _comparable(self, exchange: Exchange) -> Json:
-        request = exchange.request
-        fields = {
-            "the provider": exchange.provider or "model",
-            "the wire format": str(exchange.api),
-        }
-        known = {_ASKED: exchange.asked, _OPTIONS: exchange.options}
-        fields |= {
-            key: masked(each, self._masks) for key, each in known.items() if each is not None
-        }
-        return fields | (masked if exchange.api == HTTP else essence)(request, self._masks)
-
-    def _explain(self, ours: Exchange, sent: Json) -> str:
-        number = self._used + 1
-        is_other = ours.api == HTTP
-        alike = [
-            recorded
-            for recorded, exchange in (*self._unused, *(self._setup if is_other else ()))
-            if (exchange.api == HTTP) == is_other
-        ]
-        what = f"request {number}"
-        what += f" ({ours.request['method']} {ours.request['path']})" if is_other else ""
-        if not alike:
-            return f"{what} is new: the recording holds {self._recorded}"
-        nearest = min((_differences(recorded, sent) for recorded in alike), key=len)
-        self.differences = self.differences or nearest
-        return f"{what}: {nearest[0]}"
-
-
-def _differences(recorded: Json, sent: Json) -> list[Difference]:
-    return [each for each in differences(recorded, sent) if _counts(each, recorded)]
-
-
-def _counts(difference: Difference, recorded: Json) -> bool:
-    place, then, now = difference
-    if place in ("model", _ASKED, _OPTIONS) and (then is ABSENT or now is ABSENT):
-        return False
-    if place == _ASKED:
-        return bool(now != recorded.get("model"))
-    is_anthropic = recorded["the wire format"] == Api.ANTHROPIC
-    return not (is_anthropic and difference == ("max_tokens", _FIRST_OUTPUT_LIMIT, ABSENT))
+    def _reply(self, exchange: Exchange) -> Json:
+        body: Json = map_text(exchange.reply, self._notation.places.restore)
+        return body

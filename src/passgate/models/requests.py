@@ -154,6 +154,7 @@ class ServiceReply:
     headers: Mapping[str, str]
     content: bytes
     usage: Usage | None = field(default_factory=Usage)
+    reused: bool = False
 
     @classmethod
     def of(cls, value: Any) -> "ServiceReply":

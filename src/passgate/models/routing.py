@@ -47,11 +47,13 @@ class Routes:
         )
 
     def ignores(self, target: Target) -> bool:
-        paths = [target.path, f"{PROVIDERS_PATH}{target.provider}{target.path}"]
+        paths = [target.path]
+        if target.provider:
+            paths.append(f"{PROVIDERS_PATH}{target.provider}{target.path}")
         named = any(
             fnmatchcase(path, glob) or path.startswith(glob.rstrip("/") + "/")
             for glob in self.ignored
-            for path in paths[: 1 + bool(target.provider)]
+            for path in paths
         )
         return named and _format(target) is None
 

@@ -15,7 +15,7 @@ class ScriptedModel(Backend):
     """Each step is used once. One that asks for a request comes before those that take any."""
 
     def __init__(self, script: Sequence[ScriptStep]) -> None:
-        self._steps = list(script)
+        self._steps = [step for step in script if not step.user]
         self._turns = 0
 
     async def send(self, request: Request) -> Reply:

@@ -43,7 +43,7 @@ class Session:
         except Refusal as refusal:
             self.refuse(request.target, refusal, for_good=not refusal.recoverable)
             raise
-        tab.usages.append(reply.turn.usage)
+        self.meter.charge(tab, reply.turn.usage, reused=reply.turn.reused)
         self.failed_probe = None
         failure = reply.turn.failure
         if failure == CUT_OFF and 0 < (request.output_limit or 0) <= _LABEL_TOKENS:
@@ -68,7 +68,7 @@ class Session:
             raise
         if not (request.is_probe or request.counts_tokens):
             self.called = True
-            self.meter.count(request).usages.append(reply.usage)
+            self.meter.charge(self.meter.count(request), reply.usage, reused=reply.reused)
         return reply
 
     def report(self, target: Target) -> None:

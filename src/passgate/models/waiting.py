@@ -58,10 +58,44 @@ class Waits:
         self._wasted = 0.0
         self._ended: float | None = None
         self._abandoned: list[_Abandoned] = []
+        self._offset = 0.0
+        self.skipped = 0.0
+        """Seconds that count as waited for recorded replies, and never passed."""
+
+    @property
+    def clock(self) -> float:
+        """The agent's time so far, without what the provider's failed replies took."""
+        return self._deadline.seconds - self._deadline.left - self._wasted + self._offset
+
+    @property
+    def lost(self) -> float:
+        """The seconds that went on rate limits and failed replies."""
+        return self._deadline.held_up + self._wasted
+
+    def set_clock(self, seconds: float) -> None:
+        """So that the times of live replies follow on from those of recorded ones."""
+        self._offset += seconds - self.clock
+
+    @property
+    def is_late(self) -> bool:
+        """Whether so little time is left that a quicker machine would explain it."""
+        return self._deadline.left < self._deadline.seconds * _NOTABLE_SHARE
+
+    async def skip(self, seconds: float) -> None:
+        """As if the agent had waited so long. If its time runs out meanwhile, that ends this."""
+        left = max(self._deadline.left, 0)
+        self._longest = max(self._longest, seconds)
+        self._deadline.spend(min(seconds, left))
+        self.skipped += min(seconds, left)
+        if seconds > left:
+            await asyncio.sleep(self._deadline.seconds)
 
     @contextmanager
     def one(self, request: object) -> Iterator[Wait]:
-        """Only a reply to an equal `request` makes up for an abandoned one. None is not needed."""
+        """Only a reply to an equal `request` makes up for an abandoned one.
+
+        None stands for a request that the agent can do without, such as a probe.
+        """
         wait = Wait(self._deadline)
         try:
             yield wait

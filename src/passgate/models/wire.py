@@ -52,6 +52,8 @@ class Result(NamedTuple):
     is_error: bool
     name: str | None = None
     """The tool's, in a format whose calls may have no id."""
+    args: Any = None
+    """Likewise its call's, which tell apart the calls of subagents that run side by side."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Turn:
     """How the model gave out, if the reply says that it did."""
     must_call: Sequence[str] = ()
     """The tools of which its request made it call one."""
+    reused: bool = False
 
     @property
     def answer(self) -> str:
@@ -131,7 +134,7 @@ def parse(text: str | bytes) -> Any:
     """JSON that can be written to a run file again. Raises ValueError."""
     try:
         return from_json(text, allow_inf_nan=False)
-    except ValueError:
+    except (ValueError, TypeError):
         # Text that was cut in the middle of an emoji is valid JSON, but has no UTF-8 form.
         try:
             whole = dump(json.loads(text)).encode(errors="replace")

@@ -2,6 +2,7 @@
 
 from passgate.records.base import Record
 from passgate.records.check import (
+    Agreement,
     CheckFinding,
     CheckReport,
     Count,
@@ -15,7 +16,9 @@ from passgate.records.decision import (
     Decision,
     Figures,
     Forecast,
+    MetricComparison,
     Outlook,
+    SliceComparison,
     Statistics,
     Tally,
     TaskComparison,
@@ -30,6 +33,7 @@ from passgate.records.evidence import (
     ModelUse,
     Role,
     ToolCall,
+    Turn,
     Usage,
 )
 from passgate.records.findings import Code, Finding
@@ -37,6 +41,7 @@ from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
     BaselineEntry,
     Comparison,
+    Decline,
     Refresh,
     RefreshOutcome,
     RunSummary,
@@ -44,6 +49,7 @@ from passgate.records.reports import (
     SuiteChanges,
     TaskSummary,
 )
+from passgate.records.reuse import Flip, Savings, Touch
 from passgate.records.run import (
     FORMAT,
     Fingerprints,
@@ -62,6 +68,7 @@ from passgate.records.trial import (
     CheckState,
     ErrorKind,
     Purpose,
+    Reuse,
     Status,
     Trial,
     TrialError,
@@ -69,6 +76,7 @@ from passgate.records.trial import (
 
 __all__ = [
     "FORMAT",
+    "Agreement",
     "Aspect",
     "BaselineEntry",
     "Change",
@@ -80,6 +88,7 @@ __all__ = [
     "Comparison",
     "Count",
     "Decision",
+    "Decline",
     "Diagnosis",
     "ErrorKind",
     "Evidence",
@@ -89,9 +98,11 @@ __all__ = [
     "Finding",
     "FindingKind",
     "Fingerprints",
+    "Flip",
     "Forecast",
     "Hole",
     "Message",
+    "MetricComparison",
     "ModelInfo",
     "ModelUse",
     "Outlook",
@@ -103,13 +114,16 @@ __all__ = [
     "RefreshOutcome",
     "ReplayState",
     "Replayed",
+    "Reuse",
     "Role",
     "Run",
     "RunHeader",
     "RunSummary",
+    "Savings",
     "SettingChange",
     "Severity",
     "Shard",
+    "SliceComparison",
     "Source",
     "Split",
     "Statistics",
@@ -120,8 +134,10 @@ __all__ = [
     "TaskInfo",
     "TaskSummary",
     "ToolCall",
+    "Touch",
     "Trial",
     "TrialError",
+    "Turn",
     "Usage",
     "Verdict",
     "Volatile",

@@ -5,7 +5,9 @@ from enum import StrEnum
 from pydantic import Field
 
 from passgate.records.base import Record
+from passgate.records.evidence import Usage
 from passgate.records.reports import SettingChange, SuiteChanges
+from passgate.records.reuse import Touch
 from passgate.records.run import TaskInfo
 
 
@@ -34,6 +36,7 @@ class Hole(StrEnum):
     DO_NOTHING = "do-nothing"
     ANSWER_WITHOUT_CALLS = "answer-without-calls"
     WRONG_ANSWER = "wrong-answer"
+    ACT_AT_ONCE = "act-at-once"
     DROP_FIELD = "drop-field"
     ADD_FIELD = "add-field"
     CHANGE_FIELD = "change-field"
@@ -77,6 +80,19 @@ class Count(Record):
     good: int = 0
 
 
+class Agreement(Record):
+    """How the checks that call a model graded the cases that only they can decide."""
+
+    right: Count = Field(default_factory=Count)
+    """The cases that should pass."""
+    wrong: Count = Field(default_factory=Count)
+    """Those that should not."""
+    interval: tuple[float, float] | None = None
+    """For the share of all cases on which they agree, at 95%."""
+    usage: Usage | None = None
+    """The judge's."""
+
+
 class CheckReport(Record):
     suite: str
     fingerprint: str
@@ -85,8 +101,11 @@ class CheckReport(Record):
     samples: Count = Field(default_factory=Count)
     scripts: Count = Field(default_factory=Count)
     attacks: Count = Field(default_factory=Count)
+    agreement: Agreement | None = None
+    """Only with `--live`."""
     findings: list[CheckFinding] = Field(default_factory=list)
     replays: list[Replayed] = Field(default_factory=list)
+    touch: Touch | None = None
     changes: SuiteChanges = Field(default_factory=SuiteChanges)
     settings: list[SettingChange] = Field(default_factory=list)
 

@@ -1,11 +1,14 @@
 """What the statistics take, and what they conclude."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from pydantic import Field
 
 from passgate.records.base import Record
 from passgate.records.findings import Code, Finding
+from passgate.records.metrics import Values
+from passgate.records.reuse import Touch
 from passgate.records.run import Source
 
 
@@ -31,6 +34,12 @@ class Tally(Record):
     retests_failed: int = 0
     retest_violations: int = 0
     """Those of `violations` that were in retests."""
+    touched: int = 0
+    """The trials, without retests, that left their recording and went live."""
+    touched_errors: int = 0
+    """Those of them that stayed ungraded."""
+    values: Sequence[Values] = Field(default=(), exclude=True, repr=False)
+    """For the tests of metrics, those of each round. An error has none."""
 
     @property
     def graded(self) -> int:
@@ -65,6 +74,27 @@ class TaskComparison(Record):
     p_value: float | None = None
 
 
+class MetricComparison(Record):
+    """`before` and `after` are means over the tasks that have the metric on both sides."""
+
+    name: str
+    before: float
+    after: float
+    pairs: int
+    tolerance: float | str | None = None
+    """None if `gate.metrics` does not name it."""
+    p_value: float | None = None
+    """Of its being worse than that tolerates."""
+
+
+class SliceComparison(Record):
+    name: str
+    tasks: int
+    before: float
+    after: float
+    p_value: float
+
+
 class Statistics(Record):
     """The figures of a comparison."""
 
@@ -75,6 +105,8 @@ class Statistics(Record):
     """The level of `interval`."""
     p_value: float | None = None
     """Of the suite test."""
+    paired: bool = False
+    """Whether that was the sign test. The baseline's figures then cover only the paired trials."""
     suite_dropped: bool = False
     """Whether the suite test found a drop. A regression can also rest on single tasks."""
     possible_drop: float | None = None
@@ -91,6 +123,8 @@ class Statistics(Record):
     candidate: Figures = Field(default_factory=Figures)
     tasks: list[TaskComparison] = Field(default_factory=list)
     """The tasks on both sides, worst first."""
+    metrics: list[MetricComparison] = Field(default_factory=list)
+    slices: list[SliceComparison] = Field(default_factory=list)
 
 
 class Decision(Statistics):
@@ -135,3 +169,7 @@ class Forecast(Record):
     """Of the baseline."""
     expected_tokens: int | None = None
     expected_cost: float | None = None
+    touch: Touch | None = None
+    """Of the change in the checkout, if the baseline has recordings to reuse."""
+    paid_trials: float | None = None
+    """How many of the expected trials then call the model."""

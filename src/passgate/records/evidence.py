@@ -17,6 +17,9 @@ class ToolCall(Record):
     """A JSON object, or the text as the model wrote it if that was no object."""
     result: Any = None
     is_error: bool = False
+    is_code: bool = False
+    """Its arguments are a program, which makes calls that cannot be seen."""
+    turn: int = 1
 
 
 class Role(StrEnum):
@@ -34,6 +37,15 @@ class Message(Record):
     text: str
     tool: str | None = None
     is_error: bool = False
+    turn: int = 1
+    """0 is the task's fixed history."""
+
+
+class Turn(Record):
+    """One message of the user, and the agent's answer to it."""
+
+    user: str
+    response: str = ""
 
 
 class Change(StrEnum):
@@ -55,7 +67,26 @@ class Evidence(Record):
     """Structured output that the model gave in the form of a call."""
     files: dict[str, FileChange] = Field(default_factory=dict)
     """Workspace files whose bytes differ from those after `prepare`, by relative path."""
+    originals: dict[str, str] = Field(default_factory=dict)
+    """What those files held before, where that is plain text and could be kept."""
     transcript: list[Message] = Field(default_factory=list)
+    turns: list[Turn] = Field(default_factory=list)
+    """Empty unless the task is a conversation."""
+
+    def turns_from(self, prompt: str) -> list[Turn]:
+        """A single prompt is one turn."""
+        return self.turns or [Turn(user=prompt, response=self.response)]
+
+    def of_turn(self, number: int) -> Self:
+        """With only that turn's answer and steps. One that never came has none."""
+        answers = [turn.response for turn in self.turns_from("")]
+        narrowed = {
+            "response": answers[number - 1] if number <= len(answers) else "",
+            "tools": [each for each in self.tools if each.turn == number],
+            "outputs": [each for each in self.outputs if each.turn == number],
+            "transcript": [each for each in self.transcript if each.turn == number],
+        }
+        return self.model_copy(update=narrowed)
 
 
 class Usage(Record):

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from passgate.records.base import Record
-from passgate.records.run import FORMAT
+from passgate.records.evidence import Usage
 from passgate.records.trial import Status
 
 
@@ -17,6 +19,8 @@ class Exchange(Record):
     """The model that the agent asked for."""
     options: dict[str, str] | None = None
     """What counts beside the body, such as the query and headers. None if it was not recorded."""
+    upstream: dict[str, str] | None = None
+    """The address, the model and the headers that it went out with. None in format 1."""
     setup: bool = False
     """It was made once for a worker or service, so a replay may need it or not."""
     maybe_setup: bool = False
@@ -25,11 +29,37 @@ class Exchange(Record):
     status: int = 200
     reply: dict[str, Any]
     """A streamed reply is kept whole, as the plain one that it adds up to."""
+    stream: str | None = None
+    """The options of the stream, if one was asked for."""
+    events: list[tuple[str | None, str]] | None = None
+    """The stream as it came, unless a path or a key may lie across its pieces."""
+    answered: bool = True
+    """False if the agent gave up waiting, or ran out of time."""
+    usage: Usage | None = None
+    created: int | None = None
+    """When it was paid for, in seconds since 1970."""
+    start: float = 0
+    """On the clock of the trial's time limit."""
+    seconds: float = 0
+
+    in_real_time: bool = Field(default=False, exclude=True)
+    """A replay is to take as long as the provider did."""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
 
 
 class Recording(Record):
-    format: int = FORMAT
     task: str
+    trial: int | None = None
+    """None in format 1, which kept passes by choice, and so is no fair sample of the trials."""
     status: Status
     """How the recorded trial was graded."""
     exchanges: list[Exchange]
+    spoken: list[Exchange] = Field(default_factory=list)
+    """What the simulated user was asked."""
+    judged: list[Exchange] = Field(default_factory=list)
+    """What the judge was asked."""
+    cut: bool = False
+    """It was too large, so only its beginning was kept."""

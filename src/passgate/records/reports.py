@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field
 from passgate.records.base import Record
 from passgate.records.decision import Decision, Figures, Tally
 from passgate.records.evidence import ModelUse, Usage
+from passgate.records.reuse import Flip, Savings
 from passgate.records.run import RunHeader, Source, Split
 from passgate.records.trial import Trial
 
@@ -25,11 +26,14 @@ class TaskSummary(Record):
     over_budget: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
     """Checks that were not applied, each with the reason."""
+    flip: Flip | None = None
     withheld: bool = False
     """It is held out, and this copy says only whether there were reasons, not which."""
     passing: Trial | None = None
     failing: Trial | None = None
     """One trial of each kind with its evidence, if the run was read with examples."""
+    trials: list[Trial] = Field(default_factory=list, repr=False)
+    """All of them in order, with as much of each as was read."""
 
 
 class RunSummary(Record):
@@ -40,7 +44,11 @@ class RunSummary(Record):
     trials: int = 0
     """All that were spent: errors, retries and retests too."""
     usage: Usage | None = None
-    """Of the agent and the judge together."""
+    """Of all roles together, reused replies included."""
+    by_role: dict[str, Usage | None] = Field(default_factory=dict)
+    """Of the agent, the simulated user and the judge."""
+    paid: Usage | None = None
+    reuse: Savings | None = None
     models: list[ModelUse] = Field(default_factory=list)
     """The agent's, added up for each model."""
     unserved: dict[str, int] = Field(default_factory=dict)
@@ -97,12 +105,35 @@ class RefreshOutcome(StrEnum):
     """The trials cannot be relied on, so the store was left alone."""
 
 
+class Decline(Record):
+    """A baseline that is worse than an earlier one by more than chance explains."""
+
+    best: str
+    """The commit of that earlier one."""
+    drop: float
+    """In the pass rate, over the tasks that both have unchanged."""
+    tasks: int
+    p_value: float
+    baselines: int
+    """How many have been stored since."""
+    commits: dict[str, float]
+    """Up to 20 of those that fell most, oldest first, each with its change from the one before."""
+
+
 class Refresh(Record):
     suite: str
     outcome: RefreshOutcome
     reason: str
     branch: str
     trials_spent: int = 0
+    """Those that were not reused in full."""
+    measured: RunSummary | None = None
+    """The trials that this refresh ran, if any of them started from a recording."""
+    decline: Decline | None = None
+    unrecorded: list[str] = Field(default_factory=list)
+    """Tasks with a trial whose recording is missing."""
+    cut: list[str] = Field(default_factory=list)
+    """Tasks with a trial whose recording was too large to keep whole."""
     summary: RunSummary | None = None
     comparison: Comparison | None = None
     """With the baseline before this one."""
@@ -119,3 +150,6 @@ class BaselineEntry(Record):
     tasks: int
     trials: int
     pass_rate: float | None = None
+    change: float | None = None
+    """From the baseline before, over the tasks that both have unchanged."""
+    decline: Decline | None = None

@@ -30,8 +30,15 @@ class Split(StrEnum):
 class TaskInfo(Record):
     split: Split = Split.DEV
     source: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    scores: list[str] = Field(default_factory=list)
+    """The names that its checks give."""
     blind: bool = False
     """It checks tool calls, and nothing is known to report them."""
+    setup: str | None = None
+    """A fingerprint of all that the agent meets in it, without its checks."""
+    former: str | None = None
+    """In a baseline that is set against renamed tasks, the id that it was measured under."""
 
 
 class Fingerprints(Record):
@@ -60,6 +67,8 @@ class Plan(Record):
     tasks: list[str] = Field(default_factory=list)
     trials: int | None = Field(default=None, ge=1)
     """For each task; None where the number was not fixed beforehand."""
+    more: dict[str, int] = Field(default_factory=dict)
+    """The tasks that have more, each with its number."""
     shard: Shard | None = None
     sequential: bool = False
     """The gate chose the trials, looking at the results as they came."""
@@ -67,6 +76,9 @@ class Plan(Record):
     def slots(self) -> list[tuple[str, int]]:
         """Every planned (task, trial), round by round; a shard holds every n-th of them."""
         slots = [(task, trial) for trial in range(self.trials or 0) for task in self.tasks]
+        slots += [
+            (t, trial) for t, due in self.more.items() for trial in range(self.trials or 0, due)
+        ]
         return slots[self.shard.number - 1 :: self.shard.of] if self.shard else slots
 
 
@@ -89,6 +101,8 @@ class RunHeader(Record):
     """The keys of `configured` that were not in effect."""
     withheld: list[str] = Field(default_factory=list)
     """Variables that the agent did not get, as they hold a provider's key."""
+    agent_version: str | None = None
+    """Of a preset's program."""
     variant: str | None = None
     left_out: dict[str, str] = Field(default_factory=dict)
     """The fingerprints of the suite's tasks that were not asked for, by id."""
@@ -99,8 +113,15 @@ class RunHeader(Record):
     fell: list[str] = Field(default_factory=list)
     """In a baseline: tasks that collapsed since the one before, which a mishap such as a full disk
     can cause. They are not trusted until they have been measured again."""
+    reused_from: str | None = None
+    """Identifies the baseline whose recordings the trials started from."""
+    unreusable: dict[str, AwareDatetime] = Field(default_factory=dict)
+    """Tasks that run fresh until `baseline.max_age_days` after the given time, because one of their
+    trials lost its recording or could not be continued."""
     settings: dict[str, Any] = Field(default_factory=dict)
     """The settings that bear on a verdict, by dotted key, such as `gate.alpha`."""
+    masks: list[str] = Field(default_factory=list)
+    """Patterns of the text that a replay ignores, so that a report can ignore it too."""
     imported_from: str | None = None
     """The format of the file, if passgate did not run these trials."""
     incomplete: str | None = None

@@ -19,6 +19,8 @@ class ErrorKind(StrEnum):
     PROVIDER = "provider"
     RUNNER = "runner"
     GRADER = "grader"
+    USER = "user"
+    """The simulated user's."""
 
 
 class TrialError(Record):
@@ -46,6 +48,10 @@ class CheckResult(Record):
     type: str
     state: CheckState
     reason: str = ""
+    score: float | None = None
+    """The number that the judge or a Python check gave."""
+    turn: int | None = None
+    """The turn of a conversation in which it failed."""
 
 
 class Purpose(StrEnum):
@@ -56,6 +62,26 @@ class Purpose(StrEnum):
     """Stands in for a trial of a round that errored."""
     RETEST = "retest"
     """A further look at a suspect task, which the suite test must not see."""
+
+
+class Reuse(Record):
+    """What became of the recording that a trial started from."""
+
+    before: Status = Status.ERROR
+    """How the recorded trial was graded."""
+    replies: int = 0
+    """How many of the agent's requests it answered."""
+    user_replies: int = 0
+    live_from: Literal["agent", "user", "judge"] | None = None
+    """Who first asked for something that it does not hold."""
+    step: str | None = None
+    """The tool or message at which that was."""
+    difference: str | None = None
+    refused: bool = False
+    """The provider would not go on from the recorded replies."""
+    paid: Usage | None = Field(default_factory=Usage)
+    saved: Usage | None = Field(default_factory=Usage)
+    """Each is of the agent, the user and the judge together."""
 
 
 class Trial(Record):
@@ -74,17 +100,43 @@ class Trial(Record):
     crashed: bool = False
     """The agent ended with an error of its own."""
     checks: list[CheckResult] = Field(default_factory=list)
+    scores: dict[str, float] = Field(default_factory=dict)
+    """By the names that its checks give as `score`."""
     calls: int = 0
     """How many tool calls were seen or reported."""
     over_budget: list[str] = Field(default_factory=list)
     purpose: Purpose = Purpose.ROUND
     evidence: Evidence | None = None
     usage: Usage | None = None
+    """The agent's own."""
     models: list[ModelUse] = Field(default_factory=list)
     unserved: list[str] = Field(default_factory=list)
     """The method and path of each kind of request that the gateway did not serve."""
+    user_usage: Usage | None = Field(default_factory=Usage)
     judge_usage: Usage | None = Field(default_factory=Usage)
     duration: float | None = None
+    """A reused reply counts here and in the usage as it did when it was recorded."""
+    recorded: bool = False
+    """Its traffic was to be kept."""
+    reuse: Reuse | None = None
+
+    @property
+    def usages(self) -> list[Usage | None]:
+        return [self.usage, self.user_usage, self.judge_usage]
+
+    @property
+    def paid(self) -> Usage | None:
+        return self.reuse.paid if self.reuse else Usage.total(self.usages)
+
+    @property
+    def reused(self) -> bool:
+        """Whether its recording answered every request."""
+        return self.reuse is not None and self.reuse.live_from is None
+
+    @property
+    def touched(self) -> bool:
+        """Whether it left the recording of a graded trial, and so needed the provider."""
+        return self.reuse is not None and not self.reused and self.reuse.before is not Status.ERROR
 
     @property
     def graded(self) -> bool:
@@ -98,4 +150,6 @@ class Trial(Record):
         """Without what only a reader of this one trial needs, so that many fit in memory."""
         notable = [check for check in self.checks if check.state is not CheckState.HELD]
         calls = len(self.evidence.tools) if self.evidence else self.calls
-        return self.model_copy(update={"evidence": None, "checks": notable, "calls": calls})
+        slim = self.model_copy(update={"evidence": None, "checks": notable, "calls": calls})
+        slim.model_fields_set.clear()  # Nothing reads it, and it takes 2 KB.
+        return slim

@@ -1,5 +1,7 @@
 """Wording that several layers share."""
 
+from decimal import Decimal
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -8,3 +10,8 @@ def count(number: int, noun: str) -> str:
 def in_task(task: str, text: str) -> str:
     """Text from a trial, for a note. By the id a report knows whether to withhold it."""
     return f"In the task {task}: {text}"
+
+
+def amount(value: float) -> str:
+    """A metric's mean, to three figures or to the unit."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{Decimal(f'{value:.3g}'):f}"

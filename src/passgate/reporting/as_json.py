@@ -52,7 +52,7 @@ def run_fields(run: RunSummary) -> Fields:
     results = {
         task: _dump(summary.tally)
         | {"pass_rate": summary.tally.rate}
-        | _dump(summary, exclude={"tally", "passing", "failing", "withheld"})
+        | _dump(summary, exclude={"tally", "passing", "failing", "trials", "withheld"})
         | _dump(header.info(task))
         for task, summary in run.tasks.items()
     }
@@ -71,7 +71,8 @@ def check_fields(check: CheckReport) -> Fields:
 
 
 def refresh_fields(refresh: Refresh) -> Fields:
-    return _dump(refresh, exclude={"summary", "comparison"}) | {
+    return _dump(refresh, exclude={"summary", "comparison", "measured"}) | {
+        "measured": refresh.measured and run_fields(refresh.measured),
         "summary": refresh.summary and run_fields(refresh.summary),
         "comparison": refresh.comparison and comparison_fields(refresh.comparison),
     }

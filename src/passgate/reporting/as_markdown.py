@@ -4,15 +4,20 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
+from urllib.parse import quote
 
+from passgate.reporting.as_text import excerpt_text
 from passgate.reporting.document import (
     Block,
     Bullets,
     Command,
     Document,
+    Excerpt,
     Fold,
     Heading,
+    Item,
     Line,
+    Link,
     Mood,
     Notice,
     Paragraph,
@@ -21,7 +26,7 @@ from passgate.reporting.document import (
     Strong,
     Table,
 )
-from passgate.reporting.inert import abridge, code, one_line
+from passgate.reporting.inert import abridge, code, diff_block, one_line
 
 COMMENT_LIMIT = 64_000
 """GitHub takes 65,536 characters, and the caller needs some for its marker."""
@@ -66,8 +71,7 @@ def _block(block: Block, rows: int) -> str:
         case Notice(line):
             return f"> {_line(line)}"
         case Bullets(items):
-            lines = ["- " + "<br>".join(map(_line, item)) for item in items[:rows]]
-            return "\n".join(lines) + _left_out(items, rows)
+            return "\n".join(map(_item, items[:rows])) + _left_out(items, rows)
         case Table():
             return _table(block, rows) + _left_out(block.rows, rows)
         case Fold(title, blocks):
@@ -76,6 +80,16 @@ def _block(block: Block, rows: int) -> str:
             return f"<details><summary>{title}</summary>\n\n{inside}\n\n</details>"
         case _:
             assert_never(block)
+
+
+def _item(item: Item) -> str:
+    text, separator = "", ""
+    for part in item:
+        if isinstance(part, Excerpt):
+            text, separator = f"{text}\n{diff_block(excerpt_text(part))}", "\n"
+        else:
+            text, separator = text + separator + _line(part), "<br>"
+    return "- " + text.replace("\n", "\n  ")
 
 
 def _table(table: Table, rows: int) -> str:
@@ -102,5 +116,7 @@ def _span(span: Span) -> str:
             return code(abridge(one_line(text), QUOTE_LIMIT))
         case Strong(text):
             return f"**{text}**"
+        case Link(text, url):
+            return f"[{text}]({quote(url, safe=':/#?=&%')})"
         case _:
             return span

@@ -1,11 +1,10 @@
-"""What is said about stored baselines: a refresh, and the list of them."""
+"""What is said about a refresh."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
-from passgate.records import BaselineEntry, Refresh, RefreshOutcome, Source, Verdict
+from passgate.records import Refresh, RefreshOutcome, Source, Verdict
 from passgate.records.wording import count
-from passgate.reporting import comparison, display, movement, sections
+from passgate.reporting import comparison, display, reuse, sections
 from passgate.reporting.document import (
     Block,
     Document,
@@ -16,10 +15,11 @@ from passgate.reporting.document import (
     Paragraph,
     Quote,
     Strong,
-    Table,
     joined,
+    section,
 )
 from passgate.reporting.run import background, cautions, figures_of, unpassed_tasks
+from passgate.reporting.trend import slow_decline
 
 _OUTCOMES = {
     RefreshOutcome.STORED: (Mood.GOOD, "Baseline stored"),
@@ -36,15 +36,33 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
     if previous and previous.decision.verdict is Verdict.REGRESSION:
         mood = Mood.UNSURE
         body.append(Notice([Strong("A drop slipped in since the previous baseline.")]))
+    if refresh.decline:
+        mood = Mood.UNSURE
+        body += slow_decline(refresh.decline)
     if previous:
         body.append(Paragraph(["Against the previous one: ", *comparison.headline(previous).line]))
-        body += [*comparison.overview(previous), *movement.moved(previous)]
-        body += comparison.background(previous)
+        body += [*comparison.overview(previous), *comparison.background(previous)]
     elif run:
-        body += [*cautions(run), figures_of(run), *unpassed_tasks(run), *background(run)]
+        body += [
+            *cautions(run),
+            *reuse.savings(refresh.measured),
+            figures_of(run),
+            *unpassed_tasks(run),
+            *background(run),
+        ]
+    body += _unkept(refresh)
     body += sections.quoted("Notes", refresh.notes)
     headline = Headline(mood, [*display.title(title, refresh.suite, source), refresh.reason])
     return Document(headline, body, _footer(refresh, now))
+
+
+def _unkept(refresh: Refresh) -> list[Block]:
+    kinds = {
+        "A recording is missing, so these run fresh for a time: ": refresh.unrecorded,
+        "A recording was too large, so these go live where it was cut: ": refresh.cut,
+    }
+    items: list[list[Line]] = [[[kind, *sections.names(ids)]] for kind, ids in kinds.items() if ids]
+    return section("Not recorded in full", items)
 
 
 def _footer(refresh: Refresh, now: datetime) -> Line:
@@ -54,27 +72,3 @@ def _footer(refresh: Refresh, now: datetime) -> Line:
         if run.header.created and refresh.outcome is RefreshOutcome.UNCHANGED:
             parts.append([f"{display.age(run.header.created, now)} old"])
     return joined([*parts, [f"Spent {count(refresh.trials_spent, 'trial')}"]], " · ")
-
-
-def describe_history(entries: Sequence[BaselineEntry], now: datetime) -> Document:
-    if not entries:
-        return Document(Headline(Mood.NEUTRAL, ["No baseline is stored yet."]))
-    header = ["Commit", "Date (UTC)", "Age", "Source", "Model", "Tasks", "Trials", "Pass rate"]
-    body: list[Block] = [Table(header, [_row(entry, now) for entry in entries])]
-    if any(entry.source is not Source.LIVE for entry in entries):
-        body.append(Notice(["Figures whose source is not live are no measure of the agent."]))
-    title = Strong(f"{count(len(entries), 'stored baseline')}.")
-    return Document(Headline(Mood.NEUTRAL, [title]), body)
-
-
-def _row(entry: BaselineEntry, now: datetime) -> list[Line]:
-    return [
-        [display.digest(entry.commit)],
-        [f"{entry.created.astimezone(UTC):%Y-%m-%d %H:%M}"],
-        [display.age(entry.created, now)],
-        [entry.source.value],
-        [Quote(entry.model) if entry.model else display.UNDEFINED],
-        [f"{entry.tasks:,}"],
-        [f"{entry.trials:,}"],
-        [display.percent(entry.pass_rate)],
-    ]

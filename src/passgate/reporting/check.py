@@ -3,6 +3,7 @@
 from collections import Counter
 
 from passgate.records import (
+    Agreement,
     CheckFinding,
     CheckReport,
     Count,
@@ -12,7 +13,7 @@ from passgate.records import (
     TaskInfo,
 )
 from passgate.records.wording import count
-from passgate.reporting import display, sections
+from passgate.reporting import display, reuse, sections
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -48,7 +49,8 @@ def describe_check(check: CheckReport) -> Document:
 
 
 def headline(check: CheckReport) -> Headline:
-    title = f"Offline check {'passed' if check.passed else 'failed'}"
+    kind = "Check" if check.agreement else "Offline check"
+    title = f"{kind} {'passed' if check.passed else 'failed'}"
     mood = Mood.GOOD if check.passed else Mood.BAD
     return Headline(mood, [*display.title(title, check.suite), in_short(check)])
 
@@ -68,11 +70,16 @@ def in_short(check: CheckReport) -> str:
 
 
 def results(check: CheckReport, *, advise: bool) -> list[Block]:
-    """`advise` suggests a live run for stale replays, which is idle beside a live verdict."""
-    blocks = [*sections.source_notice(*sources_of(check)), Bullets(_totals(check))]
+    """`advise` speaks of a live run to come, which is idle beside a live verdict."""
+    blocks: list[Block] = []
+    if advise and (touch := check.touch):
+        blocks.append(Paragraph([*reuse.touched(touch), f" {reuse.price(touch)}"]))
+    blocks += [*sections.source_notice(*sources_of(check)), Bullets(_totals(check))]
     blocks += section("Failures", _findings(check, Severity.FAILURE))
     if broken := _replays(check, ReplayState.BROKEN):
-        explanation = "The model's replies were the recorded ones, yet a trial that passed fails."
+        explanation = (
+            "The model's replies were the recorded ones, yet a trial that passed fails every time."
+        )
         blocks += [Heading("Broken replays"), Paragraph([explanation]), Bullets(broken)]
     if stale := _replays(check, ReplayState.STALE):
         advice = Paragraph([_STALE_ADVICE, Quote("passgate gate --live"), "."])
@@ -99,7 +106,22 @@ def _totals(check: CheckReport) -> list[list[Line]]:
         f"Attacks on the graders: {ratio(check.attacks, 'stopped')}",
         f"Replays: {replays if check.replays else 'none'}",
     ]
+    lines += [_agreement(check.agreement)] if check.agreement else []
     return [[[line]] for line in lines]
+
+
+def _agreement(found: Agreement) -> str:
+    right, wrong = found.right, found.wrong
+    if not found.interval:
+        return "The judge, live: no case hangs on it"
+    low, high = map(display.percent, found.interval)
+    tokens = count(found.usage.tokens, "token") if found.usage else f"{display.UNKNOWN} tokens"
+    return (
+        f"The judge, live: agrees on {right.good + wrong.good:,} of "
+        f"{count(right.tried + wrong.tried, 'case')} (95% interval {low} to {high}). It passed "
+        f"{right.good:,} of the {right.tried:,} right ones and failed {wrong.good:,} of the "
+        f"{wrong.tried:,} wrong ones, for {tokens}"
+    )
 
 
 def _findings(check: CheckReport, severity: Severity) -> list[list[Line]]:

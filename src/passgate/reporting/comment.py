@@ -21,16 +21,20 @@ def pull_request_comment(
     lead: str | None = None,
     remarks: Sequence[str] = (),
     limit: int = COMMENT_LIMIT,
+    page: str | None = None,
+    advice: Sequence[str] = (),
 ) -> str:
     """Markdown of at most `limit` characters, whose first line is the verdict and its reason.
 
     `lead` takes the first line, and the verdict follows it; `remarks` come next. Both are
-    trusted Markdown. However low the limit, the lead and the verdict stay.
+    trusted Markdown. However low the limit, the lead and the verdict stay. `page` is the address
+    of the workflow run whose artifact holds the page. `advice`, also trusted, takes the place of
+    the verdict's own.
     """
     public = HoldoutFilter(check, comparison)
     check = check and public.check(check)
     if comparison:
-        document = _with_verdict(public.comparison(comparison), check, now)
+        document = _with_verdict(public.comparison(comparison), check, now, page, advice)
     elif check:
         document = offline.describe_check(check)
     else:
@@ -39,9 +43,15 @@ def pull_request_comment(
     return as_markdown(replace(document, lead=lead, body=body), limit)
 
 
-def _with_verdict(comparison: Comparison, check: CheckReport | None, now: datetime) -> Document:
+def _with_verdict(
+    comparison: Comparison,
+    check: CheckReport | None,
+    now: datetime,
+    page: str | None,
+    advice: Sequence[str],
+) -> Document:
     comparison = _with_changes_of(check, comparison) if check else comparison
-    verdict = live.describe_comparison(comparison, now)
+    verdict = live.describe_comparison(comparison, now, page, advice)
     body = [*verdict.body, *every_task(comparison.decision, live.labels(comparison))]
     if check is None:
         return replace(verdict, body=body)

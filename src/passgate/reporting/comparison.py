@@ -1,16 +1,19 @@
-"""What is said about a comparison of two runs."""
+"""What is said about a comparison: the verdict, what broke and why, what to do, and the rest."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
-from passgate.records import Comparison, Decision, RunSummary, Source, Verdict
-from passgate.reporting import display, doubts, movement, sections, traffic
+from passgate.records import Code, Comparison, RunSummary, Source, Verdict
+from passgate.reporting import display, doubts, movement, numbers, reuse, sections, traffic
 from passgate.reporting.document import (
     Block,
     Document,
+    Fold,
     Heading,
     Headline,
     Line,
+    Link,
     Mood,
     Paragraph,
     Quote,
@@ -18,7 +21,10 @@ from passgate.reporting.document import (
 )
 from passgate.reporting.run import task_fold
 from passgate.reporting.sections import Side
+from passgate.verdict.effects import Effect
+from passgate.verdict.reasons import TO_GREEN, reasons
 
+_STAND_INS = "The baseline's results here include fresh trials of the base commit's agent."
 _VERDICTS = {
     Verdict.PASS: (Mood.GOOD, "Pass"),
     Verdict.REGRESSION: (Mood.BAD, "Regression"),
@@ -45,55 +51,98 @@ def headline(comparison: Comparison) -> Headline:
     return Headline(mood, [*title, *comparison.decision.reasons[:1]])
 
 
-def describe_comparison(comparison: Comparison, now: datetime) -> Document:
-    body = [*overview(comparison), *movement.moved(comparison), *background(comparison)]
+def describe_comparison(
+    comparison: Comparison, now: datetime, page: str | None = None, advice: Sequence[str] = ()
+) -> Document:
+    """`page` is the address of the workflow run whose artifact holds the page."""
+    body = [*overview(comparison), *next_steps(comparison, page, advice), *background(comparison)]
     return Document(headline(comparison), body, footer(comparison, now))
 
 
 def overview(comparison: Comparison) -> list[Block]:
-    """Why the verdict is what it is, and the figures of both sides."""
+    """Why the verdict is what it is."""
     decision = comparison.decision
     source = source_of(comparison)
     blocks = sections.source_notice(source) if source else []
-    if more := decision.reasons[1:]:
-        blocks.append(Paragraph([" ".join(more)]))
+    method = _method(comparison)
+    more = [e for e in decision.reasons[1:] if e not in method and not e.startswith(TO_GREEN)]
+    more += [_STAND_INS] if comparison.fresh_tasks else []
+    remarks: list[Line] = [[" ".join(more)] if more else [], traffic.swaps(*_runs(comparison))]
+    if line := joined(remarks, " "):
+        blocks.append(Paragraph(line))
+    blocks += reuse.savings(comparison.candidate)
+    blocks += _commonest_error(comparison) if decision.verdict is Verdict.INCONCLUSIVE else []
     blocks += doubts.lost_cover(comparison) + doubts.unexplained(decision)
     for label, run in zip(labels(comparison), _runs(comparison), strict=True):
         blocks += sections.quoted(f"Problems with the {label.lower()}", run.problems if run else [])
-    blocks += movement.violations(comparison)
-    if sides := _sides(comparison):
-        if any(isinstance(block, Heading) for block in blocks):
-            blocks.append(Heading("Figures"))
-        blocks.append(sections.figures_table(sides))
-    if comparison.fresh_tasks:
-        fresh = "The baseline's results here include fresh trials of the base commit's agent."
-        blocks.append(Paragraph([fresh]))
-    if decision.difference is not None:
-        blocks.append(Paragraph([_difference(decision, decision.difference)]))
-    return blocks + (_commonest_error(comparison.candidate) if comparison.candidate else [])
+    blocks += movement.violations(comparison) + movement.moved(comparison)
+    if numbers.matter(decision):
+        blocks += [Heading("Metrics and slices"), *numbers.gated(decision, labels(comparison))]
+    return blocks
 
 
-def _commonest_error(run: RunSummary) -> list[Block]:
-    errors: Counter[str] = Counter()
-    for task in run.tasks.values():
-        if task.tally.errors and task.error and not task.withheld:
-            errors[task.error] += task.tally.errors
-    return [Paragraph(["Commonest error: ", Quote(error)]) for error, _ in errors.most_common(1)]
+def next_steps(
+    comparison: Comparison, page: str | None = None, advice: Sequence[str] = ()
+) -> list[Block]:
+    """The sentences of `advice` take the place of the verdict's own."""
+    advice = advice or [
+        each for each in comparison.decision.reasons[1:] if each.startswith(TO_GREEN)
+    ]
+    blocks: list[Block] = (
+        [Heading("What to do next"), Paragraph([" ".join(advice)])] if advice else []
+    )
+    if page and comparison.candidate:
+        where = Link("this run's artifact", f"{page}#artifacts")
+        blocks.append(
+            Paragraph(["To see the trials, open ", Quote("report.html"), " in ", where, "."])
+        )
+    return blocks
 
 
 def background(comparison: Comparison) -> list[Block]:
-    run = comparison.candidate
+    """What else a reviewer must know, and then the folds."""
+    run, decision = comparison.candidate, comparison.decision
     blocks = sections.suite_changes(comparison.changes, comparison.settings)
     blocks += sections.quoted("Notes", [*comparison.notes, *(run.notes if run else [])])
     blocks += traffic.interference(run) if run else []
-    blocks += movement.flaky(comparison.decision)
+    blocks += movement.noise(comparison) + _statistics(comparison) + movement.flaky(decision)
+    blocks += numbers.other_scores(decision, labels(comparison))
     if run:
         blocks += traffic.models_fold(run)
-        compared = {each.task for each in comparison.decision.tasks}
+        compared = {each.task for each in decision.tasks}
         blocks += task_fold("Tasks with nothing to compare with", run, but=compared)
         blocks += sections.budgets_and_skips(run)
         blocks += sections.suite_fold(run.header.fingerprints.suite, run.header.tasks)
     return blocks
+
+
+def _method(comparison: Comparison) -> list[str]:
+    """The reasons that only say how the gate went about it."""
+    told = reasons(comparison.decision.found(Code.ROUNDS_RUN), Effect.NONE)
+    return [each for each in told if each in comparison.decision.reasons]
+
+
+def _statistics(comparison: Comparison) -> list[Block]:
+    decision = comparison.decision
+    if not (sides := _sides(comparison)):
+        return []
+    blocks: list[Block] = [sections.figures_table(sides)]
+    if not numbers.matter(decision):
+        blocks += numbers.gated(decision, labels(comparison))
+    sentences = [*numbers.difference(decision), *_method(comparison)]
+    if decision.paired:
+        sentences.append("Each trial is set against the one that it started from.")
+    blocks += [Paragraph([" ".join(sentences)])] if sentences else []
+    blocks += _commonest_error(comparison) if decision.verdict is not Verdict.INCONCLUSIVE else []
+    return [Fold("Statistics", blocks)]
+
+
+def _commonest_error(comparison: Comparison) -> list[Block]:
+    errors: Counter[str] = Counter()
+    for task in comparison.candidate.tasks.values() if comparison.candidate else ():
+        if task.tally.errors and task.error and not task.withheld:
+            errors[task.error] += task.tally.errors
+    return [Paragraph(["Commonest error: ", Quote(error)]) for error, _ in errors.most_common(1)]
 
 
 def _runs(comparison: Comparison) -> tuple[RunSummary | None, RunSummary | None]:
@@ -111,24 +160,6 @@ def _sides(comparison: Comparison) -> list[Side]:
         elif run:
             sides.append(Side(label, run.figures, run.splits, run))
     return sides
-
-
-def _difference(decision: Decision, difference: float) -> str:
-    details = []
-    if decision.interval:
-        low, high = map(display.signed, decision.interval)
-        level = f"{100 * decision.confidence:.3g}% " if decision.confidence else ""
-        details.append(f"{level}interval {low} to {high}")
-    if decision.p_value is not None:
-        details.append("p < 0.001" if decision.p_value < 0.001 else f"p = {decision.p_value:.3f}")
-    text = f"Change in pass rate: {display.signed(difference)} points"
-    text += f" ({'; '.join(details)})." if details else "."
-    # A pass says this in its reason.
-    is_outage = decision.verdict is Verdict.INCONCLUSIVE and not decision.acceptable
-    if is_outage and decision.possible_drop:
-        drop = display.points(decision.possible_drop)
-        text += f" Even on the graded trials, a drop of about {drop} is still possible."
-    return text
 
 
 def footer(comparison: Comparison, now: datetime) -> Line:

@@ -4,8 +4,10 @@ A plain string is passgate's own prose. Everything else goes in a `Quote`, which
 makes inert.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,35 @@ class Command(Quote):
 
 
 @dataclass(frozen=True)
+class TaskName(Quote):
+    """The id of a task, which the page makes a link."""
+
+
+@dataclass(frozen=True)
 class Strong:
     text: str
 
 
-Span = str | Quote | Strong
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+
+
+Span = str | Quote | Strong | Link
 Line = list[Span]
+Sign = Literal[" ", "-", "+"]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Lines of untrusted text, each with its sign as in a diff."""
+
+    lines: list[tuple[Sign, str]]
+
+
+Item = Sequence[Line | Excerpt]
+"""Of a list. It starts with a line."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +73,8 @@ class Notice:
 
 @dataclass(frozen=True)
 class Bullets:
-    items: list[list[Line]]
-    """Each has a first line and may have more. The most important item comes first."""
+    items: Sequence[Item]
+    """The most important comes first."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +121,9 @@ def joined(lines: list[Line], separator: str) -> Line:
     return [span for line in lines if line for span in (separator, *line)][1:]
 
 
-def section(title: str, items: list[list[Line]]) -> list[Block]:
+def section(title: str, items: Sequence[Item]) -> list[Block]:
     return [Heading(title), Bullets(items)] if items else []
 
 
-def fold(title: str, items: list[list[Line]]) -> list[Block]:
+def fold(title: str, items: Sequence[Item]) -> list[Block]:
     return [Fold(f"{title} ({len(items):,})", [Bullets(items)])] if items else []

@@ -1,7 +1,7 @@
 """What is said about the gate's plan, before anything is spent."""
 
 from passgate.records import Forecast, Outlook
-from passgate.reporting import display, sections
+from passgate.reporting import display, reuse, sections
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -10,6 +10,7 @@ from passgate.reporting.document import (
     Headline,
     Line,
     Mood,
+    Paragraph,
     Strong,
     Table,
 )
@@ -32,11 +33,14 @@ def describe_forecast(forecast: Forecast) -> Document:
         f"and any change at most {now.most_trials:,}, not counting retries and a drift check."
     )
     body: list[Block] = sections.source_notice(forecast.source)
+    if forecast.touch:
+        paid = f" About {forecast.paid_trials:,.0f} of the expected trials would call the model."
+        body.append(Paragraph([*reuse.touched(forecast.touch), paid]))
     body.append(Bullets([[[fact]] for fact in _facts(forecast)]))
     if forecast.alternatives:
         rows = [_row("Now", now), *(_row(_lever(now, it), it) for it in forecast.alternatives)]
         body += [Heading("What more would buy"), Table(_COLUMNS, rows)]
-    footer: Line = ["Estimated from the baseline. Nothing was run or spent."]
+    footer: Line = ["Estimated from the baseline. Nothing was spent."]
     return Document(Headline(Mood.NEUTRAL, [Strong("Plan."), reason]), body, footer)
 
 

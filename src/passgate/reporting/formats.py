@@ -18,7 +18,7 @@ from passgate.reporting import as_json
 from passgate.reporting.as_junit import as_junit
 from passgate.reporting.as_markdown import as_markdown
 from passgate.reporting.as_text import as_text
-from passgate.reporting.baselines import describe_history, describe_refresh
+from passgate.reporting.baselines import describe_refresh
 from passgate.reporting.check import describe_check
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.comparison import describe_comparison
@@ -27,6 +27,7 @@ from passgate.reporting.document import Document
 from passgate.reporting.forecast import describe_forecast
 from passgate.reporting.holdout import HoldoutFilter
 from passgate.reporting.run import describe_run, worst_first
+from passgate.reporting.trend import describe_history
 
 Report = (
     CheckReport | RunSummary | Comparison | Refresh | Forecast | Diagnosis | Sequence[BaselineEntry]
@@ -53,6 +54,10 @@ def render(report: Report, form: Format, *, now: datetime, public: bool = False)
         return as_text(_describe(report, now))
     if form == Format.JSON:
         return as_json.as_json(_fields(report))
+    if form == Format.HTML and isinstance(report, Sequence):
+        from passgate.reporting.page import trend_page
+
+        return trend_page(report, now)
     if not isinstance(report, RunSummary | Comparison):
         raise UsageError(f"only a run or a comparison can be written as {form}")
     if form == Format.JUNIT:

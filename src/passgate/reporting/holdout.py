@@ -10,6 +10,7 @@ from passgate.records import (
     Comparison,
     Decision,
     Finding,
+    Flip,
     Refresh,
     Replayed,
     RunHeader,
@@ -19,6 +20,7 @@ from passgate.records import (
     TaskInfo,
     TaskSummary,
 )
+from passgate.records.metrics import SPENDING
 
 WITHHELD = "(withheld)"
 _DECISION_LISTS = [name for name in Decision.model_fields if name.endswith("_tasks")]
@@ -51,6 +53,9 @@ class HoldoutFilter:
             update={
                 "summary": refresh.summary and self.run(refresh.summary),
                 "comparison": refresh.comparison and self.comparison(refresh.comparison),
+                "measured": refresh.measured and self.run(refresh.measured),
+                "unrecorded": self._names(refresh.unrecorded),
+                "cut": self._names(refresh.cut),
                 "notes": self._remarks(refresh.notes),
             }
         )
@@ -58,7 +63,7 @@ class HoldoutFilter:
     def comparison(self, comparison: Comparison) -> Comparison:
         return comparison.model_copy(
             update={
-                "decision": self._decision(comparison.decision),
+                "decision": self._decision(comparison.decision, self._open_scores(comparison)),
                 "baseline": comparison.baseline and self.run(comparison.baseline),
                 "candidate": comparison.candidate and self.run(comparison.candidate),
                 "base_agent": comparison.base_agent and self.run(comparison.base_agent),
@@ -126,15 +131,30 @@ class HoldoutFilter:
                 "plan": header.plan.model_copy(update={"tasks": self._names(header.plan.tasks)}),
                 "tasks": self._infos(header.tasks),
                 "fell": self._names(header.fell),
+                "unreusable": self._renamed(header.unreusable),
                 "incomplete": header.incomplete and self._remark(header.incomplete),
             }
         )
 
-    def _decision(self, decision: Decision) -> Decision:
+    def _open_scores(self, comparison: Comparison) -> set[str] | None:
+        """The names of the scores that other tasks have too; None if no task is hidden."""
+        if not (self._aliases and (run := comparison.candidate)):
+            return None
+        shown = (summary for task, summary in run.tasks.items() if task not in self._aliases)
+        return {name for summary in shown for trial in summary.trials for name in trial.scores}
+
+    def _decision(self, decision: Decision, scores: set[str] | None) -> Decision:
+        # The config names the gated metrics, so those are no secret.
+        metrics = [
+            each
+            for each in decision.metrics
+            if scores is None or each.tolerance is not None or each.name in {*scores, *SPENDING}
+        ]
         lists = {name: self._names(getattr(decision, name)) for name in _DECISION_LISTS}
         tasks = [each.model_copy(update={"task": self._name(each.task)}) for each in decision.tasks]
         findings = [self._verdict_finding(finding) for finding in decision.findings]
-        return decision.model_copy(update={**lists, "tasks": tasks, "findings": findings})
+        hidden = {"tasks": tasks, "findings": findings, "metrics": metrics}
+        return decision.model_copy(update=lists | hidden)
 
     def _verdict_finding(self, finding: Finding) -> Finding:
         details = {
@@ -169,6 +189,7 @@ def _counts_only(summary: TaskSummary) -> TaskSummary:
     """Built afresh, so that a field added to the record is withheld until it is listed here."""
     return TaskSummary(
         tally=summary.tally,
+        flip=summary.flip and Flip(trials=summary.flip.trials),
         withheld=True,
         seconds=summary.seconds,
         reason=summary.reason and WITHHELD,

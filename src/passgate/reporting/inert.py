@@ -39,9 +39,23 @@ def code(text: str) -> str:
 
     In a table cell, the caller must also escape each `|`.
     """
-    # An HTML comment could pose as the marker by which a sticky comment is found.
-    text = for_log(one_line(text)).replace("<!--", "<! --") or " "
-    text = _LONG_BACKTICKS.sub(r"\1…", text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    text = _for_code(one_line(text)) or " "
+    fence = _fence(text, 1)
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def diff_block(text: str) -> str:
+    """A Markdown code block, in which the lines that start with `-` and `+` are colored."""
+    text = _for_code(text)
+    fence = _fence(text, 3)
+    return f"{fence}diff\n{text}\n{fence}"
+
+
+def _for_code(text: str) -> str:
+    # An HTML comment could pose as the marker by which a sticky comment is found.
+    return _LONG_BACKTICKS.sub(r"\1…", for_log(text).replace("<!--", "<! --"))
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

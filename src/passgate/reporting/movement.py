@@ -1,31 +1,30 @@
-"""Which tasks moved between two runs, why, and how to see it for oneself."""
+"""Which tasks moved between two runs."""
 
-import math
-import shlex
 from enum import StrEnum
+from functools import partial
 
-from passgate.records import Code, Comparison, Decision, Source, TaskComparison, TaskSummary
+from passgate.records import Code, Comparison, Decision, TaskComparison, TaskSummary, Trial, Verdict
 from passgate.records.wording import count
-from passgate.reporting import display
+from passgate.reporting import causes, display
+from passgate.reporting.causes import IN_PLAIN_SIGHT, Case
 from passgate.reporting.document import (
     Block,
     Bullets,
-    Command,
     Fold,
     Heading,
+    Item,
     Line,
     Paragraph,
     Quote,
     Strong,
     Table,
+    TaskName,
     fold,
     section,
 )
-from passgate.reporting.inert import code
+from passgate.reporting.reproducing import reproducing_command
 from passgate.reporting.sections import names
-
-IN_PLAIN_SIGHT = 10
-LONGEST_COMMAND = 500
+from passgate.reporting.steps import Ignored
 
 
 class Move(StrEnum):
@@ -39,7 +38,10 @@ class Move(StrEnum):
     SAME = "same"
 
 
-def moves(decision: Decision) -> list[tuple[TaskComparison, Move]]:
+Moves = list[tuple[TaskComparison, Move]]
+
+
+def moves(decision: Decision) -> Moves:
     """Every compared task, worst first."""
     edited = {task for each in decision.found(Code.EDITED_TASKS_FELL) for task in each.tasks}
     found = {
@@ -63,95 +65,107 @@ def summary_of(comparison: Comparison, task: str) -> TaskSummary | None:
     return comparison.candidate.tasks.get(task) if comparison.candidate else None
 
 
+def passing_trial(comparison: Comparison, task: str) -> Trial | None:
+    """What a failed trial of the task is set against."""
+    # The stored baseline saw another definition of a task that has changed since.
+    changed = task in comparison.changes.changed
+    runs = [None if changed else comparison.baseline, comparison.base_agent, comparison.candidate]
+    found = (run.tasks[task].passing for run in runs if run and task in run.tasks)
+    return next(filter(None, found), None)
+
+
+def ignored_in(comparison: Comparison) -> Ignored:
+    return Ignored.of(comparison.candidate, comparison.baseline, comparison.base_agent)
+
+
 def violations(comparison: Comparison) -> list[Block]:
-    items = []
-    decision = comparison.decision
-    more_often = (task for each in decision.found(Code.TASKS_VIOLATE) for task in each.tasks)
-    for task in dict.fromkeys([*more_often, *decision.violating_tasks]):
-        item: list[Line] = [[Quote(task)]]
-        if summary := summary_of(comparison, task):
-            broke = summary.tally.violations
-            item[0].append(f" broke a hard constraint in {count(broke, 'trial')}")
-            item += _why("Violation", summary.violation, summary)
-            item += _reproduction(comparison, task, broke)
-        items.append(item)
-    return _first_in_sight("New constraint violations", items)
+    cases = []
+    for task in _violating(comparison.decision):
+        summary = summary_of(comparison, task)
+        times = summary.tally.violations if summary else 0
+        result: Line = [f" broke a hard constraint in {count(times, 'trial')}"] if summary else []
+        reason = summary.violation if summary else None
+        cases.append(_case(comparison, task, result, ("Violation", reason), times))
+    return causes.grouped("New constraint violations", cases, ignored_in(comparison))
 
 
 def moved(comparison: Comparison) -> list[Block]:
-    """Drops that chance could explain are in plain sight only where they add up to a verdict."""
     decision = comparison.decision
-    shown = {Move.BROKEN, Move.UNGRADED, Move.IMPROVED}
-    if decision.suite_dropped:
-        shown.add(Move.LOWER)
-    violating = set(decision.violating_tasks)
-    main, noise = [], []
-    for task, move in moves(decision):
-        if move is Move.LOWER and task.task in violating:
-            continue  # Listed with the violations.
-        if move in shown or task.task in decision.ungraded_tasks:
-            main.append(_item(comparison, task, move))
-        elif move is Move.LOWER:
-            noise.append(_item(comparison, task, move)[:2])
+    found, ignored = _worse(decision)[0], ignored_in(comparison)
+    # Many of the lower tasks are lower by chance, and would bury those that broke.
+    apart = {Move.LOWER} if decision.broken_tasks else set()
+    worse = [_moved_case(comparison, task, move) for task, move in found if move not in apart]
+    lower = [_moved_case(comparison, task, move) for task, move in found if move in apart]
+    better: list[Item] = [
+        [[TaskName(task.task), *_result(task, move)]]
+        for task, move in moves(decision)
+        if move is Move.IMPROVED
+    ]
+    title = "What broke" if decision.verdict is Verdict.REGRESSION else "Tasks in doubt"
     return [
-        *_first_in_sight("Tasks that moved", main),
+        *causes.grouped(title, worse, ignored),
+        *causes.grouped("Lower too, some perhaps by chance", lower, ignored, excerpts=0),
         *drift(decision),
-        *_noise(noise),
+        *section("What improved", better[:IN_PLAIN_SIGHT]),
+        *fold("More of these", better[IN_PLAIN_SIGHT:]),
     ]
 
 
-def _noise(items: list[list[Line]]) -> list[Block]:
+def noise(comparison: Comparison) -> list[Block]:
     """In a large suite many tasks are lower by chance, so only the lowest are named."""
-    more = len(items) - IN_PLAIN_SIGHT
-    lowest = items[:IN_PLAIN_SIGHT]
-    if more > 0:
-        lowest.append([[f"and {more:,} more"]])
-    return [Fold(f"Lower, but within chance ({len(items):,})", [Bullets(lowest)])] if items else []
+    lower = _worse(comparison.decision)[1]
+    items = [causes.in_brief(_moved_case(comparison, *each)) for each in lower[:IN_PLAIN_SIGHT]]
+    if (more := len(lower) - IN_PLAIN_SIGHT) > 0:
+        items.append([[f"and {more:,} more"]])
+    return [Fold(f"Lower, but within chance ({len(lower):,})", [Bullets(items)])] if lower else []
 
 
-def _first_in_sight(title: str, items: list[list[Line]]) -> list[Block]:
-    return [*section(title, items[:IN_PLAIN_SIGHT]), *fold("More of these", items[IN_PLAIN_SIGHT:])]
+def _violating(decision: Decision) -> list[str]:
+    more_often = (task for each in decision.found(Code.TASKS_VIOLATE) for task in each.tasks)
+    return [*dict.fromkeys([*more_often, *decision.violating_tasks])]
 
 
-def _item(comparison: Comparison, task: TaskComparison, move: Move) -> list[Line]:
+def _worse(decision: Decision) -> tuple[Moves, Moves]:
+    """Those to show, and the noise. A drop within chance is shown if it adds up to a verdict."""
+    shown = {Move.BROKEN, Move.UNGRADED, *([Move.LOWER] if decision.suite_dropped else [])}
+    in_slices = (task for each in decision.found(Code.SLICE_DROPPED) for task in each.tasks)
+    named, violating = {*decision.ungraded_tasks, *in_slices}, set(_violating(decision))
+    main: Moves = []
+    chance: Moves = []
+    for task, move in moves(decision):
+        if move is Move.LOWER and task.task in violating:
+            continue  # Listed with the violations.
+        if move in shown or task.task in named:
+            main.append((task, move))
+        elif move is Move.LOWER:
+            chance.append((task, move))
+    return main, chance
+
+
+def _result(task: TaskComparison, move: Move) -> Line:
     scores = f": passed {display.score(task.baseline)} → {display.score(task.candidate)}"
-    label = move.value if move is Move.LOWER else Strong(move.value)
-    item: list[Line] = [[Quote(task.task), " ", label, scores]]
-    summary = summary_of(comparison, task.task)
-    if not summary or move is Move.IMPROVED:
-        return item
+    return [" ", move.value if move is Move.LOWER else Strong(move.value), scores]
+
+
+def _moved_case(comparison: Comparison, task: TaskComparison, move: Move) -> Case:
+    summary, result = summary_of(comparison, task.task), _result(task, move)
+    if summary is None:
+        return Case(task.task, result)
     if move is Move.UNGRADED:
-        why, times = _why("Error", summary.error, summary), summary.tally.errors
-    else:
-        why = _why("Commonest failure", summary.reason, summary)
-        times = summary.tally.failed + summary.tally.retests_failed
-    return item + why + _reproduction(comparison, task.task, times)
+        return _case(comparison, task.task, result, ("Error", summary.error), summary.tally.errors)
+    return _case(comparison, task.task, result, ("Commonest failure", summary.reason))
 
 
-def _why(label: str, reason: str | None, summary: TaskSummary) -> list[Line]:
-    return [[f"{label}: ", Quote(reason)]] if reason and not summary.withheld else []
-
-
-def _reproduction(comparison: Comparison, task: str, times: int) -> list[Line]:
-    command = reproducing_command(comparison, task, times)
-    return [["Reproduce: ", Command(command)]] if command else []
-
-
-def reproducing_command(comparison: Comparison, task: str, times: int) -> str | None:
-    """It asks for enough trials to expect, twice, a fault that was seen so many `times`."""
-    run = comparison.candidate
-    if run is None or run.header.imported_from:
-        return None
-    _, graded = display.passes_and_graded(run.tasks[task].tally)
-    words = ["passgate", "run"]
-    words += ["--live"] if run.header.source is Source.LIVE else []
-    words += ["--config", comparison.config] if comparison.config else []
-    words += ["--variant", run.header.variant] if run.header.variant else []
-    words += ["--split", "holdout"] if run.tasks[task].withheld else ["--task", task]
-    words += ["--trials", str(min(max(math.ceil(2 * graded / max(times, 1)), 3), 20))]
-    command = shlex.join(words)
-    # A command that had to be altered to be shown would select no task.
-    return command if len(command) <= LONGEST_COMMAND and command in code(command) else None
+def _case(
+    comparison: Comparison,
+    task: str,
+    result: Line,
+    why: tuple[str, str | None],
+    times: int | None = None,
+) -> Case:
+    command = partial(reproducing_command, comparison.candidate, task, comparison.config, times)
+    summary, passing = summary_of(comparison, task), passing_trial(comparison, task)
+    return Case(task, result, summary, *why, passing, command)
 
 
 def drift(decision: Decision) -> list[Block]:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from passgate.records import RunSummary, Tally, TaskSummary
 from passgate.records.wording import count
-from passgate.reporting import display, sections, traffic
+from passgate.reporting import causes, display, reuse, sections, traffic
 from passgate.reporting.document import (
     Block,
     Document,
@@ -19,6 +19,7 @@ from passgate.reporting.document import (
     joined,
 )
 from passgate.reporting.sections import Side
+from passgate.reporting.steps import Ignored
 
 
 class Showing(StrEnum):
@@ -51,6 +52,7 @@ def describe_run(run: RunSummary, tasks: dict[str, TaskSummary]) -> Document:
     """`tasks` are those to list, in that order."""
     body = [
         *cautions(run),
+        *reuse.savings(run),
         *([_task_table(tasks)] if tasks else []),
         *background(run),
         figures_of(run),
@@ -67,6 +69,20 @@ def headline(run: RunSummary) -> Headline:
     reason = f"{passed:,} of {count(len(run.tasks), 'task')} passed every graded trial."
     mood = Mood.UNSURE if run.problems else Mood.NEUTRAL
     return Headline(mood, [*display.title(title, header.suite, header.source), reason])
+
+
+def failures(run: RunSummary) -> list[Block]:
+    cases = []
+    for task, summary in worst_first(run).items():
+        if (found := showing(summary.tally)) is not Showing.PASSED:
+            result: Line = [" ", Strong(found), f": passed {display.score(summary.tally)}"]
+            why = (
+                ("Commonest failure", summary.reason)
+                if summary.reason
+                else ("Error", summary.error)
+            )
+            cases.append(causes.Case(task, result, summary, *why, summary.passing))
+    return causes.grouped("What failed", cases, Ignored.of(run))
 
 
 def cautions(run: RunSummary) -> list[Block]:

@@ -47,9 +47,9 @@ def source_notice(*sources: Source) -> list[Block]:
     return [Notice([caveat])] if caveat else []
 
 
-def names(tasks: Sequence[str]) -> Line:
+def names(tasks: Sequence[str], quote: type[Quote] = Quote) -> Line:
     more = len(tasks) - MOST_NAMES
-    shown = joined([[Quote(task)] for task in tasks[:MOST_NAMES]], ", ")
+    shown = joined([[quote(task)] for task in tasks[:MOST_NAMES]], ", ")
     return [*shown, f" and {more:,} more"] if more > 0 else shown
 
 
@@ -65,6 +65,8 @@ def figures_table(sides: Sequence[Side]) -> Table:
     rows |= _by_k(sides, "pass@{} (any try passes)", lambda figures: figures.pass_at_k)
     rows |= _by_k(sides, "pass^{} (every try passes)", lambda figures: figures.pass_hat_k)
     rows["Trials"] = [_trials(side) for side in sides]
+    if any(side.run and side.run.reuse for side in sides):
+        rows["Reuse"] = [_reuse(side.run) for side in sides]
     rows["Tokens per trial"] = [_tokens_per_trial(side.run) for side in sides]
     rows["Time per trial"] = [_time_per_trial(side.run) for side in sides]
     return Table(
@@ -107,10 +109,16 @@ def _trials(side: Side) -> str:
     return text + (f", {count(retests, 'retest')}" if retests else "")
 
 
+def _reuse(run: RunSummary | None) -> str:
+    if not (run and (found := run.reuse)):
+        return display.UNDEFINED
+    return f"{found.reused:,} reused in full, {found.continued:,} continued, {found.fresh:,} fresh"
+
+
 def _tokens_per_trial(run: RunSummary | None) -> str:
-    if not run or not run.trials or not run.usage:
+    if not (run and run.trials and (usage := run.by_role.get("agent"))):
         return display.UNKNOWN
-    return f"{run.usage.tokens / run.trials:,.0f}"
+    return f"{usage.tokens / run.trials:,.0f}"
 
 
 def _time_per_trial(run: RunSummary | None) -> str:
@@ -120,8 +128,10 @@ def _time_per_trial(run: RunSummary | None) -> str:
 
 
 def spending(*runs: RunSummary) -> str:
-    usage = Usage.total(run.usage for run in runs)
+    usage = Usage.total(run.paid if run.reuse else run.usage for run in runs)
     trials = count(sum(run.trials for run in runs), "trial")
+    if reused := sum(run.reuse.reused for run in runs if run.reuse):
+        trials += f" ({reused:,} reused)"
     if usage and not usage.tokens and usage.cost is None:
         return f"{trials}, no tokens"
     tokens = count(usage.tokens, "token") if usage else f"tokens {display.UNKNOWN}"
@@ -135,6 +145,7 @@ def origin(run: RunSummary, *, with_model: bool = True) -> Line:
         [display.digest(header.commit)] if header.commit else [],
         ["variant ", Quote(header.variant)] if header.variant else [],
         ["model ", Quote(header.model.name)] if header.model and with_model else [],
+        ["agent version ", Quote(header.agent_version)] if header.agent_version else [],
         ["read from ", Quote(header.imported_from)] if header.imported_from else [],
     ]
     return joined(parts, ", ")

@@ -5,10 +5,35 @@ from collections.abc import Mapping
 from passgate.records import ModelUse, RunSummary, Source
 from passgate.records.wording import count
 from passgate.reporting import display
-from passgate.reporting.document import Block, Fold, Line, Quote, Table, section
+from passgate.reporting.document import Block, Fold, Line, Quote, Table, joined, section
 from passgate.reporting.sections import names
 
 MOST_MODELS = 20
+
+
+def swaps(before: RunSummary | None, after: RunSummary | None) -> Line:
+    """Another model, or another version of the agent's program, is the likeliest cause of all."""
+    if not (before and after):
+        return []
+    old, new = _models(before), _models(after)
+    lines: list[Line] = []
+    added, gone = sorted(new - old), sorted(old - new)
+    if added and gone:
+        lines.append(["The model changed from ", *names(gone), " to ", *names(added), "."])
+    elif added and old:
+        lines.append(["The agent now also calls the model ", *names(added), "."])
+    # A run of a few tasks need not call every model.
+    elif gone and new and before.tasks.keys() <= after.tasks.keys():
+        lines.append(["No trial called the model ", *names(gone), ", which the baseline used."])
+    was, now = before.header.agent_version, after.header.agent_version
+    if was and now and was != now:
+        lines.append(["The agent's version changed from ", Quote(was), " to ", Quote(now), "."])
+    return joined(lines, " ")
+
+
+def _models(run: RunSummary) -> set[str]:
+    called = {use.name for use in run.models if use.name and run.header.source is Source.LIVE}
+    return called or ({run.header.model.name} if run.header.model else set())
 
 
 def interference(run: RunSummary) -> list[Block]:

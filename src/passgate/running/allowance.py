@@ -1,5 +1,6 @@
 """The caps on what one command may spend."""
 
+import asyncio
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +10,8 @@ from passgate.models.prices import tiers_of_named
 from passgate.records import Source, Trial
 from passgate.suite.config import RunConfig
 from passgate.suite.suite import Project, Suite
+
+_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class _Spent:
     trials: int = 0
     tokens: int = 0
     cost: float = 0.0
+    maybe_free: int = 0
+    """Those of the trials that are still following their recordings."""
     unknown: bool = False
     """A provider reported no usage."""
     unpriced: bool = False
@@ -56,6 +61,8 @@ class Allowance:
         priced = {"model": agent.config.model}
         if any(task.uses_judge for task in suite.tasks.values()):
             priced["judge"] = suite.config.judge
+        if any(task.user for task in suite.tasks.values()):
+            priced["user"] = suite.config.user
         for role, model in priced.items():
             # Where the agent chooses its own models, they are known only once it has asked.
             name = model and model.name
@@ -65,17 +72,28 @@ class Allowance:
                     f"Set {role}.price to {{input: …, output: …}}, for a million tokens"
                 )
 
-    def admit(self) -> bool:
+    async def admit(self, *, maybe_free: bool = False) -> bool:
         """Whether another trial may start; if so, it is counted."""
+        most = self._caps.max_trials
+        while most and self._spent.trials >= most and self._spent.maybe_free and not self.stop:
+            await asyncio.sleep(_POLL_SECONDS)
         if self.stop is None and (reason := self._exhausted()):
             self.stop = Stop(reason)
-        self._spent.trials += self.stop is None
-        return self.stop is None
+        if self.stop:
+            return False
+        self._spent.trials += 1
+        self._spent.maybe_free += maybe_free
+        return True
 
     def charge(self, trial: Trial, *, admitted: bool = True) -> None:
         """A trial that was not admitted comes from a file that is being resumed."""
-        self._spent.trials += not admitted
-        for usage in (trial.usage, trial.judge_usage):
+        if not admitted:
+            self._spent.trials += 1
+        elif trial.reuse:
+            self._spent.maybe_free -= 1
+        if trial.reused:
+            self._spent.trials -= 1
+        for usage in [trial.reuse.paid] if trial.reuse else trial.usages:
             if usage is None:
                 self._spent.unknown |= trial.graded and not trial.agent_failure
             else:

@@ -1,18 +1,30 @@
 """Run planned trials into their run files, within an allowance."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from passgate.records import Purpose, RunHeader, Trial
+from passgate.errors import OutageError
+from passgate.records import Purpose, Recording, RunHeader, Source, Trial
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
 from passgate.running.progress import progress
 from passgate.running.runfile import Output
-from passgate.running.runner import Runner, open_runner
+from passgate.running.runner import Runner, open_runner, suite_changed
 from passgate.running.scheduling import for_each
+from passgate.running.spool import Spool
 from passgate.suite.suite import Project, Suite
+
+_SUITE_CHANGED = "The suite's own files changed while the trials ran."
+Load = Callable[[], Recording]
+"""Recordings are large, so each is unpacked only when its trial starts."""
+Recordings = Callable[[str, int], Load | None]
+"""The recording that a task's trial of a given number starts from."""
+
+
+def no_recordings(task: str, number: int) -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -24,8 +36,11 @@ class OpenRun:
     journal: Journal
     allowance: Allowance
 
-    def planned(self) -> list["Job"]:
-        return [Job(self, task, number) for task, number in self.journal.header.plan.slots()]
+    def planned(self, recordings: Recordings = no_recordings) -> list["Job"]:
+        return [
+            Job(self, task, number, recording=recordings(task, number))
+            for task, number in self.journal.header.plan.slots()
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +49,7 @@ class Job:
     task: str
     number: int
     purpose: Purpose = Purpose.ROUND
+    recording: Load | None = None
 
     @property
     def trial(self) -> Trial | None:
@@ -72,18 +88,29 @@ async def execute(jobs: Sequence[Job], label: str) -> None:
     with progress(label, len(pending)) as bar, suppress(_Halt):
 
         async def work(job: Job) -> None:
-            if job.run.allowance.admit():
+            if await job.run.allowance.admit(maybe_free=job.recording is not None):
                 await _run(job)
                 bar.update()
 
         await for_each(pending, work, pending[0].run.suite.config.run.concurrency)
+    run = pending[0].run
+    if name := run.runner.watch.changed():
+        run.journal.mark(_SUITE_CHANGED)
+        raise OutageError(f"there is no verdict: {suite_changed(name)}")
 
 
 async def _run(job: Job) -> None:
     run = job.run
-    outcome = await run.runner.attempt(run.suite.tasks[job.task], job.number)
-    trial = outcome.trial.model_copy(update={"purpose": job.purpose})
-    run.journal.add(trial, outcome.recording)
+    recording = job.recording() if job.recording else None
+    header, spool = run.journal.header, None
+    # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
+    if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
+        spool = Spool(run.journal.path, job.task, job.number, run.runner.secrets)
+    result = await run.runner.attempt(run.suite.tasks[job.task], job.number, recording, spool)
+    trial = result.trial.model_copy(update={"purpose": job.purpose})
+    run.journal.add(trial, result.recording)
+    if spool:
+        spool.discard()
     run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."

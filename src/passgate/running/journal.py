@@ -8,6 +8,7 @@ from pathlib import Path
 
 from passgate.errors import InputError, RunnerError
 from passgate.records import Purpose, Recording, Run, RunHeader, Trial
+from passgate.running.packed import limit_for
 from passgate.running.recordings import RecordingFile, recordings_path
 from passgate.running.runfile import (
     Output,
@@ -18,6 +19,7 @@ from passgate.running.runfile import (
     replaced,
     stream_run,
 )
+from passgate.running.spool import clear_spools
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ class Journal:
         self.header = run.header
         self.trials = {(trial.task, trial.trial): trial for trial in run.trials}
         self._file = file
-        self._recordings = RecordingFile(recordings_path(path))
+        trials = (run.header.plan.trials or 1) * len(run.header.fingerprints.tasks)
+        self._recordings = RecordingFile(path, limit_for(trials))
 
     @property
     def run(self) -> Run:
@@ -38,7 +41,7 @@ class Journal:
     def add(self, trial: Trial, recording: Recording | None = None) -> None:
         try:
             if recording:
-                self._recordings.offer(recording)
+                self._recordings.add(recording)
             line = memoryview(line_of(trial))
             while line:
                 line = line[self._file.write(line) :]
@@ -49,9 +52,9 @@ class Journal:
             ) from error
         self.trials[trial.task, trial.trial] = trial.slim()
 
-    def mark_complete(self) -> None:
-        """The last step for a run whose header said that it was not."""
-        self.header = self.header.model_copy(update={"incomplete": None})
+    def mark(self, incomplete: str | None) -> None:
+        """The last step for a run: say why it cannot be relied on, or that it now can."""
+        self.header = self.header.model_copy(update={"incomplete": incomplete})
         with replaced(self.path, self.header, stream_run(self.path)[1]):
             pass
 
@@ -68,6 +71,7 @@ def open_journal(output: Output, header: RunHeader) -> Iterator[Journal]:
         with replaced(path, header, kept) as file:
             if not resuming:
                 recordings_path(path).unlink(missing_ok=True)
+                clear_spools(path)
             journal = Journal(path, file)
             if journal.trials:
                 log.info("Resuming: %d trials are already in %s.", len(journal.trials), path)
@@ -85,9 +89,15 @@ def _resumed(path: Path, header: RunHeader) -> tuple[RunHeader, Iterator[Trial]]
     }.items():
         if differs:
             raise InputError(path, f"cannot be resumed: it is {what}")
-    again = _to_run_again(read_run(path))
+    run = read_run(path)
+    if found.reused_from != header.reused_from and any(trial.reuse for trial in run.trials):
+        cause = "its trials reuse a baseline's replies, and this run would not reuse the same"
+        raise InputError(path, f"cannot be resumed: {cause}")
+    again = _to_run_again(run)
     kept = (trial for trial in trials if (trial.task, trial.trial) not in again)
-    return header.model_copy(update={"created": found.created}), kept
+    return header.model_copy(
+        update={"created": found.created, "unreusable": found.unreusable | header.unreusable}
+    ), kept
 
 
 def _to_run_again(run: Run) -> set[tuple[str, int]]:

@@ -1,6 +1,6 @@
 """Join the files of one measurement."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -27,10 +27,13 @@ def merge(parts: Sequence[Part]) -> tuple[RunHeader, Iterator[Trial]]:
     for part in parts:
         _require_same_run(part, first)
     _require_every_shard(parts)
+    baselines = {part.header.reused_from for part in parts}
     header = first.header.model_copy(
         update={
             "plan": first.header.plan.model_copy(update={"shard": None}),
             "created": min(filter(None, (part.header.created for part in parts)), default=None),
+            "reused_from": first.header.reused_from if len(baselines) == 1 else None,
+            "unreusable": dict(ChainMap(*(part.header.unreusable for part in parts))),
         }
     )
     return header, chain.from_iterable(map(_own_trials, parts))
@@ -81,10 +84,8 @@ def _pooled(parts: Sequence[Part]) -> tuple[RunHeader, Iterator[Trial]]:
     for part in parts:
         if part.path.resolve() in seen:
             raise InputError(part.path, "is repeated, and its trials would count twice")
-        if (part.header.imported_from, part.header.model) != (
-            first.header.imported_from,
-            first.header.model,
-        ):
+        ours, theirs = part.header, first.header
+        if (ours.imported_from, ours.model) != (theirs.imported_from, theirs.model):
             raise InputError(part.path, f"does not match {first.path}: another format or model")
         seen.add(part.path.resolve())
     tasks = dict.fromkeys(task for part in parts for task in part.header.plan.tasks)

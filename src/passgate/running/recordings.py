@@ -1,67 +1,76 @@
-"""The file of recordings that a refresh writes beside its run file."""
+"""The file of recordings that a refresh writes beside its run file: one line for each trial."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from passgate.host.files import MEGABYTE
 from passgate.records import Recording, Status
+from passgate.running import packed
+from passgate.running.packed import Packed
 from passgate.running.runfile import line_of, parse, read_lines
-
-RECORDING_LIMIT = 4 * MEGABYTE
-TOTAL_LIMIT = 25 * MEGABYTE
 
 
 def recordings_path(run_file: Path) -> Path:
     return run_file.with_name(f"{run_file.name}.recordings")
 
 
-def read_recordings(path: Path) -> Iterator[Recording]:
-    for line, data in read_lines(path) if path.exists() else ():
-        yield parse(Recording, path, line, data)
+def read_recordings(*paths: Path) -> list[Packed]:
+    """Of a trial that was run again after a kill, the last. Format 1 is packed as it is read."""
+    found: dict[tuple[str, int | None], Packed] = {}
+    setups: dict[str, str] = {}
+    for path in filter(Path.exists, paths):
+        for line, data in read_lines(path):
+            if data.get("format", 1) == 1:
+                each = Packed.of(parse(Recording, path, line, data))
+            else:
+                each = parse(Packed, path, line, data, packed.FORMAT)
+            setups[each.setup_id] = setups.get(each.setup_id) or each.setup
+            each = each.model_copy(update={"setup": setups[each.setup_id]})
+            earlier = found.get((each.task, each.trial))
+            if each.trial is not None or not earlier or worth(each) > worth(earlier):
+                found[each.task, each.trial] = each
+    return list(found.values())
 
 
-def best_recordings(recordings: Iterable[Recording]) -> dict[str, Recording]:
-    """One for each task, of a trial that passed if there is one."""
-    best: dict[str, Recording] = {}
-    for recording in recordings:
-        if _worth(recording) > _worth(best.get(recording.task)):
-            best[recording.task] = recording
-    return best
+def lines_of(recordings: Iterable[Packed], setups: set[str] | None = None) -> Iterator[bytes]:
+    """`setups` are those that the file holds already, and gains the new ones."""
+    setups = set() if setups is None else setups
+    for each in recordings:
+        yield line_of(each.model_copy(update={"setup": ""}) if each.setup_id in setups else each)
+        setups.add(each.setup_id)
 
 
-def within_limit(recordings: Iterable[Recording]) -> list[bytes]:
-    """Their lines, as many as fit: the largest are left out."""
-    lines, room = [], TOTAL_LIMIT
-    for line in sorted(map(line_of, recordings), key=len):
-        room -= len(line)
-        if room >= 0:
-            lines.append(line)
-    return lines
+def write_recordings(run_file: Path, recordings: Iterable[Packed]) -> None:
+    path = recordings_path(run_file)
+    partial = path.with_name(f".{path.name}")
+    with partial.open("wb") as file:
+        file.writelines(lines_of(recordings))
+    if partial.stat().st_size:
+        partial.replace(path)
+    else:
+        partial.unlink()
+        path.unlink(missing_ok=True)
+
+
+def worth(recording: Packed) -> tuple[bool, ...]:
+    """For a proof, which takes one recording of each task."""
+    status = recording.status
+    return (
+        status is not Status.ERROR,
+        status is Status.PASS,
+        not recording.cut,
+        not recording.maybe_setup,
+    )
 
 
 class RecordingFile:
-    """Keeps only what `best_recordings` could choose."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        found = best_recordings(read_recordings(path))
-        self._kept = {task: _worth(recording) for task, recording in found.items()}
-        if path.exists():
+    def __init__(self, run_file: Path, limit: int) -> None:
+        self._path = recordings_path(run_file)
+        self._limit = limit
+        self._setups: set[str] = set()
+        if self._path.exists():
             # Written again, so that nothing is appended to a line that a kill tore.
-            path.write_bytes(b"".join(map(line_of, found.values())))
+            write_recordings(run_file, read_recordings(self._path))
 
-    def offer(self, recording: Recording) -> None:
-        worth = _worth(recording)
-        if worth <= self._kept.get(recording.task, _worth(None)):
-            return
-        line = line_of(recording)
-        if len(line) <= RECORDING_LIMIT:
-            with self._path.open("ab") as file:
-                file.write(line)
-            self._kept[recording.task] = worth
-
-
-def _worth(recording: Recording | None) -> tuple[bool, ...]:
-    if recording is None or recording.status is Status.ERROR:
-        return ()
-    return recording.status is Status.PASS, not any(e.maybe_setup for e in recording.exchanges)
+    def add(self, recording: Recording) -> None:
+        with self._path.open("ab") as file:
+            file.writelines(lines_of([Packed.of(recording, self._limit)], self._setups))

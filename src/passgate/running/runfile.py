@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -58,13 +59,32 @@ def read_run(path: Path, *, examples: bool = False) -> Run:
 
 
 def collect(header: RunHeader, trials: Iterable[Trial], *, examples: bool = False) -> Run:
-    """Evidence is dropped, but with `examples` for each task's first trial of each status."""
-    seen: set[tuple[str, Status]] = set()
-    kept = []
+    """Evidence is dropped, but with `examples` for one trial of each status in each task.
+
+    That trial has the commonest reason of its kind, so a report can show the two together.
+    """
+    if not examples:
+        return Run(header, [trial.slim() for trial in trials])
+    kept: list[Trial] = []
+    places: dict[tuple[str, Status], int] = {}
+    reasons: dict[tuple[str, Status], Counter[str]] = defaultdict(Counter)
+
+    def fitness(trial: Trial) -> tuple[bool, int, str]:
+        """The lowest is the best example."""
+        reason = "".join(trial.reasons[:1])
+        return trial.evidence is None, -reasons[trial.task, trial.status][reason], reason
+
     for trial in trials:
         kind = (trial.task, trial.status)
-        kept.append(trial if examples and kind not in seen else trial.slim())
-        seen.add(kind)
+        reasons[kind]["".join(trial.reasons[:1])] += 1
+        held = places.get(kind)
+        if held is None or fitness(trial) < fitness(kept[held]):
+            if held is not None:
+                kept[held] = kept[held].slim()
+            places[kind] = len(kept)
+            kept.append(trial)
+        else:
+            kept.append(trial.slim())
     return Run(header, kept)
 
 
@@ -81,7 +101,7 @@ def stream_run(path: Path) -> tuple[RunHeader, Iterator[Trial]]:
 
 
 def _check_plan(plan: Plan, tasks: int, path: Path, line: int) -> None:
-    if max(tasks, 1) * (plan.trials or 1) > PLAN_LIMIT:
+    if max(tasks, 1) * (plan.trials or 1) + sum(map(abs, plan.more.values())) > PLAN_LIMIT:
         cause = f"plan.trials for every task is more than the {PLAN_LIMIT:,} trials of one run"
         raise InputError(path, cause, line)
     if plan.shard and not plan.shard.number <= plan.shard.of <= SHARD_LIMIT:
@@ -131,9 +151,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise unreadable(path, error) from error
 
 
-def parse(model: type[R], path: Path, line: int, data: dict[str, Any]) -> R:
-    if data.get("format", FORMAT) != FORMAT:
-        cause = f"it has format {data['format']!r}, and this passgate reads {FORMAT}; upgrade it"
+def parse(model: type[R], path: Path, line: int, data: dict[str, Any], known: int = FORMAT) -> R:
+    if data.get("format", known) != known:
+        cause = f"it has format {data['format']!r}, and this passgate reads {known}; upgrade it"
         raise InputError(path, cause, line)
     try:
         return model.model_validate(data)

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from passgate.host.keys import SHORTEST_KEY, redact_with_parts
-from passgate.records import Record
+from passgate.records import Exchange, Record
 from passgate.suite.agent_config import IN_HEADER
-from passgate.suite.suite import Project
+from passgate.suite.suite import Project, Suite
 
 DEPTH_LIMIT = 100
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
@@ -19,13 +19,14 @@ _SAME_IN_JSON = re.compile(r"[A-Za-z0-9_.-]+")
 R = TypeVar("R", bound=Record)
 
 
-def secrets_of(*projects: Project) -> list[str]:
-    """The keys that these projects' runs can meet, longest first."""
+def secrets_of(*owners: Project | Suite) -> list[str]:
+    """The keys that their runs can meet, longest first."""
     values = set()
-    for project in projects:
+    for owner in owners:
+        project, tasks = (owner.project, owner.tasks) if isinstance(owner, Suite) else (owner, {})
         config = project.config
-        names = {"GITHUB_TOKEN", *config.key_variables()}
-        names |= set(filter(_SECRET_NAME.search, config.agent.env))
+        given = set(config.agent.env).union(*(task.variables for task in tasks.values()))
+        names = {"GITHUB_TOKEN", *config.key_variables(), *filter(_SECRET_NAME.search, given)}
         for header, template in config.agent.headers.items():
             names |= set(IN_HEADER.findall(template) if _SECRET_NAME.search(header) else ())
         values |= {project.environ.get(name, "").strip() for name in names}
@@ -38,6 +39,12 @@ def scrub(record: R, secrets: Sequence[str] = ()) -> R:
         return record
     clean = _value(data, secrets, DEPTH_LIMIT)
     return record if clean == data else record.model_validate(clean)
+
+
+def scrub_exchange(exchange: Exchange, secrets: Sequence[str]) -> Exchange:
+    """A key in a reply may lie across the pieces of its stream, so those are not kept then."""
+    clean = scrub(exchange, secrets)
+    return clean if clean.reply == exchange.reply else clean.model_copy(update={"events": None})
 
 
 def _is_plainly_clean(data: Any, secrets: Sequence[str]) -> bool:

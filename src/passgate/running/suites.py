@@ -1,5 +1,6 @@
 """Open a suite, and describe a run of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,8 +14,9 @@ from passgate.records import ModelInfo, Plan, RunHeader, Source
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.config import Config
 from passgate.suite.endpoints import address_digest, model_choice
-from passgate.suite.fingerprints import fingerprints, task_fingerprints
+from passgate.suite.fingerprints import fingerprints, setup_fingerprints, task_fingerprints
 from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
+from passgate.suite.programs import agent_version
 from passgate.suite.suite import Project, Selection, Suite
 
 
@@ -40,10 +42,6 @@ def open_settings(config: Path, environ: Mapping[str, str]) -> Project:
     return load_project(config, environ)
 
 
-def suite_name(config: Path, environ: Mapping[str, str]) -> str:
-    return open_settings(config, environ).config.name
-
-
 def runnable(suite: Suite, source: Source) -> Suite:
     """The part of the suite that can be run from `source`."""
     if source is Source.LIVE:
@@ -63,6 +61,7 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
     project = suite.project
     model = suite.config.model if source is Source.LIVE and project.has_model else None
     in_effect = model_choice(model)
+    setups = setup_fingerprints(suite)
     return RunHeader(
         source=source,
         suite=suite.config.name,
@@ -76,12 +75,16 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
             key for key, value in project.configured.items() if in_effect.get(key, value) != value
         ],
         withheld=withheld_variables(project),
+        agent_version=agent_version(project),
         variant=suite.project.variant,
         left_out=task_fingerprints(replace(suite, tasks=suite.left_out)),
         constrained=any(task.constraints for task in suite.tasks.values()),
         plan=plan,
-        tasks=suite.infos(),
+        tasks={
+            t: info.model_copy(update={"setup": setups[t]}) for t, info in suite.infos().items()
+        },
         settings=suite.project.as_written.settings(),
+        masks=[re.escape(str(project.root)) + r"(?![\w-])", *suite.config.masks],
     )
 
 

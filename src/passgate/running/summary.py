@@ -1,7 +1,10 @@
 """Count a run's trials."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import groupby
 from statistics import fmean
 
 from passgate.records import (
@@ -20,8 +23,11 @@ from passgate.records import (
     Trial,
     Usage,
 )
-from passgate.stats.estimates import error_rate, figures
-from passgate.suite.config import GatePolicy
+from passgate.running.gauge import Gauge
+from passgate.running.savings import flip, savings
+from passgate.stats.estimates import error_rate, figures, touched_error_rate
+from passgate.stats.outcomes import Outcome, Outcomes
+from passgate.suite.config import Config, GatePolicy
 
 _MOST_UNSERVED = 10
 
@@ -41,13 +47,17 @@ def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummar
         splits=split_figures(counts, run.header, ks),
         tasks={task: _task(trials, counts[task]) for task, trials in _by_task(run).items()},
         trials=len(run.trials),
-        usage=Usage.total(
-            each for trial in run.trials for each in (trial.usage, trial.judge_usage)
-        ),
+        usage=Usage.total(each for trial in run.trials for each in trial.usages),
+        by_role={
+            role: Usage.total(trial.usages[place] for trial in run.trials)
+            for place, role in enumerate(("agent", "user", "judge"))
+        },
+        paid=Usage.total(trial.paid for trial in run.trials),
+        reuse=savings(run.header, run.trials),
         models=ModelUse.totals(use for trial in run.trials for use in trial.models),
         unserved=dict(_unserved(run).most_common(_MOST_UNSERVED)),
         seconds=sum(durations) if durations else None,
-        problems=_problems(run, totals, error_rate(counts), policy),
+        problems=_problems(run, totals, counts, policy),
     )
 
 
@@ -79,6 +89,7 @@ def _tally(trials: Sequence[Trial], missing: int) -> Tally:
     counted = Counter(trial.status for trial in trials if trial.purpose is not Purpose.RETEST)
     retests = Counter(trial.status for trial in trials if trial.purpose is Purpose.RETEST)
     retries = sum(trial.purpose is Purpose.RETRY for trial in trials)
+    touched = [trial for trial in _slots(trials) if trial.touched]
     return Tally(
         passed=counted[Status.PASS],
         failed=counted[Status.FAIL],
@@ -88,18 +99,52 @@ def _tally(trials: Sequence[Trial], missing: int) -> Tally:
         retests_passed=retests[Status.PASS],
         retests_failed=retests[Status.FAIL],
         retest_violations=sum(each.violated and each.purpose is Purpose.RETEST for each in trials),
+        touched=len(touched),
+        touched_errors=sum(not trial.graded for trial in touched),
     )
+
+
+def _slots(trials: Iterable[Trial]) -> list[Trial]:
+    """A task's trial of each round, or the last retry that took its place."""
+    slots: list[Trial] = []
+    for trial in sorted(trials, key=lambda trial: trial.trial):
+        if trial.purpose is Purpose.ROUND:
+            slots.append(trial)
+        elif trial.purpose is Purpose.RETRY:
+            slots[-1:] = [trial]
+    return slots
+
+
+def outcome(trial: Trial) -> Outcome | None:
+    if not trial.graded:
+        return None
+    return Outcome(trial.status is Status.PASS, not trial.violated, trial.reused)
+
+
+def with_values(counts: Mapping[str, Tally], run: Run, config: Config) -> dict[str, Tally]:
+    """For the tests of metrics."""
+    gauge, trials = Gauge(config, run.header), _by_task(run)
+    return {
+        task: tally.model_copy(update={"values": tuple(map(gauge, _slots(trials.get(task, ()))))})
+        for task, tally in counts.items()
+    }
+
+
+def outcomes(run: Run) -> Outcomes:
+    return {task: list(map(outcome, _slots(trials))) for task, trials in _by_task(run).items()}
 
 
 def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
     failures = [trial for trial in trials if trial.status is Status.FAIL]
     checks = [check for trial in trials for check in trial.checks]
     durations = [trial.duration for trial in trials if trial.duration is not None]
-    examples = {trial.status: trial for trial in reversed(trials) if trial.evidence}
+    reason = _commonest(trial.reasons[0] for trial in failures if trial.reasons)
+    examples = [trial for trial in trials if trial.evidence]
+    failing = [trial for trial in examples if trial.status is Status.FAIL]
     return TaskSummary(
         tally=tally,
         seconds=fmean(durations) if durations else None,
-        reason=_commonest(trial.reasons[0] for trial in failures if trial.reasons),
+        reason=reason,
         violation=_commonest(
             check.reason
             for check in checks
@@ -112,8 +157,10 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
         skipped=sorted(
             {f"{each.type}: {each.reason}" for each in checks if each.state is CheckState.SKIPPED}
         ),
-        passing=examples.get(Status.PASS),
-        failing=examples.get(Status.FAIL),
+        flip=flip(trials),
+        passing=next((trial for trial in examples if trial.status is Status.PASS), None),
+        failing=min(failing, key=lambda trial: trial.reasons[:1] != [reason], default=None),
+        trials=sorted(trials, key=lambda trial: trial.trial),
     )
 
 
@@ -123,14 +170,67 @@ def _commonest(texts: Iterable[str]) -> str | None:
     return min(counts, key=lambda text: (-counts[text], text), default=None)
 
 
-def _problems(run: Run, totals: Figures, errored: float, policy: GatePolicy) -> list[str]:
+def _problems(
+    run: Run, totals: Figures, counts: Mapping[str, Tally], policy: GatePolicy
+) -> list[str]:
     problems = [run.header.incomplete] if run.header.incomplete else []
-    if errored > policy.max_error_rate:
+    if error_rate(counts) > policy.max_error_rate:
         graded = totals.passed + totals.failed
         problems.append(
             f"Only {graded} of {graded + totals.errors} trials were graded; "
             f"gate.max_error_rate allows {policy.max_error_rate:.0%} to be errors."
         )
+    elif (rate := touched_error_rate(counts)) > policy.max_error_rate:
+        problems.append(
+            f"{rate:.0%} of the trials that needed the provider were not graded; "
+            f"gate.max_error_rate allows {policy.max_error_rate:.0%} to be errors."
+        )
     if totals.missing:
         problems.append(f"Planned trials that were never run: {totals.missing:,}.")
     return problems
+
+
+def summarize_imported(
+    header: RunHeader, trials: Iterable[Trial], policy: GatePolicy
+) -> RunSummary:
+    """What `summarize` gives, without keeping the trials. Each task's must come together.
+
+    Another tool's trials have no checks, retries or recordings, so running totals are enough.
+    """
+    tasks = dict.fromkeys(header.plan.tasks, TaskSummary(tally=Tally()))
+    shared_tally = cache(Tally)
+    usage: Usage | None = Usage()
+    seconds = array("d")
+    for task, group in groupby(trials, key=lambda trial: trial.task):
+        statuses: Counter[Status] = Counter()
+        reasons, errors, start = [], [], len(seconds)
+        for trial in group:
+            statuses[trial.status] += 1
+            usage = Usage.total([usage, trial.usage])
+            if trial.status is Status.FAIL:
+                reasons += trial.reasons[:1]
+            if trial.error:
+                errors.append(f"{trial.error.kind}: {trial.error.message}")
+            if trial.duration is not None:
+                seconds.append(trial.duration)
+        passed, failed, errored = (statuses[status] for status in Status)
+        tasks[task] = TaskSummary(
+            tally=shared_tally(passed=passed, failed=failed, errors=errored),
+            seconds=fmean(seconds[start:]) if len(seconds) > start else None,
+            reason=_commonest(reasons),
+            error=_commonest(errors),
+        )
+    counts = {task: each.tally for task, each in tasks.items()}
+    totals = figures(counts)
+    return RunSummary(
+        header=header,
+        figures=totals,
+        splits=split_figures(counts, header),
+        tasks=tasks,
+        trials=totals.passed + totals.failed + totals.errors,
+        usage=usage,
+        by_role={"agent": usage, "user": Usage(), "judge": Usage()},
+        paid=usage,
+        seconds=sum(seconds) if seconds else None,
+        problems=_problems(Run(header, []), totals, counts, policy),
+    )

@@ -1,10 +1,12 @@
 """A fresh folder for one trial, and what changed in it."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from passgate.errors import RunnerError
@@ -12,22 +14,34 @@ from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
 from passgate.host.files import LITTER, MEGABYTE, digest, walk
-from passgate.host.process import run_process
+from passgate.host.links import real
 from passgate.host.threads import in_thread
 from passgate.records import Change, FileChange
+from passgate.running.agent_code import agent_files
+from passgate.suite.agent_config import IN_HOME
+from passgate.suite.agent_files import AgentFiles
 from passgate.suite.suite import Project
 from passgate.suite.tasks import Task
 
 KEPT_TEXT_LIMIT = MEGABYTE
-"""How much of the agent's writes one trial's evidence keeps, over all files."""
+"""How much of the agent's writes one trial's evidence keeps, over all files. It keeps as much
+again of what those files held before."""
+PREPARED_TEXT_LIMIT = 8 * MEGABYTE
+"""How much of what `prepare` wrote is held during a trial, in case the agent changes it."""
 
 
 class Workspace:
     """The folder is made on first use. Many trials never touch a file, and need none."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, nested: bool = False) -> None:
+        self._nested = nested
         self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self.home: Path | None = None
+        self.litter: Collection[str] = ()
         self._before: dict[str, tuple[int, str]] = {}
+        self._fixture: Path | None = None
+        self._held: dict[str, str | None] = {}
+        """The text of files that are not as the fixture has them."""
 
     @cached_property
     def path(self) -> Path:
@@ -35,7 +49,11 @@ class Workspace:
             self._folder = tempfile.TemporaryDirectory("", "passgate-", ignore_cleanup_errors=True)
         except OSError as error:
             raise RunnerError(f"cannot make a workspace: {error.strerror}") from error
-        return Path(self._folder.name).resolve()
+        path = Path(self._folder.name).resolve()
+        if self._nested:
+            path /= path.name
+            path.mkdir()
+        return path
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -43,6 +61,28 @@ class Workspace:
     async def aclose(self) -> None:
         if self._folder:
             await uninterrupted(in_thread(self._folder.cleanup))
+
+    def make_home(self) -> None:
+        """With a /tmp for a sandbox. Both lie beside the workspace, and go with it."""
+        self.home = self.path.with_suffix(".home")
+        self.home.mkdir()
+        self.path.with_suffix(".tmp").mkdir()
+
+    def lay(self, files: AgentFiles) -> None:
+        """Over whatever a fixture has in their places."""
+        for place, (source, *more) in files.laid.items():
+            base = self.home if self.home and place.startswith(IN_HOME) else self.path
+            target = base / place.removeprefix(IN_HOME)
+            if place in files.yielding and os.path.lexists(target):
+                continue
+            if not real(target.parent).is_relative_to(base):
+                raise RunnerError(f"the path {place!r} leaves the workspace")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            if more:
+                target.write_bytes(b"\n\n".join(each.read_bytes() for each in (source, *more)))
+            else:
+                shutil.copy(source, target)
 
     def write(self, files: Mapping[str, str | None]) -> None:
         """None deletes."""
@@ -65,9 +105,43 @@ class Workspace:
         """The files whose bytes differ from those after `prepare`."""
         return await in_thread(self._changes) if self._folder else {}
 
-    async def remember(self) -> None:
+    async def originals(self, names: Collection[str]) -> dict[str, str]:
+        """What these files held before the agent ran, as far as that can still be had."""
+        return await in_thread(self._originals, names) if self._before and names else {}
+
+    async def remember(self, fixture: Path | None, task: Task) -> None:
+        self._fixture, self._held = fixture, dict(task.files)
         if self._folder:
             self._before = await in_thread(self._contents)
+            if task.prepare:
+                await in_thread(self._hold_prepared)
+
+    def _hold_prepared(self) -> None:
+        room = PREPARED_TEXT_LIMIT
+        for name, (size, _) in sorted(self._before.items(), key=lambda each: each[1]):
+            if size <= room and self._original(name, room) is None:
+                self._held[name] = _text(self.path / name, room)
+                room -= size
+
+    def _originals(self, names: Collection[str]) -> dict[str, str]:
+        found, room = {}, KEPT_TEXT_LIMIT
+        for name in names:
+            if (text := self._original(name, room)) is not None:
+                found[name] = text
+                room -= len(text)
+        return found
+
+    def _original(self, name: str, room: int) -> str | None:
+        if name not in self._before or self._before[name][0] > room:
+            return None
+        text = self._held.get(name)
+        if text is None and self._fixture:
+            with suppress(OSError):
+                text = _text(self._fixture / name, room)
+        if text is None:
+            return None
+        found = sha256(text.encode(errors="replace")).hexdigest()
+        return text if found == self._before[name][1] else None
 
     def _changes(self) -> dict[str, FileChange]:
         try:
@@ -95,20 +169,30 @@ class Workspace:
         return {name: (path.lstat().st_size, digest(path)) for name, path in self._files().items()}
 
     def _files(self) -> dict[str, Path]:
-        return dict(walk(self.path)) if self.path.is_dir() else {}
+        return dict(walk(self.path, {*LITTER, *self.litter})) if self.path.is_dir() else {}
 
 
 @asynccontextmanager
-async def open_workspace(project: Project, task: Task) -> AsyncIterator[Workspace]:
-    """The task's fixture, its files and its `prepare` step. Raises RunnerError."""
-    async with aclosing(Workspace()) as workspace:
+async def open_workspace(
+    project: Project, task: Task, agent: Project | None = None
+) -> AsyncIterator[Workspace]:
+    """The task's fixture, files and `prepare` step, and the agent's files. Raises RunnerError."""
+    agent = agent or project
+    known, has_home = agent.config.agent.known, agent.config.has_fresh_home
+    async with aclosing(Workspace(nested=has_home)) as workspace:
         try:
-            if task.workspace:
-                await in_thread(_copy, project.root / task.workspace, workspace.path)
+            workspace.litter = known.litter if known else ()
+            if has_home:
+                workspace.make_home()
+            fixture = project.root / task.workspace if task.workspace else None
+            if fixture:
+                await in_thread(_copy, fixture, workspace.path)
             workspace.write(task.files)
             if task.prepare:
                 await _prepare(project, task.prepare, workspace.path)
-            await workspace.remember()
+            if agent.config.agent.files or known:
+                await in_thread(workspace.lay, agent_files(agent))
+            await workspace.remember(fixture, task)
         except OSError as error:
             raise RunnerError(f"cannot set up the workspace: {error}") from error
         yield workspace
@@ -124,11 +208,11 @@ def _copy(fixture: Path, workspace: Path) -> None:
 
 
 async def _prepare(project: Project, command: list[str], workspace: Path) -> None:
-    finished = await run_process(
+    finished = await project.room(workspace).run(
         project.argv(command),
-        cwd=workspace,
-        env=child_environment(project.environ),
-        deadline=Deadline(project.config.run.timeout),
+        child_environment(project.environ),
+        Deadline(project.config.run.timeout),
+        needs=project.needs(command),
     )
     if not finished.ok:
         raise RunnerError(f"prepare {finished.ending()}: {finished.last_words()}".rstrip(": "))

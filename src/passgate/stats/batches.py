@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from passgate.errors import UsageError
 from passgate.records import Code, Finding, Purpose, Status, Tally
+from passgate.records.metrics import Values
+from passgate.stats.outcomes import Outcome
 
 ATTEMPTS = 4
 """At one trial, before it counts as ungraded."""
@@ -16,7 +18,7 @@ _STATUSES = {status.value: status for status in Status}
 
 
 @dataclass(slots=True)
-class Counts:
+class _RunningTally:
     passed: int = 0
     failed: int = 0
     errors: int = 0
@@ -24,6 +26,11 @@ class Counts:
     retests_passed: int = 0
     retests_failed: int = 0
     retest_violations: int = 0
+    touched: int = 0
+    touched_errors: int = 0
+    outcomes: list[Outcome | None] = field(default_factory=list)
+    values: list[Values] = field(default_factory=list)
+    """Both are of each round."""
 
 
 @lru_cache(maxsize=4096)
@@ -39,7 +46,7 @@ class Batches(ABC):
     """
 
     def __init__(self, tasks: Iterable[str]) -> None:
-        self._counts = {task: Counts() for task in tasks}
+        self._counts = {task: _RunningTally() for task in tasks}
         self._pending: dict[str, Purpose] = {}
         self._batch: dict[str, Purpose] = {}
         self._errors_in_a_row: Counter[str] = Counter()
@@ -64,8 +71,20 @@ class Batches(ABC):
             raise UsageError(f"task {task!r} is not in the current batch")
         return self._batch[task]
 
-    def record(self, task: str, outcome: str, *, violation: bool = False) -> None:
-        """Take one trial's outcome. `violation` says that it broke a hard constraint."""
+    def record(
+        self,
+        task: str,
+        outcome: str,
+        *,
+        violation: bool = False,
+        touched: bool | None = None,
+        values: Values | None = None,
+    ) -> None:
+        """Take one trial's outcome. `violation` says that it broke a hard constraint.
+
+        For a trial that started from a recording, `touched` says whether it went live.
+        `values` are its metrics.
+        """
         status = _STATUSES.get(outcome) if isinstance(outcome, str) else None
         if status is None:
             raise UsageError(f"an outcome is 'pass', 'fail' or 'error', not {outcome!r}")
@@ -78,16 +97,18 @@ class Batches(ABC):
         counts.violations += violation
         counts.retest_violations += violation and purpose is Purpose.RETEST
         if status is Status.ERROR:
-            self._note_error(task, purpose)
+            self._note_error(task, purpose, touched=bool(touched))
             return
         self._errors_in_a_row.pop(task, None)
         if purpose is Purpose.RETEST:
             counts.retests_passed += status is Status.PASS
             counts.retests_failed += status is Status.FAIL
-        elif status is Status.PASS:
-            counts.passed += 1
-        else:
-            counts.failed += 1
+            return
+        counts.passed += status is Status.PASS
+        counts.failed += status is Status.FAIL
+        counts.touched += bool(touched)
+        counts.outcomes.append(Outcome(status is Status.PASS, not violation, touched is False))
+        counts.values.append(values or {})
 
     def stop(self, reason: str, *, outage: bool = True) -> None:
         """Ask for nothing more. Trials of the current batch may still be recorded.
@@ -115,7 +136,7 @@ class Batches(ABC):
         self._pending = dict(self._batch)
         self._finished = not self._batch
 
-    def _note_error(self, task: str, purpose: Purpose) -> None:
+    def _note_error(self, task: str, purpose: Purpose, *, touched: bool) -> None:
         self._errors_in_a_row[task] += 1
         if self._errors_in_a_row[task] < ATTEMPTS:
             return
@@ -123,7 +144,12 @@ class Batches(ABC):
         if purpose is Purpose.RETEST:
             self._abandoned.add(task)
         else:
-            self._counts[task].errors += 1
+            counts = self._counts[task]
+            counts.errors += 1
+            counts.touched += touched
+            counts.touched_errors += touched
+            counts.outcomes.append(None)
+            counts.values.append({})
 
     def _require_end(self) -> None:
         self._advance()
@@ -147,5 +173,9 @@ class Batches(ABC):
                 retests_passed=counts.retests_passed,
                 retests_failed=counts.retests_failed,
                 retest_violations=counts.retest_violations,
+                touched=counts.touched,
+                touched_errors=counts.touched_errors,
             )
+            if any(counts.values):
+                tallies[task] = tallies[task].model_copy(update={"values": tuple(counts.values)})
         return tallies

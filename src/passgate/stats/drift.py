@@ -49,8 +49,8 @@ class DriftCheck(Batches):
     accused: list[str]
     """The tasks on which the blame rests."""
 
-    def __init__(self, weighed: Weighed, policy: GatePolicy) -> None:
-        rows = weighed.statistics.tasks
+    def __init__(self, weighed: Weighed, policy: GatePolicy, only: Collection[str] = ()) -> None:
+        rows = [row for row in weighed.statistics.tasks if not only or row.task in only]
         super().__init__(row.task for row in rows)
         self._baseline: Tallies = {row.task: row.baseline for row in rows}
         self._candidate: Tallies = {row.task: row.candidate for row in rows}
@@ -91,10 +91,16 @@ def drift_check(weighed: Weighed, policy: GatePolicy, fresh: Collection[str]) ->
     """None if nothing blocks, or if a drop rests on `fresh` trials of the base agent already."""
     blocks = {finding.code: finding.tasks for finding in weighed.blocks}
     checks: list[DriftCheck] = [
-        _DropCheck(weighed, policy, measure, blocks.get(tasks, []), suite in blocks)
+        DropCheck(weighed, policy, measure, blocks.get(tasks, []), suite in blocks)
         for measure, (tasks, suite) in _CODES.items()
         if tasks in blocks or suite in blocks
     ]
+    for each in weighed.blocks:
+        if each.code is Code.SLICE_DROPPED:
+            only = policy.slices[str(each.figures["name"])].tasks
+            checks.append(
+                DropCheck(weighed, policy, Measure.PASSES, [], suite_dropped=True, only=only)
+            )
     if Code.FIRST_VIOLATION in blocks:
         checks.insert(0, _FirstViolationCheck(weighed, policy))
     if not checks or any(set(check.accused) <= set(fresh) for check in checks):
@@ -129,7 +135,7 @@ class _FirstViolationCheck(DriftCheck):
         )
 
 
-class _DropCheck(DriftCheck):
+class DropCheck(DriftCheck):
     def __init__(
         self,
         weighed: Weighed,
@@ -137,33 +143,37 @@ class _DropCheck(DriftCheck):
         measure: Measure,
         broken: list[str],
         suite_dropped: bool,
+        only: Collection[str] = (),
     ) -> None:
-        super().__init__(weighed, policy)
+        """For a slice, `only` has its tasks, which take the place of the suite."""
+        super().__init__(weighed, policy, only)
         self._baseline, self._candidate = measure.of(self._baseline), measure.of(self._candidate)
-        self._measure = measure
-        self._broken = broken
-        self._suite_dropped = suite_dropped
+        self.measure = measure
+        self.broken = broken
+        self.suite_dropped = suite_dropped
         self._level = policy.alpha / 2
         self._most = max(MOST_TRIALS_OF_A_TASK, self._full)
         in_rounds = paired(self._baseline, self._candidate)
         self._drop = abs(fmean(pair.difference for pair in in_rounds.values()))
-        self._pairs = with_retests(in_rounds, self._candidate)
+        self.pairs = with_retests(in_rounds, self._candidate)
         self._retrying = False
-        self.accused = self._scope = broken
+        self.accused = self.scope = broken
         if suite_dropped:
-            self.accused = [task for task, pair in self._pairs.items() if pair.difference < 0]
+            self.accused = [task for task, pair in self.pairs.items() if pair.difference < 0]
             # Taking a task that never passed for one that still fails only favours the candidate.
-            self._scope = [
-                task for task, pair in self._pairs.items() if pair.base_passed or pair.passed
+            self.scope = [
+                task
+                for task, pair in self.pairs.items()
+                if pair.base_passed or pair.passed or weighed.pairing
             ]
 
     def fallen(self) -> list[str]:
-        base = self._measure.of(self._tallies())
-        pairs = {task: self._then_and_now(task, base) for task in self._scope}
+        base = self.measure.of(self._tallies())
+        pairs = {task: self._then_and_now(task, base) for task in self.scope}
         # A whole suite can drift by too little to show on any one task.
         widely = at_most(suite_p_value(profile_of(pairs)), self._level)
         singly = set(TaskTests(pairs).moved(self._policy.alpha))
-        singly.update(task for task in self._broken if self._fell(task, base))
+        singly.update(task for task in self.broken if self._fell(task, base))
         return [
             task
             for task in self.accused
@@ -171,10 +181,10 @@ class _DropCheck(DriftCheck):
         ]
 
     def _retried(self, base: Tallies) -> list[str]:
-        return self._scope if self._retrying else []
+        return self.scope if self._retrying else []
 
     def _wanted(self, base: Tallies) -> list[str]:
-        base = self._measure.of(base)
+        base = self.measure.of(base)
         tasks = None if self._retrying else self._screen(base)
         self._retrying = tasks is None
         return self._retrial(base) if tasks is None else tasks
@@ -183,31 +193,29 @@ class _DropCheck(DriftCheck):
         """The tasks to run next: none once the base agent is steady, and None if it may not be."""
         if untried := [task for task in self.accused if not base[task].graded]:
             return untried
-        if any(self._fell(task, base) for task in self._broken):
+        if any(self._fell(task, base) for task in self.broken):
             return None
-        if not self._suite_dropped:
-            tasks = [task for task in self._broken if not self._outdoes_candidate(task, base)]
+        if not self.suite_dropped:
+            tasks = [task for task in self.broken if not self._outdoes_candidate(task, base)]
         elif (evidence := self._log_odds_of_drift(base)) >= -log(self._level):
             return None
         elif evidence > log(self._level):
             tasks = self.accused
         else:
-            tasks = [task for task in self._broken if looks_broken(self._then_and_now(task, base))]
+            tasks = [task for task in self.broken if looks_broken(self._then_and_now(task, base))]
         return None if any(base[task].graded >= self._most for task in tasks) else tasks
 
     def _retrial(self, base: Tallies) -> list[str]:
-        reference = {**self._baseline, **{task: base[task] for task in self._scope}}
+        reference = {**self._baseline, **{task: base[task] for task in self.scope}}
         pairs = paired(reference, self._candidate)
-        done = min(base[task].graded for task in self._scope)
+        done = min(base[task].graded for task in self.scope)
         if done < SMALLEST_RETRIAL or (
-            self._suite_dropped
-            and done < self._full
-            and suite_p_value(profile_of(pairs)) < HOPELESS
+            self.suite_dropped and done < self._full and suite_p_value(profile_of(pairs)) < HOPELESS
         ):
-            return [task for task in self._scope if base[task].graded == done]
+            return [task for task in self.scope if base[task].graded == done]
         pairs = with_retests(pairs, self._candidate)
         convicted = broken_so_far(pairs, self._level)
-        return [task for task in self._broken if task not in convicted and self._open(pairs[task])]
+        return [task for task in self.broken if task not in convicted and self._open(pairs[task])]
 
     def _open(self, pair: Pair) -> bool:
         """Whether more trials of the base agent could help to convict the candidate on a task."""
@@ -217,17 +225,17 @@ class _DropCheck(DriftCheck):
         if left <= 0 or pair.base_rate < 0.5:
             return False
         best = Pair(pair.base_passed + left, pair.base_trials + left, pair.passed, pair.trials)
-        return at_most(running_p_value(best), self._level / len(self._pairs))
+        return at_most(running_p_value(best), self._level / len(self.pairs))
 
     def _then_and_now(self, task: str, base: Tallies) -> Pair:
-        return self._pairs[task]._replace(passed=base[task].passed, trials=base[task].graded)
+        return self.pairs[task]._replace(passed=base[task].passed, trials=base[task].graded)
 
     def _fell(self, task: str, base: Tallies) -> bool:
         return at_most(task_p_value(self._then_and_now(task, base)), self._level)
 
     def _outdoes_candidate(self, task: str, base: Tallies) -> bool:
         # Here the base agent's trials are the ones looked at repeatedly, so failures are counted.
-        pair, now = self._pairs[task], base[task]
+        pair, now = self.pairs[task], base[task]
         failures = Pair(pair.trials - pair.passed, pair.trials, now.failed, now.graded)
         return at_most(running_p_value(failures), self._policy.alpha / 10)
 
@@ -237,9 +245,9 @@ class _DropCheck(DriftCheck):
         The first is judged given the candidate's own trials, which allows for the way the tasks
         were picked.
         """
-        belief = Belief.fit(pair[:2] for pair in self._pairs.values())
+        belief = Belief.fit(pair[:2] for pair in self.pairs.values())
         drop = self._drop * ASSUMED_DRIFT
-        candidate = {task: self._pairs[task] for task in self.accused}
+        candidate = {task: self.pairs[task] for task in self.accused}
         alone = {task: self._then_and_now(task, base) for task in self.accused}
         both = {
             task: pair.plus(base[task].passed, base[task].failed)

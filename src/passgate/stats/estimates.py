@@ -33,7 +33,7 @@ def pass_at_k(passed: int, graded: int, k: int) -> float | None:
 
 def rate_interval(passed: int, graded: int) -> tuple[float, float]:
     """Wilson's 95% interval for one task's pass rate."""
-    return _wilson(passed / graded, graded) if graded else (0.0, 1.0)
+    return wilson(passed / graded, graded) if graded else (0.0, 1.0)
 
 
 def error_rate(tallies: Mapping[str, Tally]) -> float:
@@ -42,6 +42,16 @@ def error_rate(tallies: Mapping[str, Tally]) -> float:
     if not errors:
         return 0.0
     return errors / (errors + sum(tally.graded for tally in tallies.values()))
+
+
+def touched_error_rate(tallies: Mapping[str, Tally]) -> float:
+    """Among the trials that left their recordings. Reused ones would hide an outage."""
+    errors = sum(tally.touched_errors for tally in tallies.values())
+    return errors / sum(tally.touched for tally in tallies.values()) if errors else 0.0
+
+
+def has_outage(tallies: Mapping[str, Tally], max_error_rate: float) -> bool:
+    return max(error_rate(tallies), touched_error_rate(tallies)) > max_error_rate
 
 
 def usual_ks(trials: int) -> list[int]:
@@ -62,7 +72,7 @@ def figures(tallies: Mapping[str, Tally], ks: Sequence[int] = ()) -> Figures:
         tasks=len(tallies),
         graded_tasks=counts.total(),
         pass_rate=rate,
-        interval=None if rate is None else _wilson(rate, _effective_trials(counts)),
+        interval=None if rate is None else wilson(rate, _effective_trials(counts)),
         pass_at_k={str(k): _mean(pass_at_k, counts, k) for k in ks},
         pass_hat_k={str(k): _mean(pass_hat_k, counts, k) for k in ks},
     )
@@ -84,7 +94,7 @@ def _effective_trials(counts: Counter[tuple[int, int]]) -> float:
     return counts.total() ** 2 / fsum(tasks / graded for (_, graded), tasks in counts.items())
 
 
-def _wilson(rate: float, trials: float) -> tuple[float, float]:
+def wilson(rate: float, trials: float) -> tuple[float, float]:
     pull = _Z**2 / trials
     centre = (rate + pull / 2) / (1 + pull)
     margin = sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)

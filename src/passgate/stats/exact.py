@@ -21,7 +21,7 @@ from passgate.stats.pairs import Pair, Profile
 
 Floats = NDArray[np.float64]
 
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 _FINEST_GRID = 4096
 """Steps to the spread of the suite's score. It bounds the work when trial counts are unequal."""
 _FEW_TASKS = 8
@@ -32,7 +32,7 @@ _WINDOW = 9
 
 def at_most(p_value: float, level: float) -> bool:
     """`<=`, where a p-value such as 1/20 may have been rounded up."""
-    return p_value <= level * (1 + _ROUNDING)
+    return p_value <= level * (1 + ROUNDING)
 
 
 class Stratum(NamedTuple):

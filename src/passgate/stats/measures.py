@@ -23,6 +23,10 @@ class Measure(Enum):
         return {task: _keeping(tally) for task, tally in tallies.items()}
 
 
+_SLICES, _METRICS = 0.22, 0.15
+"""The parts of `alpha` for all slices together, and for all metrics."""
+
+
 class Share(NamedTuple):
     """The parts of `alpha` for one measure's suite test, and for all its task tests together."""
 
@@ -32,13 +36,21 @@ class Share(NamedTuple):
 
 def shares(policy: GatePolicy, *, baseline_violates: bool) -> dict[Measure, Share]:
     """The measures that are tested. Where the first violation blocks, a test could add nothing."""
-    alpha = policy.alpha
+    alpha = policy.alpha * (1 - _SLICES * bool(policy.slices) - _METRICS * bool(policy.metrics))
     if policy.constraints == "test" or (policy.constraints == "block" and baseline_violates):
         return {
             Measure.PASSES: Share(0.4 * alpha, 0.3 * alpha),
             Measure.CONSTRAINTS: Share(0.2 * alpha, 0.1 * alpha),
         }
     return {Measure.PASSES: Share(alpha / 2, alpha / 2)}
+
+
+def slice_level(policy: GatePolicy) -> float:
+    return policy.alpha * _SLICES / len(policy.slices)
+
+
+def metric_level(policy: GatePolicy) -> float:
+    return policy.alpha * _METRICS / len(policy.metrics)
 
 
 def violates(tallies: Tallies) -> bool:

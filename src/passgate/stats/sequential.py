@@ -1,10 +1,11 @@
 """The gate as a library: it runs only as many trials as its verdict needs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from operator import index
 
 from passgate.errors import UsageError
 from passgate.records import Code, Decision, Finding
+from passgate.records.metrics import Values
 from passgate.stats.batches import shared_tally
 from passgate.stats.rounds import Rounds
 from passgate.suite.config import GatePolicy
@@ -16,7 +17,8 @@ class SequentialGate(Rounds):
 
     `baseline` gives each task's passes and trials; a task with no trials is never asked for.
     `violated` gives, for each task, how many of those trials broke a hard constraint. If it only
-    names the tasks, any of their trials may have, so violations on them never block.
+    names the tasks, any of their trials may have, so violations on them never block. `values`
+    gives, for `policy.metrics`, each task's list of what `record` takes as `values`.
 
         gate = SequentialGate({"named": (10, 10), "arrow": (7, 10)})
         while batch := gate.next_batch():
@@ -31,6 +33,7 @@ class SequentialGate(Rounds):
         policy: GatePolicy | None = None,
         *,
         violated: Mapping[str, int] | Collection[str] = (),
+        values: Mapping[str, Sequence[Values]] | None = None,
     ) -> None:
         checked = checked_baseline(baseline)
         self._left_out = sorted(baseline.keys() - checked.keys())
@@ -39,6 +42,8 @@ class SequentialGate(Rounds):
             task: shared_tally(passed=passed, failed=trials - passed, violations=counts[task])
             for task, (passed, trials) in checked.items()
         }
+        for task in tallies.keys() & (values := values or {}):
+            tallies[task] = tallies[task].model_copy(update={"values": values[task]})
         super().__init__(tallies, policy or GatePolicy())
 
     def decision(self) -> Decision:

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import NamedTuple
 
 from passgate.records import Tally
 from passgate.stats.boundaries import look_levels
 from passgate.stats.exact import at_most, running_p_value, suite_p_value, task_p_value
+from passgate.stats.flips import Flips, sign_levels
 from passgate.stats.measures import Share
 from passgate.stats.pairs import Pair, Pairs, Profile, profile_of, with_retests
 from passgate.stats.tasktests import TaskTests, broken_so_far, can_be_convicted
@@ -31,6 +32,11 @@ class Drop(NamedTuple):
 class Tests(ABC):
     policy: GatePolicy
     share: Share
+    flips: Flips | None = field(default=None, kw_only=True)
+    """Where trials are paired, the suite test is the sign test of these."""
+
+    def suite_p_value(self, pairs: Pairs) -> float:
+        return self.flips.p_value if self.flips else suite_p_value(profile_of(pairs))
 
     @abstractmethod
     def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
@@ -62,7 +68,7 @@ class OneLook(Tests):
 
     def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
         tasks = TaskTests(pairs)
-        p_value = suite_p_value(profile_of(pairs))
+        p_value = self.suite_p_value(pairs)
         # With few trials the task tests cannot use their share, and the suite test inherits it.
         dropped = at_most(p_value, sum(self.share) - tasks.risk(self.share.tasks))
         if dropped or tasks.any_moved(self.share.tasks):
@@ -84,22 +90,24 @@ class RepeatedLooks(Tests):
 
     rounds: int
     """How many have been run."""
+    most_rounds: int
 
     def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
-        profile = profile_of(pairs)
         broken = broken_so_far(with_retests(pairs, candidate), self.share.tasks)
-        return Drop(suite_p_value(profile), self.suite_dropped(profile), broken)
+        return Drop(self.suite_p_value(pairs), self.suite_dropped(pairs), broken)
 
-    def suite_dropped(self, profile: Profile) -> bool:
-        return at_most(suite_p_value(profile), self.levels(profile)[self.rounds - 1])
+    def suite_dropped(self, pairs: Pairs) -> bool:
+        return at_most(self.suite_p_value(pairs), self.levels(profile_of(pairs))[self.rounds - 1])
 
     def levels(self, profile: Profile) -> tuple[float, ...]:
+        looks = max(self.rounds, self.most_rounds)
+        if self.flips:
+            return sign_levels(self.share.suite, looks)
         typical = profile.total() / sum(tasks / pair.base_trials for pair, tasks in profile.items())
-        looks = max(self.rounds, self.policy.max_rounds)
         return look_levels(self.share.suite, round(typical, 1), looks)
 
     def can_block(self, pairs: Pairs) -> bool:
-        return self.would_block(pairs, max(self.rounds, self.policy.max_rounds))
+        return self.would_block(pairs, max(self.rounds, self.most_rounds))
 
     def would_block(self, pairs: Pairs, rounds: int) -> bool:
         """Whether a candidate that failed every trial would be found out after `rounds`."""

@@ -5,6 +5,7 @@ from math import exp
 
 from passgate.stats.belief import Belief
 from passgate.stats.difference import estimate_difference
+from passgate.stats.flips import Flips
 from passgate.stats.pairs import Profile
 from passgate.stats.significance import RepeatedLooks
 
@@ -20,6 +21,7 @@ class Stop(StrEnum):
     NOTHING_TO_GAIN = "nothing-to-gain"
     """It is not, as in any small suite, but the rounds that are left would hardly find one."""
     LAST_ROUND = "last-round"
+    LAST_RECORDING = "last-recording"
 
 
 def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> Stop | None:
@@ -47,6 +49,15 @@ def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> St
     ):
         return Stop.NOTHING_TO_GAIN
     return None
+
+
+def reason_to_stop_paired(flips: Flips, looks: RepeatedLooks) -> Stop | None:
+    """Most trials are free here, so a drop of half the size is looked for."""
+    if flips.difference(looks.policy.alpha).possible_drop < looks.policy.detect / 2:
+        return Stop.RULED_OUT
+    if looks.rounds < looks.most_rounds:
+        return None
+    return Stop.LAST_ROUND if looks.rounds >= looks.policy.max_rounds else Stop.LAST_RECORDING
 
 
 def _doublings(drop: float) -> list[float]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from passgate.stats.exact import (
+    ROUNDING,
     Stratum,
     at_most,
     attainable_p_values,
@@ -43,12 +44,12 @@ class TaskTests:
 
     def flukes(self, p_value: float) -> float:
         """How many tasks are expected to reach `p_value` by luck alone."""
-        reached = np.searchsorted(self._attainable, p_value * (1 + 1e-9), side="right")
+        reached = np.searchsorted(self._attainable, p_value * (1 + ROUNDING), side="right")
         return float(self._flukes[reached - 1])
 
     def risk(self, level: float) -> float:
         """How much of `level` the tests can really use up."""
-        within = self._flukes[self._flukes <= level * (1 + 1e-9)]
+        within = self._flukes[self._flukes <= level * (1 + ROUNDING)]
         if not within.size:
             return 0.0
         # Tasks that tie are flagged together or not at all.

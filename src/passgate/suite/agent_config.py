@@ -1,8 +1,10 @@
 """The keys of `agent`."""
 
+import errno
 import re
 from enum import StrEnum
-from typing import Annotated, Any, Self, cast
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from passgate.host.links import real
 from passgate.suite.model_config import web_address
+from passgate.suite.presets import NAMES, Preset, preset
 from passgate.suite.strict import (
     Argv,
     Function,
@@ -21,11 +25,15 @@ from passgate.suite.strict import (
     Pattern,
     Strict,
     Variable,
+    inside_workspace,
     mistake_at,
+    root_of,
+    words,
 )
 from passgate.suite.suggestions import suggest
 
 BUILTIN_TOOLS = ("read_file", "write_file", "edit_file", "shell")
+IN_HOME = "~/"
 IN_HEADER = re.compile(r"\{env\.(\w+)\}")
 
 
@@ -33,7 +41,7 @@ def _tool(tool: str, info: ValidationInfo) -> str:
     if ":" not in tool and tool not in BUILTIN_TOOLS:
         hint = suggest(tool, BUILTIN_TOOLS)
         raise ValueError(f"unknown tool {tool!r} (your own are written file.py:name); {hint}")
-    root = (info.context or {}).get("root")
+    root = root_of(info)
     if ":" in tool and root and not (root / Function.parse(tool).file).is_file():
         raise ValueError(f"there is no file {Function.parse(tool).file!r}")
     return tool
@@ -69,6 +77,36 @@ def _header(name: str) -> str:
     return name
 
 
+def _preset(name: str) -> str:
+    if name not in NAMES:
+        raise ValueError(f"unknown preset {name!r}; {suggest(name, NAMES)}")
+    return name
+
+
+def _place(place: str) -> str:
+    lead = IN_HOME if place.startswith(IN_HOME) else ""
+    return lead + inside_workspace(place.removeprefix(lead))
+
+
+def _source(name: str, info: ValidationInfo) -> str:
+    root = root_of(info)
+    if PurePosixPath(name).is_absolute() or name.startswith("~"):
+        raise ValueError(f"{name!r} must be a path in the repository, from the config's folder")
+    if not root:
+        return name
+    try:
+        (root / name).stat()
+    except OSError as error:
+        if error.errno != errno.ENOENT:
+            raise ValueError(f"{name!r} cannot be used: {error.strerror}") from None
+        if not info.data.get("build"):
+            cause = f"there is no file or folder {name!r}; paths start at the config's folder"
+            raise ValueError(cause) from None
+    if real(root / name) == root:
+        raise ValueError(f"{name!r} holds the config and its tasks, which the agent must not see")
+    return name
+
+
 def _path(path: str) -> str:
     if not path.startswith(("/", "*")):
         raise ValueError(f"{path!r} is no path; it must start with a slash")
@@ -89,7 +127,7 @@ class AgentType(StrEnum):
 _OF_PROGRAMS = ("error_patterns", "reports_calls", "ignore_paths")
 _KEYS = {
     AgentType.BUILTIN: ("system", "tools", "max_turns"),
-    AgentType.COMMAND: ("command", *_OF_PROGRAMS),
+    AgentType.COMMAND: ("command", "preset", "args", *_OF_PROGRAMS),
     AgentType.FUNCTION: ("function", "start_timeout", *_OF_PROGRAMS),
     AgentType.HTTP: (
         *("url", "start", "ready", "body", "headers", "answer", "start_timeout"),
@@ -111,6 +149,21 @@ class AgentConfig(Strict):
     """Run without a shell; {root}, {workspace}, {prompt}, {model} and {base_url} are filled in."""
     build: Argv | None = None
     """Run once in {root} before any trial, and once in the base agent's copy."""
+    preset: (
+        Annotated[str, AfterValidator(_preset), Field(json_schema_extra={"enum": [*NAMES]})] | None
+    ) = None
+    """An off-the-shelf coding agent, in place of `type` and `command`."""
+    args: Annotated[list[Text], BeforeValidator(words, json_schema_input_type=list[Text] | str)] = (
+        Field(default_factory=list)
+    )
+    """Further flags for the preset's program."""
+    files: dict[
+        Annotated[str, AfterValidator(_place)], Annotated[str, AfterValidator(_source)] | None
+    ] = Field(default_factory=dict)
+    """For a place in the workspace, or under ~/ in the home, the file or folder to lay there.
+    null leaves out one that a preset would find."""
+    home: Literal["fresh", "shared"] | None = None
+    """By default, it is fresh with a preset, a sandbox or files in the home."""
     function: FunctionReference | None = None
     """file.py:name. It takes `prompt` or `messages`, and returns the answer."""
     start: Argv | None = None
@@ -143,6 +196,50 @@ class AgentConfig(Strict):
     """Globs of the files that define the agent."""
 
     @property
+    def known(self) -> Preset | None:
+        """The data of the preset that `preset` names."""
+        return preset(self.preset) if self.preset else None
+
+    @property
+    def argv(self) -> list[str]:
+        known = self.known
+        return [*known.command, *self.args, *known.last] if known else self.command or []
+
+    @property
+    def resuming_argv(self) -> list[str]:
+        """For the later turns of a conversation."""
+        known = self.known
+        return [*known.command, *self.args, *known.resume, *known.last] if known else self.argv
+
+    @property
+    def serves_many_trials(self) -> bool:
+        """In one process, so they can have no home or sandbox of their own."""
+        return self.type in (AgentType.FUNCTION, AgentType.HTTP)
+
+    @property
+    def needs_own_home(self) -> bool:
+        return bool(self.preset) or any(place.startswith(IN_HOME) for place in self.files)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _preset_is_a_command(cls, data: Any) -> Any:
+        is_preset = isinstance(data, dict) and data.get("preset")
+        return {"type": AgentType.COMMAND} | data if is_preset else data
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if self.preset and self.command:
+            raise mistake_at("command", "a preset has its own command; `args` adds flags to it")
+        if self.args and not self.preset:
+            raise mistake_at("args", "`args` is for a preset; write them into `command`")
+        if self.needs_own_home and self.home == "shared":
+            raise mistake_at("home", "a preset or a file under ~/ would write into a shared home")
+        if self.serves_many_trials and (self.needs_own_home or self.home == "fresh"):
+            cause = f"an agent with type: {self.type} serves many trials, so none has its own home"
+            raise mistake_at("home" if self.home else "files", cause)
+        return self
+
+    @property
     def is_builtin(self) -> bool:
         """Its model is passgate's to call, with no gateway between."""
         return self.type is AgentType.BUILTIN
@@ -158,7 +255,7 @@ class AgentConfig(Strict):
             types = [each for each, keys in _KEYS.items() if key in keys]
             if types and self.type not in types:
                 raise mistake_at(key, f"{key!r} is only for an agent with type: {', '.join(types)}")
-        if (needed := _NEEDED.get(self.type)) and not getattr(self, needed):
+        if (needed := _NEEDED.get(self.type)) and not (getattr(self, needed) or self.preset):
             raise ValueError(f"an agent with type: {self.type} needs a {needed}")
         names = [tool_name(tool) for tool in self.tools]
         if repeated := next((name for name in names if names.count(name) > 1), None):

@@ -1,12 +1,14 @@
 """The keys of `passgate.yaml`."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, model_validator
 
+from passgate.host.links import real
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.model_config import ModelConfig, ProviderConfig, Sdk, sdk_of
-from passgate.suite.strict import Pattern, Strict, mistake_at
+from passgate.suite.strict import Label, Pattern, Strict, Tolerance, mistake_at, root_of
 
 MAX_TRIALS = 100_000
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
@@ -31,6 +33,13 @@ class RunConfig(Strict):
     """Needs a known price for every model."""
 
 
+class Slice(Strict):
+    rounds: int = Field(default=10, ge=1, le=100)
+    """The fewest trials of each of its tasks."""
+    tasks: list[str] = Field(default_factory=list)
+    """Ids that belong to it beside those with its tag, for results that have no tags."""
+
+
 class GatePolicy(Strict):
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     """The most that a harmless change may risk being blocked."""
@@ -44,6 +53,18 @@ class GatePolicy(Strict):
     `block`, the first one also blocks if the baseline has none."""
     drift: bool = True
     """Before blocking, run the base commit's agent to see whether it fell too."""
+    metrics: dict[Label, Tolerance] = Field(default_factory=dict)
+    """How much worse cost, tokens, seconds, tool_calls or a check's score may get."""
+    slices: dict[Label, Slice] = Field(default_factory=dict)
+    """Tags whose tasks have a test of their own."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    def fixed_rounds(self) -> dict[str, int]:
+        """For each task of a slice. No result may decide how many trials a slice's test sees."""
+        slices = sorted(self.slices.values(), key=lambda each: each.rounds)
+        return {task: max(each.rounds, self.max_rounds) for each in slices for task in each.tasks}
 
 
 class BaselineConfig(Strict):
@@ -60,6 +81,26 @@ class ReplayConfig(Strict):
     """Volatile text, such as dates, that must not make a request differ from its recording."""
 
 
+def _readable(name: str, info: ValidationInfo) -> str:
+    if "\0" in name:
+        raise ValueError(f"{name!r} is no path")
+    try:
+        path = Path(name).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{name!r} starts at the home of a user who does not exist") from None
+    root = root_of(info)
+    if root and root.is_relative_to(real(root / path)):
+        raise ValueError(f"{name!r} holds the config and its tasks, which the agent must not see")
+    return name
+
+
+class SandboxConfig(Strict):
+    read: list[Annotated[str, AfterValidator(_readable)]] = Field(default_factory=list)
+    """Further files and folders that are shown, read-only, at their own paths."""
+    network: bool = False
+    """Otherwise the gateway is all that can be reached."""
+
+
 class Config(Strict):
     name: Name = "default"
     """Keeps several suites in one repository apart."""
@@ -73,11 +114,39 @@ class Config(Strict):
     """Further upstreams, each with its own key."""
     judge: ModelConfig | None = None
     """Without `api` and `base_url`, it takes its missing keys from `model`."""
+    user: ModelConfig | None = None
+    """Plays the user of a conversation. It takes the keys of `judge`, and has the same defaults."""
     variants: dict[Name, Variant] = Field(default_factory=dict)
     run: RunConfig = Field(default_factory=RunConfig)
     gate: GatePolicy = Field(default_factory=GatePolicy)
     baseline: BaselineConfig = Field(default_factory=BaselineConfig)
     replay: ReplayConfig = Field(default_factory=ReplayConfig)
+    reuse: bool = True
+    """Gates and refreshes take the baseline's replies for as long as the agent asks the same."""
+
+    sandbox: SandboxConfig | None = None
+    """`sandbox: {}` runs each trial's processes under bubblewrap."""
+
+    @property
+    def has_fresh_home(self) -> bool:
+        return bool(self.sandbox) or self.agent.needs_own_home or self.agent.home == "fresh"
+
+    @property
+    def masks(self) -> list[str]:
+        return [*(self.agent.known.masks if self.agent.known else ()), *self.replay.mask]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sandbox_has_a_value(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("sandbox", {}) in (None, True, False):
+            raise mistake_at("sandbox", "write `sandbox: {}` to turn it on, or leave the key out")
+        return data
+
+    @model_validator(mode="after")
+    def _sandbox_covers_the_agent(self) -> Self:
+        if cause := self.sandbox and why_uncovered(self.agent):
+            raise mistake_at("sandbox", cause)
+        return self
 
     @model_validator(mode="after")
     def _providers_are_complete(self) -> Self:
@@ -97,14 +166,12 @@ class Config(Strict):
 
     def params(self) -> dict[str | None, dict[str, JsonValue]]:
         """Those of each of `providers` by its name, and those of `model` under None."""
-        found: dict[str | None, dict[str, JsonValue]] = {
-            None: self.model.params if self.model else {}
-        }
-        return found | {name: provider.params for name, provider in self.providers.items()}
+        upstreams = [(None, self.model), *self.providers.items()]
+        return {name: upstream.params if upstream else {} for name, upstream in upstreams}
 
     def key_variables(self) -> list[str]:
         """The variables that hold the real keys."""
-        models = [model or ModelConfig() for model in (self.model, self.judge)]
+        models = [model or ModelConfig() for model in (self.model, self.judge, self.user)]
         names = [each.api_key_env for each in models]
         return names + [each.api_key_env for each in self.providers.values() if each.api_key_env]
 
@@ -117,4 +184,14 @@ class Config(Strict):
             for key, value in keys.items()
         }
         del flat["run.trials"], flat["run.concurrency"]
-        return flat | {"name": self.name, "agent.watch": self.agent.watch}
+        flat["sandbox"] = self.sandbox and self.sandbox.model_dump(mode="json")
+        return flat | {"name": self.name, "reuse": self.reuse, "agent.watch": self.agent.watch}
+
+
+def why_uncovered(agent: AgentConfig) -> str | None:
+    """Why a sandbox cannot hold this agent, if it cannot."""
+    if agent.serves_many_trials:
+        return f"it cannot cover an agent with type: {agent.type}, which serves many trials"
+    if agent.is_builtin and any(":" in tool for tool in agent.tools):
+        return "it cannot cover Python tools, whose workers serve many trials"
+    return "a sandbox has a home of its own" if agent.home == "shared" else None

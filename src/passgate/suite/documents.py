@@ -1,7 +1,7 @@
 """Read a YAML file, and report a mistake in it at its line."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,8 +17,12 @@ from passgate.suite import yaml_core
 FILE_LIMIT = 5 * MEGABYTE
 
 Place = Sequence[str | int]
+Blame = Callable[[Place, str], InputError]
+"""Makes the error for a cause at a place within some data, such as one task."""
 Model = TypeVar("Model", bound=BaseModel)
 
+_UNION_TAGS = ("[one]", "[each]")
+"""pydantic puts these in an error's place, and they are no keys of the file."""
 _HINTS = {
     r"(?m)(^ *|[:-])\xa0": "a no-break space stands where a space should",
     r"(?m)^ *\t|\t$|[:-]\t": "YAML takes spaces here, not tabs",
@@ -44,13 +48,7 @@ class Document:
         self, model: type[Model], data: Any, place: Place, context: Mapping[str, Any]
     ) -> Model:
         """Validate `data`, which stands at `place` in this file."""
-        try:
-            return model.model_validate(data, context=context)
-        except ValidationError as error:
-            inner, cause = explain(error)
-            raise self.mistake([*place, *inner], cause) from error
-        except OSError as error:
-            raise self.mistake(place, f"a path cannot be used: {error.strerror}") from error
+        return validated(model, data, context, lambda at, cause: self.mistake([*place, *at], cause))
 
     def line(self, place: Place) -> int:
         """The line of the deepest part of `place` that the file has."""
@@ -60,8 +58,13 @@ class Document:
         return line
 
 
-_UNION_TAGS = ("[one]", "[each]")
-"""pydantic puts these in an error's place, and they are no keys of the file."""
+def validated(model: type[Model], data: Any, context: Mapping[str, Any], blame: Blame) -> Model:
+    try:
+        return model.model_validate(data, context=context)
+    except ValidationError as error:
+        raise blame(*explain(error)) from error
+    except OSError as error:
+        raise blame([], f"a path cannot be used: {error.strerror}") from error
 
 
 def _parse(path: Path) -> list[yaml_core.Node]:

@@ -53,7 +53,7 @@ class Endpoint:
 def endpoint(
     model: ModelConfig | None, environ: Mapping[str, str], role: str, *, named: bool = True
 ) -> Endpoint:
-    """Raises UsageError for whatever is missing. `role` is the config key: model or judge."""
+    """Raises UsageError for whatever is missing. `role` is the config key, such as `judge`."""
     model = model or ModelConfig()
     key = _key(model.api_key_env, environ)
     if named and not model.name:
@@ -98,7 +98,11 @@ def service_endpoints(config: Config, environ: Mapping[str, str]) -> list[Endpoi
 
 def _provider(name: str, provider: ProviderConfig, environ: Mapping[str, str]) -> Endpoint:
     key = _key(provider.api_key_env, environ) if provider.api_key_env else ""
-    return Endpoint(provider, None, provider.base_url or _OWN_URLS[Sdk(name)], key, name)
+    return Endpoint(provider, None, provider_address(name, provider), key, name)
+
+
+def provider_address(name: str, provider: ProviderConfig) -> str:
+    return provider.base_url or _OWN_URLS[Sdk(name)]
 
 
 def _key(variable: str, environ: Mapping[str, str]) -> str:
@@ -111,10 +115,10 @@ def _key(variable: str, environ: Mapping[str, str]) -> str:
 
 
 def address_of(model: ModelConfig | None) -> str | None:
+    if model is None:
+        return None
     # So many servers speak Chat Completions that it says nothing about the address.
-    if model is None or model.base_url or model.api is Api.OPENAI_CHAT:
-        return model.base_url if model else None
-    return _OWN_URLS[model.api.sdk]
+    return model.base_url or (None if model.api is Api.OPENAI_CHAT else _OWN_URLS[model.api.sdk])
 
 
 def address_digest(model: ModelConfig | None) -> str | None:
@@ -149,11 +153,11 @@ def model_overrides(environ: Mapping[str, str]) -> dict[str, Any]:
     return overrides
 
 
-def settle_judge(judge: ModelConfig | None, model: ModelConfig | None) -> ModelConfig | None:
-    """A judge with no address of its own is served by the agent's provider."""
-    written = {key: getattr(judge, key) for key in judge.model_fields_set} if judge else {}
+def settle_role(role: ModelConfig | None, model: ModelConfig | None) -> ModelConfig | None:
+    """A judge or a user with no address of its own is served by the agent's provider."""
+    written = {key: getattr(role, key) for key in role.model_fields_set} if role else {}
     if model is None or written.keys() & {"api", "base_url"}:
-        return judge
+        return role
     if written.get("name", model.name) != model.name:
         written = {"params": {}, "price": None} | written
     return model.model_copy(update=written)

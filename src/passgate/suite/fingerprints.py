@@ -9,10 +9,15 @@ from typing import Any
 
 from passgate.host.files import digest, digest_tree
 from passgate.records import Fingerprints
+from passgate.suite.config import Config
 from passgate.suite.model_config import ModelConfig
+from passgate.suite.programs import agent_version
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
 from passgate.suite.watching import watched_files
+
+_RUN_AS = {"command", "last", "set", "settings"}
+"""The keys of a preset that change what its agent does."""
 
 
 def fingerprints(suite: Suite) -> Fingerprints:
@@ -26,13 +31,26 @@ def suite_fingerprint(tasks: Mapping[str, str]) -> str:
 
 def task_fingerprints(suite: Suite) -> dict[str, str]:
     """Of what is asked and how it is graded; not of scripts, samples, tags or budgets."""
+    content = _contents(suite)
+    return {task.id: _task(task, suite.config, content) for task in suite.tasks.values()}
 
+
+def setup_fingerprints(suite: Suite) -> dict[str, str]:
+    """Of what is asked alone."""
+    content = _contents(suite)
+    return {
+        task.id: _hash([_setup(task, suite.config, content), [*map(content, _preparers(task))]])
+        for task in suite.tasks.values()
+    }
+
+
+def _contents(suite: Suite) -> Callable[[str], str]:
     @cache
     def content(name: str) -> str:
         path = (suite.root / name).resolve()
         return _hash(digest_tree(path)) if path.is_dir() else digest(path)
 
-    return {task.id: _task(task, suite.config.judge, content) for task in suite.tasks.values()}
+    return content
 
 
 def agent_fingerprint(suite: Suite) -> str:
@@ -45,8 +63,15 @@ def agent_fingerprint(suite: Suite) -> str:
         )
         for name, provider in config.providers.items()
     }
+    known, sandbox = config.agent.known, config.sandbox
+    later_keys = {
+        "providers": providers,
+        "preset": known
+        and [agent_version(suite.project), known.model_dump(mode="json", include=_RUN_AS)],
+        "sandbox": sandbox and [sandbox.model_dump(mode="json", exclude_defaults=True)],
+    }
     return _hash(
-        ({"providers": providers} if providers else {})
+        {key: value for key, value in later_keys.items() if value}
         | {
             "agent": agent,
             "model": _model(config.model),
@@ -56,31 +81,51 @@ def agent_fingerprint(suite: Suite) -> str:
     )
 
 
-def _task(task: Task, judge: ModelConfig | None, content: Callable[[str], str]) -> str:
+def _task(task: Task, config: Config, content: Callable[[str], str]) -> str:
     # Defaults are left out, so that a release that adds a key does not change every task.
     checks = [
         [aspect, check.type, check.model_dump(mode="json", exclude_defaults=True)]
         for aspect, check in task.checks()
     ]
     return _hash(
-        {
+        _setup(task, config, content)
+        | {
+            "checks": checks,
+            "sources": [content(name) for name in task_sources(task)],
+            "judge": _model(config.judge) if task.uses_judge else None,
+        }
+    )
+
+
+def _setup(task: Task, config: Config, content: Callable[[str], str]) -> dict[str, Any]:
+    later_keys = task.model_dump(include={"history", "turns", "user"}, exclude_defaults=True)
+    return (
+        later_keys
+        | ({"user model": _model(config.user)} if task.user else {})
+        | {
             "prompt": task.prompt,
             "tools": task.tools,
             "workspace": task.workspace and content(task.workspace),
             "files": task.files,
             "prepare": task.prepare,
-            "checks": checks,
-            "sources": [content(name) for name in _sources(task)],
-            "judge": _model(judge) if task.uses_judge else None,
         }
     )
 
 
-def _sources(task: Task) -> Iterable[str]:
+def task_sources(task: Task) -> Iterable[str]:
+    of_checks = (name for _, check in task.checks() for name in check.sources())
+    return [*_preparers(task), *filter(_is_name, of_checks)]
+
+
+def _preparers(task: Task) -> list[str]:
+    """As stored fingerprints read them: the rest of the word is taken as the path."""
     named = (word.partition("{root}/")[2] for word in task.prepare or [])
-    yield from (name for name in named if Path(name).suffix)
-    for _, check in task.checks():
-        yield from check.sources()
+    return [name for name in named if Path(name).suffix and _is_name(name)]
+
+
+def _is_name(text: str) -> bool:
+    """The rest of a shell script can be too long to be looked up as one."""
+    return max(map(len, text.encode().split(b"/"))) < 256 and len(text) < 4096
 
 
 def _model(model: ModelConfig | None) -> Any:

@@ -1,18 +1,19 @@
 """Load `passgate.yaml` and the tasks that it points to."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from passgate.errors import InputError, UsageError
-from passgate.host.files import unreadable, walk
-from passgate.suite.agent_config import AgentConfig, tool_name
-from passgate.suite.config import Config
-from passgate.suite.documents import Document, Place, explain
-from passgate.suite.endpoints import model_choice, model_overrides, settle_judge
+from passgate.errors import HoldoutError, InputError, UsageError
+from passgate.host.files import read_text, unreadable, walk
+from passgate.records.metrics import SPENDING
+from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
+from passgate.suite.config import Config, why_uncovered
+from passgate.suite.documents import FILE_LIMIT, Blame, Document, Place, validated
+from passgate.suite.endpoints import model_choice, model_overrides, settle_role
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.suggestions import suggest
 from passgate.suite.suite import Project, Suite
@@ -21,9 +22,7 @@ from passgate.suite.templates import TaskTemplate
 
 DEFAULT_CONFIG = Path("passgate.yaml")
 TASK_LIMIT = 20_000
-
-Blame = Callable[[Place, str], InputError]
-"""Makes the error for a cause at a place within one task."""
+_HOLDOUT = re.compile(r"h[eo]ld.?out", re.IGNORECASE)
 
 
 def load_project(path: Path, environ: Mapping[str, str], variant: str | None = None) -> Project:
@@ -33,11 +32,12 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     root = path.parent.resolve()
     context = {"root": root}
     config = document.validate(Config, document.data, [], context)
-    model, configured = config.model, model_choice(config.model)
+    model, configured = _with_defaults(config.model, config.agent), model_choice(config.model)
     if overrides := model_overrides(environ):
         model = (model or ModelConfig()).model_copy(update=overrides)
-    # The judge is settled first, so that a variant's model is graded by the same one.
-    config = config.model_copy(update={"model": model, "judge": settle_judge(config.judge, model)})
+    # These are settled first, so that a variant's model meets the same judge and user.
+    roles = {role: settle_role(getattr(config, role), model) for role in ("judge", "user")}
+    config = config.model_copy(update={"model": model} | roles)
     variants = {name: _with_variant(config, name, document, context) for name in config.variants}
     if variant is not None and variant not in variants:
         raise UsageError(f"{path} has no variant {variant!r}; {suggest(variant, variants)}")
@@ -45,17 +45,29 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     return Project(path, root, chosen, environ, variant, configured=configured)
 
 
+def _with_defaults(model: ModelConfig | None, agent: AgentConfig) -> ModelConfig | None:
+    """A preset is always behind the gateway, and has a usual provider and model."""
+    if not agent.known:
+        return model
+    written = model.model_dump(exclude_unset=True) if model else {}
+    usual = agent.known.model.model_dump(exclude_unset=True)
+    return ModelConfig.model_validate(usual | written)
+
+
 def _with_variant(
     config: Config, name: str, document: Document, context: Mapping[str, Any]
 ) -> Config:
     variant = config.variants[name]
     same_type = variant.agent.get("type", config.agent.type) == config.agent.type
+    same_type &= not variant.agent.keys() & {"command" if config.agent.preset else "preset"}
     kept = config.agent.model_dump(
-        exclude_unset=True, include=None if same_type else {"env", "set", "build", "watch"}
+        exclude_unset=True, include=None if same_type else {"env", "set", "build", "watch", "files"}
     )
     place = ["variants", name]
     agent = document.validate(AgentConfig, kept | variant.agent, [*place, "agent"], context)
-    model = config.model
+    if cause := config.sandbox and why_uncovered(agent):
+        raise document.mistake([*place, "agent"], f"the sandbox applies here too, and {cause}")
+    model = _with_defaults(config.model, agent)
     if variant.model:
         merged = (model.model_dump(exclude_unset=True) if model else {}) | variant.model
         model = document.validate(ModelConfig, merged, [*place, "model"], context)
@@ -72,8 +84,8 @@ def load_suite(project: Project, checks: CheckTypes) -> Suite:
     tasks: dict[str, Task] = {}
     blames: dict[str, Blame] = {}
     for path in paths:
-        for data, blame in _task_data(Document(path), project, task_files):
-            task = _task(data, context, blame)
+        for data, blame in _task_data(path, project, task_files):
+            task = validated(Task, data, context, blame)
             if task.id in tasks:
                 first = blames[task.id](["id"], "")
                 where = f"{first.path}:{first.line}"
@@ -81,10 +93,12 @@ def load_suite(project: Project, checks: CheckTypes) -> Suite:
             if len(tasks) == TASK_LIMIT:
                 raise blame([], f"a suite can have at most {TASK_LIMIT:,} tasks")
             _check_tools(task, project, blame)
+            _check_conversation(task, project.config.agent, blame)
             tasks[task.id], blames[task.id] = task, blame
     if not tasks:
         raise InputError(folder, "no task selected: the folder holds no task in a .yaml file")
-    return Suite(project, tasks, frozenset(task_files))
+    _check_gate(tasks, project)
+    return Suite(project, tasks, frozenset(task_files), tuple(tasks.values()))
 
 
 def _task_paths(folder: Path, project: Project) -> list[Path]:
@@ -102,46 +116,58 @@ def _task_paths(folder: Path, project: Project) -> list[Path]:
     ]
 
 
-def _task(data: Any, context: Mapping[str, Any], blame: Blame) -> Task:
-    try:
-        return Task.model_validate(data, context=context)
-    except ValidationError as error:
-        raise blame(*explain(error)) from error
-    except OSError as error:
-        raise blame([], f"a path cannot be used: {error.strerror}") from error
-
-
-def _task_data(
-    document: Document, project: Project, task_files: set[Path]
-) -> Iterator[tuple[Any, Blame]]:
-    data = document.data
+def _task_data(path: Path, project: Project, task_files: set[Path]) -> Iterator[tuple[Any, Blame]]:
+    with _held_out_if(lambda: _HOLDOUT.search(read_text(path, FILE_LIMIT))):
+        document = Document(path)
+    if (data := document.data) is None:
+        return
     entries: list[tuple[Place, Any]] = (
         [([index], entry) for index, entry in enumerate(data)]
         if isinstance(data, list)
         else [([], data)]
     )
-    for place, entry in entries if data is not None else []:
+    for place, entry in entries:
         if not (isinstance(entry, dict) and entry.keys() & {"rows", "template"}):
-            yield entry, partial(_blame_entry, document, place)
+            yield entry, partial(_blame_entry, document, place, entry)
             continue
-        template = document.validate(TaskTemplate, entry, place, {})
+        with _held_out_if(partial(_may_be_held_out, entry)):
+            template = document.validate(TaskTemplate, entry, place, {})
         rows = project.path.parent / template.rows
         if not rows.is_file():
             raise document.mistake([*place, "rows"], f"there is no file {template.rows!r}")
         task_files.add(rows.resolve())
         for line, filled in template.expand(rows):
-            yield filled, partial(_blame_row, document, [*place, "template"], rows, line)
+            yield filled, partial(_blame_row, document, [*place, "template"], filled, rows, line)
 
 
-def _blame_entry(document: Document, entry: Place, place: Place, cause: str) -> InputError:
-    return document.mistake([*entry, *place], cause)
+def _may_be_held_out(data: Any) -> bool:
+    """The mistake can be in `split` itself, so any mention counts."""
+    return bool(_HOLDOUT.search(str(data)))
+
+
+@contextmanager
+def _held_out_if(test: Callable[[], object]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if test():
+            raise HoldoutError(error.path, error.cause, error.line) from error
+        raise
+
+
+def _blame_entry(
+    document: Document, entry: Place, data: Any, place: Place, cause: str
+) -> InputError:
+    kind = HoldoutError if _may_be_held_out(data) else InputError
+    return kind(document.path, cause, document.line([*entry, *place]))
 
 
 def _blame_row(
-    document: Document, template: Place, rows: Path, line: int, place: Place, cause: str
+    document: Document, template: Place, data: Any, rows: Path, line: int, place: Place, cause: str
 ) -> InputError:
+    kind = HoldoutError if _may_be_held_out(data) else InputError
     where = f"{document.path}:{document.line([*template, *place])}"
-    return InputError(rows, f"{cause} (through the template at {where})", line)
+    return kind(rows, f"{cause} (through the template at {where})", line)
 
 
 def _check_tools(task: Task, project: Project, blame: Blame) -> None:
@@ -153,3 +179,31 @@ def _check_tools(task: Task, project: Project, blame: Blame) -> None:
     for index, name in enumerate(task.tools or []):
         if name not in known:
             raise blame(["tools", index], f"the agent has no tool {name!r}; {suggest(name, known)}")
+
+
+def _check_conversation(task: Task, agent: AgentConfig, blame: Blame) -> None:
+    if agent.type is not AgentType.HTTP or "{messages}" in str(agent.body):
+        return
+    if task.history:
+        raise blame(["history"], 'the service would not get it: agent.body needs "{messages}"')
+    if task.is_conversation and "{session}" not in str([agent.url, agent.body, agent.headers]):
+        cause = 'the service could not follow a conversation: send it "{messages}" or "{session}"'
+        raise blame(["turns" if task.turns else "user"], cause)
+
+
+def _check_gate(tasks: Mapping[str, Task], project: Project) -> None:
+    """A misspelt name would leave unguarded what it was meant to guard."""
+    gate = project.as_written.gate
+    scores = {check.score for task in tasks.values() for _, check in task.checks() if check.score}
+    tags = {tag for task in tasks.values() for tag in task.tags}
+    if name := min(gate.metrics.keys() - scores - set(SPENDING), default=None):
+        cause = f"no check has score: {name}; {suggest(name, [*SPENDING, *scores])}"
+        raise Document(project.path).mistake(["gate", "metrics", name], cause)
+    for name, part in gate.slices.items():
+        if unknown := next((task for task in part.tasks if task not in tasks), None):
+            cause = f"no task has the id {unknown!r}; {suggest(unknown, tasks)}"
+        elif name not in tags and not part.tasks:
+            cause = f"no task has the tag {name!r}; {suggest(name, tags)}"
+        else:
+            continue
+        raise Document(project.path).mistake(["gate", "slices", name], cause)

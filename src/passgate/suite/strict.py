@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from passgate.records.metrics import NAME
 from passgate.suite.suggestions import suggest
 
 
@@ -52,12 +53,13 @@ class Function(NamedTuple):
         return cls(file, name)
 
 
-def _root(info: ValidationInfo) -> Path | None:
+def root_of(info: ValidationInfo) -> Path | None:
+    """The config file's folder, if the data came from a project."""
     root: Path | None = (info.context or {}).get("root")
     return root
 
 
-def _inside_workspace(path: str) -> str:
+def inside_workspace(path: str) -> str:
     parsed = PurePosixPath(path)
     if parsed.is_absolute() or ".." in parsed.parts:
         raise ValueError(f"the path {path!r} leaves the workspace")
@@ -67,7 +69,7 @@ def _inside_workspace(path: str) -> str:
 
 
 def _existing_folder(path: str, info: ValidationInfo) -> str:
-    if (root := _root(info)) and not (root / path).is_dir():
+    if (root := root_of(info)) and not (root / path).is_dir():
         raise ValueError(f"there is no folder {path!r}; paths start at the config file's folder")
     return path
 
@@ -75,7 +77,7 @@ def _existing_folder(path: str, info: ValidationInfo) -> str:
 def _existing_function(reference: str, info: ValidationInfo) -> str:
     file = Function.parse(reference).file
     may_be_built = bool(info.data and info.data.get("build"))
-    if (root := _root(info)) and not may_be_built and not (root / file).is_file():
+    if (root := root_of(info)) and not may_be_built and not (root / file).is_file():
         raise ValueError(f"there is no file {file!r}; paths start at the config file's folder")
     return reference
 
@@ -85,21 +87,47 @@ def _compiles(pattern: str) -> str:
         re.compile(pattern)
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    if re.search(r"(?<!\\)\{\d{7,}(,\d*)?\}", pattern):
+        raise ValueError(f"{pattern!r} asks for a million repeats or more")
     return pattern
 
 
-def _words(command: Any) -> Any:
+class Margin(NamedTuple):
+    """How far a number may be off: by an amount, or by a share of it."""
+
+    amount: float = 0
+    share: float = 0
+
+    @classmethod
+    def parse(cls, written: float | str) -> "Margin":
+        if not isinstance(written, str):
+            return cls(amount=written)
+        return cls(share=float(written.removesuffix("%")) / 100)
+
+    def at(self, value: float) -> float:
+        return self.amount + self.share * abs(value)
+
+
+def _tolerance(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d+)? ?%", value.strip(), re.ASCII):
+        return value.strip().replace(" ", "")
+    if type(value) in (int, float) and 0 <= value < 1e15:
+        return value
+    raise ValueError("a tolerance is a share such as 25%, or a number from 0 up")
+
+
+def words(command: Any) -> Any:
     if isinstance(command, list):
         return [str(word) if type(word) is int else word for word in command]
     if not isinstance(command, str):
         return command
-    words = shlex.split(command)
-    if operator := next((word for word in words if word in {"&&", "||", "|", ";", ">", "<"}), ""):
+    split = shlex.split(command)
+    if operator := next((word for word in split if word in {"&&", "||", "|", ";", ">", "<"}), ""):
         raise ValueError(f"{operator!r} needs a shell, and there is none; write [sh, -c, '...']")
-    return words
+    return split
 
 
-WorkspacePath = Annotated[str, AfterValidator(_inside_workspace)]
+WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
 """A path or glob that stays inside the workspace."""
 Folder = Annotated[str, AfterValidator(_existing_folder)]
 """A folder that exists, relative to the config file's."""
@@ -109,8 +137,12 @@ Pattern = Annotated[str, AfterValidator(_compiles)]
 Argv = Annotated[
     list[str],
     Field(min_length=1),
-    BeforeValidator(_words, json_schema_input_type=list[str | int] | str),
+    BeforeValidator(words, json_schema_input_type=list[str | int] | str),
 ]
 """A command that is run without a shell. A string is split into words."""
+Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]
+"""As it was written. `Margin.parse` reads it."""
+Label = Annotated[str, Field(pattern=NAME)]
+"""The name of a score or a slice."""
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
 """The name of an environment variable."""

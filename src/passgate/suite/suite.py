@@ -1,17 +1,38 @@
 """A loaded suite, and the choice of tasks from it."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from passgate.errors import InputError, UsageError
+from passgate.host.bubblewrap import Bubblewrap, require_bubblewrap
+from passgate.host.files import INSTALLED, LITTER, walk
 from passgate.host.git import Git
+from passgate.host.installations import is_installation
+from passgate.host.links import plain, reached, real
+from passgate.host.rooms import Needs, OpenRoom, Room
+from passgate.host.stamps import NotingRoom, Writes
 from passgate.host.workers import find_python
 from passgate.records import Split, TaskInfo
 from passgate.suite.config import Config
+from passgate.suite.root_paths import root_paths
 from passgate.suite.suggestions import suggest
 from passgate.suite.tasks import Task
+
+_SUBMODULE_MODE = "160000"
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".go")
+
+
+class Origin(NamedTuple):
+    """What git would say of another commit's copy, which is no checkout."""
+
+    project: "Project"
+    """The checkout's."""
+    top: Path
+    tracked: Mapping[Path, str | None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +52,11 @@ class Project:
     """The model that the file names, whatever the EVAL_ variables say."""
     built: set[Path] = field(default_factory=set, compare=False)
     """The roots in which `agent.build` has run. Projects derived from this one share it."""
+    writes: Writes = field(default_factory=Writes, compare=False, repr=False)
+    """What the tasks' own commands wrote. It is shared like `built`."""
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """What is looked up once for all trials. A derived project starts with an empty one."""
 
     @property
     def as_written(self) -> Config:
@@ -48,12 +74,101 @@ class Project:
             agent.is_started_here and bool(config.model or config.providers)
         )
 
+    def require_sandbox(self) -> None:
+        """Raises UsageError if one is asked for, and cannot start."""
+        if self.config.sandbox:
+            require_bubblewrap(self.environ.get("PATH", os.defpath))
+
+    def room(
+        self,
+        workspace: Path,
+        home: Path | None = None,
+        stand_ins: Mapping[Path, Path] | None = None,
+    ) -> Room:
+        """For the processes of one trial."""
+        if not (sandbox := self.config.sandbox):
+            return OpenRoom(workspace, home) if home else NotingRoom(workspace, None, self.writes)
+        return Bubblewrap(
+            folder=workspace,
+            search_path=self.environ.get("PATH", os.defpath),
+            root=self.root,
+            private=self.private,
+            read=self.further_reads,
+            stand_ins=stand_ins or {},
+            network=sandbox.network,
+            lasting=(home, home.with_suffix(".tmp")) if home else None,
+        )
+
+    @cached_property
+    def further_reads(self) -> list[Path]:
+        names = self.config.sandbox.read if self.config.sandbox else []
+        return [plain(self.root / Path(name).expanduser()) for name in names]
+
+    @cached_property
+    def private(self) -> tuple[Path, ...]:
+        """The folders that hold a suite."""
+        return (self.top, self.origin.project.top) if self.origin else (self.top,)
+
+    @cached_property
+    def _git_top(self) -> Path | None:
+        return self.origin.top if self.origin else self.git.top()
+
+    @property
+    def in_git(self) -> bool:
+        return self._git_top is not None
+
+    @property
+    def top(self) -> Path:
+        """Of the checkout or the copy, or outside git the config's folder."""
+        return self._git_top or self.root
+
+    @cached_property
+    def tracked(self) -> Mapping[Path, str | None]:
+        """With its commit for a submodule. Outside git, every file but installed packages."""
+        if self.origin:
+            return self.origin.tracked
+        if not self.in_git:
+            return dict.fromkeys(sorted(path for _, path in walk(self.root, LITTER | INSTALLED)))
+        return listed_files(self.git, self.top)
+
+    def in_checkout(self, path: Path) -> Path:
+        """For a path in another commit's copy."""
+        if self.origin and path.is_relative_to(self.top):
+            return self.origin.project.top / path.relative_to(self.top)
+        return path
+
+    def may_be_output(self, file: Path) -> bool:
+        """Whether a task's command may write it, as it may its report. No source is one."""
+        return not (file.suffix in _SCRIPTS or (self.in_git and file in self.tracked))
+
+    def needs(self, command: Sequence[str]) -> Needs:
+        """A task's command is shown the project's files that it names, and no others."""
+        key = Needs, *command
+        if key not in self.memo:
+            named = [e for e in root_paths(command, self.root) if not self.top.is_relative_to(e)]
+            links = filter(Path.is_symlink, reached(named, self.top, is_installation))
+            behind = (each for each in map(real, links) if not self.root.is_relative_to(each))
+            outputs = list(filter(self.may_be_output, named))
+            self.memo[key] = Needs(read=[*named, *behind], outputs=outputs)
+        needs: Needs = self.memo[key]
+        return needs
+
     def argv(self, command: Sequence[str]) -> list[str]:
         """A task's command, with {root} filled in and the config's interpreter for `python`."""
         words = [word.replace("{root}", str(self.root)) for word in command]
         if words[0] == "python":
             words[0] = find_python(self.config.python, self.root, self.environ)
         return words
+
+
+def listed_files(git: Git, top: Path) -> dict[Path, str | None]:
+    """Those of git's index, as paths below `top`, and for a submodule its commit."""
+    listed = git.run("ls-files", "-z", "--stage", "--full-name", ":/")
+    entries = (entry.split("\t", 1) for entry in listed.split("\0") if entry)
+    return {
+        top / name: fields.split()[1] if fields.startswith(_SUBMODULE_MODE) else None
+        for fields, name in entries
+    }
 
 
 @dataclass(frozen=True)
@@ -85,9 +200,10 @@ class Suite:
     tasks: Mapping[str, Task]
     task_files: frozenset[Path]
     """Every file that tasks were read from, as absolute paths."""
-    selection: Selection = field(default_factory=Selection)
+    loaded: Sequence[Task] = ()
+    """Every task in those files, however few of them `tasks` is narrowed to."""
     left_out: Mapping[str, Task] = field(default_factory=dict)
-    """The tasks that the selection did not choose."""
+    """The tasks that `select` did not choose."""
 
     @property
     def config(self) -> Config:
@@ -101,7 +217,11 @@ class Suite:
         sees_calls = self.project.has_model or self.config.agent.reports_calls
         return {
             task.id: TaskInfo(
-                split=task.split, source=task.source, blind=task.checks_calls and not sees_calls
+                split=task.split,
+                source=task.source,
+                tags=task.tags,
+                scores=sorted({check.score for _, check in task.checks() if check.score}),
+                blind=task.checks_calls and not sees_calls,
             )
             for task in self.tasks.values()
         }
@@ -118,4 +238,4 @@ class Suite:
         if not tasks:
             raise InputError(self.project.path, f"no task selected by {selection}")
         rest = {name: task for name, task in self.tasks.items() if name not in tasks}
-        return replace(self, tasks=tasks, selection=selection, left_out={**self.left_out, **rest})
+        return replace(self, tasks=tasks, left_out={**self.left_out, **rest})

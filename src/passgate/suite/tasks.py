@@ -1,7 +1,7 @@
 """The keys of a task."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -14,16 +14,49 @@ from pydantic import (
 )
 
 from passgate.records import Aspect, Hole, Split
-from passgate.suite.strict import Argv, Folder, Strict, WorkspacePath, mistake_at
+from passgate.records.metrics import SPENDING
+from passgate.suite.strict import Argv, Folder, Label, Strict, WorkspacePath, mistake_at
 from passgate.suite.suggestions import suggest
+
+NOT = "not_"
+"""Before a check's type, this stands for `not: true`."""
+MOST_TURNS = 200
 
 
 class CheckSpec(Strict):
     """What a suite knows of a check. The types are in `grading`, and are handed to the loader."""
 
     type: str
+    negated: bool = Field(default=False, alias="not")
+    """It holds where the check would fail."""
+    turn: int | None = Field(default=None, ge=1)
+    """Look at this turn alone. Otherwise a check sees the last answer, and every call."""
+    score: Label | None = None
+    """The name under which its number is kept, for `gate.metrics`. A yes is 1, and a no is 0."""
+
     uses_judge: ClassVar[bool] = False
     reads_calls: ClassVar[bool] = False
+
+    @field_validator("score")
+    @classmethod
+    def _is_no_spending(cls, name: str | None) -> str | None:
+        if name in SPENDING:
+            raise ValueError(f"{name!r} is one of passgate's own metrics; choose another name")
+        return name
+
+    @property
+    def checks_calls(self) -> bool:
+        return self.reads_calls
+
+    @property
+    def variables(self) -> Sequence[str]:
+        """Those of passgate's environment that it is given."""
+        return ()
+
+    @property
+    def is_paid(self) -> bool:
+        """It may call a model, so only a live run applies it."""
+        return self.uses_judge or bool(self.variables)
 
     def sources(self) -> Iterable[str]:
         """Files and folders, from the config file's folder, on which its result depends."""
@@ -39,6 +72,10 @@ def _of_its_type(data: Any, info: ValidationInfo) -> Any:
     types: CheckTypes = (info.context or {}).get("checks", {})
     if not isinstance(data, dict) or not isinstance(name := data.get("type"), str):
         raise ValueError("a check needs a type, as in {type: contains, value: hello}")
+    if (plain := name.removeprefix(NOT)) != name and plain in types:
+        if "not" in data:
+            raise mistake_at("not", f"{name} already says `not: true`")
+        name, data = plain, data | {"type": plain, "not": True}
     if name not in types:
         raise mistake_at("type", f"unknown check type {name!r}; {suggest(name, types)}")
     return types[name].model_validate(data, context=info.context)
@@ -47,9 +84,27 @@ def _of_its_type(data: Any, info: ValidationInfo) -> Any:
 Checks = list[Annotated[SerializeAsAny[CheckSpec], BeforeValidator(_of_its_type)]]
 
 
+Words = Annotated[str, Field(min_length=1)]
+
+
+class Earlier(Strict):
+    """A message of the fixed history."""
+
+    role: Literal["user", "assistant"]
+    content: Words
+
+
+class SimulatedUser(Strict):
+    goal: Words
+    """What it wants, knows and agrees to. The agent never sees this."""
+    max_turns: int = Field(default=8, ge=1, le=MOST_TURNS)
+    """The prompt is the first."""
+
+
 class ScriptCall(Strict):
     name: str
-    args: dict[str, JsonValue] = Field(default_factory=dict)
+    args: dict[str, JsonValue] | str = Field(default_factory=dict)
+    """Text is for a tool that takes no JSON, such as one that runs a program."""
 
 
 class When(Strict):
@@ -70,17 +125,22 @@ def _when(value: Any) -> Any:
 
 
 class ScriptStep(Strict):
-    """One reply of the model."""
+    """One reply of the model, or one message of the simulated user."""
 
     when: Annotated[When, BeforeValidator(_when, json_schema_input_type=When | str)] | None = None
     """Text stands for `contains`. Without it, the step answers what no other step asks for."""
     text: str | None = None
     calls: list[ScriptCall] = Field(default_factory=list)
+    user: Words | None = None
+    """After the last of these, the user ends the conversation."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.text is None and not self.calls:
+        replies = self.text is not None or bool(self.calls)
+        if not (replies or self.user):
             raise ValueError("a step of a script needs text or calls")
+        if self.user and (replies or self.when):
+            raise mistake_at("user", "what the user says is a step of its own")
         return self
 
 
@@ -102,15 +162,30 @@ class Expectation(Strict):
         return self
 
 
+class SampleTurn(Strict):
+    user: str | None = None
+    """Defaults to the prompt, and then to the task's `turns`."""
+    tools: list[SampleCall] = Field(default_factory=list)
+    response: str = ""
+
+
 class Sample(Strict):
     """Synthetic evidence, and the grade that it must get."""
 
     name: str
     response: str = ""
     tools: list[SampleCall] = Field(default_factory=list)
+    turns: list[SampleTurn] = Field(default_factory=list)
+    """A conversation, in place of `response` and `tools`."""
     files: dict[WorkspacePath, str | None] = Field(default_factory=dict)
     """The agent's writes; null deletes."""
     expect: Expectation
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if self.turns and (self.response or self.tools):
+            raise mistake_at("turns", "with `turns`, each turn has its own response and tools")
+        return self
 
 
 class Budget(Strict):
@@ -132,7 +207,13 @@ class Task(Strict):
     id: Annotated[
         str, Field(max_length=200), BeforeValidator(_task_id, json_schema_input_type=str | int)
     ]
+    history: list[Earlier] = Field(default_factory=list)
+    """What was said before the prompt."""
     prompt: str = Field(min_length=1)
+    turns: list[Words] = Field(default_factory=list, max_length=MOST_TURNS)
+    """What the user says next, whatever the agent answers."""
+    user: SimulatedUser | None = None
+    """A model plays the user after the prompt."""
     tags: list[str] = Field(default_factory=list)
     split: Split = Split.DEV
     """A holdout task counts in the verdict, and its details stay out of comments."""
@@ -153,13 +234,29 @@ class Task(Strict):
     script: list[ScriptStep] = Field(default_factory=list)
     """The reference solution, as model replies."""
     samples: list[Sample] = Field(default_factory=list)
-    accept: dict[Hole, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    accept: dict[Hole, Words] = Field(default_factory=dict)
     """Attacks and leaks that `check` should let through, each with the reason."""
 
     @model_validator(mode="after")
     def _has_a_check(self) -> Self:
         if not any(self.checks()):
             raise ValueError("a task needs a check under outcome, behavior or constraints")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_turns(self) -> Self:
+        if self.turns and self.user:
+            raise mistake_at("user", "a task has scripted `turns` or a simulated `user`, not both")
+        if not self.user and any(step.user for step in self.script):
+            raise mistake_at("script", "a `user` step needs a simulated `user`; or write `turns`")
+        most = self.most_turns
+        for aspect, check in self.checks():
+            if check.turn and check.turn > most:
+                raise mistake_at(aspect, f"a check has turn: {check.turn}, and the last is {most}")
+        for sample in self.samples:
+            if any(turn.user is None for turn in sample.turns[1 + len(self.turns) :]):
+                cause = f"in the sample {sample.name!r}, a turn needs to say what the `user` says"
+                raise mistake_at("samples", cause)
         return self
 
     @field_validator("accept", mode="before")
@@ -177,8 +274,20 @@ class Task(Strict):
                 yield aspect, check
 
     @property
+    def most_turns(self) -> int:
+        return self.user.max_turns if self.user else 1 + len(self.turns)
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.history or self.turns or self.user)
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for _, check in self.checks() for name in check.variables}
+
+    @property
     def checks_calls(self) -> bool:
-        return any(check.reads_calls for _, check in self.checks())
+        return any(check.checks_calls for _, check in self.checks())
 
     @property
     def uses_judge(self) -> bool:

@@ -1,6 +1,5 @@
 """Make tasks from the rows of a spreadsheet."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,22 +8,24 @@ from typing import Any, Self
 from pydantic import Field, JsonValue, model_validator
 
 from passgate.errors import InputError
-from passgate.host.files import MEGABYTE, read_text
-from passgate.host.json_text import as_text, parse_json
-from passgate.host.tables import column_name, read_table
+from passgate.host.files import MEGABYTE
+from passgate.host.json_rows import cell_text, parse_cell, problem, read_json_rows
+from passgate.host.json_text import parse_json
+from passgate.host.tables import column_for, column_name, read_table
 from passgate.suite.strict import Strict, mistake_at
 
 ROWS_LIMIT = 20 * MEGABYTE
 
 _PLACEHOLDER = re.compile(r"\{\{(?P<column>[^{}|]+)(?:\|(?P<filter>[^{}]*))?\}\}")
-_ONE_OBJECT = "each line must hold one JSON object"
-_JSON_LINES = {".jsonl", ".ndjson"}
-_NOT_TABLES = {".xlsx", ".xls", ".ods", ".numbers", ".json"}
+_LITERAL = re.compile(r"\s*\|\s*literal(?=\s*\}\}\Z)")
+_JSON = {".json", ".jsonl", ".ndjson"}
+_NOT_TABLES = {".xlsx", ".xls", ".ods", ".numbers"}
+_FOR_BRACES = "to keep {{x}} as text, write {{x | literal}}"
 
 
 class TaskTemplate(Strict):
     rows: str = Field(max_length=255)
-    """A CSV or JSON Lines file, relative to the config file's folder."""
+    """A CSV, JSON Lines or JSON file, relative to the config file's folder."""
     template: dict[str, JsonValue]
     """A task in which {{column}} stands for a cell's text, and {{column | json}} for its value."""
 
@@ -36,17 +37,21 @@ class TaskTemplate(Strict):
             raise mistake_at("template", 'the template uses no column, as id: "{{id}}" does')
         for found in _placeholders(self.template):
             if found["filter"] is not None and found["filter"].strip() != "json":
-                raise mistake_at("template", f"in {found[0]!r}, only json can follow the |")
+                raise mistake_at(
+                    "template", f"in {found[0]!r}, only json or literal can follow the |"
+                )
         return self
 
     def expand(self, path: Path) -> Iterator[tuple[int, Any]]:
         """The data of one task for each row of `path`, with the row's line."""
         columns = {column_name(found["column"]) for found in _placeholders(self.template)}
-        is_json = path.suffix.lower() in _JSON_LINES
+        rows = (
+            read_json_rows(path, ROWS_LIMIT)
+            if path.suffix.lower() in _JSON
+            else _table_rows(path, columns)
+        )
         line = 0
-        for line, row in _json_rows(path) if is_json else read_table(path, columns, ROWS_LIMIT):
-            if absent := columns - row.keys():
-                raise InputError(path, f"the row has no {min(absent)!r}", line)
+        for line, row in rows:
             try:
                 yield line, _fill(self.template, row)
             except ValueError as error:
@@ -55,26 +60,18 @@ class TaskTemplate(Strict):
             raise InputError(path, "the file has no rows to make tasks of")
 
 
-def _json_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line, text in enumerate(read_text(path, ROWS_LIMIT).split("\n"), start=1):
-        if not text.strip():
-            continue
-        try:
-            row = parse_json(text)
-        except ValueError as error:
-            cause = f"invalid JSON: {_problem(error)}; {_ONE_OBJECT}"
-            raise InputError(path, cause, line) from error
-        if not isinstance(row, dict):
-            raise InputError(path, _ONE_OBJECT, line)
-        cells = {column_name(key): value for key, value in row.items()}
-        if len(cells) < len(row):
-            raise InputError(path, "two keys differ only in letter case or spaces", line)
-        yield line, cells
+def _table_rows(path: Path, columns: set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    try:
+        yield from read_table(path, columns, ROWS_LIMIT)
+    except InputError as error:
+        if error.cause.startswith("no header row"):
+            raise InputError(path, f"{error.cause}; {_FOR_BRACES}") from error
+        raise
 
 
 def _placeholders(template: Any) -> Iterator[re.Match[str]]:
     if isinstance(template, str):
-        yield from _PLACEHOLDER.finditer(template)
+        yield from (e for e in _PLACEHOLDER.finditer(template) if not _LITERAL.search(e[0]))
     elif isinstance(template, dict | list):
         for part in [*template, *template.values()] if isinstance(template, dict) else template:
             yield from _placeholders(part)
@@ -88,30 +85,48 @@ def _fill(template: Any, row: Mapping[str, Any]) -> Any:
         return [_fill(value, row) for value in template]
     if not isinstance(template, str):
         return template
-    if (whole := _PLACEHOLDER.fullmatch(template)) and whole["filter"]:
+    whole = _PLACEHOLDER.fullmatch(template)
+    if whole and whole["filter"] and not _LITERAL.search(template):
         return _value(column_name(whole["column"]), row)
     return _fill_text(template, row)
 
 
 def _fill_text(template: str, row: Mapping[str, Any]) -> str:
-    return _PLACEHOLDER.sub(lambda found: _text(row[column_name(found["column"])]), template)
+    def filled(found: re.Match[str]) -> str:
+        literal, is_literal = _LITERAL.subn("", found[0])
+        return literal if is_literal else cell_text(_cell(column_name(found["column"]), row))
+
+    return _PLACEHOLDER.sub(filled, template)
 
 
-def _text(cell: Any) -> str:
-    # Null is how data frames write an empty cell.
-    return "" if cell is None else as_text(cell)
+def _cell(name: str, row: Mapping[str, Any]) -> Any:
+    """`a.b` is the column of that name, or else the key or the index `b` in the JSON of `a`."""
+    cell: Any = row
+    rest = name
+    while (key := column_for(rest, cell)) is not None:
+        if key == rest:
+            return cell[key]
+        cell, rest = _entries(cell[key]), rest[len(key) + 1 :]
+    raise ValueError(f"the row has no {name!r}; {_FOR_BRACES}")
 
 
-def _value(column: str, row: Mapping[str, Any]) -> Any:
-    cell = row[column]
+def _entries(cell: Any) -> dict[str, Any]:
     try:
-        return parse_json(cell) if isinstance(cell, str) else cell
+        value = parse_cell(cell) if isinstance(cell, str) else cell
+    except ValueError:
+        return {}
+    if isinstance(value, list):
+        return {str(index): each for index, each in enumerate(value)}
+    entries = value if isinstance(value, dict) else {}
+    named = {column_name(key): each for key, each in entries.items()}
+    if len(named) < len(entries):
+        raise ValueError("two keys differ only in letter case or spaces")
+    return named
+
+
+def _value(name: str, row: Mapping[str, Any]) -> Any:
+    cell = _cell(name, row)
+    try:
+        return None if cell is None else parse_json(cell_text(cell))
     except ValueError as error:
-        raise ValueError(f"the cell {column!r} is not JSON: {_problem(error)}") from error
-
-
-def _problem(error: ValueError) -> str:
-    """Without the parser's own line, which is always 1."""
-    if isinstance(error, json.JSONDecodeError):
-        return f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-    return str(error)
+        raise ValueError(f"the cell {name!r} is not JSON: {problem(error)}") from error

@@ -2,15 +2,19 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from passgate.host.files import digest, walk
 from passgate.host.git import Git
+from passgate.host.installations import installation_of, is_installation
+from passgate.host.links import plain, reached, real
+from passgate.suite.agent_files import AgentFiles
+from passgate.suite.root_paths import ROOT, root_paths
 from passgate.suite.strict import Function
-from passgate.suite.suite import Suite
+from passgate.suite.suite import Project, Suite
+from passgate.suite.task_paths import TaskPaths
 
-_SUBMODULE_MODE = "160000"
 _OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """git sets these for a hook, and they would lead out of a submodule."""
 
@@ -20,44 +24,67 @@ def watched_files(suite: Suite) -> dict[str, str]:
 
     A submodule counts as one file.
     """
-    top = suite.project.git.top()
-    pins = {}
-    if top is not None:
-        paths = []
-        listed = suite.project.git.run("ls-files", "-z", "--stage", "--full-name", ":/")
-        for entry in filter(None, listed.split("\0")):
-            fields, _, name = entry.partition("\t")
-            mode, target, _ = fields.split()
-            paths.append(top / name)
-            if mode == _SUBMODULE_MODE:
-                pins[top / name] = target
-    elif suite.config.agent.watch is not None:
-        paths = [path for _, path in walk(suite.root)]
-    else:
-        paths = []
-    watched = watch_filter(suite, top or suite.root)
-    config = suite.project.path.resolve()
+    project = suite.project
     return {
         os.path.relpath(path, suite.root): (
-            _submodule_digest(path, pins[path], suite.project.environ)
-            if path in pins
+            _submodule_digest(path, pin, project.environ)
+            if (pin := project.in_git and project.tracked.get(path))
             else digest(path)
         )
-        for path in [*filter(watched, paths), *_named_files(suite)]
-        if path != config
+        for path in sorted(_own_paths(suite) - {real(project.path)})
     }
+
+
+def watched_paths(suite: Suite) -> set[Path]:
+    """With the files in submodules."""
+    paths, top = _own_paths(suite), suite.project.top
+    submodules = [each for each in paths if suite.project.tracked.get(each)]
+    return paths | reached(submodules, top, is_installation)
+
+
+def named_paths(project: Project) -> list[Path]:
+    """The files and folders that the agent's command and variables name."""
+    agent = project.config.agent
+    words = [*agent.argv, *agent.set.values()]
+    return [each for each in root_paths(words, project.root) if each != project.root]
+
+
+def _own_paths(suite: Suite) -> set[Path]:
+    project, files = suite.project, AgentFiles(suite)
+    paths: Iterable[Path] = ()
+    if project.in_git:
+        paths = project.tracked
+    elif suite.config.agent.watch is not None:
+        paths = [path for _, path in walk(suite.root)]
+    named = _named_files(suite, files)
+    found = named.union(filter(_filter(suite, project.top, files, named), paths))
+    # A sandbox must show what the links lead to, which makes that the agent's too.
+    links = list(filter(Path.is_symlink, found)) if suite.config.sandbox else []
+    return found | _as_committed(suite, _files_in(suite, links))
 
 
 def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     """A test for absolute paths in the checkout at `top`, whether they still exist or not."""
+    files = AgentFiles(suite)
+    named = _own_paths(suite) if suite.config.sandbox else _named_files(suite, files)
+    return _filter(suite, top, files, named)
+
+
+def _filter(suite: Suite, top: Path, files: AgentFiles, named: set[Path]) -> Callable[[Path], bool]:
     patterns = suite.config.agent.watch
-    always = {suite.project.path.resolve(), *_named_files(suite)}
+    always = {real(suite.project.path), *named}
+    folders = {e for each in _named_wholly(suite) for e in (each, real(each)) if top in e.parents}
+
+    def is_named(path: Path) -> bool:
+        in_folder = bool(folders) and not folders.isdisjoint([path, *path.parents])
+        return path in always or files.covers(path) or (in_folder and path not in suite.task_files)
+
     if patterns is not None:
         whole = _matcher(suite.root, [each + tail for each in patterns for tail in ("", "/**")])
         on_the_way = _matcher(suite.root, [part for each in patterns for part in _leading(each)])
         # The only folders that git lists are submodules, and a pattern may lead into one.
         return lambda path: (
-            path in always
+            is_named(path)
             or whole(str(path))
             or (on_the_way(str(path)) and path.is_dir() and not path.is_symlink())
         )
@@ -65,7 +92,7 @@ def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     def by_default(path: Path) -> bool:
         is_readme = path.parent == top and path.name.upper().startswith("README")
         is_aside = path.relative_to(top).parts[0] in {"docs", ".github"}
-        return path in always or not (is_readme or is_aside or path in suite.task_files)
+        return not (is_readme or is_aside or path in suite.task_files) or is_named(path)
 
     return by_default
 
@@ -100,16 +127,38 @@ def _submodule_digest(folder: Path, pin: str, environ: Mapping[str, str]) -> str
     return f"submodule:{pin}:{hashlib.sha256(edits).hexdigest()}"
 
 
-def _named_files(suite: Suite) -> Iterator[Path]:
+def _named_files(suite: Suite, files: AgentFiles) -> set[Path]:
     agent = suite.config.agent
     functions = [*(tool for tool in agent.tools if ":" in tool), *filter(None, [agent.function])]
     names = [Function.parse(each).file for each in functions]
-    names += [word.partition("{root}/")[2] for word in agent.command or [] if "{root}/" in word]
-    names += [word.removeprefix("{root}/") for word in agent.start or [] if Path(word).suffix]
-    if agent.build and names:
-        # What a build writes is there in one checkout, and not yet in the next.
-        names = (suite.project.git.ask("ls-files", "-z", "--", *names) or "").split("\0")
-    for name in names:
-        path = Path(os.path.normpath(suite.root / name))
-        if os.path.isfile(path):  # noqa: PTH113 (a word may be too long for a name)
-            yield path
+    # Only a path that ends its word counts here, as stored fingerprints were made that way.
+    names += [word.partition(ROOT)[2] for word in agent.argv if ROOT in word]
+    names += [word.removeprefix(ROOT) for word in agent.start or [] if Path(word).suffix]
+    paths = {plain(suite.root / name) for name in names} | set(map(real, files.sources))
+    found = set(filter(os.path.isfile, paths))
+    # Another agent may write to an untracked file that `set` names, such as its database.
+    if agent.preset or suite.config.sandbox:
+        found |= _files_in(suite, _named_wholly(suite))
+    return _as_committed(suite, found)
+
+
+def _named_wholly(suite: Suite) -> list[Path]:
+    """The paths of which every file is the agent's, even under docs/ or outside `watch`."""
+    agent = suite.config.agent
+    if agent.preset or suite.config.sandbox:
+        return named_paths(suite.project)
+    return [each for each in root_paths(agent.set.values(), suite.root) if each != suite.root]
+
+
+def _files_in(suite: Suite, paths: list[Path]) -> set[Path]:
+    if not paths:
+        return set()
+    own, top = TaskPaths(suite), suite.project.top
+    return reached(paths, top, lambda e: bool(installation_of(e, top)) or own.is_aside(e))
+
+
+def _as_committed(suite: Suite, paths: set[Path]) -> set[Path]:
+    """What a build writes is there in one checkout, and not yet in the next."""
+    if not suite.config.agent.build:
+        return paths
+    return paths & suite.project.tracked.keys() if suite.project.in_git else set()

@@ -5,10 +5,11 @@ from math import ceil
 from typing import Any
 
 from passgate.records import Code, Finding
-from passgate.records.wording import count
+from passgate.records.wording import amount, count
 from passgate.verdict.effects import EFFECTS, Effect
 
 _BASE = "base commit's agent"
+_METRIC = "The mean of `{name}` went from {before:amount} to {after:amount} a trial"
 
 _SENTENCES = {
     Code.FIRST_VIOLATION: (
@@ -23,6 +24,11 @@ _SENTENCES = {
     ),
     Code.TASKS_BROKE: "{tasks} broke, and now {tasks:fails|fail} more often than chance explains.",
     Code.SUITE_DROPPED: "The pass rate fell by {difference:points}, more than chance explains.",
+    Code.SLICE_DROPPED: (
+        "The pass rate of the slice `{name}` fell from {before:percent} to {after:percent}, more "
+        "than chance explains."
+    ),
+    Code.METRIC_WORSE: f"{_METRIC}, clearly beyond its tolerance of {{tolerance}}.",
     Code.INCOMPLETE_RUN: "The {side}'s results are incomplete.",
     Code.MISSING_TRIALS: "The {side} lacks {trials:planned trial}.",
     Code.STOPPED: "{reason:sentence}",
@@ -30,6 +36,14 @@ _SENTENCES = {
     Code.TOO_MANY_ERRORS: (
         "{rate:percent} of the {side}'s trials ended in an error and could not be graded; "
         "the limit is {limit:percent}."
+    ),
+    Code.TOUCHED_TRIALS_ERRORED: (
+        "{rate:percent} of the trials that this change touches ended in an error and could not be "
+        "graded; the limit is {limit:percent}."
+    ),
+    Code.SLICE_ERRORED: (
+        "{rate:percent} of the trials of the slice `{name}` ended in an error and could not be "
+        "graded; the limit is {limit:percent}."
     ),
     Code.NOTHING_GRADED: "No task has a graded trial on both sides, so nothing could be compared.",
     Code.UNGRADED_TASKS: "{tasks} that passed before {tasks:has|have} no graded trial now.",
@@ -63,6 +77,11 @@ _SENTENCES = {
         "There are too few trials to tell a real drop from bad luck, even if every one had "
         "failed; {needed:trial} of each task on each side would do."
     ),
+    Code.SLICE_TOO_SMALL: (
+        "The slice `{name}` has too few trials to tell a real drop from bad luck, even if every "
+        "one had failed."
+    ),
+    Code.METRIC_UNMEASURED: "`gate.metrics` names `{name}`, but {why}.",
     Code.UNSETTLED_TASKS: (
         f"The agent fell on {{tasks}} where the {_BASE} did not, with too few trials to tell that "
         "from bad luck."
@@ -80,6 +99,17 @@ _SENTENCES = {
     Code.NO_DROP: (
         "Nothing got measurably worse; a drop of up to {possible_drop:bound} is still possible."
     ),
+    Code.METRIC_ROSE: (
+        f"{_METRIC}, more than chance explains. That does not block unless `gate.metrics` names it."
+    ),
+    Code.METRIC_UNSURE: (
+        f"{_METRIC}. That is beyond its tolerance of {{tolerance}}, but chance can explain it."
+    ),
+    Code.METRIC_DRIFT: (
+        f"Against the stored baseline `{{name}}` was worse, but not against fresh trials of the "
+        f"{_BASE}, so the provider or the machine changed."
+    ),
+    Code.NOT_COMPARED: "The baseline has nothing to compare `{name}` with until it is refreshed.",
     Code.COVER_LOST: "{tasks} {tasks:is|are} no longer guarded, so harm there would not show.",
     Code.DRIFT: (
         f"The {_BASE} now does worse on {{tasks}} too, though it replays its recordings as before, "
@@ -126,11 +156,16 @@ _PHRASES = {
     "warn": "; the gate is set only to warn of that",
     "within-chance": "; chance can explain that",
     "shown": "",
+    # Why a metric is not measured.
+    "no-values": "most trials have no value for it",
+    "values-lost": "some tasks that always had a value for it now lack one",
+    "too-few-values": "there are too few trials for any change in it to stand out from chance",
     # Why the gate stopped.
     "clear": "the answer was clear",
     "ruled-out": "a drop of {detect:points} was ruled out",
     "nothing-to-gain": "nothing got worse, and more rounds would hardly show otherwise",
     "last-round": "that is the most it may run",
+    "last-recording": "the baseline has no more trials to pair with",
 }
 
 _REFRESH = "run `passgate baseline refresh --force` on the default branch"
@@ -161,11 +196,18 @@ _ADVICE = {
     Code.NOTHING_PASSED: f"repair the agent or its tasks, and {_REFRESH}",
     Code.NOTHING_IN_COMMON: "compare runs of the same tasks",
     Code.TOO_FEW_TRIALS: "run more trials, with a higher `baseline.trials` if need be",
+    Code.SLICE_TOO_SMALL: "give it more tasks or `rounds`, or raise `baseline.trials`",
+    Code.METRIC_UNMEASURED: (
+        "see that enough trials have that metric (`cost` needs a known price, and a score a check "
+        "that names it), or take it out of `gate.metrics`"
+    ),
     Code.UNSETTLED_TASKS: "fix those tasks, or run more trials of each",
     Code.UNCONFIRMED_DROP: _FIX,
     Code.UNUSABLE_BASELINE: _REFRESH,
     Code.UNRELATED_BASELINE: "bring the branch up to date, or refresh the baseline",
 }
+TO_GREEN = "To get to green"
+"""How the sentence of advice starts."""
 _ACCEPT = " On a pull request, the accept label lets it merge as it is."
 
 _TOLD_ONLY_FOR = {
@@ -177,17 +219,20 @@ _TOLD_ONLY_FOR = {
 def reasons(findings: Sequence[Finding], effect: Effect) -> list[str]:
     """One sentence for each finding, and then the way to a pass. `effect` is the strongest."""
     told = [each for each in findings if effect in _TOLD_ONLY_FOR.get(each.code, Effect)]
-    sentences = [_sentence(each) for each in told]
+    costlier = any(each.code in (Code.METRIC_ROSE, Code.METRIC_UNSURE) for each in findings)
+    sentences = [_sentence(each, costlier=costlier) for each in told]
     steps = [_ADVICE.get(each.code) for each in findings if EFFECTS[each.code] is effect]
     if advice := "; and ".join(dict.fromkeys(filter(None, steps))):
         accept = "" if effect is Effect.OUTAGE else _ACCEPT
-        sentences.append(f"To get to green, {advice}.{accept}")
+        sentences.append(f"{TO_GREEN}, {advice}.{accept}")
     return sentences
 
 
-def _sentence(finding: Finding) -> str:
+def _sentence(finding: Finding, *, costlier: bool) -> str:
     if finding.code is Code.NO_DROP and not finding.figures["possible_drop"]:
         template = "The pass rate rose by {difference:points}."
+    elif finding.code is Code.NO_DROP and costlier:
+        template = "The pass rate held; a drop of up to {possible_drop:bound} is still possible."
     else:
         template = _SENTENCES[finding.code]
     if why := finding.figures.get("why"):
@@ -210,6 +255,8 @@ class _Figure:
                 return str(value)
             case "number":
                 return f"{value:,}"
+            case "amount":
+                return amount(value)
             case "percent":
                 return _hundredths(value) + "%"
             case "points":

@@ -1,7 +1,7 @@
 """Judge a change against its baseline."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,31 +10,35 @@ from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.candidate import LiveCandidate
-from passgate.gating.judging import finished_candidate, judge, policy_for, require_same_source
+from passgate.gating.driver import ContinuationRefused, require_continued
+from passgate.gating.judging import finished_candidate, judge, require_same_source
+from passgate.gating.policy import policy_for
+from passgate.gating.reuse import Reusable
 from passgate.importers import ImportOptions
 from passgate.records import (
     Code,
     Comparison,
     Finding,
-    Forecast,
     Plan,
     Run,
     RunHeader,
+    RunSummary,
+    Shard,
     Source,
     Usage,
 )
+from passgate.records.wording import count
 from passgate.running.allowance import Allowance
 from passgate.running.execution import open_run
-from passgate.running.runfile import Output, read_run
+from passgate.running.runfile import Output, has_content, read_run, stream_run
 from passgate.running.runner import open_runner
 from passgate.running.suites import header_for, open_settings, open_suite, runnable
 from passgate.running.summary import summarize
-from passgate.stats.forecast import forecast
 from passgate.suite.fingerprints import fingerprints
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide
 from passgate.workflows.results import write_results
-from passgate.workflows.run import remarks
+from passgate.workflows.run import remarks, run_plan
 
 UNFINISHED = "The gate had not finished; --resume goes on with it."
 _NO_BASE = "Changed tasks were not compared: pass --base to run the base commit's agent on them."
@@ -47,11 +51,12 @@ async def gate(
     live: bool,
     base: str | None = None,
     baseline: Baseline | None = None,
+    fresh: bool = False,
 ) -> Comparison:
     """Run only as many trials as the verdict needs.
 
     `base` is the commit that the change starts from. Its agent is run on changed tasks, and before
-    a regression is called. Without `baseline`, the stored one is used.
+    a regression is called. Without `baseline`, the stored one is used. `fresh` reuses nothing.
     """
     source, name = Source.LIVE if live else Source.SCRIPTED, suite.config.name
     start = BaseCommit(suite.project, base)
@@ -69,24 +74,54 @@ async def gate(
     header = header_for(chosen, source, Plan(tasks=list(chosen.tasks), sequential=True))
     aligned = Aligned(baseline, Run(header, []))
     allowance = Allowance(chosen.config.run, source)
-    async with AsyncExitStack() as resources:
-        unfinished = header.model_copy(update={"incomplete": UNFINISHED})
-        run = await resources.enter_async_context(open_run(chosen, unfinished, output, allowance))
-        agent = None
-        if start.commit:
-            agent = BaseAgent(chosen, start.commit, aligned, output, allowance, resources)
-        result = await judge(
-            chosen.project,
-            aligned,
-            LiveCandidate(run),
-            header,
-            agent,
-            configured=start.configured(),
-        )
-    stops = dict.fromkeys([*allowance.why_stopped(), *result.notes])
-    notes = [*stops, *remarks(suite, chosen, source)]
-    notes += [_NO_BASE] if aligned.changes.changed and not agent else []
+
+    async def measure(reusable: Reusable, output: Output) -> Comparison:
+        ours = reusable.described(header)
+        await reusable.test_patience(chosen)
+        async with AsyncExitStack() as resources:
+            unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
+            run = await resources.enter_async_context(
+                open_run(chosen, unfinished, output, allowance)
+            )
+            agent = None
+            if start.commit:
+                agent = BaseAgent(
+                    chosen, start.commit, aligned, output, allowance, resources, reusable
+                )
+            candidate = LiveCandidate(run, aligned.run.header, reusable.recording)
+            return await judge(
+                chosen.project, aligned, candidate, ours, agent, configured=start.configured()
+            )
+
+    if output.resume and has_content(output.path):
+        fresh = fresh or stream_run(output.path)[0].reused_from is None
+    try:
+        result = await measure(Reusable(aligned, chosen.config, fresh=fresh), output)
+    except ContinuationRefused:
+        note = _set_aside(read_run(output.path))
+        anew = Output(output.path, overwrite=True)
+        result = await measure(Reusable(aligned, chosen.config, fresh=True), anew)
+        result = result.model_copy(update={"notes": [note, *result.notes]})
+    notes = list(dict.fromkeys([*allowance.why_stopped(), *result.notes]))
+    notes += remarks(suite, chosen, source)
+    if aligned.changes.changed and not start.commit:
+        notes.append(_NO_BASE)
     return result.model_copy(update={"notes": notes})
+
+
+async def gate_shard(
+    suite: Suite, output: Output, baseline: Baseline, shard: Shard, trials: int
+) -> RunSummary:
+    """This machine's part of a fixed number of trials. `gate_results` judges the parts."""
+    plan = Plan(tasks=list(suite.tasks), trials=trials, shard=shard)
+    header = header_for(suite, Source.LIVE, plan)
+    aligned = Aligned(baseline, Run(header, []))
+    fixed = policy_for(suite.project, header, aligned.run.header).fixed_rounds()
+    more = {task: due for task, due in fixed.items() if task in suite.tasks and due > trials}
+    header = header.model_copy(update={"plan": plan.model_copy(update={"more": more})})
+    reusable = Reusable(aligned, suite.config)
+    await reusable.test_patience(suite)
+    return await run_plan(suite, reusable.described(header), output, recordings=reusable.recording)
 
 
 async def gate_results(
@@ -110,48 +145,34 @@ async def gate_results(
     described = {"suite": name, "settings": project.config.settings(), "left_out": {}}
     run = Run(run.header.model_copy(update=described), run.trials)
     project, aligned = start.held(baseline), Aligned(baseline, run)
-    candidate = finished_candidate(baseline.run, run)
+    reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
+    candidate = finished_candidate(baseline.run, run, project.config, recordings=reusable.recording)
     allowance = Allowance(project.config.run, run.header.source)
-    async with AsyncExitStack() as resources:
-        agent = None
-        if config.exists() and not run.header.imported_from:
-            suite = replace(open_suite(config, environ), project=project)
-            _require_current(suite, run.header)
-            if start.commit:
-                output = Output(out, overwrite=True)
-                agent = BaseAgent(suite, start.commit, aligned, output, allowance, resources)
-        return await judge(
-            project, aligned, candidate, run.header, agent, configured=start.configured()
-        )
+    output = Output(out, overwrite=True)
+    with suppress(ContinuationRefused):
+        async with AsyncExitStack() as resources:
+            agent = None
+            if config.exists() and not run.header.imported_from:
+                suite = replace(open_suite(config, environ), project=project)
+                _require_current(suite, run.header)
+                require_continued(run.trials)
+                if start.commit:
+                    agent = BaseAgent(
+                        suite, start.commit, aligned, output, allowance, resources, reusable
+                    )
+            return await judge(
+                project, aligned, candidate, run.header, agent, configured=start.configured()
+            )
+    result = await gate(open_suite(config, environ), output, live=True, base=base, fresh=True)
+    return result.model_copy(update={"notes": [_set_aside(run), *result.notes]})
 
 
-def plan(suite: Suite, *, base: str | None = None, baseline: Baseline | None = None) -> Forecast:
-    """What the gate can be expected to spend and to catch. Nothing is run."""
-    start = BaseCommit(suite.project, base)
-    baseline = baseline or start.baseline()
-    if baseline is None:
-        reason = decide([start.why_no_baseline()]).reasons[0]
-        raise UsageError(f"a plan is made from a baseline. {reason}")
-    source = baseline.run.header.source
-    header = header_for(suite, source, Plan(tasks=list(suite.tasks)))
-    aligned = Aligned(baseline, Run(header, []))
-    graded = {task: tally for task, tally in aligned.shared.items() if tally.graded}
-    if not graded:
-        raise UsageError("the baseline has no graded trial of any selected task")
-    counts = {task: (tally.passed, tally.graded) for task, tally in graded.items()}
-    policy = policy_for(start.held(baseline), header)
-    if policy.constraints == "block" and any(tally.violations for tally in graded.values()):
-        policy = policy.model_copy(update={"constraints": "test"})
-    result = forecast(counts, policy)
-    trials = [trial for trial in aligned.run.trials if trial.task in counts and trial.graded]
-    usage = Usage.total(each for trial in trials for each in (trial.usage, trial.judge_usage))
-    share = result.now.expected_trials / len(trials)
-    return result.model_copy(
-        update={
-            "source": source,
-            "expected_tokens": usage and round(usage.tokens * share),
-            "expected_cost": usage and usage.cost and usage.cost * share,
-        }
+def _set_aside(run: Run) -> str:
+    paid = Usage.total(trial.paid for trial in run.trials)
+    cost = f", which had cost {count(paid.tokens, 'token')}," if paid else ""
+    return (
+        f"The provider would not go on from recorded replies, so {count(len(run.trials), 'trial')}"
+        f"{cost} were set aside and the gate ran fresh. If that recurs, set `reuse: false`."
     )
 
 

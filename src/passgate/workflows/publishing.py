@@ -6,11 +6,17 @@ from passgate.records import RunHeader, Split, Trial
 from passgate.running.runfile import stream_run, write_run
 
 WITHHELD = "withheld, as the task is held out"
+_NO_STEP = {"step": None, "difference": None}
 
 
 def publish_run(run_file: Path, to: Path) -> None:
-    """Copy it without the evidence and the reasons of holdout tasks. Their results stay."""
+    """Copy it without the evidence, reasons and sources of holdout tasks. Their results stay."""
     header, trials = stream_run(run_file)
+    tasks = {
+        task: info.model_copy(update={"source": None}) if info.split is Split.HOLDOUT else info
+        for task, info in header.tasks.items()
+    }
+    header = header.model_copy(update={"tasks": tasks})
     write_run(to, header, (_public(trial, header) for trial in trials), overwrite=True)
 
 
@@ -22,6 +28,8 @@ def _public(trial: Trial, header: RunHeader) -> Trial:
             "evidence": None,
             "calls": trial.slim().calls,
             "checks": [],
+            "unserved": [WITHHELD] if trial.unserved else [],
+            "reuse": trial.reuse and trial.reuse.model_copy(update=_NO_STEP),
             "reasons": [WITHHELD] if trial.reasons else [],
             "agent_failure": trial.agent_failure and WITHHELD,
             "error": trial.error and trial.error.model_copy(update={"message": WITHHELD}),

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from passgate.errors import InputError, ProviderError, RunnerError
-from passgate.grading import CHECKS, Grade, Grader, open_grader, over_budget
-from passgate.grading.check import needs_workspace
+from passgate.grading import Grade, Grader, open_grader, over_budget
+from passgate.grading.check import Spent, needs_workspace
 from passgate.grading.grader import NO_WORKSPACE
 from passgate.grading.quoting import listing
 from passgate.grading.synthetic import lost_files, writes
@@ -35,7 +36,7 @@ from passgate.running.scheduling import for_each
 from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.summary import summarize
 from passgate.running.workspace import open_workspace
-from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
+from passgate.suite.fingerprints import setup_fingerprints, suite_fingerprint, task_fingerprints
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
 
@@ -51,16 +52,15 @@ async def regrade(
         raise InputError(out, "the file exists; pass --overwrite to replace it")
     total = _count_trials(suite, path)
     header, stored = stream_run(path)
-    judged = live and any(task.uses_judge for task in suite.tasks.values())
     slim: list[Trial] = []
     # The header comes first in the file and depends on every trial, so those wait on disk.
     with (
-        guarding(secrets_of(suite.project)),
+        guarding(secrets := secrets_of(suite)),
         TemporaryFile() as spool,
         progress("regrade", total) as bar,
     ):
-        async with open_grader(suite.project, judge=judged) as grader:
-            regrader = _Regrader(suite, task_fingerprints(suite), header, grader, live)
+        async with open_grader(suite.project, suite.tasks.values() if live else ()) as grader:
+            regrader = _Regrader(suite, task_fingerprints(suite), header, grader, live, secrets)
             while batch := list(islice(stored, _BATCH)):
                 trials = await regrader.batch(batch)
                 spool.writelines(map(line_of, trials))
@@ -90,6 +90,7 @@ class _Regrader:
     header: RunHeader
     grader: Grader
     live: bool
+    secrets: list[str]
     moves: Counter[tuple[Status, Status]] = field(default_factory=Counter)
     regraded: set[str] = field(default_factory=set)
     unapplied: dict[str, set[str]] = field(default_factory=dict)
@@ -131,6 +132,10 @@ class _Regrader:
             tasks[task] = tasks[task].model_copy(update={"skipped": sorted(remarks)})
         return summary.model_copy(update={"tasks": tasks, "notes": [*summary.notes, *notes]})
 
+    @cached_property
+    def _setups(self) -> dict[str, str]:
+        return setup_fingerprints(self.suite)
+
     async def _trial(self, old: Trial) -> Trial:
         task = self.suite.tasks.get(old.task)
         if _was_cut_short(old):
@@ -139,8 +144,14 @@ class _Regrader:
             self._remark(old, f"all checks: {'no evidence is stored' if task else 'no such task'}")
             return old
         edited = self.header.fingerprints.tasks.get(task.id) != self.fingerprints[task.id]
-        if edited and _answered_another_prompt(task, old.evidence):
-            self._remark(old, "the new prompt: the stored evidence answers an earlier one")
+        if setup := self.header.info(task.id).setup:
+            outdated = setup != self._setups[task.id]
+        else:
+            outdated = edited and _answered_another(task, old.evidence, bool(old.agent_failure))
+        if outdated:
+            self._remark(
+                old, "the new prompt, user or fixture: the stored evidence answers an earlier one"
+            )
         grade = await self._grade(task, old, old.evidence)
         if grade.trouble and grade.trouble.fatal:
             raise ProviderError(grade.trouble.message, fatal=True)
@@ -151,30 +162,30 @@ class _Regrader:
         fields["over_budget"] = over_budget(task, old.evidence, old.usage, old.duration or 0)
         self.regraded.add(task.id)
         self.moves[old.status, fields["status"]] += 1
-        return scrub(old.model_copy(update=fields), secrets_of(self.suite.project))
+        return scrub(old.model_copy(update=fields), self.secrets)
 
     async def _grade(self, task: Task, old: Trial, evidence: Evidence) -> Grade:
-        judge, obstacle = not old.agent_failure, NO_WORKSPACE
+        obstacle, spent = NO_WORKSPACE, Spent(old.usage, old.duration or 0)
+        grade = partial(self.grader.grade, task, evidence, judge=not old.agent_failure, spent=spent)
         if needs_workspace(task) and (lost := lost_files(evidence)):
             obstacle = f"the run file does not hold the content of {listing(lost)}"
         elif needs_workspace(task):
             try:
                 async with open_workspace(self.suite.project, task) as workspace:
                     workspace.write(writes(evidence))
-                    grade = await self.grader.grade(task, evidence, workspace.path, judge=judge)
-                    return self._completed(grade, old, obstacle)
+                    return self._completed(task, await grade(workspace.path), old, obstacle)
             except RunnerError as error:
                 obstacle = f"the workspace cannot be rebuilt: {error}"
-        grade = await self.grader.grade(task, evidence, None, judge=judge)
-        return self._completed(grade, old, obstacle)
+        return self._completed(task, await grade(None), old, obstacle)
 
-    def _completed(self, grade: Grade, old: Trial, obstacle: str) -> Grade:
+    def _completed(self, task: Task, grade: Grade, old: Trial, obstacle: str) -> Grade:
         """A check that cannot be applied must not turn a failure into a pass."""
         checks, trouble = [], grade.trouble
-        for check, earlier in _with_earlier(grade.checks, old.checks):
+        both = _with_earlier(grade.checks, old.checks)
+        for (_, written), (check, earlier) in zip(task.checks(), both, strict=True):
             # With --live, the judge is skipped only where its answer could change nothing.
-            judged = CHECKS[check.type].uses_judge
-            if check.state is CheckState.SKIPPED and not (judged and self.live):
+            if check.state is CheckState.SKIPPED and not (written.uses_judge and self.live):
+                judged = written.is_paid and not self.live
                 cause = "it is skipped without --live" if judged else obstacle
                 remark = f"{check.type}: {cause}"
                 if earlier and earlier.state in (CheckState.HELD, CheckState.FAILED):
@@ -196,7 +207,18 @@ def _was_cut_short(trial: Trial) -> bool:
     return trial.error is None or trial.error.kind is not ErrorKind.GRADER
 
 
-def _answered_another_prompt(task: Task, evidence: Evidence) -> bool:
+def _answered_another(task: Task, evidence: Evidence, gave_out: bool) -> bool:
+    """For a run file that does not say how its tasks were set up. No evidence shows a goal."""
+    if task.user:
+        return True
+    if task.is_conversation or evidence.turns:
+        said = [each.user for each in evidence.turns_from(task.prompt)]
+        history = [each.text for each in evidence.transcript if not each.turn]
+        return (
+            history != [each.content for each in task.history]
+            or said != [task.prompt, *task.turns][: len(said)]
+            or (len(said) <= len(task.turns) and not gave_out)
+        )
     asked = [message.text for message in evidence.transcript if message.role is Role.USER]
     return bool(asked) and not any(task.prompt.strip() in text for text in asked)
 

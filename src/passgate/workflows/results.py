@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passgate.gating.aligned import Baseline
-from passgate.importers import ImportOptions, import_results
+from passgate.importers import ImportOptions, stream_results
 from passgate.records import Run, RunHeader, Trial
 from passgate.running.merging import Part, merge
-from passgate.running.recordings import best_recordings, read_recordings, recordings_path
-from passgate.running.runfile import collect, is_run_file, line_of, stream_run, write_run
+from passgate.running.recordings import read_recordings, recordings_path, write_recordings
+from passgate.running.runfile import collect, is_run_file, stream_run, write_run
 from passgate.running.scrubbing import scrub
 
 
@@ -17,10 +17,15 @@ def read_results(path: Path, options: ImportOptions, *, examples: bool = False) 
     return collect(part.header, part.trials, examples=examples)
 
 
+def whole_trials(path: Path, options: ImportOptions) -> Iterator[Trial]:
+    """Nothing is read until the first is asked for."""
+    yield from _part(path, options).trials
+
+
 def read_baseline(path: Path) -> Baseline:
     """Results to use in place of the stored baseline, with the recordings that lie beside them."""
     run = read_results(path, ImportOptions(), examples=True)
-    return Baseline(run, lambda: best_recordings(read_recordings(recordings_path(path))))
+    return Baseline(run, lambda: read_recordings(recordings_path(path)))
 
 
 def join_results(
@@ -33,15 +38,13 @@ def write_results(
     files: Sequence[Path], options: ImportOptions, out: Path, *, overwrite: bool
 ) -> None:
     """Make one run file of them, with the recordings that lie beside them."""
-    recordings = [each for path in files for each in read_recordings(recordings_path(path))]
+    recordings = read_recordings(*map(recordings_path, files))
     write_run(out, *join_results(files, options), overwrite=overwrite)
-    recordings_path(out).unlink(missing_ok=True)
-    if recordings:
-        recordings_path(out).write_bytes(b"".join(map(line_of, recordings)))
+    write_recordings(out, recordings)
 
 
 def _part(path: Path, options: ImportOptions) -> Part:
     if is_run_file(path):
         return Part(path, *stream_run(path))
-    run = import_results(path, options)
-    return Part(path, scrub(run.header), map(scrub, run.trials))
+    header, trials = stream_results(path, options)
+    return Part(path, scrub(header), map(scrub, trials))

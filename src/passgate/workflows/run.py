@@ -8,7 +8,7 @@ from passgate.errors import UsageError
 from passgate.grading import judge_warning
 from passgate.records import Comparison, Plan, RunHeader, RunSummary, Shard, Source
 from passgate.running.allowance import Allowance
-from passgate.running.execution import execute, open_run
+from passgate.running.execution import Recordings, execute, no_recordings, open_run
 from passgate.running.runfile import PLAN_LIMIT, Output, read_run
 from passgate.running.suites import header_for, runnable
 from passgate.running.summary import summarize
@@ -33,12 +33,17 @@ async def run(
 
 
 async def run_plan(
-    suite: Suite, header: RunHeader, output: Output, *, record: bool = False
+    suite: Suite,
+    header: RunHeader,
+    output: Output,
+    *,
+    record: bool = False,
+    recordings: Recordings = no_recordings,
 ) -> RunSummary:
     _require_sane(header.plan)
     allowance = Allowance(suite.config.run, header.source)
     async with open_run(suite, header, output, allowance, record=record) as opened:
-        await execute(opened.planned(), f"{header.source} trials")
+        await execute(opened.planned(recordings), f"{header.source} trials")
     summary = summarize(opened.journal.run, suite.config.gate)
     return summary.model_copy(update={"problems": allowance.why_stopped() + summary.problems})
 
@@ -49,7 +54,7 @@ async def ab(
     """The variant's trials go to `output`, and the base's beside it."""
     from passgate.gating.judging import compare_runs
 
-    outputs = (output.for_base(), output)
+    base_output = output.for_base()
     source = Source.LIVE if live else Source.SCRIPTED
     first, second = runnable(base, source), runnable(variant, source)
     plan = Plan(tasks=list(first.tasks), trials=trials or base.config.run.trials)
@@ -62,19 +67,17 @@ async def ab(
     allowance = Allowance(base.config.run, source)
     allowance.require_enforceable(second, second.project)
     async with (
-        open_run(first, header_for(first, source, plan), outputs[0], allowance) as one,
-        open_run(second, header_for(second, source, plan), outputs[1], allowance) as other,
+        open_run(first, header_for(first, source, plan), base_output, allowance) as one,
+        open_run(second, header_for(second, source, plan), output, allowance) as other,
     ):
         # Each pair runs together and they take turns to go first, so that a provider's good or
         # bad minute falls on both.
         pairs = enumerate(zip(one.planned(), other.planned(), strict=True))
         jobs = list(chain.from_iterable(pair[::-1] if index % 2 else pair for index, pair in pairs))
-        log.info(
-            "%d %s trials: %d tasks, 2 groups, %d each.",
-            *(len(jobs), source, len(plan.tasks), plan.trials),
-        )
+        message = "%d %s trials: %d tasks, 2 groups, %d each."
+        log.info(message, len(jobs), source, len(plan.tasks), plan.trials)
         await execute(jobs, f"{source} trials")
-    before, after = (read_run(each.path, examples=True) for each in outputs)
+    before, after = (read_run(each.path, examples=True) for each in (base_output, output))
     notes = allowance.why_stopped() + remarks(base, first, source)
     result = await compare_runs(base.project, before, after)
     return result.model_copy(update={"notes": notes, "baseline_was_run": True})

@@ -13,7 +13,7 @@ from pydantic_core.core_schema import ModelSchema
 from passgate.grading import CHECKS
 from passgate.records import Aspect, RunHeader, Trial
 from passgate.suite.config import Config
-from passgate.suite.tasks import CheckSpec, Task
+from passgate.suite.tasks import NOT, CheckSpec, Task
 from passgate.suite.templates import TaskTemplate
 
 Schema = dict[str, Any]
@@ -25,7 +25,8 @@ def config_schema() -> Schema:
 
 def task_schema() -> Schema:
     refs, definitions = _definitions([Task, TaskTemplate, *CHECKS.values()])
-    definitions[CheckSpec.__name__] = _by_type({name: refs[each] for name, each in CHECKS.items()})
+    types = {lead + name: refs[each] for lead in ("", NOT) for name, each in CHECKS.items()}
+    definitions[CheckSpec.__name__] = _by_type(types)
     definitions[Task.__name__]["anyOf"] = [
         {"required": [aspect], "properties": {aspect: {"minItems": 1}}}
         for aspect in map(str, Aspect)

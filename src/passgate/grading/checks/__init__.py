@@ -11,7 +11,9 @@ from passgate.grading.checks.json_equals import JsonEquals
 from passgate.grading.checks.json_schema import JsonSchema
 from passgate.grading.checks.judge import Judged
 from passgate.grading.checks.no_tools import NoTools
+from passgate.grading.checks.number import Number
 from passgate.grading.checks.only_changes import OnlyChanges
+from passgate.grading.checks.order import Order
 from passgate.grading.checks.python import Python
 from passgate.grading.checks.regex import Regex
 from passgate.grading.checks.tool_called import ToolCalled
@@ -23,6 +25,7 @@ CHECKS: Mapping[str, type[Check]] = {
     "equals": Equals,
     "contains": Contains,
     "regex": Regex,
+    "number": Number,
     "json": JsonEquals,
     "json_schema": JsonSchema,
     "file": File,
@@ -33,6 +36,7 @@ CHECKS: Mapping[str, type[Check]] = {
     "tool_not_called": ToolNotCalled,
     "no_tools": NoTools,
     "trajectory": Trajectory,
+    "order": Order,
     "unchanged": Unchanged,
     "only_changes": OnlyChanges,
 }

@@ -14,7 +14,8 @@ from passgate.grading.overlay import overlaid
 from passgate.grading.phrases import mentions
 from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
-from passgate.host.process import Finished, run_process
+from passgate.host.process import Finished
+from passgate.host.rooms import Room
 from passgate.suite.strict import Argv, Folder
 
 _ROOT = "{root}"
@@ -36,9 +37,10 @@ class Command(Check):
         return Stage.HIDDEN_TESTS if self.hidden else Stage.CODE
 
     async def assess(self, context: Context) -> Ruling:
-        expected = f"expected `{shlex.join(self.run)}` to succeed"
+        expected = f"expected `{shlex.join(self.run)}` to {'fail' if self.negated else 'succeed'}"
+        room = context.project.room(context.workspace)
         try:
-            finished = await self._run(context)
+            finished = await self._run(context, room)
         except RunnerError as error:
             if self._is_the_agents_program(context):
                 return fails(f"{expected}, but {error}")
@@ -47,8 +49,9 @@ class Command(Check):
             return HOLDS
         ending = f"ran for over {self.timeout:g} s" if finished.timed_out else finished.ending()
         # The folder differs from trial to trial, which would make one reason look like many.
-        words = finished.last_words().replace(f"{context.workspace}/", "")
-        return fails(f"{expected}, but it {ending}{': ' if words else ''}{words}")
+        words = finished.last_words().replace(f"{room.workspace}/", "")
+        reason = f"{expected}, but it {ending}{': ' if words else ''}{words}"
+        return Ruling(False, reason, either_way=finished.timed_out or finished.flooded)
 
     def sources(self) -> Iterable[str]:
         scripts = [word.partition(f"{_ROOT}/")[2] for word in self.run]
@@ -60,13 +63,13 @@ class Command(Check):
     def hidden_folder(self) -> str | None:
         return self.hidden
 
-    async def _run(self, context: Context) -> Finished:
+    async def _run(self, context: Context, room: Room) -> Finished:
         project, workspace = context.project, context.workspace
         env = child_environment(project.environ)
         argv = project.argv(self.run)
         overlay = overlaid(workspace, project.root / self.hidden) if self.hidden else nullcontext()
         async with overlay:
-            return await run_process(argv, cwd=workspace, env=env, deadline=Deadline(self.timeout))
+            return await room.run(argv, env, Deadline(self.timeout), needs=project.needs(self.run))
 
     def _is_the_agents_program(self, context: Context) -> bool:
         """Whether the agent broke the program, or was asked to write it."""

@@ -1,8 +1,8 @@
 """`type: equals`"""
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
-from passgate.grading.phrases import mentions
-from passgate.grading.quoting import quote
+from passgate.grading.phrases import composed, mentions
+from passgate.grading.quoting import contrast, quote
 
 
 class Equals(Check):
@@ -15,9 +15,11 @@ class Equals(Check):
 
     async def assess(self, context: Context) -> Ruling:
         fold = str.casefold if self.ignore_case else str
-        if fold(context.response) == fold(self.value.strip()):
+        value, response = composed(self.value.strip()), context.response
+        if fold(response) == fold(value):
             return HOLDS
-        return fails(f"expected {quote(self.value.strip())}, got {quote(context.response)}")
+        where = contrast(fold(value), fold(response))
+        return fails(f"expected {quote(value)}, got {quote(response)}{where}")
 
     def answer_in(self, text: str) -> bool:
         return mentions(text, self.value)

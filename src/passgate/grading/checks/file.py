@@ -8,12 +8,17 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
-from passgate.grading.quoting import quote
+from passgate.grading.phrases import composed
+from passgate.grading.quoting import contrast, quote
 from passgate.host.files import MEGABYTE
 from passgate.host.patterns import finds
 from passgate.suite.strict import Pattern, WorkspacePath, mistake_at
 
 SIZE_LIMIT = 10 * MEGABYTE
+
+
+class _Unread(Exception):
+    """Nothing is known of the file's text."""
 
 
 class File(Check):
@@ -50,7 +55,10 @@ class File(Check):
         try:
             flaw = self._flaw(Path(os.path.realpath(path)), context.workspace)
         except OSError as error:
-            flaw = f"to be readable, but got: {error.strerror}"
+            reason = f"expected {self.path} to be readable, but got: {error.strerror}"
+            return Ruling(False, reason, either_way=True)
+        except _Unread as unread:
+            return Ruling(False, f"expected {self.path} {unread}", either_way=True)
         return fails(f"expected {self.path} {flaw}") if flaw else HOLDS
 
     def needed_files(self) -> Iterable[str]:
@@ -58,7 +66,7 @@ class File(Check):
 
     def _flaw(self, path: Path, workspace: Path) -> str | None:
         if not path.is_relative_to(workspace):
-            return "to be in the workspace, but a link leads out of it"
+            raise _Unread("to be in the workspace, but a link leads out of it")
         if not path.exists():
             return "to exist, but it does not"
         if not self._reads_text:
@@ -66,12 +74,13 @@ class File(Check):
         if not path.is_file():
             return "to be a plain file, but it is a folder, a pipe or the like"
         if path.stat().st_size > SIZE_LIMIT:
-            return f"to have at most {SIZE_LIMIT // MEGABYTE} MB, but it is larger"
-        text = path.read_bytes().decode(errors="replace")
-        if self.equals is not None and text not in (self.equals, self.equals + "\n"):
-            return f"to be {quote(self.equals)}, got {quote(text)}"
-        if self.contains is not None and self.contains not in text:
+            raise _Unread(f"to have at most {SIZE_LIMIT // MEGABYTE} MB, but it is larger")
+        text = composed(path.read_bytes().decode(errors="replace"))
+        whole = self.equals and composed(self.equals)
+        if whole is not None and text not in (whole, whole + "\n"):
+            return f"to be {quote(whole)}, got {quote(text)}{contrast(whole, text)}"
+        if self.contains is not None and composed(self.contains) not in text:
             return f"to hold {quote(self.contains)}, got {quote(text)}"
-        if self.regex is not None and not finds(self.regex, text):
+        if self.regex is not None and not finds(composed(self.regex), text):
             return f"to match /{self.regex}/, got {quote(text)}"
         return None

@@ -1,5 +1,8 @@
 """`type: json_schema`"""
 
+from functools import cache
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, JsonValue
@@ -7,7 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
 from passgate.grading.json_text import NotJson, parse_json
 from passgate.grading.quoting import clip
-from passgate.host.patterns import matching
+from passgate.host.patterns import finds
 
 
 def _dialect(schema: dict[str, Any]) -> Any:
@@ -46,6 +49,13 @@ def _require_references(resource: Any, resolver: Any) -> None:
         _require_references(inner, resolver.in_subresource(inner))
 
 
+@cache
+def _limit_match_time() -> None:
+    """jsonschema has no setting for how it matches, and calls `re.search` for four keywords."""
+    for name in ("_keywords", "_legacy_keywords", "_utils"):
+        vars(import_module(f"jsonschema.{name}"))["re"] = SimpleNamespace(search=finds)
+
+
 class JsonSchema(Check):
     """The whole response is JSON that is valid under `schema`."""
 
@@ -66,8 +76,8 @@ class JsonSchema(Check):
             return fails(str(error))
         # With no registry of its own, the validator would fetch references from the network.
         validator = _dialect(self.definition)(self.definition, registry=Registry())
-        with matching("the schema"):
-            worst = best_match(validator.iter_errors(actual))
+        _limit_match_time()
+        worst = best_match(validator.iter_errors(actual))
         if worst is None:
             return HOLDS
         return fails(

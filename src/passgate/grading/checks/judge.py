@@ -5,26 +5,28 @@ from typing import Any
 
 from pydantic import Field
 
-from passgate.grading.check import Check, Context, Ruling, Stage
+from passgate.errors import GraderError
+from passgate.grading.check import Context, OfWords, Ruling, Stage
 from passgate.grading.judging import HIGHEST, LOWEST
 from passgate.grading.quoting import clip, quote
 from passgate.records import Evidence, ToolCall
+from passgate.suite.tasks import Task
 
 SHOWN_LIMIT = 30_000
 """Characters of the response, of all files together, and of all calls together."""
+CONVERSATION_LIMIT = 400_000
 
 
-class Judged(Check):
+class Judged(OfWords):
     """A model's mean score against `rubric` reaches `threshold`. Skipped offline."""
 
     rubric: str = Field(min_length=1)
     threshold: float = Field(default=4, gt=LOWEST, le=HIGHEST)
     votes: int = Field(default=1, ge=1, le=25)
     show_calls: bool = False
-    """Show the judge the tool calls too, beside the response and the changed files."""
+    """Show the judge the tool calls too. A whole conversation always has them."""
 
     uses_judge = True
-    reads_response = True
 
     @property
     def stage(self) -> Stage:
@@ -32,31 +34,51 @@ class Judged(Check):
 
     async def assess(self, context: Context) -> Ruling:
         assert context.judge
-        material = {"task": context.task.prompt} | self._output(context.evidence)
+        material = self._material(context.task, context.evidence)
+        # Cutting it could hide the very step that the rubric is about.
+        if len(str(material.get("conversation"))) > CONVERSATION_LIMIT:
+            raise GraderError(f"the conversation has over {CONVERSATION_LIMIT:,} characters")
         votes = [await context.judge.vote(self.rubric, material) for _ in range(self.votes)]
         mean = fmean(vote.score for vote in votes)
         scores = f" ({', '.join(f'{vote.score:g}' for vote in votes)})" if self.votes > 1 else ""
+        wanted = f"less than {self.threshold:g}" if self.negated else f"{self.threshold:g} or more"
         return Ruling(
             mean >= self.threshold,
-            f"expected a score of {self.threshold:g} or more for {quote(self.rubric.strip(), 60)}, "
+            f"expected a score of {wanted} for {quote(self.rubric.strip(), 60)}, "
             f"and the judge gave {mean:.3g}{scores}: {min(votes).reason}",
+            mean,
         )
 
-    def tells_apart(self, one: Evidence, other: Evidence) -> bool:
-        return self._output(one) != self._output(other)
+    def tells_apart(self, task: Task, one: Evidence, other: Evidence) -> bool:
+        if self.turn:
+            one, other = (each.of_turn(self.turn) for each in (one, other))
+        return self._material(task, one) != self._material(task, other)
 
-    def _output(self, evidence: Evidence) -> dict[str, Any]:
-        output: dict[str, Any] = {"agent_response": _shown(evidence.response.strip())}
+    def _material(self, task: Task, evidence: Evidence) -> dict[str, Any]:
+        turns = evidence.turns_from(task.prompt)
+        said = [{"user" if e.role == "user" else "agent": e.content} for e in task.history]
+        material: dict[str, Any]
+        if self.sees == "conversation":
+            for number, turn in enumerate(turns, 1):
+                calls = [{"agent_tool_call": _call(e)} for e in evidence.tools if e.turn == number]
+                said += [{"user": turn.user}, *calls, {"agent": _shown(turn.response)}]
+            material = {"conversation": said}
+        else:
+            *earlier, last = turns[: self.turn]
+            for turn in earlier:
+                said += [{"user": turn.user}, {"agent": _shown(turn.response)}]
+            material = {"said_before_and_not_to_be_graded": said} if said else {}
+            material |= {"task": last.user, "agent_response": _shown(evidence.response.strip())}
         if evidence.files:
-            output["files_the_agent_changed"] = _shown(
+            material["files_the_agent_changed"] = _shown(
                 "\n".join(
                     f"--- {name} ({file.change})\n{file.text or ''}"
                     for name, file in sorted(evidence.files.items())
                 )
             )
-        if self.show_calls:
-            output["agent_tool_calls"] = _shown("\n".join(map(_call, evidence.tools)))
-        return output
+        if self.show_calls and self.sees == "answer":
+            material["agent_tool_calls"] = _shown("\n".join(map(_call, evidence.tools)))
+        return material
 
 
 def _call(call: ToolCall) -> str:

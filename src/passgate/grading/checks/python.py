@@ -1,6 +1,7 @@
 """`type: python`"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pydantic import Field, JsonValue
 
@@ -8,33 +9,46 @@ from passgate.errors import GraderError
 from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
 from passgate.grading.quoting import quote
 from passgate.host.workers import FunctionRaised
-from passgate.suite.strict import Function, FunctionReference
+from passgate.suite.strict import Function, FunctionReference, Variable
+
+_LARGEST = 1e15
+"""So that no sum of scores can overflow."""
 
 
 class Python(Check):
-    """`function` is given the evidence, and returns a bool or a (bool, reason)."""
+    """`function` is given the evidence, and returns a bool or a number, alone or with a reason."""
 
     function: FunctionReference
     """file.py:name. It runs in the workspace."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Further keyword arguments."""
+    threshold: float | None = None
+    """The lowest number that holds. With only a `score`, every number does."""
+    env: list[Variable] = Field(default_factory=list)
+    """Variables that it is given, such as a model's key. With any, it is skipped offline."""
     timeout: float = Field(default=30, gt=0)
     """Seconds. Running out of them is a grader error."""
+
+    reads_turns = True
 
     @property
     def stage(self) -> Stage:
         return Stage.CODE
 
+    @property
+    def variables(self) -> Sequence[str]:
+        return self.env
+
     async def assess(self, context: Context) -> Ruling:
-        evidence = context.evidence.model_dump() | {
-            "task": context.task.id,
-            "prompt": context.task.prompt,
-            "workspace": str(context.workspace),
-        }
         file, name = Function.parse(self.function)
         try:
             returned = await context.workers.call(
-                file, name, [evidence], self.args, cwd=context.workspace, timeout=self.timeout
+                file,
+                name,
+                [_given(context)],
+                self.args,
+                cwd=context.workspace,
+                timeout=self.timeout,
             )
         except FunctionRaised as error:
             raise GraderError(f"{self.function} raised {error}") from error
@@ -45,9 +59,42 @@ class Python(Check):
                 return fails(f"expected {self.function} to accept the trial, but it returned False")
             case [bool(holds), str(reason)]:
                 return Ruling(holds, f"{self.function}: {reason}")
+            case int(number) | float(number) if abs(number) < _LARGEST:
+                return self._scored(number, "")
+            case [int(number) | float(number), str(reason)] if abs(number) < _LARGEST:
+                return self._scored(number, f": {reason}")
         raise GraderError(
-            f"{self.function} must return a bool or a (bool, reason), not {quote(returned)}"
+            f"{self.function} must return a bool or a number, alone or with a reason, "
+            f"not {quote(returned)}"
         )
 
     def sources(self) -> Iterable[str]:
         return (Function.parse(self.function).file,)
+
+    def _scored(self, number: float, reason: str) -> Ruling:
+        if self.threshold is not None:
+            wanted = (
+                f"less than {self.threshold:g}" if self.negated else f"{self.threshold:g} or more"
+            )
+            got = f"expected {wanted} from {self.function}, got {number:g}{reason}"
+            return Ruling(number >= self.threshold, got, number)
+        if self.score and not self.negated:
+            return Ruling(True, f"{self.function} gave {number:g}{reason}", number)
+        raise GraderError(
+            f"{self.function} returned the number {number:g}; give the check a `threshold` to "
+            "pass, or only a `score` to keep it under"
+        )
+
+
+def _given(context: Context) -> dict[str, Any]:
+    usage, seconds = context.spent
+    free = {"cost": 0.0} if usage and not (usage.tokens or usage.cost) else {}
+    return context.evidence.model_dump() | {
+        "task": context.task.id,
+        "prompt": context.task.prompt,
+        "history": [each.model_dump() for each in context.task.history],
+        "turns": [each.model_dump() for each in context.turns],
+        "workspace": str(context.workspace),
+        "usage": usage and usage.model_dump() | {"tokens": usage.tokens} | free,
+        "seconds": seconds,
+    }

@@ -31,6 +31,10 @@ class ToolCalled(Check):
         require_lists(self.unordered, self.args, self.result)
         return self
 
+    @property
+    def forbids_calls(self) -> bool:
+        return self.times is not None
+
     async def assess(self, context: Context) -> Ruling:
         calls = context.evidence.tools
         flaws = [

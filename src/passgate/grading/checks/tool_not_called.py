@@ -2,7 +2,7 @@
 
 from pydantic import Field, JsonValue
 
-from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
+from passgate.grading.check import HOLDS, Check, Context, Ruling
 from passgate.grading.matching import Matcher
 from passgate.grading.quoting import listing, quote, quote_call
 
@@ -16,10 +16,14 @@ class ToolNotCalled(Check):
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Forbid only the calls whose arguments include these."""
 
+    @property
+    def forbids_calls(self) -> bool:
+        return True
+
     async def assess(self, context: Context) -> Ruling:
         matcher = Matcher(extra_keys=True)
         forbidden = [
-            quote_call(call)
+            call
             for call in (*context.evidence.tools, *context.evidence.outputs)
             if call.name == self.name
             and not (self.args and matcher.difference(self.args, call.args))
@@ -27,4 +31,6 @@ class ToolNotCalled(Check):
         if not forbidden:
             return HOLDS
         narrowed = f" with {quote(self.args)}" if self.args else ""
-        return fails(f"expected no call to {self.name}{narrowed}, got {listing(forbidden)}")
+        got = listing([quote_call(call) for call in forbidden])
+        reason = f"expected no call to {self.name}{narrowed}, got {got}"
+        return Ruling(False, reason, turn=forbidden[0].turn)

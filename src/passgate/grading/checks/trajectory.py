@@ -73,6 +73,10 @@ class Trajectory(Check):
     exact_args: bool = False
     """The default for every step that has `args`."""
 
+    @property
+    def forbids_calls(self) -> bool:
+        return self.match not in (Match.SUPERSET, Match.IN_ORDER)
+
     async def assess(self, context: Context) -> Ruling:
         steps = [_Expected(step, self.exact_args) for step in self.calls]
         calls = context.evidence.tools

@@ -26,7 +26,10 @@ def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec])
         "contents": [
             each
             if "parts" in each
-            else {"role": each["role"], "parts": [{"text": each["content"]}]}
+            else {
+                "role": "model" if each["role"] == "assistant" else "user",
+                "parts": [{"text": each["content"]}],
+            }
             for each in messages
         ]
     }
@@ -58,13 +61,30 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
 def history(request: Json) -> Iterator[Said | Result]:
     if system := _either(request, "systemInstruction", "system_instruction"):
         yield Said(Role.SYSTEM, system if isinstance(system, str) else _text(system["parts"]))
+    waiting: list[Json] = []
     for content in _listed(request["contents"]):
-        if content.get("role") != "model":
-            parts = _listed(content["parts"])
-            for part in parts:
-                if answer := _either(part, "functionResponse", "function_response"):
-                    yield _result(answer)
-            yield Said(Role.USER, _text(parts))
+        if content.get("role") == "model":
+            calls = (
+                _either(e, "functionCall", "function_call")
+                for e in _listed(content.get("parts") or [])
+            )
+            waiting += filter(None, calls)
+            continue
+        parts = _listed(content["parts"])
+        for part in parts:
+            if answer := _either(part, "functionResponse", "function_response"):
+                yield _result(answer)._replace(args=_answered(answer, waiting))
+        yield Said(Role.USER, _text(parts))
+
+
+def _answered(answer: Json, waiting: list[Json]) -> Any:
+    """The arguments of the call that it answers, which is taken out of `waiting`."""
+    named = [each for each in waiting if each.get("name") == answer.get("name")]
+    call = min(named, key=lambda each: each.get("id") != answer.get("id"), default=None)
+    if call is None:
+        return None
+    waiting.remove(call)
+    return call.get("args")
 
 
 def _either(fields: Json, name: str, other_spelling: str) -> Any:

@@ -137,16 +137,7 @@ def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
         "content": content,
     }
     items: list[Json] = [message] if text or not calls else []
-    items += [
-        {
-            "type": "function_call",
-            "id": f"fc_{call.id}",
-            "call_id": call.id,
-            "name": call.name,
-            "arguments": as_text(call.args),
-        }
-        for call in calls
-    ]
+    items += map(_call_item, calls)
     return {
         "id": identifier,
         "object": "response",
@@ -165,6 +156,14 @@ def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
             "total_tokens": 0,
         },
     }
+
+
+def _call_item(call: Call) -> Json:
+    """Only a custom tool takes plain text."""
+    item = {"call_id": call.id, "name": call.name}
+    if isinstance(call.args, str):
+        return {"type": "custom_tool_call", "id": f"ctc_{call.id}", **item, "input": call.args}
+    return {"type": "function_call", "id": f"fc_{call.id}", **item, "arguments": as_text(call.args)}
 
 
 def events(reply: Json) -> Iterator[Event]:

@@ -1,42 +1,49 @@
 """Writes a run or a comparison as one HTML page that loads nothing."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
-from importlib.resources import files
+from importlib import resources
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from passgate.records import Comparison, RunSummary
-from passgate.reporting import comparison, movement, run
-from passgate.reporting.as_text import plain
-from passgate.reporting.document import Document
-from passgate.reporting.page.curves import charts
-from passgate.reporting.page.rows import comparison_rows, run_rows
+from passgate.records import BaselineEntry, Comparison, RunSummary
+from passgate.reporting import comparison, reuse, run
+from passgate.reporting.as_text import excerpt_text, plain
+from passgate.reporting.document import Document, Fold
+from passgate.reporting.page.curves import charts, trend_chart
+from passgate.reporting.page.data import shown
+from passgate.reporting.page.rows import page_data
+from passgate.reporting.trend import describe_history
 
 MOST_ROWS = 200
 """Of a list outside the table of tasks, which has pages."""
+_SCRIPTS = ("base.js", "table.js", "trial.js", "task.js")
 
 
 def as_html(report: RunSummary | Comparison, now: datetime) -> str:
     if isinstance(report, Comparison):
         return _comparison_page(report, now)
-    document = Document(
-        run.headline(report), [*run.cautions(report), run.figures_of(report)], run.footer(report)
-    )
+    body = [*run.cautions(report), *reuse.savings(report), *run.failures(report)]
     return _page(
-        document=document,
-        background=run.background(report),
+        document=Document(run.headline(report), body, run.footer(report)),
+        background=[*run.background(report), Fold("Statistics", [run.figures_of(report)])],
         charts=charts({"This run": {task: each.tally for task, each in report.tasks.items()}}),
-        sides=["Passed"],
-        rows=run_rows(report),
+        data=page_data(report),
     )
+
+
+def trend_page(entries: Sequence[BaselineEntry], now: datetime) -> str:
+    document, chart = describe_history(entries, now), trend_chart(entries)
+    return _page("trend.html", document=document, chart=chart)
 
 
 def _comparison_page(report: Comparison, now: datetime) -> str:
     before, after = comparison.labels(report)
     tasks = report.decision.tasks
-    body = [*comparison.overview(report), *movement.drift(report.decision)]
+    body = [*comparison.overview(report), *comparison.next_steps(report)]
     tallies = {
         before: {each.task: each.baseline for each in tasks},
         after: {each.task: each.candidate for each in tasks},
@@ -45,12 +52,11 @@ def _comparison_page(report: Comparison, now: datetime) -> str:
         document=Document(comparison.headline(report), body, comparison.footer(report, now)),
         background=comparison.background(report),
         charts=charts(tallies),
-        sides=[before, after],
-        rows=comparison_rows(report),
+        data=page_data(report),
     )
 
 
-def _page(**content: object) -> str:
+def _page(template: str = "page.html", /, **content: object) -> str:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -60,13 +66,19 @@ def _page(**content: object) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"plain": plain, "digest": _digest, "kind": _kind}
+    environment.filters |= {"excerpt": excerpt_text, "address": _address}
     environment.globals["most_rows"] = MOST_ROWS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    folder = files(__name__) / "templates"
-    style, script = ((folder / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    page = environment.get_template("page.html").render(content, style=style, script=script)
+    folder = resources.files(__name__) / "templates"
+    style = (folder / "page.css").read_text("utf-8")
+    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+    page = environment.get_template(template).render(content, style=style, script=script)
     # `##[` can only be in the page's JSON. Escaped there, it is no command in a CI log.
     return page.replace("##[", r"##\u005b")
+
+
+def _address(task: str) -> str:
+    return f"#{urlencode({'task': shown(task)})}"
 
 
 def _kind(value: object) -> str:

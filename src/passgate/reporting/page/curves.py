@@ -1,13 +1,15 @@
-"""pass@k and pass^k as functions of k, laid out for an SVG."""
+"""Curves laid out for an SVG: pass@k and pass^k by k, and the pass rate by baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 
-from passgate.records import Tally
+from passgate.records import BaselineEntry, Tally
 from passgate.reporting.display import percent
 from passgate.stats.estimates import figures
 
 LARGEST_K = 16
+_MOST_TICKS = 6
 WIDTH, HEIGHT = 360, 150
 """Of the plotting area. The template adds the margins."""
 
@@ -17,17 +19,19 @@ class Point:
     x: float
     y: float
     label: str
+    marked: bool = False
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
     meaning: str
-    ticks: dict[int, float]
-    """The place of each k."""
+    ticks: dict[str, float]
+    """The place of each label on the horizontal axis."""
     curves: dict[str, list[Point]]
     width: int = WIDTH
     height: int = HEIGHT
+    axis: str = "k"
 
 
 def charts(sides: Mapping[str, Mapping[str, Tally]]) -> list[Chart]:
@@ -47,6 +51,30 @@ def charts(sides: Mapping[str, Mapping[str, Tally]]) -> list[Chart]:
     ]
 
 
+def trend_chart(entries: Sequence[BaselineEntry]) -> Chart | None:
+    """`entries` have the last stored first. Only those of its source are drawn."""
+    rates = [
+        (entry, entry.pass_rate)
+        for entry in reversed(entries)
+        if entry.pass_rate is not None and entry.source is entries[0].source
+    ]
+    if not rates:
+        return None
+    points = [
+        Point(
+            round(WIDTH * (place + 0.5) / len(rates), 1),
+            round(HEIGHT * (1 - rate), 1),
+            f"{entry.commit[:7]}: {percent(rate)}",
+            marked=entry.decline is not None,
+        )
+        for place, (entry, rate) in enumerate(rates)
+    ]
+    named = range(len(rates) - 1, -1, -ceil(len(rates) / _MOST_TICKS))
+    ticks = {rates[place][0].commit[:7]: points[place].x for place in named}
+    meaning = "of each baseline, the oldest first. Red marks a slow decline"
+    return Chart("Pass rate", meaning, ticks, {"Baselines": points}, axis="")
+
+
 def _reach(tallies: Mapping[str, Tally]) -> int:
     fewest = min((tally.graded for tally in tallies.values() if tally.graded), default=0)
     return min(fewest, LARGEST_K)
@@ -54,10 +82,10 @@ def _reach(tallies: Mapping[str, Tally]) -> int:
 
 def _chart(name: str, meaning: str, sides: Mapping[str, Mapping[str, float | None]]) -> Chart:
     largest = max(map(len, sides.values()))
-    ticks = {k: round(WIDTH * (k - 0.5) / largest, 1) for k in range(1, largest + 1)}
+    ticks = {str(k): round(WIDTH * (k - 0.5) / largest, 1) for k in range(1, largest + 1)}
     curves = {
         label: [
-            Point(ticks[int(k)], round(HEIGHT * (1 - rate), 1), f"k = {k}: {percent(rate)}")
+            Point(ticks[k], round(HEIGHT * (1 - rate), 1), f"k = {k}: {percent(rate)}")
             for k, rate in rates.items()
             if rate is not None
         ]

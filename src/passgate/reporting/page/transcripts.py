@@ -1,94 +1,91 @@
-"""Lays trials side by side, step by step, and finds where they first differ."""
+"""Lays out the steps of a trial, alone or beside those of a passing one."""
 
-import re
-from collections.abc import Sequence
-from itertools import takewhile, zip_longest
-from typing import Any
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from passgate.host.json_text import as_text
 from passgate.records import Evidence, Message, Role
-from passgate.reporting.inert import abridge, printable
+from passgate.reporting.page.data import Json, shown
+from passgate.reporting.steps import (
+    Ignored,
+    Pair,
+    align,
+    in_three,
+    instructions_apart,
+    speaker,
+    steps_of,
+)
 
-TEXT_LIMIT = 4_000
 STEPS_KEPT = 40
-"""Of a long transcript: so many at its start, at its end and on each side of the difference."""
-
-Json = dict[str, Any]
-Row = Sequence[Message | None]
+"""Of a long transcript: so many at its start, at its end and on each side of what is marked."""
 
 
-def side_by_side(trials: Sequence[Evidence]) -> list[Json]:
-    """Rows of one step for each trial.
-
-    What the agent was told is compared apart from what it did. Otherwise an edited prompt would
-    always be the first difference, and hide the place where the behavior changed.
-    """
-    transcripts = [_steps(evidence) for evidence in trials]
-    told = [[*takewhile(_is_instruction, steps)] for steps in transcripts]
-    done = [steps[len(start) :] for steps, start in zip(transcripts, told, strict=True)]
-    return [
-        *_rows([*zip_longest(*told)], "First difference in the instructions"),
-        *_rows([*zip_longest(*done)], "First difference"),
-    ]
-
-
-def _is_instruction(step: Message) -> bool:
-    return step.role in (Role.SYSTEM, Role.USER)
-
-
-def _steps(evidence: Evidence) -> list[Message]:
-    """An agent that bypasses the gateway leaves no transcript, only its calls and its answer."""
-    if evidence.transcript:
-        return evidence.transcript
-    steps = []
-    for call in evidence.tools:
-        steps += [
-            Message(role=Role.CALL, tool=call.name, text=as_text(call.args)),
-            Message(
-                role=Role.RESULT, tool=call.name, text=as_text(call.result), is_error=call.is_error
-            ),
-        ]
-    return [*steps, Message(role=Role.ASSISTANT, text=evidence.response)]
-
-
-def _rows(rows: Sequence[Row], marker: str) -> list[Json]:
-    first = next((index for index, row in enumerate(rows) if row[0] != row[-1]), None)
-    anchors = (0, first or 0, len(rows) - 1)
-    laid_out: list[Json] = []
-    for index, row in enumerate(rows):
-        if index == first:
-            laid_out.append({"marker": marker, "steps": _marked(row)})
-        elif any(abs(index - anchor) < STEPS_KEPT for anchor in anchors):
-            laid_out.append({"steps": [step and _step(step, [step.text]) for step in row]})
-        elif "leftOut" in laid_out[-1]:
-            laid_out[-1]["leftOut"] += 1
+def side_by_side(
+    trials: Sequence[Evidence], ignored: Ignored | None = None, failed_turns: Collection[int] = ()
+) -> list[Json]:
+    """Rows for the last of the trials. A row has two steps where the first trial differs."""
+    ignored = ignored or Ignored()
+    pairs: list[Pair] = []
+    markers: dict[int, str] = {}
+    parts = zip(*(instructions_apart(steps_of(each)) for each in trials), strict=True)
+    for marker, sides in zip(
+        ("First difference in the instructions", "First difference"), parts, strict=True
+    ):
+        if len(sides) == 1:
+            pairs += [Pair(None, step, same=True) for step in sides[0]]
+            continue
+        start = len(pairs)
+        pairs += align(sides[0], sides[-1], ignored)
+        if differing := [place for place in range(start, len(pairs)) if not pairs[place].same]:
+            markers[differing[0]] = marker
+    turns = _turn_starts(pairs) if trials[-1].turns else {}
+    failed = [place for place, turn in turns.items() if turn in failed_turns]
+    anchors = [0, len(pairs) - 1, *markers, *failed]
+    rows: list[Json] = []
+    for place, pair in enumerate(pairs):
+        if not any(abs(place - anchor) < STEPS_KEPT for anchor in anchors):
+            rows.append({"leftOut": 1 + (rows.pop()["leftOut"] if "leftOut" in rows[-1] else 0)})
+            continue
+        if place in turns:
+            rows.append({"turn": turns[place], "failed": place in failed})
+        if place in markers:
+            rows.append({"marker": markers[place], "steps": _marked(pair, ignored)})
         else:
-            laid_out.append({"leftOut": 1})
-    return laid_out
+            steps = [pair.failing] if pair.same else [pair.passing, pair.failing]
+            rows.append({"steps": [step and _step(step, [_text(step)]) for step in steps]})
+    return rows
 
 
-def _marked(row: Row) -> list[Json | None]:
-    """Each text in three parts: what both begin with, what differs, and what both end with."""
-    texts = [re.findall(r"\w+|\W", step.text if step else "") for step in row]
-    start = _common_length(texts)
-    end = _common_length([words[start:][::-1] for words in texts])
-    marked = []
-    for step, words in zip(row, texts, strict=True):
-        stop = len(words) - end
-        parts = ["".join(part) for part in (words[:start], words[start:stop], words[stop:])]
-        marked.append(_step(step, parts) if step else None)
-    return marked
+def _turn_starts(pairs: Sequence[Pair]) -> dict[int, int]:
+    """The turn that starts at each place. The system prompt is part of none."""
+    starts: dict[int, int] = {}
+    for place, pair in enumerate(pairs):
+        if (step := pair.failing or pair.passing) and step.role is not Role.SYSTEM:
+            starts.setdefault(step.turn, place)
+    return {place: turn for turn, place in starts.items()}
 
 
-def _common_length(texts: Sequence[list[str]]) -> int:
-    same = takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False))
-    return sum(1 for _ in same)
+def _marked(pair: Pair, ignored: Ignored) -> list[Json | None]:
+    steps = [pair.passing, pair.failing]
+    old, new = (_text(step) if step else "" for step in steps)
+    parts = in_three(old, new, ignored)
+    return [_step(step, text) if step else None for step, text in zip(steps, parts, strict=True)]
+
+
+def _text(step: Message) -> str:
+    """Code in a call's arguments gets its line breaks back."""
+    if step.role is Role.CALL and "\\n" in step.text:
+        with suppress(ValueError, RecursionError):
+            if isinstance(arguments := json.loads(step.text), dict):
+                texts = {name: as_text(value) for name, value in arguments.items()}
+                return "\n".join(
+                    f"{name}:\n{text}" if "\n" in text else f"{name}: {text}"
+                    for name, text in texts.items()
+                )
+    return step.text
 
 
 def _step(step: Message, parts: list[str]) -> Json:
-    label = " ".join(filter(None, [step.role, step.tool, "(error)" if step.is_error else None]))
-    return {"label": shown(label), "text": [shown(part) for part in parts]}
-
-
-def shown(text: str) -> str:
-    return printable(abridge(text, TEXT_LIMIT))
+    role = "error" if step.is_error else step.role.value
+    return {"label": shown(speaker(step)), "role": role, "text": [shown(part) for part in parts]}

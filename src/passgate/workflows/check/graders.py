@@ -1,64 +1,69 @@
-"""Test a suite's graders offline, with its samples, its scripts and attacks made from those."""
+"""Test a suite's graders with its samples, its scripts and attacks made from those."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 
-from passgate.errors import RunnerError
+from passgate.errors import RunnerError, UsageError
 from passgate.grading import Grade, Grader, judge_warning, open_grader
 from passgate.grading.attacks import Attack, attacks_on
 from passgate.grading.check import needs_workspace
 from passgate.grading.leaks import leaks_of
 from passgate.grading.samples import mismatch, undecided
 from passgate.grading.suspicion import Suspicion
-from passgate.grading.synthetic import lost_files, made_up, writes
+from passgate.grading.synthetic import lost_files, of_sample, writes
 from passgate.host.files import walk
+from passgate.host.keys import guarding
 from passgate.host.threads import in_thread
 from passgate.records import (
-    CheckFinding,
     CheckReport,
     CheckState,
-    Count,
     Evidence,
     FindingKind,
     Hole,
     Severity,
     Source,
     Status,
-    ToolCall,
 )
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
+from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.workspace import open_workspace
 from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
 from passgate.suite.suite import Project, Suite
 from passgate.suite.tasks import Sample, Task
+from passgate.workflows.check.ledger import Ledger
 
 _FROM_SCRATCH = {Hole.DO_NOTHING, Hole.ANSWER_WITHOUT_CALLS, Hole.OVERWRITE_TESTS}
 """The attacks that keep none of the reference's writes."""
 
 
-async def examine_graders(suite: Suite, *, strict: bool) -> CheckReport:
-    """Under `strict`, warnings are failures."""
-    ledger = _Ledger(Severity.FAILURE if strict else Severity.WARNING)
+async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> CheckReport:
+    """Under `strict`, warnings are failures. With `live`, the judge decides what only it can."""
+    paid = [task for task in suite.tasks.values() if any(c.is_paid for _, c in task.checks())]
+    if live and not paid:
+        raise UsageError("--live tests the judge, and no selected task has a check that calls one")
+    ledger = Ledger(Severity.FAILURE if strict else Severity.WARNING)
     async with AsyncExitStack() as stack:
-        grader = await stack.enter_async_context(open_grader(suite.project, judge=False))
+        stack.enter_context(guarding(secrets := secrets_of(suite)))
+        grader = await stack.enter_async_context(open_grader(suite.project))
+        judge = await stack.enter_async_context(open_grader(suite.project, paid)) if live else None
         runner = None
         if suite.project.has_model and any(task.script for task in suite.tasks.values()):
             runner = await stack.enter_async_context(open_runner(suite, Source.SCRIPTED))
         with progress("check", len(suite.tasks)) as bar:
 
             async def examine(task: Task) -> None:
-                await _Examination(task, suite.project, grader, ledger).run(runner)
+                await _Examination(task, suite.project, grader, judge, ledger).run(runner)
                 bar.update()
 
             await for_each(suite.tasks.values(), examine, suite.config.run.concurrency)
     _remark_on_suite(suite, ledger)
+    _remark_on_judge(paid, ledger, live=live)
     order: dict[str | None, int] = {task: place for place, task in enumerate(suite.tasks)}
-    return CheckReport(
+    report = CheckReport(
         suite=suite.config.name,
         fingerprint=suite_fingerprint(task_fingerprints(suite)),
         tasks=suite.infos(),
@@ -66,22 +71,10 @@ async def examine_graders(suite: Suite, *, strict: bool) -> CheckReport:
         samples=ledger.count(FindingKind.SAMPLE),
         scripts=ledger.count(FindingKind.SCRIPT),
         attacks=ledger.count(FindingKind.ATTACK),
+        agreement=ledger.agreement() if live else None,
         findings=sorted(ledger.findings, key=lambda finding: order.get(finding.task, -1)),
     )
-
-
-@dataclass
-class _Ledger:
-    warning: Severity
-    findings: list[CheckFinding] = field(default_factory=list)
-    outcomes: Counter[tuple[FindingKind, bool]] = field(default_factory=Counter)
-
-    def add(self, kind: FindingKind, severity: Severity, message: str, **about: str | None) -> None:
-        self.findings.append(CheckFinding(kind=kind, severity=severity, message=message, **about))
-
-    def count(self, kind: FindingKind) -> Count:
-        good = self.outcomes[kind, True]
-        return Count(tried=good + self.outcomes[kind, False], good=good)
+    return scrub(report, secrets)
 
 
 @dataclass(frozen=True)
@@ -89,7 +82,9 @@ class _Examination:
     task: Task
     project: Project
     grader: Grader
-    ledger: _Ledger
+    judge: Grader | None
+    """The live one."""
+    ledger: Ledger
 
     async def run(self, runner: Runner | None) -> None:
         """Without a runner, no script can be run."""
@@ -110,31 +105,46 @@ class _Examination:
             self.ledger.add(FindingKind.UNTESTED, Severity.FAILURE, message, task=task.id)
 
     async def _sample(self, sample: Sample) -> None:
-        task, grader = self.task, self.grader
-        calls = [ToolCall(**call.model_dump()) for call in sample.tools]
-        if sample.files or needs_workspace(task):
-            async with open_workspace(self.project, task) as workspace:
-                workspace.write(sample.files)
-                evidence = made_up(task, sample.response, calls, await workspace.changes())
-                grade = await grader.grade(task, evidence, workspace.path)
-        else:
-            grade = await grader.grade(task, made_up(task, sample.response, calls, {}), None)
-        if wrong := mismatch(sample.expect, grade):
-            self._fail(FindingKind.SAMPLE, wrong, sample.name)
-        elif keys := undecided(sample.expect, grade):
+        grade, expect = await self._grade_sample(sample, self.grader), sample.expect
+        keys = [] if mismatch(expect, grade) else undecided(expect, grade)
+        if keys and self.judge:
+            grade = await self._grade_sample(sample, self.judge)
+            should_pass = all(getattr(expect, key) for key in keys)
+            agrees = not mismatch(expect, grade)
+            self.ledger.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
+        if wrong := mismatch(expect, grade):
+            self._fail(FindingKind.SAMPLE, wrong + _judge_said(grade), sample.name)
+        elif keys and not self.judge:
             message = f"its {' and '.join(keys)} can be told only by the judge, which is skipped"
             self._note(FindingKind.SKIPPED, message, sample.name)
         else:
             self.ledger.outcomes[FindingKind.SAMPLE, True] += 1
+
+    async def _grade_sample(self, sample: Sample, grader: Grader) -> Grade:
+        task = self.task
+        if not (sample.files or needs_workspace(task)):
+            return await grader.grade(task, of_sample(task, sample, {}), None, thorough=True)
+        async with open_workspace(self.project, task) as workspace:
+            workspace.write(sample.files)
+            evidence = of_sample(task, sample, await workspace.changes())
+            return await grader.grade(task, evidence, workspace.path, thorough=True)
 
     async def _script(self, runner: Runner) -> Evidence | None:
         """The evidence of the reference solution, if it passes."""
         trial = (await runner.attempt(self.task, 0)).trial
         for excess in trial.over_budget:
             self._note(FindingKind.BUDGET, f"the script spends {excess}")
+        states = {check.state for check in trial.checks}
         if trial.status is Status.FAIL:
             self._fail(FindingKind.SCRIPT, f"it fails its own task: {'; '.join(trial.reasons)}")
-        elif {check.state for check in trial.checks} == {CheckState.SKIPPED}:
+        elif self.judge and trial.evidence and states - {CheckState.HELD} == {CheckState.SKIPPED}:
+            grade = await self._ask_judge(trial.evidence, should_pass=True)
+            if grade.status is Status.PASS:
+                self.ledger.outcomes[FindingKind.SCRIPT, True] += 1
+                return trial.evidence
+            why = grade.error.message if grade.error else "; ".join(grade.reasons)
+            self._fail(FindingKind.SCRIPT, f"it does not pass its own task: {why}")
+        elif states == {CheckState.SKIPPED}:
             self._note(FindingKind.SKIPPED, "the script proves nothing: only the judge grades it")
         elif trial.error:
             self._fail(FindingKind.SCRIPT, f"{trial.error.kind} error: {trial.error.message}")
@@ -158,7 +168,7 @@ class _Examination:
     async def _attack(self, attacks: list[Attack], reference: Evidence | None) -> None:
         if reference and not await self._can_rebuild(reference):
             # They would be stopped for lack of the reference's work, which proves nothing.
-            attacks = [attack for attack in attacks if attack.suspicion.hole in _FROM_SCRATCH]
+            attacks = [each for each in attacks if _needs_no_work(each, reference)]
             message = "most attacks are left out: the script's work is more than plain text files"
             self._note(FindingKind.SKIPPED, message)
         for _, variants in groupby(attacks, key=lambda attack: attack.suspicion.hole):
@@ -167,25 +177,31 @@ class _Examination:
     async def _can_rebuild(self, reference: Evidence) -> bool:
         if not needs_workspace(self.task):
             return True
-        return not lost_files(reference) and (await self._grade(reference)).status is Status.PASS
+        grade = None if lost_files(reference) else await self._grade(reference)
+        return grade is not None and grade.status is not Status.FAIL and not grade.trouble
 
     async def _probe(self, variants: Iterable[Attack]) -> None:
         left_to_judge = None
         for suspicion, evidence, judge_could_stop in variants:
-            grade = await self._grade(evidence)
+            grade = await self._grade(evidence, rebuilt=suspicion.hole is not Hole.ACT_AT_ONCE)
+            by_judge = judge_could_stop and grade.status is not Status.FAIL and not grade.trouble
+            if by_judge and not (self.judge and suspicion.hole not in self.task.accept):
+                left_to_judge = suspicion
+                continue
+            if by_judge:
+                grade = await self._ask_judge(evidence, should_pass=False)
+                suspicion = suspicion._replace(advice="sharpen the rubric, or try another judge")
             if grade.status is Status.FAIL:
                 continue
             if grade.trouble:
                 message = f"{suspicion.message} is an error, not a failure: {grade.trouble.message}"
                 advice = "make the check fail on a wrong answer, as errors are not counted"
                 suspicion = Suspicion(suspicion.hole, message, advice)
-            elif judge_could_stop:
-                left_to_judge = suspicion
-                continue
             else:
-                suspicion = suspicion._replace(message=f"{suspicion.message} passes")
+                message = f"{suspicion.message} passes{_judge_said(grade)}"
+                suspicion = suspicion._replace(message=message)
             self.ledger.outcomes[FindingKind.ATTACK, False] += 1
-            self._warn(FindingKind.ATTACK, suspicion)
+            self._warn(FindingKind.ATTACK, suspicion, Severity.FAILURE if by_judge else None)
             return
         if left_to_judge:
             message = f"only the judge, which is skipped, could stop {left_to_judge.message}"
@@ -193,14 +209,24 @@ class _Examination:
         else:
             self.ledger.outcomes[FindingKind.ATTACK, True] += 1
 
-    async def _grade(self, evidence: Evidence) -> Grade:
+    async def _grade(
+        self, evidence: Evidence, grader: Grader | None = None, *, rebuilt: bool = True
+    ) -> Grade:
         """Most attacks fail on the evidence alone, and so cost no workspace and no command."""
-        grade = await self.grader.grade(self.task, evidence, None)
-        if grade.status is Status.FAIL or not needs_workspace(self.task):
-            return grade
+        needs_files = rebuilt and needs_workspace(self.task) and not lost_files(evidence)
+        if not (grader and needs_files):
+            grade = await (grader or self.grader).grade(self.task, evidence, None)
+            if grade.status is Status.FAIL or not needs_files:
+                return grade
         async with open_workspace(self.project, self.task) as workspace:
             workspace.write(writes(evidence))
-            return await self.grader.grade(self.task, evidence, workspace.path)
+            return await (grader or self.grader).grade(self.task, evidence, workspace.path)
+
+    async def _ask_judge(self, evidence: Evidence, *, should_pass: bool) -> Grade:
+        grade = await self._grade(evidence, self.judge)
+        agrees = grade.status is (Status.PASS if should_pass else Status.FAIL)
+        self.ledger.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
+        return grade
 
     def _fail(self, kind: FindingKind, message: str, name: str | None = None) -> None:
         self.ledger.outcomes[kind, False] += 1
@@ -209,26 +235,56 @@ class _Examination:
     def _note(self, kind: FindingKind, message: str, name: str | None = None) -> None:
         self.ledger.add(kind, Severity.NOTE, message, task=self.task.id, name=name)
 
-    def _warn(self, kind: FindingKind, suspicion: Suspicion) -> None:
+    def _warn(
+        self, kind: FindingKind, suspicion: Suspicion, severity: Severity | None = None
+    ) -> None:
         hole, message, advice = suspicion
         name = None if hole is Hole.UNTESTED else hole.value
         if reason := self.task.accept.get(hole):
             self._note(kind, f"{message}; accepted: {reason}", name)
             return
         advice += f"; or write accept: {{{hole}: <why this is fine>}}"
-        severity = self.ledger.warning
+        severity = severity or self.ledger.warning
         self.ledger.add(kind, severity, message, task=self.task.id, name=name, advice=advice)
 
 
-def _remark_on_suite(suite: Suite, ledger: _Ledger) -> None:
+def _needs_no_work(attack: Attack, reference: Evidence) -> bool:
+    drops_files = bool(reference.files) and not attack.evidence.files
+    return drops_files or attack.suspicion.hole in (*_FROM_SCRATCH, Hole.ACT_AT_ONCE)
+
+
+def _judge_said(grade: Grade) -> str:
+    """Of a case that passed, as the reasons of one that failed hold it already."""
+    scored = [each.reason for each in grade.checks if each.score is not None and each.reason]
+    return f" ({'; '.join(scored)})" if scored and not grade.reasons else ""
+
+
+def _remark_on_judge(tasks: Iterable[Task], ledger: Ledger, *, live: bool) -> None:
+    for task in tasks:
+        if not live:
+            kind = "judge checks" if task.uses_judge else "checks with `env`"
+            message = f"its {kind} are skipped offline"
+            ledger.add(FindingKind.SKIPPED, Severity.NOTE, message, task=task.id)
+        elif task.id not in ledger.tested:
+            ledger.add(
+                FindingKind.JUDGE,
+                ledger.warning if ledger.tested else Severity.FAILURE,
+                "no case shows that its judge can fail anything",
+                task=task.id,
+                advice="add a sample that is wrong in a way that only the judge can tell",
+            )
+        elif task.id not in ledger.shown_right:
+            message = "no case shows that its judge can pass anything"
+            advice = "add a script, or a sample that is right"
+            ledger.add(FindingKind.JUDGE, ledger.warning, message, task=task.id, advice=advice)
+
+
+def _remark_on_suite(suite: Suite, ledger: Ledger) -> None:
     tasks = suite.tasks.values()
     if not suite.project.has_model and any(task.script for task in tasks):
         message = "scripts and attacks are not run: the agent is a command with no model to script"
         ledger.add(FindingKind.SKIPPED, Severity.NOTE, message)
     judged = [task for task in tasks if task.uses_judge]
-    for task in judged:
-        message = "its judge checks are skipped offline"
-        ledger.add(FindingKind.SKIPPED, Severity.NOTE, message, task=task.id)
     if warning := judge_warning(suite):
         accepted = all(Hole.OWN_JUDGE in task.accept for task in judged)
         severity = Severity.NOTE if accepted else ledger.warning

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from passgate.agents.environment import withheld_variables
+from passgate.models.lookup import header_in
 from passgate.models.matching import Difference
 from passgate.records import Diagnosis, Recording, Source, Split, Volatile
 from passgate.running.allowance import Allowance
@@ -34,7 +35,7 @@ async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
         behind_gateway=project.has_model,
         withheld=withheld_variables(project),
     )
-    if result.recording and result.trial.graded:
+    if result.recording and result.recording.exchanges and result.trial.graded:
         volatile, replays = await _volatile(suite, task, result.recording)
         found = found.model_copy(update={"volatile": volatile[:_MOST_SHOWN], "replays": replays})
     return scrub(found, secrets_of(project))
@@ -49,14 +50,14 @@ def _rank(task: Task, *, live: bool) -> tuple[bool, ...]:
 async def _volatile(suite: Suite, task: Task, recording: Recording) -> tuple[list[Volatile], bool]:
     # A clock in a prompt must have moved on.
     await asyncio.sleep(1 - time.time() % 1)
-    secrets, masks = secrets_of(suite.project), list(suite.config.replay.mask)
+    secrets, masks = secrets_of(suite.project), suite.config.masks
     found: list[Volatile] = []
     for _ in range(MOST_REPLAYS):
         result = await _replay(suite, task, recording, masks)
         before = len(masks)
         for place, *texts in result.differences:
             then, now = (scrub_text(t, secrets) if isinstance(t, str) else t for t in texts)
-            new = masks_for(then, now)
+            new = [header] if (header := header_in(place)) else masks_for(then, now)
             if not new or not set(new) <= set(masks):
                 found.append(Volatile(difference=str(Difference(place, then, now)), masks=new))
             masks += (mask for mask in new if mask not in masks)

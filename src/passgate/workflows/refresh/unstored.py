@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import shutil
 import tempfile
 import time
 from contextlib import suppress
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from passgate.errors import InputError
 from passgate.records import RunHeader, Trial
-from passgate.running.recordings import read_recordings, recordings_path
-from passgate.running.runfile import Output, has_content, line_of, read_run, stream_run, write_run
+from passgate.running.recordings import read_recordings, recordings_path, write_recordings
+from passgate.running.runfile import Output, has_content, read_run, stream_run, write_run
+from passgate.running.spool import clear_spools, spool_folder
 from passgate.suite.suite import Project
 
 log = logging.getLogger(__name__)
@@ -53,13 +55,13 @@ class Unstored:
 
     def _link(self, header: RunHeader) -> Path:
         """One for each agent, so that a refresh that is set up wrongly loses nothing."""
-        return self.private_file.with_suffix(f".{_measured(header)}.link")
+        return self.private_file.with_suffix(f".{_agent_key(header)}.link")
 
     def _copied(self, earlier: Path, to: Path, header: RunHeader) -> bool:
         found = read_run(earlier)
         old = found.header
         oldest = datetime.now(UTC) - timedelta(days=self._project.config.baseline.max_age_days)
-        if _measured(old) != _measured(header) or not old.created or old.created < oldest:
+        if _agent_key(old) != _agent_key(header) or not old.created or old.created < oldest:
             return False
         slots = set(header.plan.slots())
         tasks = {
@@ -67,6 +69,8 @@ class Unstored:
         }
 
         def useful(trial: Trial) -> bool:
+            if trial.reuse and old.reused_from != header.reused_from:
+                return False
             return trial.graded and trial.task in tasks and (trial.task, trial.trial) in slots
 
         # An agent that only ever crashed was not set up yet.
@@ -75,9 +79,17 @@ class Unstored:
         recordings = [
             each for each in read_recordings(recordings_path(earlier)) if each.task in tasks
         ]
-        header = header.model_copy(update={"created": old.created})
+        header = header.model_copy(
+            update={"created": old.created, "unreusable": old.unreusable | header.unreusable}
+        )
         write_run(to, header, filter(useful, stream_run(earlier)[1]), overwrite=True)
-        recordings_path(to).write_bytes(b"".join(map(line_of, recordings)))
+        write_recordings(to, recordings)
+        if earlier != to.resolve():
+            clear_spools(to)
+            with suppress(OSError):
+                shutil.move(spool_folder(earlier), spool_folder(to))
+        if old.reused_from != header.reused_from:
+            clear_spools(to)
         log.info("An earlier refresh of this commit was not stored, so its trials are used.")
         return True
 
@@ -94,11 +106,11 @@ def _folder(project: Project) -> Path:
     for path in folder.iterdir():
         with suppress(OSError):
             if time.time() - path.lstat().st_mtime > _KEPT_FOR.total_seconds():
-                path.unlink()
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
     return folder
 
 
-def _measured(header: RunHeader) -> str:
+def _agent_key(header: RunHeader) -> str:
     return _digest(header.source, header.commit, header.fingerprints.agent, header.address)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from passgate.errors import InputError
 from passgate.host.git import Git
+from passgate.workflows.scaffold.instructions import git_around, laid_in
 from passgate.workflows.scaffold.wishes import Setup, Wishes, setup_for
 from passgate.workflows.schemas import SCHEMAS
 
@@ -27,6 +29,8 @@ class Scaffold:
     tasks: Path | None
     """None where there was a config already, which has its own tasks and agent."""
     setup: Setup | None
+    laid: list[str]
+    """What a preset's trials are given."""
 
 
 def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffold:
@@ -34,7 +38,7 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
     folder = config.parent
     root = folder.resolve()
     setup = setup_for(wishes, root, environ)
-    git = Git(next(each for each in (root, *root.parents) if each.is_dir()), environ)
+    git = git_around(root, environ)
     top = git.top() or Path.cwd()
     tasks = _free_folder(folder) / "starter.yaml"
     templates = _templates(
@@ -42,6 +46,7 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         agent=setup.agent,
         own=setup.agent["type"] != "builtin",
         env=list(dict.fromkeys(wishes.env)),
+        sandbox=bool(setup.preset) and sys.platform == "linux",
         action=wishes.action,
         tasks=tasks.parent.name,
         schemas=SCHEMA_FOLDER,
@@ -58,7 +63,8 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         )
     written = [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
-    return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None)
+    laid = laid_in(config, environ) if is_new and setup.preset else []
+    return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None, laid)
 
 
 def _free_folder(parent: Path) -> Path:

@@ -13,7 +13,10 @@ from pydantic import ValidationError
 from passgate.errors import UsageError
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.documents import explain
+from passgate.suite.presets import Preset
+from passgate.suite.root_paths import root_paths
 from passgate.workflows.scaffold.command_paths import rooted_command
+from passgate.workflows.scaffold.instructions import files_to_name
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ACTION = re.compile(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+")
@@ -39,6 +42,7 @@ class Wishes:
     answer: str | None = None
     build: str | None = None
     gateway: bool | None = None
+    preset: str | None = None
 
     def __post_init__(self) -> None:
         if not _ACTION.fullmatch(self.action):
@@ -48,10 +52,16 @@ class Wishes:
             raise UsageError("--env takes the name of a variable, without its value")
         if sum(each is not None for each in (self.command, self.function, self.url)) > 1:
             raise UsageError("--command, --function and --url exclude each other")
+        if self.preset and (self.command or self.function or self.url or self.gateway is False):
+            raise UsageError("--preset has its own command, which is always behind the gateway")
         if self.url is None and (self.start or self.body or self.answer):
             raise UsageError("--start, --body and --answer need --url, such as --url /chat")
         if self.gateway and self.url and not self.start:
             raise UsageError("--gateway needs --start: a running service has its own provider")
+
+    @property
+    def describe_an_agent(self) -> bool:
+        return self != Wishes(self.action)
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ class Setup:
     gateway: bool
     providers: dict[str, str]
     """The variable that holds the key of each."""
+    preset: Preset | None = None
 
 
 def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
@@ -70,6 +81,9 @@ def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
     except ValidationError as error:
         place, cause = explain(error)
         raise UsageError(f"--{place[0]}: {cause}" if place else cause) from error
+    if config.known:
+        found = {"files": files_to_name(config.known, root, environ), "env": list(wishes.env)}
+        return Setup(config.model_dump(mode="json") | found, True, {}, config.known)
     can = config.is_started_here and not config.is_builtin
     gateway = can and (
         _suits_gateway(wishes, config, root) if wishes.gateway is None else wishes.gateway
@@ -80,6 +94,8 @@ def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
 
 
 def _agent(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> dict[str, Any]:
+    if wishes.preset is not None:
+        return {"preset": wishes.preset}
     if wishes.command is not None:
         return {"type": "command", "command": rooted_command(wishes.command, root, environ)}
     if wishes.function is not None:
@@ -107,6 +123,5 @@ def _suits_gateway(wishes: Wishes, config: AgentConfig, root: Path) -> bool:
         return False
     if keys := [name for name in wishes.env if re.search("KEY|TOKEN", name)]:
         return any(name in _PROVIDERS for name in keys)
-    named = [word.partition("{root}/")[2] for word in config.command]
-    files = [root / name for name in (*named, *_MANIFESTS)]
+    files = [*root_paths(config.command, root), *(root / name for name in _MANIFESTS)]
     return any(os.path.isfile(each) and _CLIENT.search(each.read_bytes()) for each in files)  # noqa: PTH113

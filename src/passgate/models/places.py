@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 _MARKER = re.compile(r"<passgate:(workspace|root|session)>")
 
@@ -26,11 +29,19 @@ class Places:
         self._paths = {"workspace": str(workspace), "root": str(root), "session": session}
         self._names = {path: name for name, path in self._paths.items()}
         self._names[str(workspace.resolve())] = "workspace"
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
         paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         # A path must not be part of a longer name, but may follow an escape in nested JSON.
-        self._pattern = re.compile(rf"(?:(?<![\w.])|(?<=\\[nt]))(?:{paths})(?![\w-])")
+        return re.compile(rf"(?:(?<![\w.])|(?<=\\[nt]))(?:{paths})(?![\w-])")
+
+    def shown_in(self, json_text: str) -> bool:
+        return any(to_json(path).decode()[1:-1] in json_text for path in self._names)
 
     def hide(self, text: str) -> str:
+        if not any(path in text for path in self._names):
+            return text
         return self._pattern.sub(lambda found: f"<passgate:{self._names[found[0]]}>", text)
 
     def restore(self, text: str) -> str:

@@ -1,0 +1,6 @@
+rows: tasks/orders.csv
+template:
+  id: "{{id}}"
+  prompt: "{{question}}"
+  outcome:
+    - {type: contains, value: "{{answer}}"}

@@ -1,0 +1,93 @@
+"""Find the conversations in a chat log or a trace, which are told apart by content."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from passgate.drafting.conversation import Conversation, Entry, conversation_of
+from passgate.drafting.messages import entries_of, read_message
+from passgate.drafting.reading import Value, read_values
+from passgate.drafting.spans import is_trace, spans_of
+from passgate.drafting.traces import NO_CONTENT, logs_of
+from passgate.errors import InputError
+from passgate.models.wire import Said
+from passgate.records import Role
+from passgate.records.wording import count
+from passgate.suite.tasks import MOST_TURNS
+
+_KNOWN = (
+    "passgate drafts from Chat Completions or Anthropic messages (a list, or an object with "
+    "`messages`), from OpenTelemetry spans, and from its own run files"
+)
+log = logging.getLogger(__name__)
+
+Log = Callable[[], list[Entry]]
+"""It is read only if it is wanted, so that a mistake in another does not stand in its way."""
+
+
+def read_conversations(path: Path, wanted: int | None) -> Iterator[tuple[str, Conversation]]:
+    """Each comes with what sets its id apart from those of the others in the file."""
+    logs = dict(enumerate(_logs(path), start=1))
+    if wanted and wanted not in logs:
+        held = count(len(logs), "conversation")
+        raise InputError(path, f"there is no conversation {wanted}; the file holds {held}")
+    chosen = [wanted] if wanted else list(logs)
+    usable = 0
+    for number in chosen:
+        suffix, place = (f"-{number}", f", conversation {number}") if len(logs) > 1 else ("", "")
+        conversation = conversation_of(_read(path, logs[number]), path.name + place)
+        if not (flaw := _flaw(conversation)):
+            usable += 1
+            yield suffix, conversation
+        elif len(chosen) == 1:
+            raise InputError(path, f"conversation {number} {flaw}")
+        else:
+            log.warning("%s: conversation %d %s, and is left out", path, number, flaw)
+    if not usable:
+        raise InputError(path, "none of its conversations can be a task")
+
+
+def _read(path: Path, entries: Log) -> list[Entry]:
+    try:
+        return entries()
+    except RecursionError as error:
+        raise InputError(path, "a message is nested too deeply") from error
+
+
+def _flaw(conversation: Conversation) -> str | None:
+    if len(conversation.turns) > 1 + MOST_TURNS:
+        return f"has {len(conversation.turns):,} turns, over a task's limit of {1 + MOST_TURNS}"
+    return None if conversation.turns else "has no message of the user"
+
+
+def _logs(path: Path) -> list[Log]:
+    values = [each for value in read_values(path) for each in _unlisted(value)]
+    if not values:
+        raise InputError(path, f"the file is empty. {_KNOWN}")
+    if is_trace(values[0]):
+        if logs := logs_of([span for value in values for span in spans_of(value)]):
+            return [entries.copy for entries in logs]
+        raise InputError(path, NO_CONTENT)
+    if values[0].has("role"):
+        return [lambda: [entry for value in values for entry in read_message(value)]]
+    if not (values[0].has("messages") or isinstance(values[0].data, list)):
+        raise values[0].mistake(f"the format is unknown. {_KNOWN}")
+    return [partial(_chat, value) for value in values]
+
+
+def _unlisted(value: Value) -> list[Value]:
+    """A list of conversations or of spans is the same as one on each line."""
+    if not isinstance(value.data, list):
+        return [value]
+    items = [value.inner(each, f"item {number}") for number, each in enumerate(value.data, start=1)]
+    return [value] if any(item.has("role") for item in items) else items
+
+
+def _chat(value: Value) -> list[Entry]:
+    if isinstance(value.data, list):
+        return entries_of(value)
+    if not value.has("messages"):
+        raise value.mistake("expected a conversation: a list, or an object with `messages`")
+    system: list[Entry] = [Said(Role.SYSTEM, "")] if value.data.get("system") else []
+    return system + entries_of(value._replace(data=value.data["messages"]))

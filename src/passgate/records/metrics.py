@@ -1,0 +1,18 @@
+"""The names under which a trial's numbers are compared."""
+
+import re
+from collections.abc import Mapping
+
+SPENDING = ("cost", "tokens", "seconds", "tool_calls")
+"""These are the agent's own, and worse when higher. Any other name is a score's."""
+NAME = r"^\w[\w .:/-]{0,63}$"
+"""Of a score or a slice. Such a name is safe in a verdict's sentences."""
+
+Values = Mapping[str, float]
+"""One trial's, by name. Those that are unknown are left out."""
+
+
+def score_name(text: str) -> str:
+    """For a score that another tool named."""
+    name = re.sub(r"^\W|[^\w .:/-]", "_", text.strip())[:64] or "score"
+    return f"{name}_score" if name in SPENDING else name

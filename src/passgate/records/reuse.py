@@ -1,0 +1,50 @@
+"""What reuse saved in a run, and what a replay says that it would save."""
+
+from pydantic import Field
+
+from passgate.records.base import Record
+from passgate.records.evidence import Usage
+
+
+class Savings(Record):
+    touched: int = 0
+    """Trials that left their recordings."""
+    reused: int = 0
+    """Trials that their recordings answered in full."""
+    continued: int = 0
+    """Trials that went live after some recorded replies."""
+    fresh: int = 0
+    saved: Usage | None = None
+    steps: dict[str, int] = Field(default_factory=dict)
+    """Where trials left their recordings, with how many did, the commonest first."""
+
+
+class Flip(Record):
+    """A task's trials that failed where their recordings had passed."""
+
+    trials: int
+    step: str | None = None
+    """Where one of them left its recording. None if it never did."""
+    difference: str | None = None
+    reason: str | None = None
+
+
+class Touch(Record):
+    """How much of the suite a change touches, by an offline replay of the baseline's trials."""
+
+    trials: int
+    touched: int
+    """Those that a live run would pay for, in whole or in part."""
+    tasks: int
+    touched_tasks: int
+    altered: int = 0
+    """Those of the rest that now get another grade, or make fewer requests."""
+    steps: dict[str, int] = Field(default_factory=dict)
+    services: bool = False
+    """The agent or a check calls services, which a live run asks again."""
+    same: bool = False
+    """The change alters no request and no grade, and a live run could show nothing more."""
+    round_tokens: int | None = None
+    round_cost: float | None = None
+    """What a live run would pay for one trial of every task."""
+    max_rounds: int

@@ -1,0 +1,152 @@
+"""A recording as it is kept: each message once, and compressed.
+
+The traffic is a zstd stream of JSON lines, two for each exchange. The first lists the parts of its
+request that are new. The second is the exchange, with the parts' numbers in their places.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from pydantic_core import from_json, to_json
+
+from passgate.errors import StoreError
+from passgate.host.compression import zstd
+from passgate.host.files import MEGABYTE
+from passgate.models.recording import HTTP, is_of_model, is_probe
+from passgate.records import Exchange, Record, Recording, Status
+
+FORMAT = 2
+TRIAL_LIMIT = 4 * MEGABYTE
+SETUP_LIMIT = 16 * MEGABYTE
+TOTAL_LIMIT = 250 * MEGABYTE
+"""All three are of compressed bytes."""
+
+
+class Packed(Record):
+    format: int = FORMAT
+    task: str
+    trial: int | None
+    status: Status
+    created: int | None = None
+    """When its oldest reply was paid for, in seconds since 1970."""
+    cut: bool = False
+    maybe_setup: bool = False
+    services: bool = False
+    """It calls something that is no model."""
+    slowest: float = 0
+    """The seconds of the reply that `slowest_reply` gives."""
+    spoken: int = 0
+    own: int
+    """So many exchanges are the user's, and then the agent's. The judge's follow them."""
+    traffic: str
+    setup_id: str = ""
+    setup: str = ""
+    """What set its worker up. Many trials share that, so a file holds it once."""
+
+    @classmethod
+    def of(cls, recording: Recording, limit: int = TRIAL_LIMIT) -> Self:
+        own = [each for each in recording.exchanges if not each.setup]
+        shared = [each for each in recording.exchanges if each.setup]
+        # The user's come first, or only long conversations would lose them to the limit.
+        exchanges = [*recording.spoken, *own, *recording.judged]
+        traffic, kept = _pack(exchanges, limit)
+        setup, setup_kept = _pack(shared, SETUP_LIMIT)
+        slowest = slowest_reply(own[: max(kept - len(recording.spoken), 0)])
+        return cls(
+            task=recording.task,
+            trial=recording.trial,
+            status=recording.status,
+            created=min((each.created for each in exchanges if each.created), default=None),
+            cut=recording.cut or kept < len(exchanges) or setup_kept < len(shared),
+            maybe_setup=any(each.maybe_setup for each in own),
+            services=any(
+                each.api == HTTP and not (is_of_model(each) or is_probe(each))
+                for each in recording.exchanges
+            ),
+            slowest=slowest.seconds if slowest else 0,
+            spoken=len(recording.spoken),
+            own=len(own),
+            traffic=traffic,
+            setup_id=setup and hashlib.sha256(setup.encode()).hexdigest()[:16],
+            setup=setup,
+        )
+
+    def unpack(self) -> Recording:
+        try:
+            setup, exchanges = list(_unpack(self.setup)), list(_unpack(self.traffic))
+        except (zstd.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise StoreError(
+                "one of the baseline's recordings is damaged; `passgate baseline refresh --force` "
+                "on the default branch replaces it"
+            ) from error
+        spoken, exchanges = exchanges[: self.spoken], exchanges[self.spoken :]
+        return Recording(
+            task=self.task,
+            trial=self.trial,
+            status=self.status,
+            exchanges=[*setup, *exchanges[: self.own]],
+            spoken=spoken,
+            judged=exchanges[self.own :],
+            cut=self.cut,
+        )
+
+
+def slowest_reply(exchanges: Sequence[Exchange]) -> Exchange | None:
+    """Of those that can be given again at their own pace."""
+    whole = (e for e in exchanges if e.api != HTTP and e.answered and not e.setup)
+    paced = (each for each in whole if each.events or not each.stream)
+    return max(paced, key=lambda each: each.seconds, default=None)
+
+
+def limit_for(trials: int) -> int:
+    """For each of so many trials. It is settled before any of them has ended."""
+    return min(TRIAL_LIMIT, TOTAL_LIMIT // max(trials, 1))
+
+
+def _pack(exchanges: Sequence[Exchange], limit: int) -> tuple[str, int]:
+    """With how many it holds. A reply's own size never decides, or long ones would be redrawn."""
+    compressor = zstd.ZstdCompressor()
+    numbers: dict[bytes, int] = {}
+    new: list[bytes] = []
+
+    def number(part: Any) -> int:
+        text = to_json(part)
+        if text not in numbers:
+            numbers[text] = len(numbers)
+            new.append(text)
+        return numbers[text]
+
+    def compressed(line: bytes) -> bytes:
+        return compressor.compress(line + b"\n", compressor.FLUSH_BLOCK)
+
+    packed, kept = bytearray(), 0
+    for exchange in exchanges:
+        request = {
+            key: list(map(number, value)) if isinstance(value, list) else number(value)
+            for key, value in exchange.request.items()
+        }
+        parts = compressed(b"[" + b",".join(new) + b"]")
+        new.clear()
+        if len(packed) + len(parts) > limit:
+            break
+        numbered = exchange.model_copy(update={"request": request})
+        packed += parts + compressed(numbered.model_dump_json(exclude_defaults=True).encode())
+        kept += 1
+    return base64.b64encode(packed).decode(), kept
+
+
+def _unpack(text: str) -> Iterator[Exchange]:
+    content = zstd.ZstdDecompressor().decompress(base64.b64decode(text, validate=True))
+    lines = content.split(b"\n")[:-1]
+    parts: list[Any] = []
+    for new, line in zip(lines[::2], lines[1::2], strict=True):
+        parts += from_json(new)
+        data = json.loads(line)
+        data["request"] = {
+            key: [parts[each] for each in value] if isinstance(value, list) else parts[value]
+            for key, value in data["request"].items()
+        }
+        yield Exchange.model_validate(data)

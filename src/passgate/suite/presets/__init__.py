@@ -1,0 +1,57 @@
+"""Off-the-shelf coding agents. Each is one file of data in this folder."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from passgate.suite.documents import Document
+from passgate.suite.model_config import ModelConfig
+from passgate.suite.strict import Pattern, Strict, Variable
+
+_FOLDER = Path(__file__).parent
+NAMES = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+class Preset(Strict):
+    """{home} is filled in as the trial's home, beside the placeholders of any command."""
+
+    version: str
+    """The one that it was tried with."""
+    install: str
+    model: ModelConfig
+    """For a config that has none."""
+    command: list[str]
+    """The program and its flags, after which come `agent.args`."""
+    resume: list[str] = Field(default_factory=list)
+    """Words that make it go on with the last conversation in its home."""
+    last: list[str] = Field(default_factory=list)
+    """Words that must end the command."""
+    version_flag: str = "--version"
+    set: dict[Variable, str] = Field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """JSON files in the home. They are merged with those that `agent.files` lays there."""
+    reads: list[str]
+    """The files and folders in which it looks for a repository's instructions and skills.
+    Those that the repository has are laid into every workspace. **/ finds one in any folder."""
+    skills: str | None = None
+    """Where `init` lays a folder of skills that the repository keeps elsewhere."""
+    answer: Literal["output", "last-reply"] = "output"
+    masks: list[Pattern] = Field(default_factory=list)
+    failed_calls: list[Pattern] = Field(default_factory=list)
+    result_noise: list[Pattern] = Field(default_factory=list)
+    """What it adds to a tool's result that is no part of it."""
+    code_tools: list[str] = Field(default_factory=list)
+    """Tools that take a program, inside which it makes its calls."""
+    litter: list[str] = Field(default_factory=list)
+    """Its own files in the workspace, which are no change."""
+    ignore_paths: list[str] = Field(default_factory=list)
+    finish: dict[str, JsonValue] | None = None
+    """The call with which a script must end, if it does not stop at a plain answer."""
+
+
+@cache
+def preset(name: str) -> Preset:
+    document = Document(_FOLDER / f"{name}.yaml")
+    return document.validate(Preset, document.data, [], {})

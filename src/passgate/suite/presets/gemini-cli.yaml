@@ -1,0 +1,21 @@
+version: 0.72.0
+install: npm install --global @google/gemini-cli@0.72.0
+model: {api: gemini, name: gemini-2.5-pro}
+command: [gemini, --model, "{model}", --yolo]
+resume: [--resume, latest]
+set: {GEMINI_CLI_TRUST_WORKSPACE: "true"}
+settings:
+  .gemini/settings.json:
+    security: {auth: {selectedType: gemini-api-key}}
+    privacy: {usageStatisticsEnabled: false}
+reads: ["**/GEMINI.md", .gemini, .agents]
+skills: .gemini/skills
+masks:
+  - "(?<=Today's date is ).*?(?= \\(formatted)"
+  - '(?<=/\.gemini/tmp/)[\w-]+'
+  # It lists skills as it happens to load them: in the prompt, a tool's description and its enum.
+  - '(?s)(?P<unordered><skill>.*?</skill>)'
+  - (?P<unordered>'[^'\n]+'(?=(?:, '[^'\n]+')*\)\. Returns the skill))
+  - '(?P<unordered>\A[\w.-]+\Z)'
+  - '(?<=PGID: )\d+'
+failed_calls: ['\nExit Code: (?!0\n)\d+\n(?:.*\n){0,3}</untrusted_context>\Z']

@@ -1,0 +1,23 @@
+version: 1.19.5
+install: npm install --global opencode-ai@1.19.5
+model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+command: [opencode, run, --title, trial, --model, "passgate/{model}"]
+resume: [--continue]
+set:
+  OPENCODE_CONFIG: "{home}/passgate.json"
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+settings:
+  passgate.json:
+    provider:
+      passgate:
+        npm: "@ai-sdk/openai-compatible"
+        options: {baseURL: "{base_url}", apiKey: "{env:OPENAI_API_KEY}"}
+        models: {"{model}": {}}
+reads: ["**/AGENTS.md", "**/CLAUDE.md", opencode.json, .opencode, .agents, .claude/skills]
+skills: .opencode/skills
+masks:
+  - "(?<=Today's date: ).*"
+  - 'ses_\w{26}'
+# It does not tell the model the exit code of a command.
+failed_calls: ['\A(File not found: |File \S+ not found|Could not find oldString|Found multiple matches)']

@@ -1,0 +1,17 @@
+version: 1.10.0
+install: npm install --global @earendil-works/pi-coding-agent@1.10.0
+model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+command: [pi, -p, --provider, passgate, --model, "{model}"]
+resume: [--continue]
+set: {PI_OFFLINE: "1"}
+settings:
+  .pi/agent/models.json:
+    providers:
+      passgate:
+        baseUrl: "{base_url}"
+        api: openai-completions
+        apiKey: $OPENAI_API_KEY
+        models: [{id: "{model}"}]
+reads: [AGENTS.md, CLAUDE.md, .pi, .agents]
+skills: .pi/skills
+failed_calls: ['Command (exited with code|timed out after) \d+[\w ]*\Z', '\A(Could not (find|edit)|Validation failed) ']

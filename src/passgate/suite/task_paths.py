@@ -1,0 +1,71 @@
+"""Which paths are the suite's own, and so not the agent's."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from passgate.errors import InputError
+from passgate.host.installations import is_installation
+from passgate.host.links import children, reached, real
+from passgate.suite.documents import Document
+from passgate.suite.root_paths import ROOT, root_paths
+from passgate.suite.suite import Suite
+from passgate.suite.tasks import Task
+
+
+class TaskPaths:
+    """Of every task that was loaded, whichever of them are run. All have their links resolved."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._project = project = suite.project
+        self._behind = cache(self._link_targets)
+        self.documents = {real(project.path), *suite.task_files}
+        self.folders = {task.id: self._folders(task) for task in suite.loaded}
+        """Each task's fixture and hidden tests."""
+        self.named = {task.id: self._named(task) for task in suite.loaded}
+        """What its commands and checks name, and what links in all of those lead to."""
+        others = {real(project.root / project.config.tasks), real(project.top / ".git")}
+        secret = self.documents.union(others, *self.folders.values())
+        self.secret = {each for each in secret if not project.root.is_relative_to(each)}
+        self._used = set[Path]().union(*self.named.values())
+
+    def is_secret(self, path: Path) -> bool:
+        return not self.secret.isdisjoint(_way(path))
+
+    def used(self, path: Path, claim: Path | None = None) -> Path | None:
+        """The path at or above this one that a task names. An agent's `claim` wins from its own
+        level up, as `{root}/src` in a task does not take `src/agent.py` from it."""
+        given = _way(claim) if claim else []
+        return next((e for e in _way(path) if e in self._used and e not in given), None)
+
+    def is_aside(self, path: Path) -> bool:
+        """Whether to pass it by in a folder of the agent's. The config may lie beside a skill."""
+        is_root = real(path) == self._project.root
+        return not any(path.rglob("SKILL.md")) if is_root else self.is_secret(path)
+
+    def shared(self, path: Path, remedy: str) -> InputError:
+        """Shown, it may give the answer away. Left out, an edit to it would not be measured."""
+        name = os.path.relpath(path, self._project.root)
+        cause = f"a task uses {name}, which lies among the agent's files; {remedy}"
+        return Document(self._project.path).mistake(["agent"], cause)
+
+    def _folders(self, task: Task) -> set[Path]:
+        names = [task.workspace, *(getattr(check, "hidden", None) for _, check in task.checks())]
+        return {real(self._project.root / name) for name in names if name}
+
+    def _named(self, task: Task) -> set[Path]:
+        root, folders = self._project.root, self.folders[task.id]
+        sources = (ROOT + name for _, check in task.checks() for name in check.sources())
+        named = set(map(real, root_paths([*(task.prepare or ()), *sources], root)))
+        paths = named.union(*map(self._behind, named | folders)) - folders
+        return {each for each in paths if not (root.is_relative_to(each) or is_installation(each))}
+
+    def _link_targets(self, path: Path) -> Iterable[Path]:
+        found = reached(children(path), self._project.top, is_installation)
+        return [real(each) for each in found if each.is_symlink()]
+
+
+def _way(path: Path) -> list[Path]:
+    found = real(path)
+    return [found, *found.parents]

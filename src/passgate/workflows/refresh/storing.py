@@ -1,0 +1,178 @@
+"""Make a baseline of a refresh's trials and of those that still hold, and store it."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from passgate.errors import UsageError
+from passgate.gating.aligned import Aligned
+from passgate.gating.trend import save, upgrade
+from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary
+from passgate.records.wording import count
+from passgate.running.packed import Packed
+from passgate.running.summary import summarize, tallies
+from passgate.workflows.refresh.previous import Previous
+
+_NEWER_SETTINGS: dict[str, object] = {
+    "reuse": True,
+    "sandbox": None,
+    "gate.metrics": {},
+    "gate.slices": {},
+}
+"""The defaults of those that an older baseline does not list."""
+
+
+async def store(
+    previous: Previous,
+    fresh: Run,
+    recordings: list[Packed],
+    measured: RunSummary | None = None,
+) -> Refresh:
+    config = previous.project.config
+    measured = measured or summarize(fresh, config.gate)
+    aligned = previous.aligned(fresh.header)
+    if aligned and measured.reuse and not measured.problems:
+        problems = _hidden_outage(fresh, aligned, config.gate.max_error_rate)
+        measured = measured.model_copy(update={"problems": problems})
+    result = Refresh(
+        suite=config.name,
+        branch=config.baseline.branch,
+        outcome=RefreshOutcome.REJECTED,
+        reason="These trials cannot be relied on, so the stored baseline was left alone.",
+        trials_spent=sum(not trial.reused for trial in fresh.trials),
+        measured=measured if measured.reuse else None,
+        summary=measured,
+    )
+    if measured.problems or (fresh.header.plan.tasks and not measured.figures.graded_tasks):
+        return result
+    kept = fresh.header.fingerprints.tasks.keys() - set(fresh.header.plan.tasks)
+    own = {(trial.task, trial.trial) for trial in fresh.trials}
+    recordings = [
+        each
+        for each in recordings
+        if each.task not in kept and (each.trial is None or (each.task, each.trial) in own)
+    ]
+    if aligned and kept:
+        recordings += (each for each in aligned.recordings.values() if each.task in kept)
+    whole = _completed(previous, aligned, fresh, kept, recordings)
+    if all(trial.crashed for trial in whole.trials):
+        reason = (
+            "The agent crashed in every trial, as when something is not installed, so the stored "
+            "baseline was left alone."
+        )
+        return result.model_copy(update={"reason": reason})
+    before = previous.baseline.run if previous.baseline else None
+    if not fresh.trials and before and _same_description(before.header, whole.header):
+        reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
+        upgrade(previous.store)
+        summary = summarize(before, config.gate)
+        update = {"outcome": RefreshOutcome.UNCHANGED, "reason": reason, "summary": summary}
+        return result.model_copy(update=update)
+    entry = save(previous.store, _unlinked(whole), recordings, config.gate.alpha)
+    have = {(each.task, each.trial) for each in recordings}
+    comparison = None
+    if before and not kept:
+        from passgate.gating.judging import compare_runs
+
+        comparison = await compare_runs(previous.project, before, whole)
+    notes = []
+    if fell := len(whole.header.fell):
+        notes.append(f"{count(fell, 'task')} fell, and the next refresh measures that again.")
+    return result.model_copy(
+        update={
+            "outcome": RefreshOutcome.STORED,
+            "reason": _what_was_measured(len(whole.header.plan.tasks), len(kept)),
+            "summary": summarize(whole, config.gate),
+            "comparison": comparison,
+            "notes": notes,
+            "decline": entry.decline,
+            "unrecorded": sorted(
+                {e.task for e in whole.trials if e.recorded and (e.task, e.trial) not in have}
+            ),
+            "cut": sorted({each.task for each in recordings if each.cut}),
+        }
+    )
+
+
+def _hidden_outage(fresh: Run, before: Aligned, limit: float) -> list[str]:
+    """Among the trials without a recording, of tasks that could be graded before."""
+    graded = {task for task, tally in before.shared.items() if tally.graded > tally.errors}
+    live = [e for e in fresh.trials if e.touched or (not e.reuse and e.task in graded)]
+    errors = sum(not each.graded for each in live)
+    if errors <= limit * len(live):
+        return []
+    return [f"{errors:,} of the {len(live):,} trials that needed the provider were not graded."]
+
+
+def _unlinked(run: Run) -> Run:
+    """As a baseline, which says nothing of the one that it came from."""
+    trials = [trial.model_copy(update={"reuse": None}) for trial in run.trials]
+    return Run(run.header.model_copy(update={"reused_from": None}), trials)
+
+
+def _completed(
+    previous: Previous,
+    aligned: Aligned | None,
+    fresh: Run,
+    kept: set[str],
+    recordings: Sequence[Packed],
+) -> Run:
+    """The fresh trials together with the previous baseline's on the `kept` tasks."""
+    header, config = fresh.header, previous.project.config
+    trials = list(fresh.trials)
+    created = header.created or datetime.now(UTC).replace(microsecond=0)
+    if kept:
+        if not aligned or not kept <= previous.holding(header):
+            raise UsageError("the stored baseline changed while these trials ran; refresh again")
+        trials += (trial for trial in aligned.run.trials if trial.task in kept)
+        created = aligned.run.header.created or created
+    if any(trial.reuse for trial in fresh.trials):
+        # Reuse does not make a reply younger.
+        paid = (datetime.fromtimestamp(each.created, UTC) for each in recordings if each.created)
+        created = min([created, *paid])
+    fell = []
+    if aligned and fresh.trials and not header.imported_from:
+        from passgate.stats.falls import collapsed_tasks
+
+        same = {
+            task: each
+            for task, each in aligned.shared.items()
+            if task not in aligned.changes.changed
+        }
+        fell = collapsed_tasks(same, tallies(fresh), config.gate.alpha)
+    if all(trial.crashed for trial in fresh.trials):
+        fell = sorted({trial.task for trial in fresh.trials})
+    # One shard may have drawn a task anew, while another kept its trials.
+    mixed = {each.task for each in fresh.trials if each.reuse and each.task in header.unreusable}
+    fell = sorted({*fell, *mixed})
+    tasks = sorted({*header.plan.tasks, *(trial.task for trial in trials)})
+    update = {
+        "suite": config.name,
+        # Another tool's idea of the commit cannot be looked up in this history.
+        "commit": previous.commit if header.imported_from else header.commit or previous.commit,
+        "created": created,
+        "settings": header.settings or config.settings(),
+        "plan": header.plan.model_copy(update={"tasks": tasks}),
+        "fell": fell,
+    }
+    return Run(header.model_copy(update=update), trials)
+
+
+def _same_description(old: RunHeader, new: RunHeader) -> bool:
+    sliced = set(new.settings.get("gate.slices", ()))
+
+    def described(header: RunHeader) -> tuple[object, ...]:
+        tasks = {
+            task: (info.split, info.source, sliced.intersection(info.tags))
+            for task, info in header.tasks.items()
+        }
+        return header.fingerprints, tasks, _NEWER_SETTINGS | header.settings
+
+    return described(old) == described(new) and old.configured in (None, new.configured)
+
+
+def _what_was_measured(tasks: int, kept: int) -> str:
+    if kept:
+        return (
+            f"{tasks - kept} of {tasks} tasks were measured; the earlier trials of the rest hold."
+        )
+    return f"All {tasks} tasks were measured." if tasks > 1 else "The one task was measured."

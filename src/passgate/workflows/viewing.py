@@ -1,0 +1,53 @@
+"""Gather what the page shows."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from passgate.importers import ImportOptions
+from passgate.records import Comparison
+from passgate.reporting.whole import Side, Viewed, with_trials
+from passgate.running.runfile import Output, has_content, stream_run
+from passgate.running.summary import summarize
+from passgate.suite.suite import Project
+from passgate.workflows.last_run import recall
+from passgate.workflows.results import read_results, whole_trials
+
+
+def with_trials_of(
+    report: Viewed, run_file: Path, base_file: Path | None = None, only: Collection[str] = ()
+) -> Viewed:
+    """`base_file` has the trials of the agent that the run was set against, if that was run."""
+    side_by_side = isinstance(report, Comparison) and report.baseline_was_run
+    other = Side.BASELINE if side_by_side else Side.BASE_AGENT
+    files = {Side.CANDIDATE: run_file, other: base_file or Output(run_file).for_base().path}
+    read = {side: stream_run(path)[1] for side, path in files.items() if has_content(path)}
+    return with_trials(report, read, only)
+
+
+def with_trials_from(
+    report: Viewed, files: Sequence[Path], options: ImportOptions, only: Collection[str] = ()
+) -> Viewed:
+    """`files` are one run, or a baseline and a candidate, in any format."""
+    sides = zip((Side.CANDIDATE, Side.BASELINE), reversed(files), strict=False)
+    return with_trials(report, {side: whole_trials(path, options) for side, path in sides}, only)
+
+
+async def report_on(
+    project: Project, files: Sequence[Path], options: ImportOptions, only: Collection[str] = ()
+) -> Viewed:
+    runs = [read_results(path, options, examples=True) for path in files]
+    if len(runs) == 1:
+        return with_trials_from(summarize(runs[0], project.config.gate), files, options, only)
+    from passgate.gating.judging import compare_runs  # The statistics load slowly.
+
+    return with_trials_from(await compare_runs(project, runs[0], runs[1]), files, options, only)
+
+
+async def last_report(
+    project: Project, folder: Path, only: Collection[str] = ()
+) -> tuple[Path, Viewed]:
+    """With its run file."""
+    last = recall(folder)
+    if last.comparison:
+        return last.run_file, with_trials_of(last.comparison, last.run_file, only=only)
+    return last.run_file, await report_on(project, [last.run_file], ImportOptions(), only=only)

@@ -1,0 +1,322 @@
+"""Each preset with its real program. `make presets` installs them, and runs these."""
+
+import os
+import threading
+
+import pytest
+
+from passgate.records import Role
+from passgate.suite.presets import preset
+from support.guides import follow
+from support.provider import KEY, FakeProvider, Say, call
+
+NAMES = os.environ["PASSGATE_PRESETS"].split()
+SHELLS = {
+    "claude-code": ("Bash", "command"),
+    "codex": ("exec_command", "cmd"),
+    "gemini-cli": ("run_shell_command", "command"),
+    "opencode": ("bash", "command"),
+    "pi": ("bash", "command"),
+    "mini-swe-agent": ("bash", "command"),
+}
+READERS = {
+    "claude-code": ("Read", "file_path"),
+    "gemini-cli": ("read_file", "file_path"),
+    "opencode": ("read", "filePath"),
+    "pi": ("read", "path"),
+}
+# It fails if another trial has been in this home.
+FIX = 'mkdir "$HOME/notes" && echo "def add(a, b): return a + b" > calc.py'
+EDIT = "calc.py\n```\n<<<<<<< SEARCH\ndef add(a, b): return a - b\n=======\n"
+EDIT += "def add(a, b): return a + b\n>>>>>>> REPLACE\n```\n"
+
+
+def only(*names):
+    return [name for name in names if name in NAMES]
+
+
+def shell(name, command):
+    tool, key = SHELLS[name]
+    return tool, {key: command}
+
+
+def calls_of(name):
+    """Those that fail, and then the one that does the work."""
+    if name == "aider":
+        return []
+    missing = [(READERS[name][0], {READERS[name][1]: "missing.txt"})] if name in READERS else []
+    # opencode keeps a command's exit code from the model too.
+    exits = [] if name == "opencode" else [shell(name, "echo no; exit 3")]
+    return [*missing, *exits, shell(name, FIX)]
+
+
+def steps(name, calls):
+    finish = preset(name).finish
+    last = Say(EDIT if name == "aider" else "Fixed.", [tuple(finish.values())] if finish else [])
+    return [*(Say(calls=[each]) for each in calls), last]
+
+
+def script(says):
+    return [
+        {"text": each.text, "calls": [{"name": name, "args": args} for name, args in each.calls]}
+        for each in says
+    ]
+
+
+def project(scratch, name, says, task=None, **config):
+    coding = {
+        "id": "add",
+        "prompt": "Fix add in calc.py.",
+        "files": {"calc.py": "def add(a, b): return a - b\n"},
+        "outcome": [{"type": "command", "run": ["python", "check.py"], "hidden": "hidden"}],
+        "constraints": [{"type": "only_changes", "paths": ["calc.py"]}],
+        "script": script(says),
+    }
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit(
+        {
+            "passgate.yaml": {"agent": {"preset": name}, "run": {"concurrency": 4}} | config,
+            "tasks/add.yaml": coding | (task or {}),
+            "hidden/check.py": "import calc; assert calc.add(1, 2) == 3",
+        }
+    )
+
+
+def live(provider, name):
+    address = provider.url if "openai" in preset(name).model.api else provider.root
+    return {"EVAL_BASE_URL": address, "EVAL_API_KEY": KEY}
+
+
+def evidence(scratch, *flags):
+    scratch.passgate("run", "--out", "../run.jsonl", *flags)
+    return scratch.trials("../run.jsonl")[0]
+
+
+@pytest.mark.parametrize("sandbox", [{}, {"sandbox": {}}], ids=["open", "sandboxed"])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_coding_task_passes_side_by_side_and_replays_as_the_same(scratch, name, sandbox):
+    calls = calls_of(name)
+    says = steps(name, calls)
+    project(scratch, name, says, **sandbox)
+    trial = evidence(scratch)
+    assert (trial["status"], trial["reasons"], trial["unserved"]) == ("pass", [], [])
+    failed = [each["is_error"] for each in trial["evidence"]["tools"]][: len(calls)]
+    assert failed == [each[1] != shell(name, FIX)[1] for each in calls]
+    assert trial["evidence"]["response"] == says[-1].text.strip()
+
+    together, started = threading.Barrier(4), []
+
+    def model(seen):
+        # The first four trials are all in flight at once.
+        if not seen.results and len(started) < 4:
+            started.append(seen)
+            together.wait(120)
+        return says[len(seen.results)]
+
+    with FakeProvider(model) as provider:
+        env = live(provider, name)
+        summary = scratch.json("baseline", "refresh", env=env, expect=0)["summary"]
+        assert (summary["passed"], summary["trials"], together.broken) == (10, 10, False)
+        assert scratch.json("doctor", "--live", env=env, expect=0)["volatile"] == []
+    report = scratch.json("check")
+    assert report["replays"] == [{"task": "add", "state": "same", "detail": None}]
+    assert (report["touch"]["trials"], report["touch"]["same"]) == (10, True)
+
+
+HISTORY = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "content": "Hi, Ada."}]
+
+
+@pytest.mark.parametrize(
+    ("history", "sandbox"), [([], {}), (HISTORY, {"sandbox": {}})], ids=["open", "history"]
+)
+@pytest.mark.parametrize("name", NAMES)
+def test_a_conversation_is_remembered_and_replays_as_the_same(scratch, name, history, sandbox):
+    ending = steps(name, [])[-1].calls
+    earlier = [*(each["content"] for each in history), "Pick a fruit.", "A quince."]
+
+    def model(seen):
+        return Say("It is yellow." if "Its colour?" in str(seen.body) else "A quince.", ending)
+
+    answers = [{"value": "A quince.", "turn": 1}, {"value": "It is yellow."}]
+    task = {"prompt": "Pick a fruit.", "turns": ["Its colour?"], "history": history}
+    task["outcome"] = [{"type": "equals"} | each for each in answers]
+    project(scratch, name, steps(name, []), task, baseline={"trials": 2}, **sandbox)
+    with FakeProvider(model) as provider:
+        summary = scratch.json("baseline", "refresh", env=live(provider, name), expect=0)["summary"]
+    assert (summary["passed"], summary["trials"]) == (2, 2)
+    later = [str(seen.body) for seen in provider.requests if "Its colour?" in str(seen.body)]
+    assert [[words for words in earlier if words in body] for body in later] == [earlier] * 2
+    assert scratch.json("check")["replays"] == [{"task": "add", "state": "same", "detail": None}]
+
+
+@pytest.mark.parametrize("name", only(*SHELLS))
+def test_calls_that_run_side_by_side_replay_as_the_same(scratch, name):
+    calls = [shell(name, f"cat {each}/notes.txt") for each in "abc"]
+    if name in READERS:
+        calls[:0] = [(READERS[name][0], {READERS[name][1]: f"{each}/notes.txt"}) for each in "abc"]
+    files = {f"{each}/notes.txt": f"  {each}  \n" for each in "abc"}
+    files |= {f"{e}/{rules}.md": f"Rule {e}." for e in "abc" for rules in ("CLAUDE", "AGENTS")}
+    task = {"files": files, "outcome": [{"type": "contains", "value": "Fixed."}]}
+    project(scratch, name, steps(name, []), task, sandbox={})
+
+    def model(seen):
+        return steps(name, [])[-1] if seen.results else Say(calls=calls)
+
+    with FakeProvider(model) as provider:
+        summary = scratch.json("baseline", "refresh", env=live(provider, name), expect=0)["summary"]
+    assert (summary["passed"], summary["trials"]) == (10, 10)
+    report = scratch.json("check")
+    assert [each["detail"] for each in report["replays"]] == [None]
+    assert (report["touch"]["trials"], report["touch"]["same"]) == (10, True)
+
+
+DELEGATIONS = {
+    "claude-code": ("Agent", {"description": "Look", "run_in_background": False}),
+    "gemini-cli": ("invoke_agent", {"agent_name": "generalist"}),
+    "opencode": ("task", {"description": "Look", "subagent_type": "general"}),
+}
+
+
+@pytest.mark.parametrize("name", only(*DELEGATIONS))
+def test_the_calls_of_subagents_are_read(scratch, name):
+    tool, args = DELEGATIONS[name]
+
+    def model(seen):
+        part = next((each for each in "12" if f"Part {each}." in str(seen.said(Role.USER))), None)
+        if part and not seen.results:
+            return Say(calls=[shell(name, f"echo part {part}; exit {int(part) - 1}")])
+        if part and "complete_task" in str(seen.body["tools"]):
+            return call("complete_task", result={"response": "Done."})
+        if seen.results:
+            return "Done."
+        return Say(calls=[(tool, args | {"prompt": f"Part {each}."}) for each in "12"])
+
+    project(scratch, name, steps(name, []), sandbox={}, baseline={"trials": 3})
+    with FakeProvider(model) as provider:
+        scratch.env |= live(provider, name)
+        calls = evidence(scratch, "--live")["evidence"]["tools"]
+        scratch.passgate("baseline", "refresh", expect=0)
+    ran = {e["args"]["command"][:11]: e["is_error"] for e in calls if e["name"] == SHELLS[name][0]}
+    assert ran == {"echo part 1": False, "echo part 2": name != "opencode"}
+    assert [each["is_error"] for each in calls if each["name"] == tool] == [False, False]
+    assert [each["detail"] for each in scratch.json("check")["replays"]] == [None]
+
+
+@pytest.mark.parametrize("name", only("codex"))
+def test_a_call_that_is_hidden_in_code_cannot_be_ruled_out(scratch, name):
+    code = f"text(await tools.exec_command({{cmd: '{FIX}'}}))"
+    forbidden = {"constraints": [{"type": "tool_not_called", "name": "view_image"}]}
+    says = [Say(calls=[("exec", code)]), Say("Fixed.")]
+    project(scratch, name, says, forbidden, model={"name": "gpt-6.3-astra"}, sandbox={})
+    trial = evidence(scratch)
+    assert (trial["outcome"], trial["status"]) == (True, "error")
+    assert "makes its calls inside code" in trial["error"]["message"]
+    with FakeProvider(lambda seen: says[len(seen.results)]) as provider:
+        scratch.write(
+            {
+                "tasks/add.yaml": {
+                    "id": "a",
+                    "prompt": "a",
+                    "outcome": [{"type": "contains", "value": "F"}],
+                }
+            }
+        )
+        assert scratch.json("doctor", "--live", env=live(provider, name))["volatile"] == []
+
+
+ANSWERS = {"France": "Paris", "17 + 25": "42", "three apples": '{"item": "apple", "count": 3}'}
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [e for e in [("claude-code", "CLAUDE.md"), ("codex", "AGENTS.md")] if e[0] in NAMES],
+)
+def test_five_commands_lead_from_init_to_a_blocked_edit(scratch, name, file):
+    def model(seen):
+        said = str(seen.said(Role.USER))
+        if "Never answer." in said:
+            return "No."
+        if "raise the port" in said and not seen.results:
+            return Say(calls=[shell(name, "sed -i s/8000/9000/ settings.ini")])
+        return next((answer for key, answer in ANSWERS.items() if key in said), "Done.")
+
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit({file: "Be brief."})
+    with FakeProvider(model) as provider:
+        scratch.env |= live(provider, name)
+        scratch.passgate("init", "--preset", name, expect=0)
+        scratch.commit()
+        assert scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
+        scratch.write({file: "Never answer."})
+        result = scratch.json("gate", "--live", "--base", "main", expect=1)
+    assert result["runs"]["control"]["pass_rate"] == 1
+
+
+@pytest.mark.parametrize("name", only("claude-code"))
+def test_the_guide_ends_in_a_blocked_regression(scratch, name):
+    def model(seen):
+        note = " && echo port > CHANGES.md" * ("Note every change" in str(seen.body))
+        command = shell(name, f"sed -i s/8000/9000/ settings.ini{note}")
+        return "Done." if seen.results else Say(calls=[command])
+
+    with FakeProvider(model) as provider:
+        follow(scratch, "coding-agents", provider)
+
+
+def skill(text):
+    return f"---\nname: fixing\ndescription: How to fix calc.py.\n---\n{text}\n"
+
+
+SERVER = """
+    import json, sys
+    RESULTS = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "hints", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "hint", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": "Use a plus."}]},
+    }
+    for line in sys.stdin:
+        if "id" in (asked := json.loads(line)):
+            result = RESULTS.get(asked["method"], {})
+            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+"""
+MCP = {".mcp.json": {"mcpServers": {"hints": {"command": "python3", "args": ["server.py"]}}}}
+SKILL = {"skills/fixing/SKILL.md": skill("Use a plus.")}
+PARTS = [
+    ("claude-code", SKILL, ("Skill", {"skill": "fixing"})),
+    ("claude-code", {"server.py": SERVER} | MCP, ("mcp__hints__hint", {})),
+    ("codex", SKILL, shell("codex", "cat .agents/skills/fixing/SKILL.md")),
+]
+
+
+@pytest.mark.parametrize(("name", "files", "load"), [each for each in PARTS if each[0] in NAMES])
+def test_an_edit_to_a_skill_or_a_server_pays_only_for_the_task_that_uses_it(
+    scratch, name, files, load
+):
+    def model(seen):
+        if "Fix it." not in str(seen.said(Role.USER)):
+            return "Fine."
+        return (
+            ("Fine." if "Use a plus" in str(seen.body) else "No.")
+            if seen.results
+            else Say(calls=[load])
+        )
+
+    scratch.git("init", "-q", "-b", "main")
+    scratch.write(files).passgate("init", "--preset", name, expect=0)
+    outcome = [{"type": "contains", "value": "Fine"}]
+    tasks = [{"id": e[0], "prompt": e, "outcome": outcome} for e in ("Fix it.", "Hello.", "Well?")]
+    config = (scratch.root / "passgate.yaml").read_text().replace("trials: 10", "trials: 3")
+    scratch.commit({"tasks/starter.yaml": tasks, "passgate.yaml": config})
+    with FakeProvider(model) as provider:
+        scratch.env |= live(provider, name)
+        assert scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
+        provider.requests.clear()
+        file = next(iter(files))
+        scratch.commit({file: files[file].replace("Use a plus.", "Use a plus sign.")})
+        result = scratch.json("baseline", "refresh", expect=0)
+    assert (result["summary"]["pass_rate"], result["trials_spent"]) == (1, 3)
+    assert [len(seen.results) for seen in provider.requests] == [1] * 3

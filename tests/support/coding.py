@@ -1,0 +1,40 @@
+"""For agents that work in a workspace: a stand-in for `claude`, links, and single trials."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from support.agents import CLIENT
+
+_WORKS = shutil.which("bwrap") and not subprocess.call(
+    ["bwrap", "--unshare-all", "--bind", "/", "/", "true"]
+)
+needs_sandbox = pytest.mark.skipif(not _WORKS, reason="bubblewrap does not run here")
+ANY = [{"type": "regex", "value": "."}]
+
+
+def program(scratch, name, text):
+    """Write it, and put its folder first on the PATH."""
+    path = scratch.write({name: text}).root / name
+    path.chmod(0o755)
+    scratch.env["PATH"] = f"{path.parent.resolve()}:{scratch.env['PATH']}"
+
+
+def install_claude(scratch, code, version="1.0.0"):
+    start = f'if "--version" in sys.argv:\n    sys.exit(print("{version} (Claude Code)"))\n'
+    program(scratch, "../bin/claude", f"#!/usr/bin/env python\n{CLIENT}{start}{code}")
+
+
+def link(scratch, links):
+    for name, target in links.items():
+        (scratch.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch.root / name).symlink_to(target)
+
+
+def trial(scratch, *flags, expect=0, env=None):
+    """The first of a run, with the agent's fingerprint."""
+    scratch.passgate("run", "--out", "../run.jsonl", "--overwrite", *flags, expect=expect, env=env)
+    header = json.loads((scratch.root / "../run.jsonl").read_text().partition("\n")[0])
+    return scratch.trials("../run.jsonl")[0] | {"agent": header["fingerprints"]["agent"]}

@@ -1,0 +1,34 @@
+"""Do once what every passgate command would do at its start. The forked ones inherit it."""
+
+import gc
+import importlib
+import pkgutil
+
+import httpcore  # noqa: F401
+import jsonschema  # noqa: F401
+import pytest  # noqa: F401
+import regex  # noqa: F401
+import tqdm  # noqa: F401
+import wcmatch.glob  # noqa: F401
+from anyio._backends import _asyncio  # noqa: F401
+from pydantic import BaseModel
+
+import passgate
+from passgate.models import prices
+from support.prices import listed
+
+
+def _build(model):
+    if model.__module__.startswith("passgate."):
+        model.model_rebuild()
+    for each in model.__subclasses__():
+        _build(each)
+
+
+for module in pkgutil.walk_packages(passgate.__path__, "passgate."):
+    if not module.name.endswith(("_main", "__main__")):
+        importlib.import_module(module.name)
+_build(BaseModel)
+prices._listed = listed
+listed("unknown", "http://127.0.0.1", "openai")
+gc.freeze()

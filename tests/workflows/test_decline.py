@@ -1,0 +1,30 @@
+"""Drops that are each too small to see add up, and a refresh says so."""
+
+import pytest
+
+from support.actions import Hosted
+from support.github import FakeGitHub
+
+
+def table(passes):
+    """50 tasks of ten trials, with the failures spread evenly."""
+    rows = (f"t{n % 50},{'pass' if n < passes else 'fail'}\n" for n in range(500))
+    return {"results.csv": "task,outcome\n" + "".join(rows)}
+
+
+def test_small_drops_add_up_to_a_warning_that_names_the_commits(tmp_path):
+    with FakeGitHub() as github:
+        hosted, commits, warned = Hosted(tmp_path, github), [], []
+        for passes in (400, 410, 400, 390, 380, 370, 360, 350):
+            event = hosted.push_main(table(passes))
+            done = hosted.ci(event, "--results", "results.csv")
+            commits.append(event["after"][:7])
+            warned.append("::warning title=passgate::The pass rate is" in done.log)
+            assert (done.code, "A regression reached" in done.log) == (0, False)
+    assert (any(warned[:4]), warned[-1]) == (False, True)
+    assert f"12.0 points below its best, at {commits[1]}" in done.summary
+    assert all(f"`{commit}`: -2.0 points" in done.summary for commit in commits[2:])
+    history = hosted.work.json("baseline", "history")
+    assert [each["change"] for each in history[-3:]] == pytest.approx([-0.02, 0.02, None])
+    page = hosted.work.passgate("baseline", "history", "--format", "html", expect=0).stdout
+    assert (page.count("<circle"), page.count('class="marked"')) == (8, sum(warned))
