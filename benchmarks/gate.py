@@ -3,14 +3,21 @@
 Each simulated pull request draws true pass rates, measures a baseline, changes the rates and lets
 the gate ask for trials. A round is one trial of every task. With --drift the provider changes
 after the baseline was measured, and each regression goes through the drift check. With
---violations trials also break hard constraints. The policy is the one that `init` writes.
+--violations trials also break hard constraints. With --reuse trials start from the baseline's
+recordings, and `rounds` counts only those that go live. With --decline each row is of histories of
+merges. With --metrics the gate also tests three metrics and a slice. The policy is the one that
+`init` writes.
 """
 
 import argparse
 import asyncio
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
+from gate_metrics import METRIC_CASES, measured_pull
+from gate_reuse import HISTORIES, REUSES, history, reusing_pull
 from gate_suites import (
     SYNTHETIC,
     Agent,
@@ -112,7 +119,7 @@ class Simulation:
         stored = Reference({task: Tally(passed=p, failed=n - p) for task, (p, n) in counts})
         base = Agent(drift(rates), self.random)
         candidate = Agent(change(base.rates), self.random)
-        asyncio.run(candidate.measure(stored.counts, self.policy))
+        asyncio.run(stored.measure(candidate, self.policy))
         first, rounds = stored.weigh(candidate, self.policy), candidate.rounds
         _, weighed = asyncio.run(rule_out_drift(candidate, stored, base, self.policy))
         final = decide(weighed.findings, weighed.statistics)
@@ -144,9 +151,13 @@ def options() -> argparse.Namespace:
     usual = GatePolicy()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pulls", type=int, default=500, help="for each row")
+    parser.add_argument("--rows", default="", help="only those whose name has this pattern")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--drift", action="store_true", help="measure the drift check")
     parser.add_argument("--violations", action="store_true", help="measure the constraint tests")
+    parser.add_argument("--reuse", action="store_true", help="measure the gate with reuse")
+    parser.add_argument("--decline", action="store_true", help="measure the warning of a decline")
+    parser.add_argument("--metrics", action="store_true", help="measure metrics and a slice")
     parser.add_argument("--constraints", default="test", choices=["test", "block", "warn"])
     parser.add_argument("--suite", action="append", default=[], choices=SYNTHETIC)
     parser.add_argument(
@@ -172,21 +183,34 @@ def main() -> None:
         constraints=args.constraints,
     )
     suites = [SYNTHETIC[name] for name in args.suite] + [measured(each) for each in args.outcomes]
-    for suite in suites or SYNTHETIC.values():
+    suites = suites or list(SYNTHETIC.values())
+    averages = defaultdict(Counter)
+    for suite in suites:
         simulation = Simulation(suite, policy, args.baseline_trials, args.seed)
         pull, scenarios = simulation.pull, CHANGES
         if args.drift:
             pull, scenarios = simulation.drifting_pull, DRIFTS
         elif args.violations:
             pull, scenarios = simulation.violating_pull, VIOLATIONS
-        for row, (name, scenario) in enumerate(scenarios.items()):
+        elif args.reuse:
+            pull, scenarios = partial(reusing_pull, simulation), REUSES
+        elif args.metrics:
+            pull, scenarios = partial(measured_pull, simulation), METRIC_CASES
+        elif args.decline:
+            pull, scenarios = partial(history, simulation), HISTORIES
+        chosen = [each for each in scenarios.items() if re.search(args.rows, each[0])]
+        for row, (name, scenario) in enumerate(chosen):
             totals = Counter()
             for _ in range(args.pulls):
                 totals.update({key: float(value) for key, value in pull(*scenario).items()})
             if row == 0:
-                print(f"\n{suite.name:32}", *(f"{column:>12}" for column in totals))
+                print(f"\n{suite.name:42}", *(f"{column:>12}" for column in totals))
             means = (f"{total / args.pulls:12.3f}" for total in totals.values())
-            print(f"  {name:30}", *means, flush=True)
+            print(f"  {name:40}", *means, flush=True)
+            averages[name].update(totals)
+    print(f"\n{'On average':42}")
+    for name, totals in averages.items():
+        print(f"  {name:40}", *(f"{t / args.pulls / len(suites):12.3f}" for t in totals.values()))
 
 
 if __name__ == "__main__":

@@ -126,18 +126,20 @@ class Agent:
         self.rounds = 0.0
         self.gate = None
 
-    async def measure(self, baseline: dict, policy: GatePolicy) -> None:
+    async def step(self, baseline: dict, partners: dict, policy: GatePolicy) -> bool:
+        """It has no twins to wait for, so it takes all its steps at once."""
         self.gate = self.gate or Rounds(baseline, policy)
         self.gate.hold_to(baseline)
-        await self.drive(self.gate)
+        await self.drive(self.gate, self)
+        return False
 
-    def weigh(self, baseline: dict, policy: GatePolicy) -> Weighed:
+    def weigh(self, baseline: dict, partners: dict, policy: GatePolicy) -> Weighed:
         return self.gate.weigh(baseline)
 
     async def open(self) -> bool:
         return True
 
-    async def drive(self, test) -> None:
+    async def drive(self, test, candidate) -> None:
         self.rounds += play(test, self.rates, self.random)
 
     async def prove(self, live: dict) -> None:
