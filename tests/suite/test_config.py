@@ -46,6 +46,15 @@ def test_a_mistake_has_its_file_line_and_cause(scratch, text, line, cause):
     assert cause in message
 
 
+def test_a_name_has_up_to_64_letters_of_any_alphabet(scratch):
+    text = "agent: {{}}\ngate:\n  slices:\n    {}: {{tasks: [a]}}\n".format
+    assert list(config(scratch, text("é" * 64)).gate.slices) == ["é" * 64]
+    for name, cause in {"é" * 65: "at most 64 characters", "a|b": "must match"}.items():
+        message = mistake(scratch, {"passgate.yaml": text(name)})
+        assert message.startswith("passgate.yaml:4: ")
+        assert cause in message
+
+
 def test_a_missing_config_points_to_init(tmp_path):
     with pytest.raises(InputError, match="passgate init"):
         load_project(tmp_path / "passgate.yaml", {})

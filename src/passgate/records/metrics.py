@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 SPENDING = ("cost", "tokens", "seconds", "tool_calls")
 """These are the agent's own, and worse when higher. Any other name is a score's."""
-NAME = r"^\w[\w .:/-]{0,63}$"
+NAME = r"^\w[\w .:/-]*$"
 """Of a score or a slice. Such a name is safe in a verdict's sentences."""
+NAME_LIMIT = 64
+"""Not a count in the pattern, which would then take 7 MB to compile."""
 
 Values = Mapping[str, float]
 """One trial's, by name. Those that are unknown are left out."""
@@ -14,5 +16,5 @@ Values = Mapping[str, float]
 
 def score_name(text: str) -> str:
     """For a score that another tool named."""
-    name = re.sub(r"^\W|[^\w .:/-]", "_", text.strip())[:64] or "score"
+    name = re.sub(r"^\W|[^\w .:/-]", "_", text.strip())[:NAME_LIMIT] or "score"
     return f"{name}_score" if name in SPENDING else name

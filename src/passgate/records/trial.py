@@ -1,6 +1,7 @@
 """One graded attempt at one task."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import Literal, Self
 
 from pydantic import Field
@@ -150,6 +151,15 @@ class Trial(Record):
         """Without what only a reader of this one trial needs, so that many fit in memory."""
         notable = [check for check in self.checks if check.state is not CheckState.HELD]
         calls = len(self.evidence.tools) if self.evidence else self.calls
-        slim = self.model_copy(update={"evidence": None, "checks": notable, "calls": calls})
+        usages = {"user_usage": _shared(self.user_usage), "judge_usage": _shared(self.judge_usage)}
+        slim = self.model_copy(
+            update={"evidence": None, "checks": notable, "calls": calls} | usages
+        )
         slim.model_fields_set.clear()  # Nothing reads it, and it takes 2 KB.
         return slim
+
+
+@lru_cache
+def _shared(usage: Usage | None) -> Usage | None:
+    """One object for equal usages. Most are zero, and each takes 1 KB."""
+    return usage

@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from passgate.records.metrics import NAME
+from passgate.records.metrics import NAME, NAME_LIMIT
 from passgate.suite.suggestions import suggest
 
 
@@ -142,7 +142,7 @@ Argv = Annotated[
 """A command that is run without a shell. A string is split into words."""
 Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]
 """As it was written. `Margin.parse` reads it."""
-Label = Annotated[str, Field(pattern=NAME)]
+Label = Annotated[str, Field(pattern=NAME, max_length=NAME_LIMIT)]
 """The name of a score or a slice."""
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
 """The name of an environment variable."""
