@@ -9,8 +9,9 @@ from passgate.errors import AgentFailure
 from passgate.host.files import MEGABYTE
 from passgate.host.json_text import as_text
 from passgate.host.patterns import finds
+from passgate.models.ledger import transcribe as transcribe
 from passgate.models.wire import as_value, parse, read_call
-from passgate.records import Message, Role, ToolCall
+from passgate.records import ToolCall
 
 VARIABLE = "PASSGATE_EVIDENCE"
 SIZE_LIMIT = 8 * MEGABYTE
@@ -108,12 +109,3 @@ def merge(
             calls.append(reported[waiting.popleft()])
         calls.append(call if index is None else reported[index])
     return calls + [reported[index] for index in waiting], list(others.values())
-
-
-def transcribe(calls: Sequence[ToolCall]) -> Iterator[Message]:
-    for call in calls:
-        yield Message(role=Role.CALL, text=as_text(call.args), tool=call.name, turn=call.turn)
-        result = as_text(call.result)
-        yield Message(
-            role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error, turn=call.turn
-        )

@@ -88,11 +88,7 @@ class TrialModel:
         reuse = Reuse(
             replies=replayed.replies,
             live_from="agent" if miss or replayed.doubt else None,
-            step=IMPATIENT
-            if replayed.doubt == IMPATIENT
-            else miss.step
-            if miss
-            else replayed.doubt,
+            step=miss.step if miss and replayed.doubt != IMPATIENT else replayed.doubt,
             difference=miss.text if miss else None,
             refused=replayed.refused,
             paid=Usage.total(meter.paid),

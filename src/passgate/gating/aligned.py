@@ -55,6 +55,11 @@ class Aligned:
         return {task: tally for task, tally in self.tallies.items() if task in self._tasks}
 
     @cached_property
+    def unedited(self) -> dict[str, Tally]:
+        edited = set(self.changes.changed)
+        return {task: tally for task, tally in self.shared.items() if task not in edited}
+
+    @cached_property
     def identity(self) -> str:
         run = self._baseline.run
         trials = sorted((each.task, each.trial, each.status.value) for each in run.trials)

@@ -62,11 +62,9 @@ async def _for_metrics(
     tasks = [row.task for row in weighed.statistics.tasks]
     first = True
     while True:
-        twins = await base.twins(tasks, candidate)
+        twins = await _graded_twins(tasks, candidate, base, policy)
         if isinstance(twins, Finding):
             return twins
-        if twins.ungraded(policy):
-            return Finding.of(Code.BASE_AGENT_UNGRADED)
         if first and any(twins.steady_in(each, reference.counts) for each in weighed.blocks):
             return Finding.of(Code.BASE_AGENT_STEADY)
         first, twinned = False, reference.with_values(twins.counts)
@@ -121,6 +119,15 @@ async def _for_drops(
     return reference, weighed.plus(found, *([] if drops else _unsettled(weighed, convicted)))
 
 
+async def _graded_twins(
+    tasks: Collection[str], candidate: Candidate, base: Witness, policy: GatePolicy
+) -> Twins | Finding:
+    twins = await base.twins(tasks, candidate)
+    if isinstance(twins, Twins) and twins.ungraded(policy):
+        return Finding.of(Code.BASE_AGENT_UNGRADED)
+    return twins
+
+
 def _unproven(doubt: Doubt, tasks: list[str]) -> Finding:
     figures: dict[str, int | float | str] = {"why": doubt.why}
     return Finding(
@@ -159,11 +166,9 @@ async def _by_twins(
     """The base agent repeats each of the change's trials, and the gate goes on against those."""
     first = True
     while True:
-        twins = await base.twins(check.scope, candidate)
+        twins = await _graded_twins(check.scope, candidate, base, policy)
         if isinstance(twins, Finding):
             return twins
-        if twins.ungraded(policy):
-            return Finding.of(Code.BASE_AGENT_UNGRADED)
         if first and twins.steady(check, pairing):
             return Finding.of(Code.BASE_AGENT_STEADY)
         first = False

@@ -17,8 +17,7 @@ async def reference_for(
     stored = baseline.shared
     graded = Run(baseline.run.header, [each for each in baseline.run.trials if each.graded])
     # An edited task may rightly cost more, so its old values convict nobody.
-    same = {task: tally for task, tally in stored.items() if task not in baseline.changes.changed}
-    counts = stored | with_values(same, graded, config)
+    counts = stored | with_values(baseline.unedited, graded, config)
     reference = Reference(counts, partners=outcomes(graded) if paired else {})
     reference = await _for_edited_tasks(baseline, reference, base, config)
     # The baseline may have caught these at a bad moment, and then it would not guard them.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from passgate.host.json_text import as_text
+from passgate.models.ledger import transcribe
 from passgate.records import Change, Evidence, FileChange, Message, Role, ToolCall, Turn
 from passgate.suite.tasks import Sample, SampleTurn, Task
 
@@ -13,15 +13,11 @@ def made_up(
     """With a transcript to match, for Python checks that read one."""
     transcript = [Message(role=Role(each.role), text=each.content, turn=0) for each in task.history]
     for number, turn in enumerate(turns, 1):
-        steps = [Message(role=Role.USER, text=turn.user)]
-        for call in (each for each in tools if each.turn == number):
-            result = as_text(call.result)
-            steps += [
-                Message(role=Role.CALL, text=as_text(call.args), tool=call.name),
-                Message(role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error),
-            ]
-        steps.append(Message(role=Role.ASSISTANT, text=turn.response))
-        transcript += (each.model_copy(update={"turn": number}) for each in steps)
+        transcript += [
+            Message(role=Role.USER, text=turn.user, turn=number),
+            *transcribe(call for call in tools if call.turn == number),
+            Message(role=Role.ASSISTANT, text=turn.response, turn=number),
+        ]
     return Evidence(
         response=turns[-1].response,
         tools=list(tools),

@@ -20,12 +20,10 @@ from passgate.records import (
     Trial,
     TrialError,
 )
-from passgate.records.metrics import score_name
+from passgate.records.metrics import LARGEST, score_name
 
 REASON_LIMIT = 2_000
-LARGEST = 10**15
 
-# Bounded, so that no sum or mean of them can overflow.
 Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
 Case = TypeVar("Case", bound=Hashable)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from passgate.importers.imported import LARGEST
-from passgate.records.metrics import SPENDING
+from passgate.records.metrics import LARGEST, SPENDING
 
 _COUNTS = ("tokens", "tool_calls")
 _NO_VALUE = re.compile(r"(?i)|[-\u2013\u2014]|n/?a|null|none|[-+]?(nan|inf|infinity)|#\S+[!?]|#n/a")

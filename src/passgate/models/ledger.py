@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import chain
 from typing import NamedTuple
@@ -66,6 +66,16 @@ class Ledger:
                 pairing.add(entry)
         outputs = pairing.take_outputs(answers)
         return Evidence(tools=pairing.calls, outputs=outputs, transcript=pairing.transcript)
+
+
+def transcribe(calls: Iterable[ToolCall]) -> Iterator[Message]:
+    """The steps of calls that no traffic shows."""
+    for call in calls:
+        yield Message(role=Role.CALL, text=as_text(call.args), tool=call.name, turn=call.turn)
+        result = as_text(call.result)
+        yield Message(
+            role=Role.RESULT, text=result, tool=call.name, is_error=call.is_error, turn=call.turn
+        )
 
 
 class _Open(NamedTuple):

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 SPENDING = ("cost", "tokens", "seconds", "tool_calls")
 """These are the agent's own, and worse when higher. Any other name is a score's."""
+LARGEST = 10**15
+"""Of a value, so that no sum or mean of them can overflow."""
 NAME = r"^\w[\w .:/-]*$"
 """Of a score or a slice. Such a name is safe in a verdict's sentences."""
 NAME_LIMIT = 64
@@ -12,6 +14,11 @@ NAME_LIMIT = 64
 
 Values = Mapping[str, float]
 """One trial's, by name. Those that are unknown are left out."""
+
+
+def worse_sign(name: str) -> int:
+    """1 if the metric is worse when higher, and -1 if when lower."""
+    return 1 if name in SPENDING else -1
 
 
 def score_name(text: str) -> str:

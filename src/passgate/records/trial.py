@@ -147,13 +147,17 @@ class Trial(Record):
     def violated(self) -> bool:
         return self.constraints is False
 
+    @property
+    def calls_made(self) -> int:
+        """With or without its evidence."""
+        return len(self.evidence.tools) if self.evidence else self.calls
+
     def slim(self) -> Self:
         """Without what only a reader of this one trial needs, so that many fit in memory."""
         notable = [check for check in self.checks if check.state is not CheckState.HELD]
-        calls = len(self.evidence.tools) if self.evidence else self.calls
         usages = {"user_usage": _shared(self.user_usage), "judge_usage": _shared(self.judge_usage)}
         slim = self.model_copy(
-            update={"evidence": None, "checks": notable, "calls": calls} | usages
+            update={"evidence": None, "checks": notable, "calls": self.calls_made} | usages
         )
         slim.model_fields_set.clear()  # Nothing reads it, and it takes 2 KB.
         return slim

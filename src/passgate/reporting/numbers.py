@@ -1,7 +1,7 @@
 """What is said about the pass rate, the metrics and the slices."""
 
 from passgate.records import Code, Decision, MetricComparison, Verdict
-from passgate.records.metrics import SPENDING
+from passgate.records.metrics import SPENDING, worse_sign
 from passgate.records.wording import amount, count
 from passgate.reporting import display
 from passgate.reporting.document import Block, Fold, Line, Quote, Table
@@ -20,7 +20,7 @@ def matter(decision: Decision) -> bool:
 def _is_beyond_tolerance(metric: MetricComparison) -> bool:
     if metric.tolerance is None:
         return False
-    worse = (metric.after - metric.before) * (1 if metric.name in SPENDING else -1)
+    worse = (metric.after - metric.before) * worse_sign(metric.name)
     return worse > Margin.parse(metric.tolerance).at(metric.before)
 
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cache
 from itertools import groupby, takewhile, zip_longest
 
-from passgate.host.json_text import as_text
+from passgate.models.ledger import transcribe
 from passgate.models.matching import MASKED, hides, masked
 from passgate.records import Evidence, Message, Role, RunSummary, ToolCall
 
@@ -83,18 +83,13 @@ def steps_of(evidence: Evidence) -> list[Message]:
 
 def _with_reported_calls(said: list[Message], calls: list[ToolCall]) -> list[Message]:
     """An agent that bypasses the gateway reports its calls. Each goes before its turn's answer."""
-    steps = [*said]
-    for call in calls:
-        step = Message(role=Role.CALL, tool=call.name, text=as_text(call.args), turn=call.turn)
-        result = {"role": Role.RESULT, "text": as_text(call.result), "is_error": call.is_error}
-        steps += [step, step.model_copy(update=result)]
     last = {step.turn: step for step in said}
 
     def place(step: Message) -> tuple[int, bool]:
         is_answer = step is last.get(step.turn) and step.role is Role.ASSISTANT
         return -1 if step.role is Role.SYSTEM else step.turn, is_answer
 
-    return sorted(steps, key=place)
+    return sorted([*said, *transcribe(calls)], key=place)
 
 
 def speaker(step: Message) -> str:

@@ -131,7 +131,7 @@ def _filled(run: RunSummary, side: Side, trials: Mapping[Place, Trial]) -> RunSu
 
 
 def _bare(trial: Trial) -> Trial:
-    return trial.model_copy(update={"evidence": None, "calls": trial.slim().calls})
+    return trial.model_copy(update={"evidence": None, "calls": trial.calls_made})
 
 
 def _size(trial: Trial) -> int:

@@ -30,7 +30,7 @@ class Gauge:
 
     def _calls(self, trial: Trial) -> int | None:
         """None where a call would not have been counted, as in format 1."""
-        calls = len(trial.evidence.tools) if trial.evidence else trial.calls
+        calls = trial.calls_made
         is_seen = bool(calls or trial.models or self.config.agent.reports_calls)
         is_kept = self.header.configured is not None
         return calls if self.header.imported_from or (is_seen and is_kept) else None

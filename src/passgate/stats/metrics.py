@@ -15,7 +15,7 @@ from statistics import fmean
 import numpy as np
 
 from passgate.records import Code, Finding, MetricComparison
-from passgate.records.metrics import SPENDING
+from passgate.records.metrics import SPENDING, worse_sign
 from passgate.stats.exact import Floats
 from passgate.stats.measures import Tallies, metric_level
 from passgate.suite.config import GatePolicy
@@ -74,7 +74,7 @@ class Metric:
 
     def is_beyond(self, margin: Margin) -> bool:
         before, after = self.means
-        worse_by = after - before if self.name in SPENDING else before - after
+        worse_by = (after - before) * worse_sign(self.name)
         return worse_by > margin.at(before) + 1e-9 * abs(before)
 
     def p_value(self, margin: Margin) -> float:
@@ -118,7 +118,7 @@ class Metric:
 
     def _is_far_beyond(self, margin: Margin) -> bool:
         before, after = self.pairs.T
-        worse_by = after - before if self.name in SPENDING else before - after
+        worse_by = (after - before) * worse_sign(self.name)
         tasks = np.split(worse_by - margin.amount - margin.share * np.abs(before), self.starts[1:])
         variance = sum(e.var(ddof=1) / len(e) if len(e) > 1 else e[0] ** 2 for e in tasks)
         return bool(sum(each.mean() for each in tasks) > _ERRORS * np.sqrt(variance))

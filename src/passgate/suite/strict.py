@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from passgate.records.metrics import NAME, NAME_LIMIT
+from passgate.records.metrics import LARGEST, NAME, NAME_LIMIT
 from passgate.suite.suggestions import suggest
 
 
@@ -111,7 +111,7 @@ class Margin(NamedTuple):
 def _tolerance(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d+)? ?%", value.strip(), re.ASCII):
         return value.strip().replace(" ", "")
-    if type(value) in (int, float) and 0 <= value < 1e15:
+    if type(value) in (int, float) and 0 <= value < LARGEST:
         return value
     raise ValueError("a tolerance is a share such as 25%, or a number from 0 up")
 

@@ -26,7 +26,7 @@ def _public(trial: Trial, header: RunHeader) -> Trial:
     return trial.model_copy(
         update={
             "evidence": None,
-            "calls": trial.slim().calls,
+            "calls": trial.calls_made,
             "checks": [],
             "unserved": [WITHHELD] if trial.unserved else [],
             "reuse": trial.reuse and trial.reuse.model_copy(update=_NO_STEP),

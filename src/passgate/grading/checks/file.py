@@ -11,6 +11,7 @@ from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
 from passgate.grading.phrases import composed
 from passgate.grading.quoting import contrast, quote
 from passgate.host.files import MEGABYTE
+from passgate.host.links import real
 from passgate.host.patterns import finds
 from passgate.suite.strict import Pattern, WorkspacePath, mistake_at
 
@@ -53,7 +54,7 @@ class File(Check):
             present = os.path.lexists(path)
             return fails(f"expected no {self.path}, but it exists") if present else HOLDS
         try:
-            flaw = self._flaw(Path(os.path.realpath(path)), context.workspace)
+            flaw = self._flaw(real(path), context.workspace)
         except OSError as error:
             reason = f"expected {self.path} to be readable, but got: {error.strerror}"
             return Ruling(False, reason, either_way=True)

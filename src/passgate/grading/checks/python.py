@@ -9,10 +9,8 @@ from passgate.errors import GraderError
 from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
 from passgate.grading.quoting import quote
 from passgate.host.workers import FunctionRaised
+from passgate.records.metrics import LARGEST
 from passgate.suite.strict import Function, FunctionReference, Variable
-
-_LARGEST = 1e15
-"""So that no sum of scores can overflow."""
 
 
 class Python(Check):
@@ -59,9 +57,9 @@ class Python(Check):
                 return fails(f"expected {self.function} to accept the trial, but it returned False")
             case [bool(holds), str(reason)]:
                 return Ruling(holds, f"{self.function}: {reason}")
-            case int(number) | float(number) if abs(number) < _LARGEST:
+            case int(number) | float(number) if abs(number) < LARGEST:
                 return self._scored(number, "")
-            case [int(number) | float(number), str(reason)] if abs(number) < _LARGEST:
+            case [int(number) | float(number), str(reason)] if abs(number) < LARGEST:
                 return self._scored(number, f": {reason}")
         raise GraderError(
             f"{self.function} must return a bool or a number, alone or with a reason, "

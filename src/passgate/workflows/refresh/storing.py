@@ -133,12 +133,7 @@ def _completed(
     if aligned and fresh.trials and not header.imported_from:
         from passgate.stats.falls import collapsed_tasks
 
-        same = {
-            task: each
-            for task, each in aligned.shared.items()
-            if task not in aligned.changes.changed
-        }
-        fell = collapsed_tasks(same, tallies(fresh), config.gate.alpha)
+        fell = collapsed_tasks(aligned.unedited, tallies(fresh), config.gate.alpha)
     if all(trial.crashed for trial in fresh.trials):
         fell = sorted({trial.task for trial in fresh.trials})
     # One shard may have drawn a task anew, while another kept its trials.
