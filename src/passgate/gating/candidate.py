@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from passgate.gating.driver import Driver
@@ -124,11 +125,18 @@ class FinishedCandidate:
         )
 
     def tried(self, task: str) -> list[Tried]:
-        trials = (e for e in self._run.trials if e.task == task and e.purpose is Purpose.ROUND)
         return [
             Tried(trial, self._recordings(task, trial.trial) if trial.reuse else None)
-            for trial in sorted(trials, key=lambda trial: trial.trial)
+            for trial in self._rounds.get(task, ())
         ]
+
+    @cached_property
+    def _rounds(self) -> dict[str, list[Trial]]:
+        by_task: dict[str, list[Trial]] = {}
+        for trial in sorted(self._run.trials, key=lambda trial: trial.trial):
+            if trial.purpose is Purpose.ROUND:
+                by_task.setdefault(trial.task, []).append(trial)
+        return by_task
 
     async def finish(self) -> Run:
         return self._run

@@ -14,7 +14,12 @@ from passgate.records import ModelInfo, Plan, RunHeader, Source
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.config import Config
 from passgate.suite.endpoints import address_digest, model_choice
-from passgate.suite.fingerprints import fingerprints, setup_fingerprints, task_fingerprints
+from passgate.suite.fingerprints import (
+    contents,
+    fingerprints,
+    setup_fingerprints,
+    task_fingerprints,
+)
 from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
 from passgate.suite.programs import agent_version
 from passgate.suite.suite import Project, Selection, Suite
@@ -61,13 +66,14 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
     project = suite.project
     model = suite.config.model if source is Source.LIVE and project.has_model else None
     in_effect = model_choice(model)
-    setups = setup_fingerprints(suite)
+    content = contents(suite)
+    setups = setup_fingerprints(suite, content)
     return RunHeader(
         source=source,
         suite=suite.config.name,
         commit=suite.project.git.commit(),
         created=datetime.now(UTC).replace(microsecond=0),
-        fingerprints=fingerprints(suite),
+        fingerprints=fingerprints(suite, content),
         model=ModelInfo(name=model.name, api=model.api) if model and model.name else None,
         address=address_digest(model),
         configured=dict(project.configured),
@@ -77,7 +83,7 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
         withheld=withheld_variables(project),
         agent_version=agent_version(project),
         variant=suite.project.variant,
-        left_out=task_fingerprints(replace(suite, tasks=suite.left_out)),
+        left_out=task_fingerprints(replace(suite, tasks=suite.left_out), content),
         constrained=any(task.constraints for task in suite.tasks.values()),
         plan=plan,
         tasks={

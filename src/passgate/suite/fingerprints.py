@@ -19,9 +19,12 @@ from passgate.suite.watching import watched_files
 _RUN_AS = {"command", "last", "set", "settings"}
 """The keys of a preset that change what its agent does."""
 
+Content = Callable[[str], str]
+"""The digest of a file or folder of the suite. Callers that share one read each only once."""
 
-def fingerprints(suite: Suite) -> Fingerprints:
-    tasks = task_fingerprints(suite)
+
+def fingerprints(suite: Suite, content: Content | None = None) -> Fingerprints:
+    tasks = task_fingerprints(suite, content)
     return Fingerprints(suite=suite_fingerprint(tasks), agent=agent_fingerprint(suite), tasks=tasks)
 
 
@@ -29,22 +32,22 @@ def suite_fingerprint(tasks: Mapping[str, str]) -> str:
     return _hash(tasks)
 
 
-def task_fingerprints(suite: Suite) -> dict[str, str]:
+def task_fingerprints(suite: Suite, content: Content | None = None) -> dict[str, str]:
     """Of what is asked and how it is graded; not of scripts, samples, tags or budgets."""
-    content = _contents(suite)
+    content = content or contents(suite)
     return {task.id: _task(task, suite.config, content) for task in suite.tasks.values()}
 
 
-def setup_fingerprints(suite: Suite) -> dict[str, str]:
+def setup_fingerprints(suite: Suite, content: Content | None = None) -> dict[str, str]:
     """Of what is asked alone."""
-    content = _contents(suite)
+    content = content or contents(suite)
     return {
         task.id: _hash([_setup(task, suite.config, content), [*map(content, _preparers(task))]])
         for task in suite.tasks.values()
     }
 
 
-def _contents(suite: Suite) -> Callable[[str], str]:
+def contents(suite: Suite) -> Content:
     @cache
     def content(name: str) -> str:
         path = (suite.root / name).resolve()
@@ -81,7 +84,7 @@ def agent_fingerprint(suite: Suite) -> str:
     )
 
 
-def _task(task: Task, config: Config, content: Callable[[str], str]) -> str:
+def _task(task: Task, config: Config, content: Content) -> str:
     # Defaults are left out, so that a release that adds a key does not change every task.
     checks = [
         [aspect, check.type, check.model_dump(mode="json", exclude_defaults=True)]
@@ -97,7 +100,7 @@ def _task(task: Task, config: Config, content: Callable[[str], str]) -> str:
     )
 
 
-def _setup(task: Task, config: Config, content: Callable[[str], str]) -> dict[str, Any]:
+def _setup(task: Task, config: Config, content: Content) -> dict[str, Any]:
     later_keys = task.model_dump(include={"history", "turns", "user"}, exclude_defaults=True)
     return (
         later_keys

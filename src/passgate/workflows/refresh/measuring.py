@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from passgate.gating.reuse import Reusable, held_to
 from passgate.records import RunHeader, RunSummary, Source
 from passgate.records.wording import count
-from passgate.running.runfile import Output, has_content, read_run, stream_run, write_run
+from passgate.running.runfile import Output, has_content, stream_run, write_run
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.previous import Previous
 from passgate.workflows.run import run_plan
@@ -41,7 +41,8 @@ class Measurement:
             record=self._records,
             recordings=self._reusable.recording,
         )
-        refused = {e.task for e in read_run(output.path).trials if e.reuse and e.reuse.refused}
+        done = (trial for task in summary.tasks.values() for trial in task.trials)
+        refused = {trial.task for trial in done if trial.reuse and trial.reuse.refused}
         if not refused:
             return summary
         # Drawing only the refused trials again would favour those that never get so far.
