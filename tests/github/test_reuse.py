@@ -37,11 +37,7 @@ def test_unless_same_spares_only_a_change_that_alters_nothing(hosted, github, pr
     for files in [
         project('"cancelled"', '"done"'),
         project("Help.", "Harm.", replay={"mask": [r"H\w+"]}),
-        project(
-            'return said["content"]',
-            'return said["content"]',
-            model={"base_url": "http://x.invalid"},
-        ),
+        project(model={"base_url": "http://x.invalid"}),
         project('"Help."}, prompt]', '"Help."}, prompt]\n        if prompt == "l0": ' + EARLY),
         project("said", "heard") | {"tasks/all.yaml": tasks(0)},
     ]:

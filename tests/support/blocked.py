@@ -157,7 +157,6 @@ def conversation(scratch, provider, trials=6):
         {"id": "sunday", "prompt": "Are you open on Sunday?"} | hours,
     ]
     shop = Shop(scratch, provider)
-    shop.env |= {"EVAL_USER_MODEL": "fake-user"}
     config = {"model": PRICE, "user": {"name": "fake-user"}, "gate": {"metrics": {"care": 0.1}}}
     shop.publish("function", CLERK, suite, {"checks.py": CARE}, trials=trials, **config)
     shop.edit("Ask before you act.", "Be quick.")

@@ -267,8 +267,9 @@ def test_requests_side_by_side_share_their_time_until_they_take_turns(shop):
         def reply(prompt):
             return [*ThreadPoolExecutor(4).map(ask, "abcd")][0]["content"]
     """
-    shop.provider.replies = [Say("yes", delay=0.7)]
-    shop.publish(code=code, suite=tasks(0, 2), trials=1, run={"timeout": 2})
+    # The first is the slowest. If time ran out during that one, nothing would be reused.
+    shop.provider.replies = [lambda seen: Say("yes", delay=1.1 if seen.prompt == "a" else 0.7)]
+    shop.publish(code=code, suite=tasks(0, 2), trials=1, run={"timeout": 3})
     shop.edit("def reply", "# more\ndef reply")
     assert (shop.refresh()["summary"]["pass_rate"], shop.paid) == (1, [])
     shop.edit("Executor(4)", "Executor(1)")
