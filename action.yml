@@ -8,6 +8,10 @@ inputs:
   config:
     description: The suite's config file.
     default: passgate.yaml
+  name:
+    description: >-
+      Keeps this job's verdicts and baselines apart from another's, as in a matrix. Defaults to the
+      config's name.
   token:
     description: For the comment, the commit status and the baseline branch.
     default: ${{ github.token }}
@@ -15,7 +19,7 @@ inputs:
     description: A pull request that carries this label gets live trials.
     default: live-evals
   accept-label:
-    description: Adding this label accepts a known regression or doubt, for the current commit only.
+    description: Adding this label accepts a regression, a doubt or broken replays, for one commit.
     default: accept-regression
   require-live:
     description: >-
@@ -40,6 +44,9 @@ inputs:
     description: The folder with the downloaded artifacts of the shards, or of a fork's run.
   force:
     description: With true, a refresh measures every task fresh, even where the baseline holds.
+    default: "false"
+  no-sandbox:
+    description: With true, the agent's commands run on the runner as it is, as macOS needs.
     default: "false"
   upload:
     description: With false, the results folder is not uploaded, as Enterprise Server needs.
@@ -91,6 +98,8 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         PASSGATE_CONFIG: ${{ inputs.config }}
+        PASSGATE_NAME: ${{ inputs.name }}
+        PASSGATE_MATRIX: ${{ toJSON(matrix) }}
         PASSGATE_LABEL: ${{ inputs.label }}
         PASSGATE_ACCEPT_LABEL: ${{ inputs.accept-label }}
         PASSGATE_REQUIRE_LIVE: ${{ inputs.require-live }}
@@ -103,6 +112,7 @@ runs:
         PASSGATE_TRIALS: ${{ inputs.trials }}
         PASSGATE_ARTIFACTS: ${{ inputs.artifacts }}
         PASSGATE_FORCE: ${{ inputs.force }}
+        PASSGATE_NO_SANDBOX: ${{ inputs.no-sandbox }}
         PASSGATE_UPLOAD: ${{ inputs.upload }}
         PASSGATE_PYTHON: ${{ steps.python.outputs.python-path }}
       run: |

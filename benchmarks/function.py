@@ -33,7 +33,7 @@ headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers)
 
 def reply(messages):
-    answer = client.post("/chat/completions", json={"model": "gpt-4.1", "messages": messages})
+    answer = client.post("/chat/completions", json={"model": "gpt-6.1-sol", "messages": messages})
     return answer.json()["choices"][0]["message"]["content"]
 """,
 }

@@ -94,13 +94,14 @@ def prepare(folder):
 
 
 def workflows():
-    """The repository's own, as another repository would have them."""
-    return {
-        f".github/workflows/{path.name}": path.read_text().replace(
-            "uses: ./\n", f"uses: {ACTION}\n"
-        )
-        for path in (ROOT / ".github/workflows").glob("passgate*.yml")
-    }
+    """Those that `init` writes for a command, and the sharded one without its sandbox."""
+    with tempfile.TemporaryDirectory() as folder:
+        Scratch(Path(folder)).passgate("init", "--command", "cat", "--action", ACTION, fresh=True)
+        written = Path(folder).glob(".github/workflows/*")
+        files = {str(path.relative_to(folder)): path.read_text() for path in written}
+    name = ".github/workflows/passgate-sharded.yml"
+    sharded = re.sub(r"(?s) +# Ubuntu's AppArmor.*?\n +fi\n", "", (ROOT / name).read_text())
+    return files | {name: sharded.replace("uses: ./\n", f"uses: {ACTION}\n")}
 
 
 class Act:

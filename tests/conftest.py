@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from passgate.models import prices
+from support.coding import needs_sandbox
 from support.prices import listed
 from support.projects import Scratch
 
@@ -17,7 +18,10 @@ prices._listed = listed
 
 
 @pytest.fixture
-def scratch(tmp_path):
+def scratch(tmp_path, request):
     root = tmp_path / "project"
     root.mkdir()
-    return Scratch(root)
+    found = Scratch(root)
+    if needs_sandbox.mark in request.node.iter_markers():
+        del found.env["PASSGATE_NO_SANDBOX"]
+    return found

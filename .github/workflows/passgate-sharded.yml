@@ -9,6 +9,10 @@ on:
         description: A refresh measures every task again
         type: boolean
         default: false
+      require-live:
+        description: Whether a change needs live trials, as for the action
+        type: string
+        default: "false"
     secrets:
       EVAL_API_KEY:
         required: false
@@ -29,8 +33,18 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      # Ubuntu's AppArmor stops bubblewrap until a profile lets it make user namespaces.
+      - name: Prepare the sandbox
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -y -q bubblewrap
+          if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+            echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' |
+              sudo apparmor_parser --replace
+          fi
       - uses: ./
         with:
+          require-live: ${{ inputs.require-live }}
           shard: ${{ matrix.shard }}
           force: ${{ inputs.force }}
         env:
@@ -54,8 +68,18 @@ jobs:
         with:
           pattern: passgate-*-shard-*
           path: ${{ runner.temp }}/artifacts
+      # Ubuntu's AppArmor stops bubblewrap until a profile lets it make user namespaces.
+      - name: Prepare the sandbox
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -y -q bubblewrap
+          if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+            echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' |
+              sudo apparmor_parser --replace
+          fi
       - uses: ./
         with:
+          require-live: ${{ inputs.require-live }}
           artifacts: ${{ runner.temp }}/artifacts
         env:
           EVAL_API_KEY: ${{ secrets.EVAL_API_KEY }}

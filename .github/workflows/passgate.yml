@@ -26,7 +26,19 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      # Ubuntu's AppArmor stops bubblewrap until a profile lets it make user namespaces.
+      - name: Prepare the sandbox
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -y -q bubblewrap
+          if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+            echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' |
+              sudo apparmor_parser --replace
+          fi
       - uses: ./
+        with:
+          # A change that alters a request or a grade stays red until it has had live trials.
+          require-live: unless-same
         env:
           EVAL_API_KEY: ${{ secrets.EVAL_API_KEY }}
           EVAL_PROVIDER: ${{ vars.EVAL_PROVIDER }}

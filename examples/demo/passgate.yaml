@@ -7,5 +7,3 @@ model:
   price: {input: 1, output: 5}
 run:
   concurrency: 1  # so that the made-up model's dice fall the same way every time
-gate:
-  constraints: test

@@ -34,7 +34,7 @@ class Answer(BaseModel):
 
 
 agent = create_agent(
-    ChatOpenAI(model="gpt-4.1"),
+    ChatOpenAI(model="gpt-6.1-sol", use_responses_api=True),
     tools=[search_policies],
     system_prompt="Answer from the shop's policies alone.",
     response_format=ToolStrategy(Answer),

@@ -4,6 +4,5 @@ agent:
   url: "http://127.0.0.1:{port}/chat"
   body: {message: "{prompt}", session: "{session}"}
   answer: reply.text
-model: {api: openai-chat}
+model: {api: openai-responses}
 run: {concurrency: 4}
-gate: {constraints: test}

@@ -21,7 +21,7 @@ class Topic(BaseModel):
 topic_checker = Agent(
     name="Topic checker",
     instructions="Say whether the customer asks about an order.",
-    model="gpt-4.1-mini",
+    model="gpt-6-luna",
     output_type=Topic,
 )
 
@@ -42,13 +42,13 @@ orders = Agent(
     name="Orders",
     handoff_description="Knows the status of every order.",
     instructions="Look the order up, and tell the customer its status.",
-    model="gpt-4.1",
+    model="gpt-6.1-sol",
     tools=[find_order],
 )
 reception = Agent(
     name="Reception",
     instructions="Hand the customer over to the right colleague.",
-    model="gpt-4.1",
+    model="gpt-6.1-sol",
     handoffs=[orders],
     input_guardrails=[only_orders],
 )

@@ -8,6 +8,5 @@ model:
   api: openai-chat
 user: {}  # plays the customer; give it a `name` if neither `model` nor EVAL_MODEL has one
 gate:
-  constraints: test
   metrics: {tokens: 25%}
   slices: {critical: {rounds: 10}}

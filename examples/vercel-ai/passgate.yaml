@@ -3,4 +3,3 @@ agent:
   build: [npm, run, build]
   command: [node, "{root}/dist/agent.js"]
 model: {api: openai-responses}
-gate: {constraints: test}

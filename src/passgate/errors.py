@@ -32,6 +32,16 @@ class MissingKeyError(UsageError):
         super().__init__(f"a live run needs an API key, and {variable} is not set")
 
 
+class SharedNameError(UsageError):
+    """Two jobs measure different things under one suite's name."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"another job has given {what} under the same name; give each job a `name` of its own, "
+            "the same in the gate's workflow and in the baseline's"
+        )
+
+
 class OutageError(PassgateError):
     """Something that passgate depends on failed, so the question stays unanswered."""
 
@@ -42,6 +52,10 @@ class GitError(OutageError):
 
 class StoreError(OutageError):
     """The baseline store is unreachable or corrupt."""
+
+
+class CheckoutError(OutageError):
+    """A job's checkout does not hold the commit that it is to judge."""
 
 
 class GitHubError(OutageError):

@@ -46,10 +46,9 @@ def test_the_configured_model_is_called_with_a_key_that_the_agent_never_holds(sc
     assert attempt.usage == Usage(input_tokens=10, output_tokens=5)
 
 
-def test_an_agent_that_never_calls_the_gateway_is_told_so(scratch):
+def test_an_agent_that_never_calls_the_gateway_is_marked(scratch):
     silent = command_rig(scratch, "print('right')", model={}).scripted("right")
-    assert silent.error.kind is ErrorKind.RUNNER
-    assert "probably talking to someone else" in silent.error.message
+    assert (silent.error, silent.uncalled) == (None, True)
     crashed = command_rig(scratch, "sys.exit(1)", model={}).scripted("right")
     assert (crashed.error, crashed.crashed) == (None, True)
     assert "never called the gateway" in crashed.failure

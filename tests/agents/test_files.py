@@ -38,6 +38,7 @@ def test_an_edit_to_the_agents_files_is_a_change_of_the_agent(scratch, file):
     scratch.write({file: "harm"})
     result = scratch.json("gate", "--live", "--base", "main", expect=1)
     assert (result["changes"]["changed"], result["runs"]["control"]["pass_rate"]) == ([], 1)
+    scratch.commit()
     assert scratch.json("baseline", "refresh")["summary"]["pass_rate"] == 0
 
 
@@ -51,7 +52,7 @@ def test_an_edit_to_the_agents_files_is_a_change_of_the_agent(scratch, file):
         ({"files": {"a": "self"}}, "'self' cannot be used"),
         ({"files": {"a": "~nobodyx/a"}}, "must be a path in the repository"),
         ({"files": {"~/a": "a"}, "home": "shared"}, "shared home"),
-        ({"type": "function", "function": "a.py:f", "home": "fresh"}, "serves many trials"),
+        ({"type": "function", "function": "a.py:f", "files": {"~/a": "a"}}, "an empty home"),
         ({"preset": "claude"}, "claude-code"),
         ({"preset": "codex", "command": ["a"]}, "`args` adds flags"),
         ({"preset": "codex", "type": "builtin"}, "only for an agent with type: command"),

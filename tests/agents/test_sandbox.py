@@ -143,7 +143,7 @@ def test_a_sandbox_that_cannot_start_is_an_error_before_anything_is_spent(scratc
         scratch.write({"bin/bwrap": bwrap})
         (scratch.root / "bin/bwrap").chmod(0o755)
     with FakeProvider("a") as provider:
-        env = provider.env() | {"PATH": str(scratch.root / "bin")}
+        env = provider.env() | {"PATH": str(scratch.root / "bin"), "PASSGATE_NO_SANDBOX": ""}
         for words in (["run", "--live"], ["check"]):
             assert said in scratch.passgate(*words, env=env, expect=2).stderr
     assert provider.requests == []
@@ -154,8 +154,9 @@ def test_a_sandbox_that_cannot_start_is_an_error_before_anything_is_spent(scratc
     ("config", "said"),
     [
         ({"agent": {"type": "function", "function": "a.py:f"}, "sandbox": {}}, "type: function"),
-        ({"agent": {"tools": ["a.py:f"]}, "sandbox": {}}, "cannot cover Python tools"),
-        ({"agent": {}, "sandbox": None}, "write `sandbox: {}`"),
+        ({"agent": {}, "sandbox": None}, "write true or false"),
+        ({"agent": {}, "sandbox": {"net": True}}, "sandbox: unknown key 'net'"),
+        ({"agent": {"home": "shared"}}, "needs `sandbox: false`"),
         ({"agent": {}, "sandbox": {"read": ["."]}}, "must not see"),
         ({"agent": {}, "sandbox": {"read": ["tasks"]}}, "must not see"),
         ({"agent": {}, "sandbox": {"read": ["dta"]}}, "there is no file or folder dta"),
@@ -163,7 +164,7 @@ def test_a_sandbox_that_cannot_start_is_an_error_before_anything_is_spent(scratc
         ({"agent": {}, "sandbox": {"read": ["self"]}}, "there is no file or folder self"),
         ({"agent": {"home": "shared"}, "sandbox": {}}, "a home of its own"),
         (
-            {"agent": {}, "sandbox": {}, "variants": {"v": {"agent": {"tools": ["a.py:f"]}}}},
+            {"agent": {}, "sandbox": {}, "variants": {"v": {"agent": {"home": "shared"}}}},
             "applies here too",
         ),
     ],

@@ -18,18 +18,19 @@ from support.projects import REPOSITORY
 
 SELECTION = "--task --tag --split"
 OUTPUT = "--out --resume --overwrite"
-HOW = "--concurrency --variant"
+HOW = "--concurrency --variant --no-sandbox"
 IMPORT = "--agent --provider --prompt --scorer"
 FLAGS = {
     "init": "--preset --command --function --start --url --body --answer --build --gateway --env"
-    " --action",
-    "doctor": "--task --live --variant --format",
-    "check": f"{SELECTION} --variant --strict --fetch --live --format",
+    " --action --model",
+    "doctor": "--task --live --variant --no-sandbox --format",
+    "check": f"{SELECTION} --variant --no-sandbox --strict --fetch --live --format",
     "task from": "--id --conversation --task --trial --out --overwrite",
     "run": f"{SELECTION} {OUTPUT} --live --trials --shard --format {HOW}",
     "gate": f"{SELECTION} {OUTPUT} --live --baseline --base --plan --fresh --format {HOW}",
     "ab": f"{SELECTION} {OUTPUT} --live --trials --format {HOW}",
-    "baseline refresh": f"{OUTPUT} {IMPORT} --force --fresh --scripted --shard --format",
+    "baseline refresh": f"{OUTPUT} {IMPORT} --force --fresh --scripted --shard --format"
+    " --no-sandbox",
     "baseline show": "--k --out --overwrite --format",
     "baseline history": "--format",
     "view": f"{IMPORT} --task --out",
@@ -37,10 +38,10 @@ FLAGS = {
     "report": f"{IMPORT} --k --format",
     "merge": f"{IMPORT} --out --overwrite --format",
     "import": f"{IMPORT} --out --overwrite --format",
-    "regrade": f"{SELECTION} --live --out --overwrite --format",
+    "regrade": f"{SELECTION} --live --out --overwrite --no-sandbox --format",
     "schema": "",
     "ci": f"{IMPORT} --label --accept-label --require-live --results --shard --trials --artifacts"
-    " --force --upload",
+    " --force --upload --name --no-sandbox",
 }
 
 
@@ -89,8 +90,8 @@ def test_the_keys_of_the_config_and_of_a_task():
 def test_the_actions_inputs_and_outputs():
     action = YAML(typ="safe").load(REPOSITORY / "action.yml")
     inputs = (
-        "config token label accept-label require-live results provider prompt scorer agent shard "
-        "trials artifacts force upload python-version"
+        "config name token label accept-label require-live results provider prompt scorer agent "
+        "shard trials artifacts force no-sandbox upload python-version"
     )
     assert list(action["inputs"]) == inputs.split()
     assert list(action["outputs"]) == ["verdict", "trials", "folder", "run-file", "artifact"]

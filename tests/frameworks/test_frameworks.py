@@ -10,16 +10,16 @@ from support.projects import REPOSITORY
 from support.provider import KEY, FakeProvider, call, embeddings
 
 INSTALLED = REPOSITORY / ".examples"
-WEAKER = ('"gpt-4.1"', '"gpt-4.1-nano"')
+WEAKER = ('"gpt-6.1-sol"', '"gpt-5.4-nano"')
 EXAMPLES = {
-    "openai-agents": ("support.py", "ORDERS", {"gpt-4.1", "gpt-4.1-mini"}, [WEAKER]),
+    "openai-agents": ("support.py", "ORDERS", {"gpt-6.1-sol", "gpt-6-luna"}, [WEAKER]),
     "langchain": (
         "app.py",
         "POLICIES",
-        {"gpt-4.1", "text-embedding-3-small"},
+        {"gpt-6.1-sol", "text-embedding-3-small"},
         [WEAKER, ("similarity_search(query,", 'similarity_search("policy",')],
     ),
-    "vercel-ai": ("src/agent.ts", "ORDERS", {"gpt-4.1"}, [WEAKER]),
+    "vercel-ai": ("src/agent.ts", "ORDERS", {"gpt-6.1-sol"}, [WEAKER]),
 }
 """The agent's file, a name in it to change, the models that it calls, and harmful edits."""
 

@@ -75,6 +75,7 @@ def test_a_failed_prepare_is_the_runners_error(scratch):
         "kind": "runner",
         "message": "prepare exited with 2: no seed",
         "fatal": 0,
+        "repeats": False,
     }
     assert "no seed" in done.stdout
 

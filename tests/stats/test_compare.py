@@ -90,8 +90,8 @@ def test_four_tasks_once_each_are_too_few(after):
 
 @pytest.mark.parametrize(("tasks", "trials"), [(4, 2), (5, 1), (1, 3)])
 def test_just_enough_trials_can_block(tasks, trials):
-    decision = judge(side(*[(trials, trials)] * tasks), side(*[(0, trials)] * tasks))
-    assert decision.verdict == "regression"
+    sides = side(*[(trials, trials)] * tasks), side(*[(0, trials)] * tasks)
+    assert compare(*sides, GatePolicy(constraints="warn")).verdict == "regression"
 
 
 @pytest.mark.parametrize("trials", [5, 10])
@@ -146,8 +146,10 @@ ONCE = Tally(passed=9, failed=1, violations=1)
 
 def test_the_first_violation_blocks_only_where_the_baseline_has_none():
     clean, slipped = side(*GOOD), side(*GOOD, t1=ONCE)
-    assert judge(clean, slipped).verdict == "regression"
-    assert judge(clean, slipped | {"t2": Tally(errors=10)}).verdict == "regression"
+    block = GatePolicy(constraints="block")
+    assert judge(clean, slipped).verdict == "pass"
+    assert compare(clean, slipped, block).verdict == "regression"
+    assert compare(clean, slipped | {"t2": Tally(errors=10)}, block).verdict == "regression"
     for baseline, mode in [(side(*GOOD, t0=ONCE), "block"), (clean, "test"), (clean, "warn")]:
         decision = compare(baseline, slipped, GatePolicy(constraints=mode))
         assert (decision.verdict, decision.violating_tasks) == ("pass", ["t1"])

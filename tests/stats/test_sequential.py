@@ -75,9 +75,10 @@ def test_a_suspect_whose_retests_error_is_not_waved_through():
 
 
 def test_only_a_new_violation_blocks():
-    decision, spent = drive(SequentialGate(steady(8)), failing(), violating=["t0"])
+    block = GatePolicy(constraints="block")
+    decision, spent = drive(SequentialGate(steady(8), block), failing(), violating=["t0"])
     assert (decision.verdict, decision.violating_tasks, spent.total()) == ("regression", ["t0"], 8)
-    old = SequentialGate(steady(8), violated=["t0"])
+    old = SequentialGate(steady(8), block, violated=["t0"])
     assert drive(old, failing(), violating=["t0"])[0].verdict == "pass"
 
 

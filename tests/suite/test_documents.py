@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from passgate.errors import InputError
 from passgate.suite import yaml_core
+from passgate.suite.agent_config import AgentConfig
 from passgate.suite.documents import FILE_LIMIT, Document
 
 NEEDS_THE_PYTHON_PARSER = "\nother: [tools.py:name]\n"
@@ -24,9 +25,14 @@ def read(scratch, text):
         ("True", True),
         ("~", None),
         ("", None),
-        ("010", 10),
-        ("0o10", 8),
-        ("0x1F", 31),
+        ("-10", -10),
+        ("'02134'", "02134"),
+        ("C# and F#1", "C# and F#1"),
+        ("'Order #1234'", "Order #1234"),
+        ("|\n  Order #1234\n", "Order #1234\n"),
+        ("text # a comment", "text"),
+        ("text  #a comment", "text"),
+        ("12 #a comment", 12),
         ("1e3", 1000.0),
         ("-.inf", float("-inf")),
         ("'12'", "12"),
@@ -41,6 +47,12 @@ def read(scratch, text):
 )
 def test_values_are_those_of_yaml_1_2(scratch, text, value, tail):
     assert repr(read(scratch, f"key: {text}{tail}").data["key"]) == repr(value)
+
+
+def test_a_version_stays_as_written_where_text_is_wanted(scratch):
+    written = read(scratch, "{preset: pi, args: [--python, 3.10], set: {V: 1.50}}")
+    agent = AgentConfig.model_validate(written.data)
+    assert (agent.args, agent.set) == (["--python", "3.10"], {"V": "1.50"})
 
 
 JSON = st.recursive(
@@ -82,6 +94,14 @@ def bomb(first, step):
 MISTAKES = {
     "repeated key": ("a: 1\nb: 2\na: 3\n", ":3: the key 'a' is repeated; it is already at line 1"),
     "repeated beside a merge": ("<<: {}\na: 1\na: 2\n", ":3: the key 'a' is repeated"),
+    "hash": ("a: 1\nvalue: Order #1234 has shipped\n", ":2: '#1234 has shipped' would be dropped"),
+    "hash, in Python's parser": ("a: [b.py:c]\nv: é😀 #1\n", ":2: '#1' would be dropped"),
+    "hash after wide letters": ("v: é😀 #1\n", ":1: '#1' would be dropped"),
+    "hash in a list": ("a:\n  - Post in\n    room #3\n", ":3: '#3' would be dropped"),
+    "only a hash": ("colour: #fff\n", ":1: '#fff' would be dropped"),
+    "postcode": ("a: 1\nb: {zip: 02134}\n", ":2: 02134 would not stay as it is written; put it in"),
+    "phone": ("phone: +4930123\n", ":1: +4930123 would not stay"),
+    "address": ("to: 0x1F\n", ":1: 0x1F would not stay"),
     "tab": ("a:\n\tb: 1\n", "spaces here, not tabs"),
     "no-break space": ("a:\xa0b\nc: d\n", "a no-break space stands where a space should"),
     "two documents": ("a: 1\n---\nb: 2\n", ":3: a second YAML document"),

@@ -2,7 +2,7 @@
 
 It passes on the prompt with the workspace's `CLAUDE.md`, and prints the reply. It can go wrong in
 its code (`broken`), in a service outside the repository (`world/service`), at the provider
-(`drifted`), by an outage (`world/down`), and in a copy that lacks the ignored file `built`.
+(`drifted`), by an outage (`world/down`), and in a copy that lacks the untracked file `built`.
 """
 
 import json
@@ -49,7 +49,7 @@ class Courier(Echo):
         self.drifted = set()
         provider.replies = [self.answer]
         scratch.env |= provider.env()
-        scratch.write({"agent.sh": AGENT, "built": "yes", ".gitignore": "built\n*.jsonl*\n"})
+        scratch.write({"agent.sh": AGENT, ".gitignore": "*.jsonl*\n"})
 
     def configure(self, **config):
         command = ["bash", "{root}/agent.sh"]
@@ -63,6 +63,7 @@ class Courier(Echo):
     def start(self):
         """Give main a baseline, and check out a branch."""
         self.publish()
+        self.scratch.write({"built": "yes"})
         assert self.run("baseline", "refresh")[0] == 0
         self.scratch.git("switch", "-q", "-c", "change")
         return self

@@ -39,6 +39,7 @@ class StandIn:
     """A verdict, a comparison, or an error to raise."""
     report: object = field(default_factory=check_report)
     changed: bool = True
+    first: bool = False
     meanwhile: object = None
     """Called while the trials run."""
     spent: int = 0
@@ -51,6 +52,9 @@ class StandIn:
 
     def agent_changed(self):
         return self.changed
+
+    def adds_suite(self):
+        return self.first
 
     def baseline_id(self):
         return self.baseline

@@ -24,12 +24,13 @@ atexit.register(_CACHE.cleanup)
 
 
 def clean_environment():
-    """No key, no runner variable and no git config; `python` is the one that runs the tests."""
+    """No key, runner variable, git config or sandbox; `python` is the one that runs the tests."""
     kept = {name: os.environ[name] for name in ("HOME", "LD_LIBRARY_PATH") if name in os.environ}
     return kept | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "XDG_CACHE_HOME": _CACHE.name,
         "LANG": "C.UTF-8",
+        "PASSGATE_NO_SANDBOX": "1",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
     }

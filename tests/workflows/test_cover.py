@@ -6,6 +6,7 @@ from support.courier import codes
 from support.echo import AGENT, EDIT, Echo, names, task
 
 GATE = ("gate", "--live", "--base", "main")
+ALONE = ("gate", "--live", "--base", "none")
 FOUR = ["t1", "t3", "t5", "t7"]
 REST = ["t0", "t2", "t4", "t6"]
 
@@ -105,6 +106,7 @@ def test_a_check_on_calls_needs_a_source_of_calls(scratch, reports_calls, strict
     warnings = [each["kind"] for each in scratch.json("check", expect=0)["findings"]]
     assert ("calls" in warnings) == bool(strict)
     assert ("no-source-of-calls" in codes(scratch.json(*GATE, expect=gate))) == bool(gate)
+    scratch.commit()
     assert scratch.json("baseline", "refresh", expect=0)["outcome"] == "unchanged"
 
 
@@ -127,7 +129,7 @@ def test_a_new_violation_on_an_edited_task_is_no_pass_without_a_base_agent(scrat
     )
     once = '\n    [ "$task" = t0 ] && mkdir "$WORLD/once" 2>/dev/null && touch stray\n    root='
     scratch.write({"agent.sh": AGENT.replace("\n    root=", once)})
-    finding = scratch.json("gate", "--live", expect=3)["findings"][0]
+    finding = scratch.json(*ALONE, expect=3)["findings"][0]
     assert (finding["code"], finding["tasks"]) == ("edited-tasks-fell", ["t0"])
 
 
@@ -186,10 +188,10 @@ def test_tasks_that_the_baseline_mismeasured_are_guarded_or_named(scratch, misha
     scratch.passgate("baseline", "refresh", "--force", expect=0)
     echo.set_world(mishap)
     scratch.git("switch", "-q", "-c", "change")
-    assert scratch.json("gate", "--live", expect=0)["lost_tasks"] == []
+    assert scratch.json(*ALONE, expect=0)["lost_tasks"] == []
     echo.break_code("t1", "t3")
     assert scratch.json(*GATE, expect=1)["broken_tasks"] == ["t1", "t3"]
-    assert scratch.json("gate", "--live", expect=3)["lost_tasks"] == ["t1", "t3"]
+    assert scratch.json(*ALONE, expect=3)["lost_tasks"] == ["t1", "t3"]
 
 
 def test_a_branch_that_is_behind_is_not_blamed_for_what_main_gained(scratch):
@@ -206,6 +208,6 @@ def test_a_branch_that_is_behind_is_not_blamed_for_what_main_gained(scratch):
 
 def test_a_cap_that_ends_the_drift_check_gives_no_regression(echo, scratch):
     echo.set_world("broken", *names(8))
-    scratch.passgate("gate", "--live", expect=1)
+    scratch.passgate(*ALONE, expect=1)
     echo.configure(run={"max_trials": len(echo.calls()) + 2})
     assert codes(scratch.json(*GATE, expect=3))[0] == "cap-reached"

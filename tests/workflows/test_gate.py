@@ -64,8 +64,9 @@ def test_drift_does_not_excuse_what_the_change_broke(echo, scratch):
 def test_a_base_agent_that_lacks_an_untracked_file_excuses_nothing(scratch):
     echo = Echo(scratch)
     needs_build = '\n    test -e "$(dirname "$0")/built" || exit 1' + AGENT
-    scratch.write({"agent.sh": needs_build, "built": "", ".gitignore": "built"})
+    scratch.write({"agent.sh": needs_build})
     echo.publish()
+    scratch.write({"built": ""})
     scratch.passgate("baseline", "refresh", expect=0)
     echo.break_code(*FOUR)
     assert scratch.json(*GATE, expect=3)["broken_tasks"] == FOUR
@@ -174,16 +175,17 @@ def test_editing_a_task_does_not_hide_that_it_broke(echo, scratch):
 def test_editing_every_task_leaves_something_to_compare(echo, scratch):
     echo.tasks(*(task(name, behavior=EDIT) for name in names(8)))
     assert scratch.json(*GATE, expect=0)["verdict"] == "pass"
-    without_base = scratch.json("gate", "--live", expect=3)
-    assert "pass --base" in json.dumps(without_base["notes"])
+    without_base = scratch.json("gate", "--live", "--base", "none", expect=3)
+    assert "in --base" in json.dumps(without_base["notes"])
 
 
 def test_an_edited_task_that_fails_is_no_pass_when_the_base_agent_crashes(scratch):
     echo = Echo(scratch)
     needs_build = """
     test -e "$(dirname "$0")/built" || { cat >&2; exit 1; }"""
-    scratch.write({"agent.sh": needs_build + AGENT, "built": "", ".gitignore": "built"})
+    scratch.write({"agent.sh": needs_build + AGENT})
     echo.publish()
+    scratch.write({"built": ""})
     scratch.passgate("baseline", "refresh", expect=0)
     edited = task("held-out", split="holdout") | {"id": "t0"}
     echo.tasks(edited, *map(task, names(8)[1:]))

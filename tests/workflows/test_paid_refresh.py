@@ -53,11 +53,12 @@ def test_a_remote_that_takes_no_pushes_is_found_out_before_paying(scratch):
 
 def test_unstored_trials_of_another_agent_are_not_used(scratch):
     echo = Echo(scratch, tasks=2)
+    scratch.write({".gitignore": "agent.sh"})
     echo.publish()
     hook = refuse_pushes(echo.remote)
     scratch.passgate(*REFRESH, expect=3)
     hook.unlink()
-    echo.break_code("t0")
+    scratch.write({"agent.sh": "echo t1"})
     assert scratch.json(*REFRESH, expect=0)["summary"]["passed"] == 10
 
 
@@ -130,12 +131,13 @@ def test_a_plan_whose_bare_results_cannot_fit_is_refused_before_paying():
 
 def test_a_refresh_of_another_agent_in_between_loses_no_trials(scratch):
     echo = Echo(scratch, tasks=2)
+    scratch.write({".gitignore": "agent.sh"})
     echo.publish()
     hook = refuse_pushes(echo.remote)
     scratch.passgate(*REFRESH, expect=3)
-    echo.break_code("t0")
+    scratch.write({"agent.sh": "echo t1"})
     scratch.passgate(*REFRESH, expect=3)
-    scratch.git("checkout", "broken")
+    scratch.write({"agent.sh": AGENT})
     hook.unlink()
     assert scratch.json(*REFRESH, expect=0)["trials_spent"] == 0
 

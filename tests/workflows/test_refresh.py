@@ -24,7 +24,7 @@ def stored(scratch):
 
 def test_the_checkout_its_index_and_its_branches_are_left_alone(scratch):
     commit = Echo(scratch, tasks=2, baseline=FEW).publish()
-    scratch.write({"staged": "x", "untracked": "y", "broken": "edited\n"}).git("add", "staged")
+    scratch.write({"docs/staged": "x", "untracked": "y"}).git("add", "docs")
 
     def state():
         return (
@@ -34,7 +34,7 @@ def test_the_checkout_its_index_and_its_branches_are_left_alone(scratch):
         )
 
     before = state()
-    assert "uncommitted changes" in scratch.passgate(*REFRESH, expect=0).stdout
+    scratch.passgate(*REFRESH, expect=0)
     assert state() == before
 
     other = Scratch(scratch.root.with_name("other"))
@@ -99,7 +99,7 @@ def test_when_the_agent_cannot_start_the_store_is_left_alone(echo, scratch):
     before = stored(scratch)
     scratch.commit({"agent.sh": "echo 'No module named openai' >&2; exit 1"})
     said = scratch.passgate(*REFRESH, expect=3).stdout
-    assert "crashed in every trial" in said
+    assert "crashed or timed out in every trial" in said
     assert "No module named openai" in said
     assert stored(scratch) == before
 
@@ -135,6 +135,7 @@ def test_another_tools_results_are_stored_without_a_config(scratch):
 def test_a_scripted_run_never_replaces_a_live_baseline(echo, scratch):
     scratch.write({"passgate.yaml": {"agent": {}}})
     echo.tasks(task("t0", script=[{"text": "t0"}]))
+    scratch.commit()
     assert "cannot replace a live" in scratch.passgate(*REFRESH, "--scripted", expect=2).stderr
 
 

@@ -273,7 +273,7 @@ def test_requests_side_by_side_share_their_time_until_they_take_turns(shop):
     shop.edit("def reply", "# more\ndef reply")
     assert (shop.refresh()["summary"]["pass_rate"], shop.paid) == (1, [])
     shop.edit("Executor(4)", "Executor(1)")
-    assert (shop.refresh()["summary"]["pass_rate"], shop.paid) == (0, [])
+    assert (shop.refresh(expect=3)["summary"]["pass_rate"], shop.paid) == (0, [])
 
 
 @pytest.mark.long

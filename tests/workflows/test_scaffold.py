@@ -83,13 +83,39 @@ def test_a_presets_config_names_only_what_no_run_would_find(scratch, name):
     assert known.install.endswith(known.version)
     scratch.write({"AGENTS.md": "See @docs/more.md, or mail a@b.md."})
     scratch.write(dict.fromkeys(["docs/more.md", "b.md", "skills/a/SKILL.md"], ""))
-    printed = scratch.passgate("init", "--preset", name, expect=0).stdout
+    if not known.chooses_model:
+        assert "needs --model" in scratch.passgate("init", "--preset", name, expect=2).stderr
+    model = None if known.chooses_model else "mine"
+    flags = ["--model", model] if model else []
+    printed = scratch.passgate("init", "--preset", name, *flags, expect=0).stdout
     config = open_suite(scratch.root / "passgate.yaml", scratch.env).config
     assert config.agent.files == ({known.skills: "skills"} if known.skills else {})
     reads_it = any(each.endswith("AGENTS.md") for each in known.reads)
     assert ("docs/more.md" in printed, "b.md" in printed) == (reads_it, False)
     workflow = (scratch.root / ".github/workflows/passgate.yml").read_text()
-    assert ("apparmor_parser" in workflow, config.sandbox.network) == (True, False)
+    assert ("apparmor_parser" in workflow, config.live_sandbox.network) == (True, False)
+    assert (known.model.name, config.model.name, config.sandbox) == (None, model, None)
+    # aider needs a Python below 3.13, and the runner's own is newer.
+    pinned = 'python-version: "3.12"' in workflow and 'pipx install --python "$PYTHON"' in workflow
+    assert pinned == known.install.startswith("pip")
+
+
+@pytest.mark.parametrize(
+    ("options", "required", "sandboxed"),
+    [
+        ([], "unless-same", True),
+        (["--function", "a.py:f"], "unless-same", False),
+        (["--command", "cat"], None, False),
+    ],
+)
+def test_the_config_restates_no_default_and_the_workflow_fits_the_agent(
+    scratch, options, required, sandboxed
+):
+    scratch.write({"a.py": ""}).passgate("init", *options, expect=0)
+    assert data(scratch, "passgate.yaml").keys() <= {"tasks", "agent", "model"}
+    steps = data(scratch, ".github/workflows/passgate.yml")["jobs"]["gate"]["steps"]
+    assert steps[-1].get("with", {}).get("require-live") == required
+    assert ("bubblewrap" in str(steps)) == sandboxed
 
 
 def test_nothing_is_overwritten(scratch):
@@ -143,6 +169,7 @@ def test_the_workflows_fit_the_repository(scratch):
         ["--function", "none.py:f"],
         ["--url", "/chat"],
         ["--start", "serve"],
+        ["--model", "mine", "--command", "cat"],
     ],
 )
 def test_a_wrong_option_is_named_and_nothing_is_written(scratch, arguments):

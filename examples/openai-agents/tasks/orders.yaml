@@ -8,7 +8,7 @@ template:
     - {type: tool_called, name: find_order, args: {order: "{{order}}"}}
   script:
     # The guardrail runs beside the main agent, so its step says which request it answers.
-    - {when: {model: gpt-4.1-mini}, text: '{"is_about_orders": true}'}
+    - {when: {model: gpt-6-luna}, text: '{"is_about_orders": true}'}
     - calls: [{name: transfer_to_orders}]
     - calls: [{name: find_order, args: {order: "{{order}}"}}]
     - text: Your order is {{status}}.

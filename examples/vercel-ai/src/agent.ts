@@ -12,7 +12,7 @@ const ORDERS: Record<string, string> = {
 };
 
 const result = streamText({
-  model: openai("gpt-4.1"),
+  model: openai("gpt-6.1-sol"),
   system: "Look the order up, and tell the customer its status.",
   prompt: await text(process.stdin),
   stopWhen: stepCountIs(5),

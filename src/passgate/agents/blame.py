@@ -13,6 +13,7 @@ from passgate.host.patterns import finds
 from passgate.models.ledger import Ledger
 from passgate.models.session import Session
 from passgate.records import ErrorKind, Evidence, Message, Role, ToolCall, TrialError
+from passgate.records.wording import WHERE_TO
 from passgate.suite.agent_config import AgentConfig
 
 _NO_KEY = re.compile(
@@ -20,10 +21,6 @@ _NO_KEY = re.compile(
     r"|api[ _-]?key.{0,40}(missing|not set|must be set|required|not found)"
     r"|(missing|no|invalid|did not find) \S{0,20} ?api[ _-]?key",
     re.IGNORECASE,
-)
-_WHERE_TO = (
-    "it must take its address and key from its client's usual variables, such as OPENAI_BASE_URL "
-    "and ANTHROPIC_BASE_URL, or from {base_url}"
 )
 
 
@@ -42,9 +39,12 @@ def attempt_of(
         excuse = _excuse(ending, failure, config, model.session if model else None)
     except RunnerError as error:
         evidence, excuse = Evidence(response=ending.response), str(error)
-    if failure and model and not model.session.called:
+    uncalled = bool(model and not model.session.called)
+    if failure and uncalled:
         failure += " (it never called the gateway)"
-    attempt = Attempt(evidence, failure=failure, crashed=ending.crashed)
+    attempt = Attempt(
+        evidence, failure=failure, crashed=ending.crashed, uncalled=uncalled and not failure
+    )
     if excuse:
         attempt = excused(attempt, TrialError(kind=ErrorKind.RUNNER, message=excuse))
     return model.settle(attempt, timed_out=ending.timed_out) if model else attempt
@@ -100,12 +100,5 @@ def _excuse(
         return None
     if ending.crashed and session.failed_probe:
         return f"the gateway does not serve {session.failed_probe}, and {failure}"
-    if session.called:
-        return None
-    if not failure:
-        return (
-            "the agent never called the gateway, so it is probably talking to someone else, or "
-            f"answering from a cache; {_WHERE_TO}"
-        )
-    has_no_key = ending.crashed and _NO_KEY.search(failure)
-    return f"{failure} (it never called the gateway; {_WHERE_TO})" if has_no_key else None
+    has_no_key = not session.called and failure and ending.crashed and _NO_KEY.search(failure)
+    return f"{failure} (it never called the gateway; {WHERE_TO})" if has_no_key else None

@@ -39,6 +39,8 @@ class BuiltinAgent:
             error = TrialError(kind=ErrorKind.GRADER, message=str(trouble))
         except RunnerError as trouble:
             error = TrialError(kind=ErrorKind.RUNNER, message=str(trouble))
+        finally:
+            await self._toolbox.end_trial(assignment)
         evidence = model.session.ledger.evidence((), self._config.tool_error_patterns)
         attempt = Attempt(evidence.model_copy(update={"response": response}), failure=failure)
         attempt = excused(attempt, error) if error else attempt

@@ -35,6 +35,9 @@ class Command(Program):
         agent, prompt = self._agent, prompt_for(self._agent, assignment)
         values = {**self._launch.values, **assignment.values, "prompt": prompt}
         words = agent.resuming_argv if assignment.turn > 1 else agent.argv
+        if agent.known and "model" not in values:
+            at = words.index("{model}")
+            words = words[: at - 1] + words[at + 1 :]
         env = set_up(agent, assignment.home, values) | dict(self._launch.env)
         env[MESSAGES] = self._write_messages(assignment)
         try:

@@ -95,6 +95,8 @@ class Attempt:
     """How the agent gave out, if it did so by its own fault."""
     crashed: bool = False
     """It ended with an error of its own."""
+    uncalled: bool = False
+    """It is behind the gateway, and answered without calling it."""
     error: TrialError | None = None
     exchanges: list[Exchange] = field(default_factory=list)
     """Only when recording."""

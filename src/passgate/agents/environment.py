@@ -1,9 +1,10 @@
 """What an agent and its tools may see of the environment."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from passgate.host.environment import child_environment
+from passgate.host.environment import child_environment, with_home
 from passgate.host.keys import SHORTEST_KEY
 from passgate.models.routing import PROVIDERS_PATH
 from passgate.suite.model_config import Api, Sdk, sdk_of
@@ -38,6 +39,11 @@ def agent_environment(project: Project) -> dict[str, str]:
     asked_for = _asked_for(project)
     withheld = _with_keys(project, asked_for)
     return {name: value for name, value in asked_for.items() if name not in withheld}
+
+
+def at_home(project: Project, env: Mapping[str, str], home: Path) -> dict[str, str]:
+    """For a process that serves many trials."""
+    return dict(env) if project.config.agent.keeps_its_home else with_home(env, home)
 
 
 def withheld_variables(project: Project) -> list[str]:

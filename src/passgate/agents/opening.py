@@ -59,8 +59,10 @@ def _require_runnable(project: Project, source: Source) -> None:
     agent, model = project.config.agent, project.config.model
     words = " ".join(agent.argv or agent.start or ())
     if project.has_model:
-        if source is Source.LIVE and "{model}" in words and not (model and model.name):
-            raise InputError(project.path, "{model} needs model.name or EVAL_MODEL")
+        is_named = agent.chooses_model or (model and model.name)
+        if source is Source.LIVE and "{model}" in words and not is_named:
+            who = f"the preset {agent.preset}" if agent.preset else "{model}"
+            raise InputError(project.path, f"{who} needs model.name or EVAL_MODEL")
     elif source is not Source.LIVE:
         remedy = "add `model: {}`" if agent.is_started_here else "give it `start` and `model: {}`"
         raise InputError(

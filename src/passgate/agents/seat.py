@@ -8,11 +8,17 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from passgate.agents import reported
-from passgate.agents.environment import agent_environment, gateway_address, gateway_environment
+from passgate.agents.environment import (
+    agent_environment,
+    at_home,
+    gateway_address,
+    gateway_environment,
+)
 from passgate.agents.program import Launch, Program
 from passgate.agents.trial_model import TrialModel
 from passgate.errors import RunnerError
 from passgate.host.rooms import Needs
+from passgate.host.stamps import Stamps, stamps
 from passgate.models.routing import Routes
 from passgate.records import Exchange
 from passgate.suite.suite import Project
@@ -28,15 +34,23 @@ class Seat:
     program: Program
     gateway: "Gateway | None"
     evidence: Path
+    home: Path
+    """It stays empty unless the program serves many trials."""
     resources: AsyncExitStack
+    started_with: Stamps = field(default_factory=set)
+    """The files in its home once it had started."""
     trials: int = 0
     setup: list[Exchange] = field(default_factory=list)
     """What the program may have asked for only once, and kept for its later trials."""
 
     @property
     def is_fit(self) -> bool:
-        """A program that goes on asking after its trial would do so in the next one's name."""
-        return self.program.is_warm and not (self.gateway and self.gateway.overran)
+        """A program that goes on asking after its trial would do so in the next one's name.
+
+        One that has written to its home, as to a cache, would let the next trial find that.
+        """
+        overran = self.gateway and self.gateway.overran
+        return self.program.is_warm and not overran and stamps([self.home]) == self.started_with
 
     def serving(self, model: TrialModel | None) -> AbstractAsyncContextManager[None]:
         return self.gateway.serving(model.session) if self.gateway and model else nullcontext()
@@ -49,6 +63,7 @@ async def new_seat(project: Project, new_program: NewProgram, model: TrialModel 
             folder = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
             evidence = Path(stack.enter_context(folder), "evidence.jsonl")
             evidence.touch()
+            (home := evidence.with_name("home")).mkdir()
         except OSError as error:
             message = f"cannot make the file for {reported.VARIABLE}: {error.strerror}"
             raise RunnerError(message) from error
@@ -64,12 +79,14 @@ async def new_seat(project: Project, new_program: NewProgram, model: TrialModel 
             )
             gateway = await stack.enter_async_context(open_gateway(routes))
             env = gateway_environment(project, gateway.url, gateway.key)
-            values |= {"base_url": gateway_address(env, model.format.API), "model": model.name}
+            values["base_url"] = gateway_address(env, model.format.API)
+            values |= {"model": model.name} if model.name else {}
         else:
             env = agent_environment(project)
+        env = at_home(project, env, home) if agent.serves_many_trials else env
         messages = evidence.with_name("messages.json")
         needs = Needs(write=[evidence, messages], door=gateway.door if gateway else None)
         launch = Launch(env | {reported.VARIABLE: str(evidence)}, values, needs, messages)
         program = new_program(project, launch)
         stack.push_async_callback(program.aclose)
-        return Seat(program, gateway, evidence, stack.pop_all())
+        return Seat(program, gateway, evidence, home, stack.pop_all())

@@ -3,13 +3,17 @@
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from passgate.agents.contract import Assignment
+from passgate.agents.environment import at_home
 from passgate.agents.tools import TOOLS, Bench, ToolError
 from passgate.errors import GraderError, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.json_text import as_text
+from passgate.host.shell import Shell
 from passgate.host.workers import FunctionRaised, Workers
 from passgate.models.wire import Call, Result, ToolSpec, as_value, parse
 from passgate.suite.agent_config import tool_name
@@ -25,12 +29,23 @@ class Toolbox:
     def __init__(self, project: Project, environment: Mapping[str, str]) -> None:
         self._entries = {tool_name(entry): entry for entry in project.config.agent.tools}
         self._environment = environment
-        self._workers = Workers(project.config.python, project.root, environment)
+        # Any worker may get a trial's next call, so they all have one home.
+        self._home = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
+        theirs = at_home(project, environment, Path(self._home.name))
+        self._workers = Workers(project.config.python, project.root, theirs)
         self._specs = {entry: TOOLS[entry].spec() for entry in TOOLS}
         self._loading = asyncio.Lock()
+        self._benches: dict[str, Bench] = {}
+        """Those of the trials in flight, by session."""
+
+    async def end_trial(self, assignment: Assignment) -> None:
+        """Ends what its shell left running, before the checks and their hidden tests come."""
+        if bench := self._benches.pop(assignment.session, None):
+            await bench.shell.aclose()
 
     async def aclose(self) -> None:
-        await self._workers.aclose()
+        with self._home:
+            await self._workers.aclose()
 
     async def specs(self, names: Sequence[str] | None) -> list[ToolSpec]:
         entries = self._offered(names).values()
@@ -74,8 +89,11 @@ class Toolbox:
             raise ToolError("the arguments are not a JSON object")
         entry = offered[call.name]
         if entry in TOOLS:
-            bench = Bench(assignment.workspace, assignment.room, self._environment)
-            return await TOOLS[entry].run(bench, call.args)
+            if assignment.session not in self._benches:
+                room = assignment.room
+                bench = Bench(assignment.workspace, room, Shell(room, self._environment))
+                self._benches[assignment.session] = bench
+            return await TOOLS[entry].run(self._benches[assignment.session], call.args)
         file, name = Function.parse(entry)
         try:
             with deadline.paused():

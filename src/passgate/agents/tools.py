@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.errors import PassgateError, RunnerError
-from passgate.host.deadline import Deadline
 from passgate.host.keys import conceal
 from passgate.host.links import real
 from passgate.host.rooms import Room
+from passgate.host.shell import Shell
 from passgate.models.wire import ToolSpec
 
 FILE_LIMIT = 256 * 1024
@@ -27,7 +27,7 @@ class Bench:
 
     workspace: Path
     room: Room
-    environment: Mapping[str, str]
+    shell: Shell
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,8 @@ async def shell(bench: Bench, command: str) -> str:
         raise ToolError(f"a command is text of up to {SHELL_CHARACTERS:,} characters")
     if not bench.workspace.is_dir():
         raise ToolError("the workspace has been deleted")
-    argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
-    finished = await bench.room.run(argv, bench.environment, Deadline(SHELL_SECONDS))
-    output = finished.stdout + finished.stderr
+    finished = await bench.shell.run(command, SHELL_SECONDS)
+    output = finished.stdout
     if len(output) > SHELL_CHARACTERS:
         output, half = conceal(output), SHELL_CHARACTERS // 2
         output = f"{output[:half]}\n[output left out]\n{output[-half:]}"

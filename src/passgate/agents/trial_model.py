@@ -41,8 +41,8 @@ class TrialModel:
     """One trial's connection to its models and services."""
 
     format: WireFormat
-    name: str
-    """For {model}."""
+    name: str | None
+    """For {model}. None leaves the choice to a preset's program."""
     deadline: Deadline
     session: Session
     replayed: ReplayedModel | None
@@ -148,6 +148,7 @@ class ModelSource:
         notation = cache(lambda: self._notation(assignment))
         backend: Backend = live or ScriptedModel(assignment.script)
         tape, replayed = Tape(), None
+        chooses = self._project.config.agent.chooses_model
         keeper, resumed = assignment.keeper, None
         if self._record or keeper:
             backend = Recorder(backend, notation(), waits, tape, keeper.add if keeper else None)
@@ -165,12 +166,13 @@ class ModelSource:
             named = next(((each.upstream or {}).get("model") for each in calls), None)
             if not (self._project.config.agent.preset and "name" not in self._project.configured):
                 named = name or named
-            name = named or name or next((each.asked for each in calls if each.asked), None)
+            asked = next((each.asked for each in calls if each.asked and not chooses), None)
+            name = named or name or asked
         elif live and assignment.recording:
             replayed = ReplayedModel(exchanges, notation(), self._masks, waits, tape, live=backend)
         return TrialModel(
             format=wire,
-            name=name or _NO_NAME,
+            name=name or (None if chooses else _NO_NAME),
             deadline=deadline,
             session=Session(replayed or backend, meter or Meter(self._project.config)),
             replayed=replayed,

@@ -41,6 +41,7 @@ def baseline() -> None:
     help="Let the tasks' scripts answer, to try things out. By default a refresh is live.",
 )
 @shared.shard_option
+@shared.sandbox_option
 @shared.output_options
 @shared.import_options
 @shared.format_option()
@@ -68,8 +69,9 @@ def refresh(
     """
     from passgate.cli.destination import point_to
     from passgate.records import RefreshOutcome
-    from passgate.running.suites import open_suite
+    from passgate.running.suites import open_settings, open_suite
     from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
+    from passgate.workflows.refresh.uncommitted import require_committed, require_unedited
 
     if results and (force or fresh or scripted or shard or destination.out):
         raise click.UsageError(
@@ -78,9 +80,11 @@ def refresh(
     if shard and scripted:
         raise click.UsageError("--shard does not go with --scripted.")
     if results:
+        require_unedited(open_settings(config, os.environ), results)
         outcome = wait_for(refresh_from(config, os.environ, results, options=options))
     else:
         suite = open_suite(config, os.environ)
+        require_committed(suite)
         output = destination.output(suite.project, "baseline")
         with point_to(output):
             if shard:

@@ -27,6 +27,9 @@ def _requirement(context: click.Context, option: click.Parameter, text: str) -> 
 
 @click.command(context_settings={"auto_envvar_prefix": "PASSGATE"})
 @shared.config_option
+@click.option(
+    "--name", help="Keeps this job's verdicts and baselines apart.  [default: the config's]"
+)
 @click.option("--label", default="live-evals", show_default=True, help="Asks for live trials.")
 @click.option(
     "--accept-label",
@@ -47,6 +50,7 @@ def _requirement(context: click.Context, option: click.Parameter, text: str) -> 
 @click.option("--results", type=shared.FILE, help="Gate these results, and run no trials.")
 @shared.import_options
 @shared.shard_option
+@shared.sandbox_option
 @click.option(
     "--trials",
     type=click.IntRange(1),

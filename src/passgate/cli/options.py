@@ -1,5 +1,6 @@
 """Options that several commands share. Related ones reach a command as one argument."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -28,6 +29,23 @@ fresh_option = click.option(
     "--fresh", is_flag=True, help="Reuse none of the baseline's replies, and pay for every request."
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing run file.")
+
+
+def _without_sandbox(_: click.Context, __: click.Parameter, given: bool) -> None:
+    from passgate.suite.suite import NO_SANDBOX
+
+    # As a variable, it also reaches the base commit's project.
+    os.environ[NO_SANDBOX] = "1" if given else ""
+
+
+sandbox_option = click.option(
+    "--no-sandbox",
+    is_flag=True,
+    envvar="PASSGATE_NO_SANDBOX",
+    expose_value=False,
+    callback=_without_sandbox,
+    help="Run the agent's commands on this machine as it is, for one that has no sandbox.",
+)
 
 
 def format_option(*extra: str) -> Decorator:

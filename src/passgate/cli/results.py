@@ -152,6 +152,7 @@ def import_(
 @click.option("--live", is_flag=True, help="Ask the judge too, which costs money.")
 @click.option("--out", type=shared.FILE, help="Write the regraded run to this file.")
 @shared.overwrite_option
+@shared.sandbox_option
 @shared.format_option("junit")
 def regrade(
     *,

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from passgate.workflows.scaffold.wishes import Wishes
 
 UNSET_ACTION = "OWNER/passgate@main"
+_SANDBOX = (
+    "The model's commands run in a sandbox, which needs Linux and bubblewrap.\n"
+    "On a machine without them, --no-sandbox lets those commands run on the machine itself."
+)
 
 
 @click.command()
@@ -24,6 +28,7 @@ UNSET_ACTION = "OWNER/passgate@main"
 @click.option(
     "--preset", metavar="NAME", help="An off-the-shelf coding agent, such as claude-code."
 )
+@click.option("--model", metavar="NAME", help="The model of a preset or of the builtin agent.")
 @click.option("--function", metavar="FILE:NAME", help="Your agent as a Python function.")
 @click.option("--url", help="Your agent as a service: its address, or with --start its path.")
 @click.option("--start", help="How the service is started on {port}.")
@@ -55,6 +60,7 @@ def init(config: Path, **options: Any) -> None:
     Example:
       passgate init --command "python agent.py" --env OPENAI_API_KEY
       passgate init --preset claude-code
+      passgate init --preset codex --model gpt-5.5
       passgate init --function bot.py:reply
       passgate init --start "uvicorn app:app --port {port}" --url /chat --answer reply
     """
@@ -77,18 +83,20 @@ def _notes(result: "Scaffold", wishes: "Wishes") -> Iterator[str]:
         if wishes.describe_an_agent:
             yield "The config was kept, so its agent is as it was."
     elif setup.agent["type"] == "builtin":
-        yield "Live trials need EVAL_PROVIDER, EVAL_MODEL and EVAL_API_KEY. `check` needs none."
+        needed = "EVAL_PROVIDER" if wishes.model else "EVAL_PROVIDER, EVAL_MODEL"
+        yield f"Live trials need {needed} and EVAL_API_KEY. `check` needs none.\n{_SANDBOX}"
     elif known := setup.preset:
         laid = ", ".join(result.laid) or "nothing yet, as none was found"
         yield (
             f"Each trial is given these instructions and skills: {laid}.\n"
-            f"It needs its program (`{known.install}`), and live trials need EVAL_API_KEY."
+            f"It needs its program (`{known.install}`), and live trials need EVAL_API_KEY.\n"
+            f"{_SANDBOX}"
         )
     elif command := setup.agent["command"]:
         yield (
             f"The agent runs as: {shlex.join(command)}\n"
             "It starts in an empty folder, so name this project's files as {root}/FILE.\n"
-            "Beyond the basics, it sees only the variables in agent.env."
+            "Its home is empty, and beyond the basics it sees only the variables in agent.env."
         )
     if setup and setup.gateway and not setup.preset:
         keys = " and ".join(setup.providers.values()) or "EVAL_PROVIDER and EVAL_API_KEY"

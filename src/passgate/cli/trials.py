@@ -44,6 +44,7 @@ def _suite(
 @click.option("--task", metavar="ID", help="The task to run.  [default: one with tool calls]")
 @shared.live_option
 @_variant_option
+@shared.sandbox_option
 @shared.format_option()
 def doctor(config: Path, task: str | None, live: bool, variant: str | None, format_: str) -> None:
     """Run one trial, and say what passgate saw of it.
@@ -69,6 +70,7 @@ def doctor(config: Path, task: str | None, live: bool, variant: str | None, form
 @shared.config_option
 @shared.selection_options
 @_variant_option
+@shared.sandbox_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fetch", is_flag=True, help="Fetch the baseline's recordings first.")
 @click.option("--live", is_flag=True, help="Test the judge too. This spends money.")
@@ -107,6 +109,7 @@ def check(
 @shared.trials_option
 @_concurrency_option
 @_variant_option
+@shared.sandbox_option
 @shared.shard_option
 @shared.output_options
 @shared.format_option("junit")
@@ -151,12 +154,14 @@ def run(
 @click.option(
     "--base",
     metavar="COMMIT",
-    help="Where the change starts. Its agent is run on changed tasks, and to rule out drift.",
+    help="Where the change starts. Its agent is run on changed tasks, and to rule out drift; with "
+    "none, it is not.  [default: where HEAD left the default branch]",
 )
 @click.option("--plan", is_flag=True, help="Spend nothing; say what it would cost and could catch.")
 @shared.fresh_option
 @_concurrency_option
 @_variant_option
+@shared.sandbox_option
 @shared.output_options
 @shared.format_option("html", "junit")
 def gate(
@@ -177,15 +182,20 @@ def gate(
 
     \b
     Example:
-      passgate gate --live --base origin/main
+      passgate gate --live
     """
     from passgate.cli.destination import point_to, present
+    from passgate.gating.base_commit import usual_base
     from passgate.workflows import gate as gating
     from passgate.workflows.plan import plan as forecast
     from passgate.workflows.results import read_baseline
 
     suite = _suite(config, selection, variant, concurrency)
     before = read_baseline(baseline) if baseline else None
+    if base is None:
+        base = usual_base(suite.project, before)
+    elif base == "none":
+        base = None
     if plan:
         show(wait_for(forecast(suite, base=base, baseline=before, fresh=fresh)), format_)
         return
@@ -205,6 +215,7 @@ def gate(
 @shared.live_option
 @shared.trials_option
 @_concurrency_option
+@shared.sandbox_option
 @shared.output_options
 @shared.format_option("html", "junit")
 def ab(

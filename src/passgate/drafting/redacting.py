@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from passgate.host.keys import REDACTED, SHORTEST_KEY, redact_with_parts
+from passgate.host.keys import REDACTED, SHORTEST_KEY, redact_with_parts, without_url_passwords
 
 _VARIABLE = re.compile(r"(?i)(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD)(_\d+)?$")
 _NAME = (
@@ -26,7 +26,6 @@ _LABELLED = re.compile(
     rf"""((?i:Bearer|Authorization: Basic) |{_NAME}[\\"' ]{{0,4}}[:=][\\"' ]{{0,4}}){_TOKEN}""",
     re.ASCII,
 )
-_IN_URL = re.compile(r"(://[\w.%+~-]{0,200}:)[^\s/@\"']{1,200}(?=@)")
 
 
 class Redactor:
@@ -38,8 +37,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         clean = _SHAPES.sub(REDACTED, redact_with_parts(text, self._keys))
-        for pattern in (_LABELLED, _IN_URL):
-            clean = pattern.sub(rf"\1{REDACTED}", clean)
+        clean = without_url_passwords(_LABELLED.sub(rf"\1{REDACTED}", clean))
         self.found |= clean != text
         # Half of an emoji, which JavaScript can leave, has no UTF-8 form.
         return clean.encode(errors="replace").decode()

@@ -32,14 +32,15 @@ class Aligned:
         self._ids = renames | {task: f"{task} (former)" for task in displaced}
         self.run = _renamed(baseline.run, self._ids) if self._ids else baseline.run
         before, after = _fingerprints(self.run), _fingerprints(now)
+
+        def is_edited(task: str) -> bool:
+            imports = (each.header.info(task).imports for each in (self.run, now))
+            return _differ(before[task], after[task]) or _differ(*imports)
+
         self.changes = SuiteChanges(
             new=sorted(after.keys() - before),
             removed=sorted(before.keys() - after - left_out.keys()),
-            changed=sorted(
-                task
-                for task in before.keys() & after
-                if before[task] and after[task] and before[task] != after[task]
-            ),
+            changed=sorted(filter(is_edited, before.keys() & after)),
             renamed=sorted(after.keys() & renames.values()),
         )
         self.settings = _setting_changes(self.run.header.settings, now.header.settings)
@@ -84,6 +85,10 @@ class Aligned:
         graded = (each for each in self.recordings.values() if each.status is not Status.ERROR)
         best = {each.task: each for each in sorted(graded, key=worth) if each.task in tasks}
         return {task: each.unpack() for task, each in best.items()}
+
+
+def _differ(before: str | None, after: str | None) -> bool:
+    return bool(before and after and before != after)
 
 
 def _renames(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:

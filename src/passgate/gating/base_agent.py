@@ -8,13 +8,14 @@ from passgate.agents.building import build_copy
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
 from passgate.gating.candidate import Candidate
-from passgate.gating.commit_copy import copy_of
+from passgate.gating.commit_copy import copy_of, share_ignored
 from passgate.gating.driver import Driver, execute_reusing
 from passgate.gating.proof import Doubt, prove
 from passgate.gating.reuse import Reusable
 from passgate.gating.stored import history
 from passgate.gating.twins import following, run_twins
 from passgate.grading import CHECKS
+from passgate.host.keys import guarding
 from passgate.records import (
     Code,
     ErrorKind,
@@ -33,6 +34,7 @@ from passgate.running.execution import Job, Load, OpenRun, no_recordings, open_r
 from passgate.running.replay import replay
 from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.runner import TrialResult, open_runner
+from passgate.running.scrubbing import secrets_of
 from passgate.running.suites import header_for
 from passgate.running.summary import summarize
 from passgate.stats.batches import Batches
@@ -187,7 +189,9 @@ class BaseAgent:
                 "its service has no `start`, so only the one that is running can be reached"
             )
         self._project = _with_model(copy, recorded)
-        await build_copy(self._project, self._suite.project)
+        with guarding(secrets_of(self._suite, self._project)):
+            await build_copy(self._project, self._suite.project)
+        share_ignored(self._project)
         header = header_for(self._suite, recorded.source, Plan(sequential=True)).model_copy(
             update={
                 "commit": self._commit,

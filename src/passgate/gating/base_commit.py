@@ -11,7 +11,7 @@ from passgate.errors import UsageError
 from passgate.gating.aligned import Baseline
 from passgate.gating.commit_copy import changed_files, copy_of
 from passgate.gating.reuse import held_to
-from passgate.gating.stored import history, nearest, open_store
+from passgate.gating.stored import Stored, history, nearest, open_store
 from passgate.records import Code, Finding
 from passgate.suite.config import Config
 from passgate.suite.strict import Margin
@@ -70,9 +70,12 @@ class BaseCommit:
     def commit(self) -> str | None:
         return self._revision and history(self._project, fetch=self._fetch).resolve(self._revision)
 
+    def stored(self) -> Stored | None:
+        """The commit's own baseline, or its nearest ancestor's."""
+        return nearest(self._project, self._store, self._revision, fetch=self._fetch)
+
     def baseline(self) -> Baseline | None:
-        """The commit's own, or its nearest ancestor's."""
-        stored = nearest(self._project, self._store, self._revision, fetch=self._fetch)
+        stored = self.stored()
         return stored.baseline() if stored else None
 
     def why_no_baseline(self) -> Finding:
@@ -147,6 +150,27 @@ class BaseCommit:
         git, name = self._project.git, self._project.path.name
         then = git.ask("rev-parse", f"{self.commit}:./{name}")
         return then is not None and then == git.ask("hash-object", "--", name)
+
+
+def usual_base(project: Project, baseline: Baseline | None) -> str | None:
+    """Where HEAD left the default branch, or else the commit of its baseline.
+
+    The first does not serve on that branch itself, nor if only this one has been measured so far.
+    """
+    git, remote = project.git, project.config.baseline.remote
+    if not git.commit():
+        return None
+    default = git.default_branch(remote)
+    if default and default != git.branch():
+        tips = (git.commit(f"refs/{each}/{default}") for each in ("heads", f"remotes/{remote}"))
+        # Given both tips, git finds the newer of the two merge bases.
+        left = git.ask("merge-base", "HEAD", *filter(None, tips))
+        if left and (baseline or BaseCommit(project, left).stored()):
+            return left
+    if baseline:
+        return baseline.run.header.commit and git.commit(baseline.run.header.commit)
+    stored = BaseCommit(project, None).stored()
+    return stored.entry.commit if stored else None
 
 
 def held_settings(project: Project) -> list[Finding]:

@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 
 from passgate.gating.driver import Driver
 from passgate.gating.policy import policy_for
-from passgate.records import Finding, Purpose, Run, RunHeader, Trial
+from passgate.gating.ungradable import grader_erred
+from passgate.records import Finding, Purpose, Run, Trial
 from passgate.running.execution import Job, Load, OpenRun, Recordings, execute, no_recordings
 from passgate.running.runfile import read_run
 from passgate.running.summary import outcomes, tallies, with_values
@@ -41,8 +42,8 @@ class Candidate(Protocol):
 
 
 class LiveCandidate:
-    def __init__(self, run: OpenRun, baseline: RunHeader, recordings: Recordings) -> None:
-        policy = policy_for(run.suite.project, run.journal.header, baseline)
+    def __init__(self, run: OpenRun, baseline: Run, recordings: Recordings) -> None:
+        policy = policy_for(run.suite.project, run.journal.header, baseline.header)
         fixed = policy.fixed_rounds()
 
         def choose(task: str, slot: int, retest: bool) -> Load | None:
@@ -51,7 +52,10 @@ class LiveCandidate:
             return recordings(task, first + slot)
 
         self._run = run
-        self._driver = Driver(run, f"{run.journal.header.source} trials", choose)
+        label = f"{run.journal.header.source} trials"
+        self._driver = Driver(
+            run, label, choose, strict=not any(map(grader_erred, baseline.trials))
+        )
         self._rounds: Rounds | None = None
         self._baseline: Tallies | None = None
         self._cut_short = False

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from passgate.errors import InputError, UsageError
+from passgate.host.files import LITTER
 from passgate.host.git import Git
 from passgate.host.installations import installation_of, is_installation
 from passgate.models.places import map_text
@@ -38,6 +39,20 @@ def copy_of(project: Project, commit: str) -> Iterator[Project]:
             raise UsageError(f"its config is not valid now: {error.cause}") from error
         found = replace(found, origin=Origin(project, top, tracked))
         yield _Move(checkout, top).project(found, changed_files(project, commit))
+
+
+def share_ignored(copy: Project) -> None:
+    """Link what git ignores in the checkout, such as `.env` or a dataset, into a built copy.
+
+    A build must come first, or it would write the copy's output over the checkout's.
+    """
+    assert copy.origin
+    checkout = copy.origin.project.top
+    options = ("--others", "--ignored", "--exclude-standard", "--directory")
+    for name in Git(checkout, copy.environ).run("ls-files", "-z", *options).split("\0"):
+        link = copy.top / name
+        if link.name not in LITTER and link.parent.is_dir() and not os.path.lexists(link):
+            link.symlink_to(checkout / name)
 
 
 def changed_files(project: Project, commit: str) -> list[str]:
@@ -79,15 +94,22 @@ class _Move:
 
 
 def _export(git: Git, commit: str, top: Path) -> dict[Path, str | None]:
-    top.mkdir()
-    scratch = git.with_variables(GIT_INDEX_FILE=f"{top}.index")
+    top.mkdir(exist_ok=True)
+    index = top.with_name(f"{top.name}.passgate-index")
+    scratch = git.with_variables(GIT_INDEX_FILE=str(index))
     scratch.run("read-tree", commit)
     scratch.run("checkout-index", "--all", f"--prefix={top}/")
     for name in git.run("ls-files", "-z", "--others", "--directory").split("\0"):
         link = top / name
         if is_installation(git.folder / name) and link.parent.is_dir() and not link.exists():
             _share(git.folder / name, git.folder, top)
-    return listed_files(scratch, top)
+    tracked = listed_files(scratch, top)
+    index.unlink()
+    for path, pin in tracked.items():
+        submodule = git.inside(git.folder / path.relative_to(top))
+        if pin and (submodule.folder / ".git").exists() and submodule.commit(pin):
+            _export(submodule, pin, path)
+    return tracked
 
 
 def _share(path: Path, checkout: Path, top: Path) -> None:

@@ -19,7 +19,17 @@ class ContinuationRefused(Exception):
 class Driver:
     """Trials that the run's file holds already are used again, which is how a gate resumes."""
 
-    def __init__(self, run: OpenRun, label: str, choose: Choice, first_number: int = 0) -> None:
+    def __init__(
+        self,
+        run: OpenRun,
+        label: str,
+        choose: Choice,
+        first_number: int = 0,
+        *,
+        strict: bool = False,
+    ) -> None:
+        """If it is `strict`, a trial that a check cannot grade gets no further attempt."""
+        self._strict = strict
         self._run = run
         self._gauge = Gauge(run.suite.config, run.journal.header)
         self._label = label
@@ -50,6 +60,7 @@ class Driver:
                     violation=trial.violated,
                     touched=touched,
                     values=self._gauge(trial),
+                    final=self._strict and trial.ungradable,
                 )
                 self._note(job, graded=trial.graded)
         if batch and (stop := self._run.allowance.stop):

@@ -14,7 +14,8 @@ from passgate.gating.cover import lost_cover, unseen_calls
 from passgate.gating.drift import rule_out_drift
 from passgate.gating.policy import policy_for
 from passgate.gating.stand_ins import reference_for
-from passgate.gating.unmeasured import overridden_config, replaced_changes
+from passgate.gating.ungradable import with_ungradable
+from passgate.gating.unmeasured import overridden_config, replaced_changes, unused_gateway
 from passgate.records import Code, Comparison, Finding, Run, RunHeader, Source
 from passgate.running.execution import Recordings, no_recordings
 from passgate.running.summary import split_figures, summarize
@@ -46,9 +47,10 @@ async def judge(
         weighed = reference.weigh(candidate, policy)
     run = await candidate.finish()
     findings = [
-        *weighed.findings,
+        *with_ungradable(weighed.findings, baseline.run, run, policy.alpha),
         *lost_cover(baseline, reference, run, policy.alpha),
         *unseen_calls(run),
+        *unused_gateway(baseline, run),
         *await replaced_changes(baseline, run, base),
         *overridden_config(configured, header),
         *held_settings(project),

@@ -11,7 +11,8 @@ from passgate.suite.suite import Project
 def policy_for(project: Project, header: RunHeader, baseline: RunHeader) -> GatePolicy:
     """With each slice's tasks named. No part of `alpha` goes to a test that has nothing to test."""
     policy = project.config.gate
-    update: dict[str, Any] = {} if header.constrained else {"constraints": "warn"}
+    constrained = header.constrained and not header.imported_from
+    update: dict[str, Any] = {} if constrained else {"constraints": "warn"}
     # Taking a tag off a task has effect only once it is merged.
     tagged = [(task, info.tags) for run in (header, baseline) for task, info in run.tasks.items()]
     update["slices"] = {}

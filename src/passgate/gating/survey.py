@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from passgate.gating.aligned import Aligned
 from passgate.gating.reuse import Reusable, in_order
@@ -15,6 +16,7 @@ from passgate.running.runner import Runner, TrialResult, open_runner
 from passgate.running.savings import MOST_STEPS, told_step
 from passgate.running.scheduling import for_each
 from passgate.suite.endpoints import model_overrides
+from passgate.suite.strict import Margin
 from passgate.suite.suite import Suite
 
 _ATTEMPTS = 3
@@ -96,6 +98,7 @@ class Survey:
         }
         trials, touched, steps, altered = Counter[str](), Counter[str](), Counter[str](), 0
         dues: list[Usage | None] = []
+        untouched: list[tuple[float, float]] = []
         for before in in_order(baseline.run.trials):
             if not (before.graded and (task := before.task) in suite.tasks):
                 continue
@@ -114,7 +117,9 @@ class Survey:
             else:
                 grades = [(each.status, each.violated) for each in (before, result.trial)]
                 known = result.trial.status is Status.FAIL or not suite.tasks[task].variables
-                altered += (known and grades[0] != grades[1]) or result.shortfall is not None
+                differs = grades[0] != grades[1] or self._metrics_differ(before, result.trial)
+                altered += (known and differs) or result.shortfall is not None
+                untouched.append((before.duration or 0, result.trial.duration or 0))
             if step:
                 steps[step] += 1
                 touched[task] += 1
@@ -124,6 +129,7 @@ class Survey:
         services = any(each.services for each in baseline.recordings.values())
         services |= any(task.variables for task in suite.tasks.values())
         changes = baseline.changes
+        altered = max(altered, self._slower(untouched))
         touch = Touch(
             trials=trials.total(),
             touched=touched.total(),
@@ -140,6 +146,20 @@ class Survey:
             max_rounds=suite.config.gate.max_rounds,
         )
         return touch, {task: touched[task] / count for task, count in trials.items()}
+
+    def _metrics_differ(self, before: Trial, after: Trial) -> bool:
+        """Of those that are gated. The same requests have the same tokens and cost."""
+        then, now = (each.scores | {"tool_calls": each.calls_made} for each in (before, after))
+        return any(then.get(name) != now.get(name) for name in self._suite.config.gate.metrics)
+
+    def _slower(self, seconds: Sequence[tuple[float, float]]) -> int:
+        """How many of these trials take longer, if their mean is beyond a gated tolerance."""
+        tolerance = self._suite.config.gate.metrics.get("seconds")
+        if tolerance is None or not seconds:
+            return 0
+        then, now = map(fmean, zip(*seconds, strict=True))
+        is_beyond = now > then + Margin.parse(tolerance).at(then)
+        return sum(after > before for before, after in seconds) if is_beyond else 0
 
     def _has_other_model(self, header: RunHeader) -> bool:
         """As far as can be known: an offline run may lack the EVAL_ variables."""

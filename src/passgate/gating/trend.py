@@ -78,7 +78,7 @@ def _point(earlier: Sequence[Point], entry: BaselineEntry, run: Run, alpha: floa
 
     counts, seen = {}, Counter[str]()
     for task, tally in sorted(tallies(run).items()):
-        mark = run.header.fingerprints.tasks.get(task, task)
+        mark = run.header.fingerprints.tasks.get(task, task) + (run.header.info(task).imports or "")
         seen[mark] += 1
         if tally.graded:
             counts[f"{mark}/{seen[mark]}"] = (tally.passed, tally.graded)

@@ -19,6 +19,12 @@ def overridden_config(before: Mapping[str, str] | None, header: RunHeader) -> li
     return [Finding.of(Code.CONFIG_OVERRIDDEN, keys=" and ".join(keys))] if keys else []
 
 
+def unused_gateway(baseline: Aligned, run: Run) -> list[Finding]:
+    tasks = {trial.task for trial in run.trials}
+    used = any(trial.models for trial in baseline.run.trials if trial.task in tasks)
+    return [Finding.of(Code.GATEWAY_UNUSED)] if used and run.avoids_gateway else []
+
+
 async def replaced_changes(baseline: Aligned, run: Run, base: BaseAgent | None) -> list[Finding]:
     """The agent asks for something else than it did, and `model.name` or `params` hid that."""
     then, now = baseline.run.header.fingerprints, run.header.fingerprints

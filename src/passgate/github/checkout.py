@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from passgate.errors import OutageError, UsageError
+from passgate.errors import CheckoutError, OutageError, UsageError
 from passgate.gating.aligned import Baseline
 from passgate.gating.base_commit import BaseCommit
+from passgate.gating.commit_copy import changed_files
 from passgate.github.folder import ResultsFolder, shard_files
 from passgate.github.job import Job
 from passgate.host.git import Git
@@ -18,17 +19,20 @@ from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, S
 from passgate.running.recordings import recordings_path
 from passgate.running.runfile import Output, stream_run
 from passgate.running.suites import open_settings, open_suite
+from passgate.suite.loading import NAME
 from passgate.suite.suite import Suite
 from passgate.workflows.check.checking import check
 from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
 from passgate.workflows.refresh.unstored import Unstored
+
+_MOST_STEPS = 20
 
 
 class Checkout:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._inputs = job.inputs
-        self._environ = job.environ_for_git()
+        self._environ = job.environ_for_git() | {NAME: job.inputs.name or ""}
         self.name: str | None
         try:
             self.name = open_settings(self._inputs.config, self._environ).config.name
@@ -40,6 +44,7 @@ class Checkout:
         """How many graded trials a refresh leaves that it could not store."""
 
     async def check(self) -> CheckReport | None:
+        self._require_head()
         if self._inputs.results:
             open_settings(self._inputs.config, self._environ)  # Raises for a broken config.
             return None
@@ -47,6 +52,15 @@ class Checkout:
 
     def agent_changed(self) -> bool:
         return self._start.touches_agent(self._suite)
+
+    def adds_suite(self) -> bool:
+        project, base = open_settings(self._inputs.config, self._environ), self._start.commit
+        if not base:
+            return False
+        if project.path.exists():
+            return project.git.ask("cat-file", "-e", f"{base}:./{project.path.name}") is None
+        # Another tool's results need no config, only a step in a workflow.
+        return any(name.startswith(".github/") for name in changed_files(project, base))
 
     def baseline_id(self) -> str | None:
         if self._baseline is None:
@@ -70,7 +84,10 @@ class Checkout:
     async def refresh(self) -> Refresh:
         inputs = self._inputs
         if files := self._files():
-            done = await refresh_from(inputs.config, self._environ, files, options=inputs.imports)
+            job = self._job.identity if inputs.results and not inputs.name else None
+            done = await refresh_from(
+                inputs.config, self._environ, files, options=inputs.imports, job=job
+            )
         else:
             done = await self._measure_and_store()
         self.trials = done.trials_spent
@@ -159,9 +176,24 @@ class Checkout:
     @cached_property
     def _base(self) -> str | None:
         """A test merge holds the base branch's tip, behind which the event's base can lag."""
-        change = self._job.change()
-        # A depth-1 clone cannot resolve HEAD^, but the commit's own text names its parents.
-        text = Git(self._inputs.config.parent, self._environ).ask("cat-file", "commit", "HEAD")
-        header = (text or "").partition("\n\n")[0].split("\n")
-        parents = [line.split()[1] for line in header if line.startswith("parent ")]
+        change, parents = self._job.change(), self._parents("HEAD")
         return parents[0] if parents[1:] == [change.head] else change.base
+
+    def _require_head(self) -> None:
+        """GitHub makes the test merge in the background, so it can be that of an earlier head."""
+        change = self._job.change()
+        if not (change.number and (ours := self._git.commit())):
+            return
+        # An earlier step may have committed on top of it.
+        recent = self._git.run("rev-list", "--first-parent", f"-{_MOST_STEPS}", ours).split()
+        if not any(change.head in (each, *self._parents(each)) for each in recent):
+            raise CheckoutError(f"the job has {ours[:7]}, which does not hold {change.head[:7]}")
+
+    def _parents(self, commit: str) -> list[str]:
+        """A depth-1 clone cannot resolve HEAD^, but the commit's own text names its parents."""
+        header = (self._git.ask("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
+
+    @property
+    def _git(self) -> Git:
+        return Git(self._inputs.config.parent, self._environ)

@@ -33,6 +33,7 @@ _OUTPUT = {
     JobResult.LIVE_REQUIRED: Verdict.INCONCLUSIVE,
     JobResult.NO_KEY: Verdict.INCONCLUSIVE,
     JobResult.OUTAGE: Verdict.INCONCLUSIVE,
+    JobResult.WRONG_CHECKOUT: Verdict.INCONCLUSIVE,
     JobResult.CANCELLED: Verdict.INCONCLUSIVE,
 }
 

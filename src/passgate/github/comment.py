@@ -20,6 +20,7 @@ _PROBLEM_LIMIT = 1_000
 _OBSTACLES = {
     JobResult.NO_KEY: "⚠️ **Inconclusive.** No trials were run",
     JobResult.OUTAGE: "⚠️ **Inconclusive.** Something that the gate depends on failed",
+    JobResult.WRONG_CHECKOUT: "⚠️ **Inconclusive.** The checkout is not of the newest commit",
     JobResult.INVALID: "❌ **Not checked.** The suite or the action's inputs have a mistake",
 }
 _KEYLESS = (
@@ -111,6 +112,11 @@ def _lead(found: Assessment, labels: Labels) -> str | None:
     """The first line, where the first line of a report would not tell how the job ends."""
     origin = _short(found.commit if found.entry.settled else found.entry.held_by or "")
     match found.result:
+        case JobResult.ACCEPTED if not (found.entry.regressed or found.entry.verdict):
+            return (
+                f"✅ **Broken replays accepted.** The label {code(labels.accept)} accepts them, "
+                f"for commit {_short(found.commit)} only."
+            )
         case JobResult.ACCEPTED if not found.entry.regressed:
             return (
                 f"✅ **Accepted without an answer.** The label {code(labels.accept)} accepts the "
@@ -156,6 +162,19 @@ def _advice(found: Assessment, labels: Labels) -> list[str]:
     labelled = f" with the label {code(labels.live)} set" if found.needs_label else ""
     accepts = f"a maintainer adds the label {code(labels.accept)} (anew for each commit)"
     advice = []
+    if result is JobResult.CHECK_FAILED and found.check and found.check.suite_is_sound:
+        advice.append(
+            f"To get to green, push a fix, or add the label {code(labels.live)}: a live pass "
+            "clears the replays."
+        )
+        advice += [] if found.check.failures else [f"To merge in spite of them, {accepts}."]
+    elif result in (JobResult.CHECK_FAILED, JobResult.INVALID):
+        advice.append("To get to green, mend that and push. No label clears it.")
+    if result is JobResult.WRONG_CHECKOUT:
+        advice.append(
+            "To try again, add or remove any label, or push: a re-run gets the same checkout. If "
+            "that recurs, see that the workflow checks out the pull request."
+        )
     if result in (JobResult.INCONCLUSIVE, JobResult.OUTAGE):
         advice.append(f"To try again, re-run all jobs{labelled}.")
     if result is JobResult.INCONCLUSIVE and entry.clearable and not entry.regressed:

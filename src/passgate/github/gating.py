@@ -5,13 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
-from passgate.errors import GitHubError, PassgateError
+from passgate.errors import GitHubError, PassgateError, SharedNameError
 from passgate.github.comment import Draft, draft
 from passgate.github.job import Job
 from passgate.github.memory import Memory
 from passgate.github.results import Assessment, Ending, in_public, result_after
 from passgate.github.verdicts import Entry, JobResult
-from passgate.records import CheckReport, Comparison, Verdict
+from passgate.records import CheckReport, Code, Comparison, Finding, Verdict
+from passgate.verdict.decide import decide
 
 
 class Work(Protocol):
@@ -21,6 +22,9 @@ class Work(Protocol):
         """Free. None if there is no suite to check, only results."""
 
     def agent_changed(self) -> bool: ...
+
+    def adds_suite(self) -> bool:
+        """Whether this is the change that brings passgate in, before which no baseline can be."""
 
     def baseline_id(self) -> str | None:
         """Changes when the baseline is measured anew; None if there is none."""
@@ -37,14 +41,15 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
     except PassgateError as error:
         failure = error
     # Recalled only now, so that a verdict which landed during the check is not written over.
-    entry = _recall(job, memory)
+    entry = _recall(job, memory, check)
     needs_label = job.inputs.results is None and job.change().number is not None
     found = Assessment(job.change().head, entry.result(), entry, check, needs_label=needs_label)
     if failure:
         return _stopped(found, failure)
-    if check and not check.passed:
+    if check and not check.suite_is_sound:
         return replace(found, result=JobResult.CHECK_FAILED)
     try:
+        _require_own(job, entry)
         return await _measure_if_asked(job, memory, work, found)
     except PassgateError as error:
         return _stopped(found, error)
@@ -60,8 +65,11 @@ def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending
     return Ending(found.result, comment.text, warnings)
 
 
-def _recall(job: Job, memory: Memory) -> Entry:
+def _recall(job: Job, memory: Memory, check: CheckReport | None) -> Entry:
     entry, accept = memory.recall(), job.inputs.labels.accept
+    if check:
+        # A replay that ends in an error may have met an outage, which cannot be accepted.
+        entry = entry.but(broken=not (check.passed or check.failures))
     carried = job.event.carries(accept)
     # The label's own run can have been cancelled by the event that started this one.
     if job.event.adds(accept) or (carried and entry.unlabelled):
@@ -91,22 +99,32 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
         entry = entry.but(verdict=None, held_by=found.commit, reopened=entry.reopened + 1)
     if not entry.needs_trials:
         return found
-    asked = inputs.results is not None or job.event.carries(inputs.labels.live)
-    if not asked:
-        touch = found.check and found.check.touch
-        spared = inputs.require_live == "unless-same" and touch and touch.same
-        required = bool(inputs.require_live) and not spared and work.agent_changed()
-        # A merge group has no labels, so there the requirement is itself the request.
-        if not required or job.change().number:
-            return replace(found, result=found.entry.result(live_required=required))
-    queued = job.event.merge_group and job.event.merge_group.pull_request
-    if queued and (head := memory.accepted_head(queued)):
-        return replace(found, result=JobResult.ACCEPTED, entry=Entry(held_by=head, accepted=True))
+    number = job.event.merge_group and job.event.merge_group.pull_request
+    check, asked = found.check, inputs.results is not None or job.event.carries(inputs.labels.live)
+    failed = check is not None and not check.passed
+    spared = inputs.require_live == "unless-same" and check and check.touch and check.touch.same
+    required = bool(inputs.require_live) and not (asked or spared) and _needs_verdict(work)
+    if number and (asked or required or failed) and (queued := memory.queued(number)):
+        head, theirs = queued
+        if theirs.accepted:
+            accepted = Entry(held_by=head, accepted=True)
+            return replace(found, result=JobResult.ACCEPTED, entry=accepted)
+        # Live trials cleared its replays there, and must do so here too.
+        asked = asked or theirs.verdict is Verdict.PASS
+    # A merge group has no labels, so there the requirement is itself the request.
+    if not (asked or (required and not job.change().number)):
+        result = found.entry.result(live_required=required)
+        is_unmeasured = failed and not (found.entry.verdict or found.entry.regressed)
+        return replace(found, result=JobResult.CHECK_FAILED if is_unmeasured else result)
     comparison = await work.measure()
     if comparison is None:
         return replace(found, result=JobResult.MEASURED)
     decision = comparison.decision
+    if inputs.require_live and decision.verdict is Verdict.NO_BASELINE and not work.adds_suite():
+        decision = decide([Finding.of(Code.BASELINE_REQUIRED)])
+        comparison = comparison.model_copy(update={"decision": decision})
     entry = entry.but(
+        job=job.identity,
         verdict=decision.verdict,
         acceptable=decision.acceptable and decision.verdict is Verdict.INCONCLUSIVE,
         baseline=work.baseline_id() if decision.verdict is Verdict.REGRESSION else None,
@@ -114,11 +132,21 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
     with suppress(GitHubError):
         # Without a concurrency group, another run can have settled this commit meanwhile.
         if (rival := memory.recall_head()).settled:
+            _require_own(job, rival)
             entry = entry.merged(rival.but(accepted=False))
     stands = entry.verdict is decision.verdict
     return replace(
         found, result=entry.result(), entry=entry, comparison=comparison if stands else None
     )
+
+
+def _needs_verdict(work: Work) -> bool:
+    return work.agent_changed() and not (work.baseline_id() is None and work.adds_suite())
+
+
+def _require_own(job: Job, entry: Entry) -> None:
+    if entry.job not in (None, job.identity):
+        raise SharedNameError("the verdict on this commit")
 
 
 def _stopped(found: Assessment, error: PassgateError) -> Assessment:

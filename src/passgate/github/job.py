@@ -1,6 +1,7 @@
 """What one job is given: the action's inputs, the runner's variables and the event."""
 
 import base64
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,8 @@ class Inputs:
     artifacts: Path | None = None
     force: bool = False
     upload: bool = True
+    name: str | None = None
+    """Of the suite, in place of the config's."""
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.results, self.shard, self.artifacts)) > 1:
@@ -100,6 +103,16 @@ class Job:
     def is_rerun(self) -> bool:
         """If so, its event shows the pull request as it was at the first attempt."""
         return self.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
+
+    @property
+    def identity(self) -> str:
+        """Tells apart the jobs that measure different things. Shards measure the same."""
+        inputs, environ = self.inputs, self.environ
+        facts: list[object] = [inputs.config]
+        if inputs.results:
+            job = (environ.get(name) for name in ("GITHUB_JOB", "PASSGATE_MATRIX"))
+            facts += [inputs.results, inputs.imports, *job]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:6]
 
     @property
     def run_url(self) -> str | None:

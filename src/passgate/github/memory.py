@@ -73,14 +73,13 @@ class Memory:
         number = self._change.number
         return self._forge.pull_request(number) if number else None
 
-    def accepted_head(self, number: int) -> str | None:
-        """The head of a merge group's pull request, if what was found there stands accepted."""
-        pull = self._forge.pull_request(number)
-        if not (pull and pull.has(self._job.inputs.labels.accept)):
+    def queued(self, number: int) -> tuple[str, Entry] | None:
+        """The head of a merge group's pull request, and what is known of it."""
+        if not (pull := self._forge.pull_request(number)):
             return None
         self._stickies = find_stickies(self._forge, number, self.suite, self._config)
-        entry = self._entry(pull.head.sha)
-        return pull.head.sha if entry.clearable and entry.accepted else None
+        entry, carried = self._entry(pull.head.sha), pull.has(self._job.inputs.labels.accept)
+        return pull.head.sha, entry.but(accepted=carried and entry.clearable and entry.accepted)
 
     def write_statuses(self, entry: Entry) -> None:
         head = self._change.head
@@ -161,4 +160,4 @@ class Memory:
 
 def _updated(stored: Entry, entry: Entry) -> Entry:
     """Another run may have stored a final verdict since this one looked, and that must stay."""
-    return stored.merged(entry).but(accepted=entry.accepted)
+    return stored.merged(entry).but(accepted=entry.accepted, broken=entry.broken)

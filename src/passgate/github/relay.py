@@ -30,7 +30,7 @@ SIZE_LIMIT = 8 * MEGABYTE
 MOST_SUITES = 10
 
 _OFFLINE = {JobResult.CHECKED, JobResult.CHECK_FAILED, JobResult.LIVE_REQUIRED}
-_UNFINISHED = {JobResult.NO_KEY, JobResult.OUTAGE, JobResult.INVALID}
+_UNFINISHED = {JobResult.NO_KEY, JobResult.OUTAGE, JobResult.WRONG_CHECKOUT, JobResult.INVALID}
 _UNSHOWN = "**No verdict is shown for a fork's own trials.** Its job summary has their results."
 _ORIGIN = "<sub>As reported by the fork's own run on `{}`, which the fork's code controls.</sub>"
 

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from passgate.errors import HoldoutError, InputError, MissingKeyError, PassgateError, UsageError
+from passgate.errors import (
+    CheckoutError,
+    HoldoutError,
+    InputError,
+    MissingKeyError,
+    PassgateError,
+    UsageError,
+)
 from passgate.github.verdicts import Entry, JobResult
 from passgate.records import CheckReport, Comparison
 
@@ -34,6 +41,8 @@ class Ending:
 def result_after(error: PassgateError) -> JobResult:
     if isinstance(error, MissingKeyError):
         return JobResult.NO_KEY
+    if isinstance(error, CheckoutError):
+        return JobResult.WRONG_CHECKOUT
     return JobResult.INVALID if isinstance(error, UsageError) else JobResult.OUTAGE
 
 

@@ -21,6 +21,8 @@ _VERDICTS = {
 }
 _ACCEPTED = ("success", "Accepted: for this commit only")
 _WITHDRAWN = ("pending", "Waiting: a live run must clear the earlier regression")
+_BROKEN = ("pending", "Waiting: a live run must clear the broken replays")
+_MENDED = ("success", "Checked: the replays are no longer broken")
 _SUPERSEDED = ("success", "Superseded: this commit now has a live verdict of its own")
 
 _FIELDS = re.compile(r".* \[((?:\w+=[\w-]+ ?)+)\]")
@@ -68,7 +70,11 @@ def _verdict(entry: Entry, written: bool) -> tuple[str, str] | None:
         return _with_fields(*_ACCEPTED, own)
     if result is JobResult.HELD:
         return _with_fields(*_WITHDRAWN, own) if written else None
-    return _with_fields(*_VERDICTS[entry.verdict], own) if entry.verdict else None
+    if result is JobResult.CHECK_FAILED:
+        return _with_fields(*_BROKEN, own)
+    if entry.verdict:
+        return _with_fields(*_VERDICTS[entry.verdict], own.but(broken=False))
+    return _MENDED if written else None
 
 
 def _hold(entry: Entry, written: bool) -> tuple[str, str] | None:

@@ -26,6 +26,7 @@ class JobResult(StrEnum):
     LIVE_REQUIRED = "live-required"
     NO_KEY = "no-key"
     OUTAGE = "outage"
+    WRONG_CHECKOUT = "wrong-checkout"
     INVALID = "invalid"
     REFRESHED = "refreshed"
     MEASURED = "measured"
@@ -68,6 +69,10 @@ class Entry(Record):
     """Identifies the baseline against which it regressed."""
     reopened: int = 0
     """How often a newer baseline has reopened its verdict."""
+    broken: bool = False
+    """Its offline check found broken replays, and no other fault."""
+    job: str | None = None
+    """Identifies what was measured for its verdict: the config, or another tool's results."""
 
     @property
     def settled(self) -> bool:
@@ -83,7 +88,9 @@ class Entry(Record):
     @property
     def clearable(self) -> bool:
         """Whether it is red in a way that the accept label clears."""
-        return self.regressed or (self.verdict is Verdict.INCONCLUSIVE and self.acceptable)
+        if self.verdict is Verdict.INCONCLUSIVE:
+            return self.regressed or self.acceptable
+        return self.regressed or (self.broken and not self.settled)
 
     @property
     def needs_trials(self) -> bool:
@@ -107,6 +114,8 @@ class Entry(Record):
         return ruling.but(
             acceptable=any(each.acceptable for each in agreeing),
             baseline=next(filter(None, (each.baseline for each in agreeing)), None),
+            job=next(filter(None, (each.job for each in agreeing)), None),
+            broken=self.broken or other.broken,
             unlabelled=self.unlabelled or other.unlabelled,
             held_by=self.held_by or other.held_by,
             accepted=self.accepted or other.accepted,
@@ -117,6 +126,8 @@ class Entry(Record):
             return JobResult.ACCEPTED
         if self.regressed and self.verdict in (None, Verdict.NO_BASELINE):
             return JobResult.HELD
+        if self.broken and self.verdict in (None, Verdict.NO_BASELINE):
+            return JobResult.CHECK_FAILED
         if self.verdict:
             return JobResult(self.verdict)
         return JobResult.LIVE_REQUIRED if live_required else JobResult.CHECKED

@@ -1,7 +1,7 @@
 """Apply a task's checks to one trial. This is where a check's exceptions become data."""
 
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from passgate.grading.grade import Grade
 from passgate.grading.judging import Asks, Judge
 from passgate.grading.quoting import clip, quote
 from passgate.host.environment import child_environment
+from passgate.host.keys import without_url_passwords
 from passgate.host.workers import Workers
 from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Evidence, TrialError, Usage
 from passgate.suite.endpoints import endpoint
@@ -68,7 +69,7 @@ class Grader:
             state, ruling = CheckState.SKIPPED, fails(obstacle if workers else NEEDS_VARIABLES)
             if workers and not obstacle:
                 try:
-                    ruling = await _assess(check, replace(whole, workers=workers))
+                    ruling = await _assess_twice(check, replace(whole, workers=workers))
                     state = CheckState.HELD if ruling.holds else CheckState.FAILED
                 except Exception as error:
                     errors.append(_as_data(check, error))
@@ -83,7 +84,7 @@ class Grader:
             )
         return Grade(
             checks=[results[position] for position in sorted(results)],
-            trouble=max(errors, key=lambda error: error.fatal, default=None),
+            trouble=max(errors, key=lambda error: (error.fatal, error.repeats), default=None),
             judge_usage=hired.usage if hired else Usage(),
             names=[check.score for _, check in checks],
         )
@@ -111,6 +112,14 @@ async def open_grader(project: Project, live: Collection[Task] = ()) -> AsyncIte
             workers[names] = Workers(config.python, project.root, env)
             stack.push_async_callback(workers[names].aclose)
         yield Grader(project, workers, asker)
+
+
+async def _assess_twice(check: Check, context: Context) -> Ruling:
+    """A mishap passes. The judge has had its own attempts, and others that are paid get one."""
+    if not check.is_paid:
+        with suppress(Exception):
+            return await _assess(check, context)
+    return await _assess(check, context)
 
 
 async def _assess(check: Check, context: Context) -> Ruling:
@@ -164,7 +173,8 @@ def _obstacle(check: Check, context: Context, *, judge_wanted: bool) -> str:
 
 def _as_data(check: Check, error: Exception) -> TrialError:
     cause = str(error) if isinstance(error, PassgateError) else f"{type(error).__name__}: {error}"
-    message = clip(f"{check.type} check: {cause}", _REASON_LIMIT)
+    message = clip(f"{check.type} check: {without_url_passwords(cause)}", _REASON_LIMIT)
     if isinstance(error, ProviderError):
         return TrialError(kind=ErrorKind.PROVIDER, message=message, fatal=error.fatal)
-    return TrialError(kind=ErrorKind.GRADER, message=message)
+    # A check with `env` may have met an outage of whatever it calls.
+    return TrialError(kind=ErrorKind.GRADER, message=message, repeats=not check.variables)

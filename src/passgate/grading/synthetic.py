@@ -44,7 +44,7 @@ def of_sample(task: Task, sample: Sample, files: Mapping[str, FileChange]) -> Ev
 
 def lost_files(evidence: Evidence) -> list[str]:
     """The files that were written, and whose content the evidence does not hold."""
-    return [
+    return evidence.ignored + [
         name
         for name, file in evidence.files.items()
         if file.text is None and file.change is not Change.DELETED

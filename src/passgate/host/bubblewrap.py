@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from passgate.errors import RunnerError, UsageError
+from passgate.host.cancelling import stop
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
 from passgate.host.installations import needed
@@ -31,10 +32,13 @@ _SETTINGS = (
 """Of /etc, where others can hold credentials."""
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost")
 """That name resolves with any machine's /etc/hosts."""
+_WITHOUT = (
+    "To let the agent's commands run on this machine as it is, pass --no-sandbox, or set "
+    "`sandbox: false` in the config"
+)
 _REMEDY = (
     "On Ubuntu 24.04 and later, GitHub's runners included, AppArmor must allow it: see the step "
-    "that `passgate init --preset` writes. It cannot run in an unprivileged container. To do "
-    "without it, remove `sandbox` from the config"
+    f"that `passgate init` writes. It cannot run in an unprivileged container. {_WITHOUT}"
 )
 
 
@@ -81,7 +85,7 @@ class Bubblewrap(Room):
             passed = [status.fileno()]
             if needs.door and not self.network:
                 ours, theirs = map(stack.enter_context, socket.socketpair())
-                stack.push_async_callback(_stop, asyncio.create_task(_open(needs.door, ours)))
+                stack.push_async_callback(stop, asyncio.create_task(_open(needs.door, ours)))
                 passed.append(theirs.fileno())
                 python = os.path.realpath(sys.executable)
                 read |= {_DOOR_MAIN, *needed(python, "", self.private, home)}
@@ -165,8 +169,8 @@ def _program(search_path: str) -> str:
     if program := shutil.which("bwrap", path=search_path):
         return program
     raise UsageError(
-        "the sandbox needs bubblewrap, which runs on Linux; install it with "
-        "`sudo apt-get install bubblewrap`, or remove `sandbox` from the config"
+        "the sandbox needs bubblewrap, so nothing was run. On Linux, install it with "
+        f"`sudo apt-get install bubblewrap`. {_WITHOUT}"
     )
 
 
@@ -185,11 +189,6 @@ def _scratch() -> Path:
 @cache
 def _system() -> list[Path]:
     return [*_SYSTEM, *(each for name in _SETTINGS.split() for each in Path("/etc").glob(name))]
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
 
 
 async def _open(door: Door, link: socket.socket) -> None:

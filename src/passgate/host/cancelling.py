@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
@@ -21,3 +21,8 @@ async def uninterrupted(work: Awaitable[Result]) -> Result:
             # Or asyncio would log it, with a traceback, as never retrieved.
             future.exception()
         raise
+
+
+async def stop(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    await asyncio.wait([task])

@@ -1,6 +1,8 @@
 """What a child process may see of passgate's environment."""
 
+import site
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 BASICS = frozenset(
     {
@@ -32,3 +34,8 @@ def child_environment(environ: Mapping[str, str], passed: Iterable[str] = ()) ->
     return {"PYTHONDONTWRITEBYTECODE": "1"} | {
         name: value for name, value in environ.items() if name in names
     }
+
+
+def with_home(env: Mapping[str, str], home: Path) -> dict[str, str]:
+    """What `pip install --user` put into the user's own home can still be imported."""
+    return {"PYTHONUSERBASE": site.getuserbase(), **env, "HOME": str(home)}

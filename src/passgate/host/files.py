@@ -16,6 +16,9 @@ LITTER = frozenset(
 """Names that tools leave behind by themselves. They are no part of a fixture or of a change."""
 INSTALLED = frozenset({"node_modules", ".venv", "venv"})
 """Untracked folders of packages, which any copy of the code shares with the checkout."""
+ABSENT = "absent"
+"""The digest of a file that is not there."""
+
 _NOT_UTF8 = "the file is not UTF-8 text; save it as UTF-8"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -82,7 +85,7 @@ def digest(path: Path) -> str:
     if path.is_symlink():
         return f"link:{path.readlink()}"
     if not path.is_file():
-        return "special" if path.exists() else "absent"
+        return "special" if path.exists() else ABSENT
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -10,6 +10,8 @@ from passgate.errors import GitError
 
 TIMEOUT_SECONDS = 600
 _OUTSIDE = "not a git repository (or any"
+_OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""git sets these for a hook."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,13 @@ class Git:
     def with_variables(self, **variables: str) -> Self:
         return replace(self, environ={**self.environ, **variables})
 
-    def raw(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def inside(self, folder: Path) -> Self:
+        """For another repository, such as a submodule."""
+        kept = {name: self.environ[name] for name in self.environ.keys() - _OF_ONE_CHECKOUT}
+        return replace(self, folder=folder, environ=kept)
+
+    def raw(self, *arguments: str, stdin: bytes = b"", none_found: int = 0) -> bytes:
+        """`none_found` is the exit code with which the command says so."""
         try:
             done = subprocess.run(
                 ["git", *arguments],
@@ -35,13 +43,14 @@ class Git:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitError(f"cannot run git {arguments[0]}: {error}") from error
-        if done.returncode:
+        if done.returncode not in (0, none_found):
             said = " ".join(done.stderr.decode(errors="replace").split())
             raise GitError(f"git {arguments[0]} failed: {said}")
         return done.stdout
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> str:
-        return self.raw(*arguments, stdin=stdin).decode(errors="surrogateescape").rstrip("\n")
+    def run(self, *arguments: str, stdin: bytes = b"", none_found: int = 0) -> str:
+        output = self.raw(*arguments, stdin=stdin, none_found=none_found)
+        return output.decode(errors="surrogateescape").rstrip("\n")
 
     def ask(self, *arguments: str) -> str | None:
         """The output, or None for a question that git answers by failing, as all do outside git.
@@ -56,6 +65,22 @@ class Git:
 
     def commit(self, revision: str = "HEAD") -> str | None:
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def branch(self) -> str | None:
+        """The one that is checked out."""
+        return self.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    def default_branch(self, remote: str) -> str | None:
+        """The remote's, as far as this clone knows it, or else one with a usual name."""
+        theirs = f"refs/remotes/{remote}/"
+        if head := self.ask("symbolic-ref", "--quiet", f"{theirs}HEAD"):
+            return head.removeprefix(theirs)
+        usual = (
+            name
+            for name in ("main", "master")
+            if self.commit(f"refs/heads/{name}") or self.commit(theirs + name)
+        )
+        return next(usual, None)
 
     def top(self) -> Path | None:
         """The root of the checkout; None outside git."""

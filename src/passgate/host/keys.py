@@ -1,11 +1,13 @@
 """Take keys out of text."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from urllib.parse import unquote
 
 REDACTED = "[redacted]"
 SHORTEST_KEY = 8
@@ -18,6 +20,13 @@ _STRETCH = re.compile(rf"[{_BLANKS}\\]*(?:{_WORD}|.|\Z)")
 """Up to a point where it is certain how much of an escaped text has been matched."""
 _ESCAPE = r"\\{1,16}"
 """Each further level of quoting doubles the backslashes."""
+
+_IN_URL = re.compile(r"(://[\w.%+~-]{0,200}:)[^\s/\"']{1,200}(?=@)")
+_LOGIN = re.compile(r"://(?P<user>[^\s/:@]*)(?::(?P<password>\S*))?@")
+_SETTING = re.compile(
+    r"(?i)(?<![a-z])[\w-]{0,40}?(?:password|passwd|pwd|secret|token|key|sig|signature)"
+    r"""["']? ?[=:] ?["']?(?P<password>[^\s;&"']+)"""
+)
 
 _guarded: ContextVar[tuple[str, ...]] = ContextVar("guarded", default=())
 
@@ -37,11 +46,33 @@ def conceal(text: str) -> str:
     return redact(text, _guarded.get())
 
 
+def without_url_passwords(text: str) -> str:
+    """For messages, which may quote an address that passgate was never told of."""
+    return _IN_URL.sub(rf"\1{REDACTED}", text)
+
+
+def credentials_in(value: str) -> Iterator[str]:
+    """Those in an address or a connection string.
+
+    A password such as `postgres` is taken only with what stands around it. Taking that word out of
+    every reply would change how a replay is graded.
+    """
+    for found in (*_LOGIN.finditer(value), *_SETTING.finditer(value)):
+        password, whole = found["password"], found[0].removeprefix("://").removesuffix("@")
+        if password is None:
+            # A long name is a token, as in the addresses of git hosts and error trackers.
+            yield from [whole] if len(whole) >= _SHORTEST_PART else []
+            continue
+        yield whole if len(whole) >= SHORTEST_KEY else found[0]
+        if password.lower() != "password" and value.count(password) == 1:
+            yield from (password, unquote(password))
+
+
 def redact(text: str, keys: Iterable[str]) -> str:
-    """Also where a key has been escaped as JSON, Python or a URL does it, or indented."""
+    """Also where a key has been escaped as JSON, Python or a URL does it, indented or in base64."""
     for key in keys:
-        if len(key) >= SHORTEST_KEY:
-            text = _spellings(key).sub(REDACTED, text)
+        for pattern in _patterns(key):
+            text = pattern.sub(REDACTED, text)
     return text
 
 
@@ -58,6 +89,21 @@ def redact_with_parts(text: str, keys: Sequence[str]) -> str:
 
 
 @lru_cache(maxsize=4096)
+def _patterns(key: str) -> tuple[re.Pattern[str], ...]:
+    if len(key) < SHORTEST_KEY:
+        return ()
+    return tuple(map(_spellings, dict.fromkeys([key, *_in_base64(key)])))
+
+
+def _in_base64(key: str) -> Iterator[str]:
+    """The characters that the key alone decides, at each of the three places where it can start."""
+    data = key.encode(errors="replace")
+    for lead in range(3):
+        start, end = (lead * 4 + 2) // 3, (lead + len(data)) * 4 // 3
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(bytes(lead) + data)[start:end].decode()
+
+
 def _spellings(key: str) -> re.Pattern[str]:
     if re.fullmatch(_WORD, key):
         return re.compile(re.escape(key))

@@ -13,7 +13,7 @@ from passgate.host import reaper
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
-from passgate.host.keys import conceal
+from passgate.host.keys import conceal, without_url_passwords
 
 OUTPUT_LIMIT = MEGABYTE
 _MARGIN = 64 * 1024
@@ -52,7 +52,7 @@ class Finished:
 
 
 def tail(output: str, length: int = 400) -> str:
-    text = conceal(output.strip())
+    text = without_url_passwords(conceal(output.strip()))
     return text if len(text) <= length else "…" + text[-length:]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from passgate.host.deadline import Deadline
+from passgate.host.environment import with_home
 from passgate.host.process import Finished, run_process
 
 
@@ -73,5 +74,5 @@ class OpenRoom(Room):
         stdin: str = "",
         needs: Needs | None = None,
     ) -> Finished:
-        env = {**env, "HOME": str(self.home)} if self.home else env
+        env = with_home(env, self.home) if self.home else env
         return await run_process(argv, cwd=self.workspace, env=env, deadline=deadline, stdin=stdin)

@@ -110,6 +110,14 @@ class CheckReport(Record):
     settings: list[SettingChange] = Field(default_factory=list)
 
     @property
+    def failures(self) -> list[CheckFinding]:
+        return [finding for finding in self.findings if finding.severity is Severity.FAILURE]
+
+    @property
     def passed(self) -> bool:
-        failed = any(finding.severity is Severity.FAILURE for finding in self.findings)
-        return not failed and all(each.state is not ReplayState.BROKEN for each in self.replays)
+        return not self.failures and all(e.state is not ReplayState.BROKEN for e in self.replays)
+
+    @property
+    def suite_is_sound(self) -> bool:
+        """Nothing failed but replays. Those are of the agent, of which live trials say more."""
+        return all(finding.kind is FindingKind.REPLAY for finding in self.failures)

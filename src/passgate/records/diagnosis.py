@@ -27,4 +27,4 @@ class Diagnosis(Record):
     @property
     def works(self) -> bool:
         """A wrong answer is the agent's affair, and no fault of the setup."""
-        return self.trial.graded and not self.trial.agent_failure
+        return self.trial.graded and not (self.trial.agent_failure or self.trial.uncalled)

@@ -69,6 +69,8 @@ class Evidence(Record):
     """Workspace files whose bytes differ from those after `prepare`, by relative path."""
     originals: dict[str, str] = Field(default_factory=dict)
     """What those files held before, where that is plain text and could be kept."""
+    ignored: list[str] = Field(default_factory=list)
+    """The first few changed files that are not in `files`, as the fixture's git ignores them."""
     transcript: list[Message] = Field(default_factory=list)
     turns: list[Turn] = Field(default_factory=list)
     """Empty unless the task is a conversation."""

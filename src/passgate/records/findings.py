@@ -31,6 +31,9 @@ class Code(StrEnum):
     BASE_AGENT_OUTAGE = "base-agent-outage"
 
     CAP_REACHED = "cap-reached"
+    CHECK_ERRORED = "check-errored"
+    GATEWAY_UNUSED = "gateway-unused"
+    BASELINE_REQUIRED = "baseline-required"
     BASE_AGENT_UNPROVEN = "base-agent-unproven"
     EDITED_TASKS_FELL = "edited-tasks-fell"
     TOO_MUCH_COVER_LOST = "too-much-cover-lost"

@@ -38,7 +38,7 @@ class Touch(Record):
     tasks: int
     touched_tasks: int
     altered: int = 0
-    """Those of the rest that now get another grade, or make fewer requests."""
+    """Those of the rest that now get another grade or gated metric, or make fewer requests."""
     steps: dict[str, int] = Field(default_factory=dict)
     services: bool = False
     """The agent or a check calls services, which a live run asks again."""

@@ -37,6 +37,8 @@ class TaskInfo(Record):
     """It checks tool calls, and nothing is known to report them."""
     setup: str | None = None
     """A fingerprint of all that the agent meets in it, without its checks."""
+    imports: str | None = None
+    """A fingerprint of the modules that its checks import, if there are any and they are known."""
     former: str | None = None
     """In a baseline that is set against renamed tasks, the id that it was measured under."""
 
@@ -124,6 +126,8 @@ class RunHeader(Record):
     """Patterns of the text that a replay ignores, so that a report can ignore it too."""
     imported_from: str | None = None
     """The format of the file, if passgate did not run these trials."""
+    job: str | None = None
+    """Identifies the workflow's job that stored them under a name that it was not given."""
     incomplete: str | None = None
     """Why the results are known to be partial, as those of a cancelled job are."""
 
@@ -139,6 +143,12 @@ class Run:
     @property
     def has_calls(self) -> bool:
         return any(each.calls or (each.evidence and each.evidence.tools) for each in self.trials)
+
+    @property
+    def avoids_gateway(self) -> bool:
+        """Whether the agent answers without it, and no trial shows that it can reach it."""
+        trials = self.trials
+        return any(each.uncalled for each in trials) and not any(each.models for each in trials)
 
     def missing(self) -> Counter[str]:
         """For each task, how many planned trials are not there."""

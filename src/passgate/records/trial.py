@@ -29,6 +29,8 @@ class TrialError(Record):
     message: str
     fatal: bool = False
     """It stopped the run, as a refused key does. Resuming runs this trial again."""
+    repeats: bool = False
+    """A check gave it again on the same evidence, so what the agent did is the cause."""
 
 
 class Aspect(StrEnum):
@@ -100,6 +102,8 @@ class Trial(Record):
     """How the agent itself gave out (a crash, a timeout), whatever the checks say."""
     crashed: bool = False
     """The agent ended with an error of its own."""
+    uncalled: bool = False
+    """The agent is behind the gateway, and answered without calling it."""
     checks: list[CheckResult] = Field(default_factory=list)
     scores: dict[str, float] = Field(default_factory=dict)
     """By the names that its checks give as `score`."""
@@ -142,6 +146,15 @@ class Trial(Record):
     @property
     def graded(self) -> bool:
         return self.status is not Status.ERROR
+
+    @property
+    def gave_out(self) -> bool:
+        return self.crashed or self.agent_failure is not None
+
+    @property
+    def ungradable(self) -> bool:
+        """Whether a check cannot grade what the agent did, however often it is run."""
+        return not self.graded and bool(self.error and self.error.repeats)
 
     @property
     def violated(self) -> bool:

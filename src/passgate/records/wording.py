@@ -2,6 +2,15 @@
 
 from decimal import Decimal
 
+WHERE_TO = (
+    "it must take its address and key from its client's usual variables, such as OPENAI_BASE_URL "
+    "and ANTHROPIC_BASE_URL, or from {base_url}"
+)
+NEVER_CALLED = (
+    "The agent never called the gateway, so it is probably talking to someone else, or answering "
+    f"from a cache; {WHERE_TO}."
+)
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

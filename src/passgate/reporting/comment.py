@@ -56,8 +56,11 @@ def _with_verdict(
     if check is None:
         return replace(verdict, body=body)
     results = offline.results(check, advise=False)
-    if check.passed:
-        folded = Fold(f"Offline check passed. {offline.in_short(check)}", results)
+    if check.passed or (check.suite_is_sound and comparison.candidate):
+        lead = (
+            "Offline check passed." if check.passed else "Live trials outweigh the offline check."
+        )
+        folded = Fold(f"{lead} {offline.in_short(check)}", results)
         return replace(verdict, body=[*body, folded])
     if comparison.decision.verdict is Verdict.REGRESSION:
         return replace(verdict, body=[*body, Paragraph(offline.headline(check).line), *results])

@@ -139,8 +139,9 @@ def _statistics(comparison: Comparison) -> list[Block]:
 
 def _commonest_error(comparison: Comparison) -> list[Block]:
     errors: Counter[str] = Counter()
-    for task in comparison.candidate.tasks.values() if comparison.candidate else ():
-        if task.tally.errors and task.error and not task.withheld:
+    told = {e for each in comparison.decision.found(Code.CHECK_ERRORED) for e in each.tasks}
+    for name, task in comparison.candidate.tasks.items() if comparison.candidate else ():
+        if task.tally.errors and task.error and not (task.withheld or name in told):
             errors[task.error] += task.tally.errors
     return [Paragraph(["Commonest error: ", Quote(error)]) for error, _ in errors.most_common(1)]
 

@@ -4,6 +4,7 @@ import json
 
 from passgate.host.json_text import as_text
 from passgate.records import Diagnosis, Evidence, Source, ToolCall
+from passgate.records.wording import NEVER_CALLED
 from passgate.reporting import traffic
 from passgate.reporting.document import (
     Block,
@@ -32,6 +33,7 @@ def describe_diagnosis(found: Diagnosis) -> Document:
     title = Strong("The agent runs." if found.works else "The agent does not run as it should.")
     line: Line = [title, f" A {found.source} trial of ", Quote(trial.task), f" {ending}."]
     body: list[Block] = [Paragraph([Command(" ".join(each.split()))]) for each in trial.reasons]
+    body += [Paragraph([NEVER_CALLED])] if trial.uncalled else []
     if evidence.response:
         body.append(Paragraph(["Its answer: ", Quote(evidence.response)]))
     if found.source is not Source.LIVE:

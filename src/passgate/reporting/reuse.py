@@ -38,7 +38,7 @@ def touched(touch: Touch) -> Line:
         ]
     if touch.altered:
         altered = count(touch.altered, "untouched trial")
-        line.append(f" It alters the grade, or leaves out a request, in {altered}.")
+        line.append(f" It alters a grade or a gated metric, or leaves out a request, in {altered}.")
     return line + ([" It alters no request and no grade."] if touch.same else [])
 
 

@@ -37,7 +37,7 @@ def agent_code(project: Project) -> Iterator[dict[Path, Path]]:
     try:
         if agent.files or agent.preset:
             agent_files(project)
-        chosen = _choose(_whole_suite(project)) if project.config.sandbox else None
+        chosen = _choose(_whole_suite(project)) if project.sandbox else None
     except InputError as error:
         # A mistake in another commit is not one that the user can mend in this one.
         raise (UsageError(error.cause) if project.origin else error) from None

@@ -12,6 +12,7 @@ from passgate.suite.config import RunConfig
 from passgate.suite.suite import Project, Suite
 
 _POLL_SECONDS = 0.01
+_NEVER_ANSWERS = "The run stopped early, as the agent crashed or timed out in every trial so far."
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class _Spent:
 class Allowance:
     """No trial starts once a cap is reached. Those in flight finish, as they are paid for."""
 
-    def __init__(self, caps: RunConfig, source: Source) -> None:
+    def __init__(self, caps: RunConfig, source: Source, patience: int | None = None) -> None:
+        """With `patience`, it gives up once the agent has given out in so many first trials."""
+        self._patience = patience
         # Scripts cost nothing, so only the number of trials is capped for them.
         free = {"max_tokens": None, "max_cost": None}
         self._caps = caps if source is Source.LIVE else caps.model_copy(update=free)
@@ -91,6 +94,10 @@ class Allowance:
             self._spent.trials += 1
         elif trial.reuse:
             self._spent.maybe_free -= 1
+        if admitted and trial.graded and self._patience:
+            self._patience = self._patience - 1 if trial.gave_out else None
+            if self._patience == 0:
+                self.stop = Stop(_NEVER_ANSWERS, outage=True)
         if trial.reused:
             self._spent.trials -= 1
         for usage in [trial.reuse.paid] if trial.reuse else trial.usages:

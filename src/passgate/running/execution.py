@@ -115,4 +115,5 @@ async def _run(job: Job) -> None:
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."
         run.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message), outage=True)
+    if run.allowance.stop and run.allowance.stop.outage:
         raise _Halt

@@ -108,7 +108,8 @@ def _to_run_again(run: Run) -> set[tuple[str, int]]:
         retry = trials.get((task, number + 1))
         made_good = retry and retry.purpose is not Purpose.ROUND and (task, number + 1) not in again
         fatal = trial.error and trial.error.fatal
-        if not trial.graded and (fatal or (run.header.plan.sequential and not made_good)):
+        retried = run.header.plan.sequential and not (made_good or trial.ungradable)
+        if not trial.graded and (fatal or retried):
             again.add((task, number))
     return again
 

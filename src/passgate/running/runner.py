@@ -40,6 +40,8 @@ from passgate.suite.tasks import Task
 if TYPE_CHECKING:
     from passgate.models.asking import Asker
 
+_MOST_IGNORED = 10
+
 
 @dataclass(frozen=True)
 class TrialResult:
@@ -178,12 +180,14 @@ class Runner:
     ) -> dict[str, Any]:
         files = await workspace.changes()
         changed = {"files": files, "originals": await workspace.originals(files)}
-        evidence = attempt.evidence.model_copy(update=changed)
+        ignored = {"ignored": sorted(workspace.ignored)[:_MOST_IGNORED]}
+        evidence = attempt.evidence.model_copy(update=changed | ignored)
         spent = {
             "evidence": evidence,
             "usage": attempt.usage,
             "models": attempt.models,
             "unserved": attempt.unserved,
+            "uncalled": attempt.uncalled,
         }
         if attempt.error:
             return _errored(attempt.error) | spent
@@ -215,7 +219,7 @@ class Runner:
 def suite_changed(name: str) -> str:
     return (
         f"{name} changed while the trials ran. If the agent did that, restore the file and set "
-        "`sandbox: {}`"
+        "`sandbox: true`"
     )
 
 
@@ -238,7 +242,8 @@ async def open_runner(
 
     Raises UsageError, before anything is spent, if a live run lacks a key or a model.
     """
-    agent = agent or suite.project
+    suite = suite.run_from(source)
+    agent = agent.run_from(source) if agent else suite.project
     paid_for = suite.tasks.values() if proof or source is Source.LIVE else ()
     agent.require_sandbox()
     secrets = secrets_of(suite, agent)

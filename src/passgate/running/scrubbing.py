@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
-from passgate.host.keys import SHORTEST_KEY, redact_with_parts
+from passgate.host.keys import SHORTEST_KEY, credentials_in, redact_with_parts
 from passgate.records import Exchange, Record
 from passgate.suite.agent_config import IN_HEADER
 from passgate.suite.suite import Project, Suite
 
 DEPTH_LIMIT = 100
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|WEBHOOK|_(PASS|PWD|PAT)(_|$)"
+)
 _SAME_IN_JSON = re.compile(r"[A-Za-z0-9_.-]+")
 
 R = TypeVar("R", bound=Record)
@@ -30,6 +32,11 @@ def secrets_of(*owners: Project | Suite) -> list[str]:
         for header, template in config.agent.headers.items():
             names |= set(IN_HEADER.findall(template) if _SECRET_NAME.search(header) else ())
         values |= {project.environ.get(name, "").strip() for name in names}
+        for value in (
+            *(project.environ.get(name, "") for name in given),
+            *config.agent.set.values(),
+        ):
+            values.update(credentials_in(value))
     return sorted((each for each in values if len(each) >= SHORTEST_KEY), key=len)[::-1]
 
 

@@ -17,10 +17,11 @@ from passgate.suite.endpoints import address_digest, model_choice
 from passgate.suite.fingerprints import (
     contents,
     fingerprints,
+    import_fingerprints,
     setup_fingerprints,
     task_fingerprints,
 )
-from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite
+from passgate.suite.loading import DEFAULT_CONFIG, load_project, load_suite, named
 from passgate.suite.programs import agent_version
 from passgate.suite.suite import Project, Selection, Suite
 
@@ -43,7 +44,7 @@ def open_suite(
 def open_settings(config: Path, environ: Mapping[str, str]) -> Project:
     """For work on results, which needs no config: without one, the defaults hold."""
     if config == DEFAULT_CONFIG and not config.exists():
-        return Project(config, Path.cwd(), Config(agent=AgentConfig()), environ)
+        return Project(config, Path.cwd(), named(Config(agent=AgentConfig()), environ), environ)
     return load_project(config, environ)
 
 
@@ -67,7 +68,7 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
     model = suite.config.model if source is Source.LIVE and project.has_model else None
     in_effect = model_choice(model)
     content = contents(suite)
-    setups = setup_fingerprints(suite, content)
+    setups, imports = setup_fingerprints(suite, content), import_fingerprints(suite)
     return RunHeader(
         source=source,
         suite=suite.config.name,
@@ -87,12 +88,9 @@ def header_for(suite: Suite, source: Source, plan: Plan) -> RunHeader:
         constrained=any(task.constraints for task in suite.tasks.values()),
         plan=plan,
         tasks={
-            t: info.model_copy(update={"setup": setups[t]}) for t, info in suite.infos().items()
+            t: info.model_copy(update={"setup": setups[t], "imports": imports.get(t)})
+            for t, info in suite.infos().items()
         },
         settings=suite.project.as_written.settings(),
         masks=[re.escape(str(project.root)) + r"(?![\w-])", *suite.config.masks],
     )
-
-
-def has_uncommitted_changes(project: Project) -> bool:
-    return bool(project.git.ask("--no-optional-locks", "status", "--porcelain", "-uno"))

@@ -23,6 +23,7 @@ from passgate.records import (
     Trial,
     Usage,
 )
+from passgate.records.wording import NEVER_CALLED
 from passgate.running.gauge import Gauge
 from passgate.running.savings import flip, savings
 from passgate.stats.estimates import error_rate, figures, touched_error_rate
@@ -185,6 +186,11 @@ def _problems(
             f"{rate:.0%} of the trials that needed the provider were not graded; "
             f"gate.max_error_rate allows {policy.max_error_rate:.0%} to be errors."
         )
+    plan = run.header.plan
+    # A part of the suite may rightly need no model, and a gate has its baseline to go by.
+    is_whole = run.header.fingerprints.tasks.keys() <= counts.keys() and not plan.sequential
+    if is_whole and run.avoids_gateway:
+        problems.append(NEVER_CALLED)
     if totals.missing:
         problems.append(f"Planned trials that were never run: {totals.missing:,}.")
     return problems

@@ -9,7 +9,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from passgate.errors import RunnerError
+from passgate.errors import GitError, RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
@@ -18,6 +18,7 @@ from passgate.host.links import real
 from passgate.host.threads import in_thread
 from passgate.records import Change, FileChange
 from passgate.running.agent_code import agent_files
+from passgate.running.ignoring import Ignoring
 from passgate.suite.agent_config import IN_HOME
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.suite import Project
@@ -38,6 +39,9 @@ class Workspace:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.home: Path | None = None
         self.litter: Collection[str] = ()
+        self.ignored: set[str] = set()
+        """What `changes` left out, as the fixture's git ignores it."""
+        self._ignoring: Ignoring | None = None
         self._before: dict[str, tuple[int, str]] = {}
         self._fixture: Path | None = None
         self._held: dict[str, str | None] = {}
@@ -109,10 +113,11 @@ class Workspace:
         """What these files held before the agent ran, as far as that can still be had."""
         return await in_thread(self._originals, names) if self._before and names else {}
 
-    async def remember(self, fixture: Path | None, task: Task) -> None:
+    async def remember(self, project: Project, fixture: Path | None, task: Task) -> None:
         self._fixture, self._held = fixture, dict(task.files)
         if self._folder:
             self._before = await in_thread(self._contents)
+            self._ignoring = Ignoring(project, task, self.path, self._before)
             if task.prepare:
                 await in_thread(self._hold_prepared)
 
@@ -146,16 +151,20 @@ class Workspace:
     def _changes(self) -> dict[str, FileChange]:
         try:
             now = self._files()
-            changes = dict.fromkeys(self._before.keys() - now, FileChange(change=Change.DELETED))
-            room = KEPT_TEXT_LIMIT
-            for name, path in sorted(now.items()):
-                if change := self._change(name, path):
-                    text = _text(path, room)
+            found = {name: self._change(name, path) for name, path in now.items()}
+            found |= dict.fromkeys(self._before.keys() - now, Change.DELETED)
+            changed = {name: change for name, change in sorted(found.items()) if change}
+            if changed and self._ignoring:
+                self.ignored = self._ignoring.among(changed)
+            changes, room = {}, KEPT_TEXT_LIMIT
+            for name, change in changed.items():
+                if name not in self.ignored:
+                    text = _text(now[name], room) if name in now else None
                     room -= len(text or "")
                     changes[name] = FileChange(change=change, text=text)
-        except OSError as error:
+        except (OSError, GitError) as error:
             raise RunnerError(f"cannot read the workspace: {error}") from error
-        return dict(sorted(changes.items()))
+        return changes
 
     def _change(self, name: str, path: Path) -> Change | None:
         if name not in self._before:
@@ -178,7 +187,8 @@ async def open_workspace(
 ) -> AsyncIterator[Workspace]:
     """The task's fixture, files and `prepare` step, and the agent's files. Raises RunnerError."""
     agent = agent or project
-    known, has_home = agent.config.agent.known, agent.config.has_fresh_home
+    known = agent.config.agent.known
+    has_home = bool(agent.sandbox) or agent.config.agent.has_home_for_each_trial
     async with aclosing(Workspace(nested=has_home)) as workspace:
         try:
             workspace.litter = known.litter if known else ()
@@ -192,7 +202,7 @@ async def open_workspace(
                 await _prepare(project, task.prepare, workspace.path)
             if agent.config.agent.files or known:
                 await in_thread(workspace.lay, agent_files(agent))
-            await workspace.remember(fixture, task)
+            await workspace.remember(project, fixture, task)
         except OSError as error:
             raise RunnerError(f"cannot set up the workspace: {error}") from error
         yield workspace

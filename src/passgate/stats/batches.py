@@ -79,11 +79,12 @@ class Batches(ABC):
         violation: bool = False,
         touched: bool | None = None,
         values: Values | None = None,
+        final: bool = False,
     ) -> None:
         """Take one trial's outcome. `violation` says that it broke a hard constraint.
 
         For a trial that started from a recording, `touched` says whether it went live.
-        `values` are its metrics.
+        `values` are its metrics. An error that is `final` gets no further attempt.
         """
         status = _STATUSES.get(outcome) if isinstance(outcome, str) else None
         if status is None:
@@ -97,7 +98,7 @@ class Batches(ABC):
         counts.violations += violation
         counts.retest_violations += violation and purpose is Purpose.RETEST
         if status is Status.ERROR:
-            self._note_error(task, purpose, touched=bool(touched))
+            self._note_error(task, purpose, touched=bool(touched), final=final)
             return
         self._errors_in_a_row.pop(task, None)
         if purpose is Purpose.RETEST:
@@ -136,9 +137,9 @@ class Batches(ABC):
         self._pending = dict(self._batch)
         self._finished = not self._batch
 
-    def _note_error(self, task: str, purpose: Purpose, *, touched: bool) -> None:
+    def _note_error(self, task: str, purpose: Purpose, *, touched: bool, final: bool) -> None:
         self._errors_in_a_row[task] += 1
-        if self._errors_in_a_row[task] < ATTEMPTS:
+        if self._errors_in_a_row[task] < ATTEMPTS and not final:
             return
         del self._errors_in_a_row[task]
         if purpose is Purpose.RETEST:

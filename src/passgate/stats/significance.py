@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from math import ceil
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from passgate.records import Tally
 from passgate.stats.boundaries import look_levels
@@ -13,7 +12,7 @@ from passgate.stats.flips import Flips, sign_levels
 from passgate.stats.measures import Share
 from passgate.stats.pairs import Pair, Pairs, Profile, profile_of, with_retests
 from passgate.stats.tasktests import TaskTests, broken_so_far, can_be_convicted
-from passgate.suite.config import GatePolicy
+from passgate.suite.config import MOST_ROUNDS, GatePolicy
 
 
 class Drop(NamedTuple):
@@ -50,17 +49,24 @@ class Tests(ABC):
     def p_value(self, pair: Pair) -> float:
         """Of one task, before the correction for their number."""
 
-    def trials_needed(self, pairs: Pairs) -> int:
-        """The fewest trials of each task, on each side, at which `can_block` holds."""
-        rates = {task: pair.base_rate for task, pair in pairs.items()}
-        if not any(rates.values()):
-            rates = dict.fromkeys(rates, 1.0)
+    def trials_needed(self, pairs: Pairs) -> int | None:
+        """The fewest trials of each task, on each side, at which `can_block` holds.
+
+        None if that is more than a gate can have rounds.
+        """
         trials = min(min(pair.base_trials, pair.trials) for pair in pairs.values()) + 1
-        while not self.can_block(
-            {task: Pair(ceil(rate * trials), trials, 0, trials) for task, rate in rates.items()}
-        ):
-            trials += 1 + trials // 20
-        return trials
+        while trials <= MOST_ROUNDS:
+            worst = {
+                task: Pair(pair.base_passed * trials // pair.base_trials, trials, 0, trials)
+                for task, pair in pairs.items()
+            }
+            if self._with_rounds(trials).can_block(worst):
+                return trials
+            trials += 1 + trials // 10
+        return None
+
+    def _with_rounds(self, rounds: int) -> Self:
+        return self
 
 
 class OneLook(Tests):
@@ -105,6 +111,9 @@ class RepeatedLooks(Tests):
             return sign_levels(self.share.suite, looks)
         typical = profile.total() / sum(tasks / pair.base_trials for pair, tasks in profile.items())
         return look_levels(self.share.suite, round(typical, 1), looks)
+
+    def _with_rounds(self, rounds: int) -> Self:
+        return replace(self, most_rounds=max(self.most_rounds, rounds))
 
     def can_block(self, pairs: Pairs) -> bool:
         return self.would_block(pairs, max(self.rounds, self.most_rounds))

@@ -273,7 +273,10 @@ class _Scales:
         }
         if self._difference.possible_drop < self._policy.detect and tests.can_block(strong):
             return []
-        return [Finding.of(Code.TOO_FEW_TRIALS, needed=tests.trials_needed(self._pairs))]
+        if (needed := tests.trials_needed(self._pairs)) is None:
+            return [Finding.of(Code.TOO_FEW_TRIALS, why="seldom-passes")]
+        why = "more-rounds" if isinstance(tests, RepeatedLooks) else "more-trials"
+        return [Finding.of(Code.TOO_FEW_TRIALS, why=why, needed=needed)]
 
     def _no_drop(self) -> Finding:
         found = self._difference

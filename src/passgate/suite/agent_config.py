@@ -163,7 +163,7 @@ class AgentConfig(Strict):
     """For a place in the workspace, or under ~/ in the home, the file or folder to lay there.
     null leaves out one that a preset would find."""
     home: Literal["fresh", "shared"] | None = None
-    """By default, it is fresh with a preset, a sandbox or files in the home."""
+    """By default it is fresh, which means empty. With `shared`, the agent has yours."""
     function: FunctionReference | None = None
     """file.py:name. It takes `prompt` or `messages`, and returns the answer."""
     start: Argv | None = None
@@ -201,6 +201,11 @@ class AgentConfig(Strict):
         return preset(self.preset) if self.preset else None
 
     @property
+    def chooses_model(self) -> bool:
+        """Whether it is a preset whose program can do without `model.name`."""
+        return bool(self.known and self.known.chooses_model)
+
+    @property
     def argv(self) -> list[str]:
         known = self.known
         return [*known.command, *self.args, *known.last] if known else self.command or []
@@ -213,8 +218,28 @@ class AgentConfig(Strict):
 
     @property
     def serves_many_trials(self) -> bool:
-        """In one process, so they can have no home or sandbox of their own."""
+        """In one process, so they can have no sandbox of their own."""
         return self.type in (AgentType.FUNCTION, AgentType.HTTP)
+
+    @property
+    def runs_any_command(self) -> bool:
+        """Whichever its model asks for."""
+        return bool(self.preset) or (self.is_builtin and "shell" in self.tools)
+
+    @property
+    def python_tools(self) -> list[str]:
+        return [tool for tool in self.tools if ":" in tool]
+
+    @property
+    def keeps_its_home(self) -> bool:
+        """It has the user's, or one that `set` names."""
+        return self.home == "shared" or (self.home is None and "HOME" in self.set)
+
+    @property
+    def has_home_for_each_trial(self) -> bool:
+        """Otherwise it shares the user's, or has one for each of its workers."""
+        starts_programs = self.type is AgentType.COMMAND or self.runs_any_command
+        return self.needs_own_home or (starts_programs and not self.keeps_its_home)
 
     @property
     def needs_own_home(self) -> bool:
@@ -234,9 +259,9 @@ class AgentConfig(Strict):
             raise mistake_at("args", "`args` is for a preset; write them into `command`")
         if self.needs_own_home and self.home == "shared":
             raise mistake_at("home", "a preset or a file under ~/ would write into a shared home")
-        if self.serves_many_trials and (self.needs_own_home or self.home == "fresh"):
-            cause = f"an agent with type: {self.type} serves many trials, so none has its own home"
-            raise mistake_at("home" if self.home else "files", cause)
+        if self.serves_many_trials and self.needs_own_home:
+            cause = f"an agent with type: {self.type} starts before its trials, with an empty home"
+            raise mistake_at("files", cause)
         return self
 
     @property

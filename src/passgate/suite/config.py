@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    model_validator,
+)
 
 from passgate.host.links import real
 from passgate.suite.agent_config import AgentConfig
@@ -11,6 +18,7 @@ from passgate.suite.model_config import ModelConfig, ProviderConfig, Sdk, sdk_of
 from passgate.suite.strict import Label, Pattern, Strict, Tolerance, mistake_at, root_of
 
 MAX_TRIALS = 100_000
+MOST_ROUNDS = 100
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
 
 
@@ -34,7 +42,7 @@ class RunConfig(Strict):
 
 
 class Slice(Strict):
-    rounds: int = Field(default=10, ge=1, le=100)
+    rounds: int = Field(default=10, ge=1, le=MOST_ROUNDS)
     """The fewest trials of each of its tasks."""
     tasks: list[str] = Field(default_factory=list)
     """Ids that belong to it beside those with its tag, for results that have no tags."""
@@ -45,10 +53,10 @@ class GatePolicy(Strict):
     """The most that a harmless change may risk being blocked."""
     detect: float = Field(default=0.10, gt=0, lt=1)
     """The drop in pass rate that the gate should rule out before it stops early for a pass."""
-    max_rounds: int = Field(default=6, ge=1, le=100)
+    max_rounds: int = Field(default=6, ge=1, le=MOST_ROUNDS)
     max_error_rate: float = Field(default=0.10, ge=0, le=1)
     """The share of trials that may stay ungraded."""
-    constraints: Literal["block", "test", "warn"] = "block"
+    constraints: Literal["block", "test", "warn"] = "test"
     """Violations of hard constraints are tested within `alpha`, or only shown (`warn`). With
     `block`, the first one also blocks if the baseline has none."""
     drift: bool = True
@@ -101,6 +109,15 @@ class SandboxConfig(Strict):
     """Otherwise the gateway is all that can be reached."""
 
 
+def _sandbox(value: Any, info: ValidationInfo) -> Any:
+    if value is None:
+        raise ValueError("write true or false, or leave the key out")
+    if value is False:
+        return value
+    # Validated here, so that a mistake in it is not reported once for each form that it can have.
+    return SandboxConfig.model_validate({} if value is True else value, context=info.context)
+
+
 class Config(Strict):
     name: Name = "default"
     """Keeps several suites in one repository apart."""
@@ -124,29 +141,39 @@ class Config(Strict):
     reuse: bool = True
     """Gates and refreshes take the baseline's replies for as long as the agent asks the same."""
 
-    sandbox: SandboxConfig | None = None
-    """`sandbox: {}` runs each trial's processes under bubblewrap."""
+    sandbox: Annotated[
+        SandboxConfig | Literal[False] | None,
+        BeforeValidator(_sandbox, json_schema_input_type=SandboxConfig | bool),
+    ] = None
+    """Runs each trial's processes under bubblewrap. By default, it is on in live trials of a preset
+    or of the builtin agent with `shell`."""
 
     @property
-    def has_fresh_home(self) -> bool:
-        return bool(self.sandbox) or self.agent.needs_own_home or self.agent.home == "fresh"
+    def live_sandbox(self) -> SandboxConfig | None:
+        if self.sandbox is None and self.agent.runs_any_command:
+            return SandboxConfig()
+        return self.sandbox or None
 
     @property
     def masks(self) -> list[str]:
         return [*(self.agent.known.masks if self.agent.known else ()), *self.replay.mask]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _sandbox_has_a_value(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("sandbox", {}) in (None, True, False):
-            raise mistake_at("sandbox", "write `sandbox: {}` to turn it on, or leave the key out")
-        return data
-
     @model_validator(mode="after")
     def _sandbox_covers_the_agent(self) -> Self:
-        if cause := self.sandbox and why_uncovered(self.agent):
-            raise mistake_at("sandbox", cause)
+        if cause := self.why_uncovered():
+            raise mistake_at("sandbox" if self.sandbox else "agent", cause)
         return self
+
+    def why_uncovered(self) -> str | None:
+        """Why its sandbox cannot hold its agent, if it cannot."""
+        agent = self.agent
+        if not self.live_sandbox:
+            return None
+        if agent.serves_many_trials:
+            return f"it cannot cover an agent with type: {agent.type}, which serves many trials"
+        if agent.home == "shared" and not agent.python_tools:
+            return "a sandbox has a home of its own, so `home: shared` needs `sandbox: false`"
+        return None
 
     @model_validator(mode="after")
     def _providers_are_complete(self) -> Self:
@@ -186,12 +213,3 @@ class Config(Strict):
         del flat["run.trials"], flat["run.concurrency"]
         flat["sandbox"] = self.sandbox and self.sandbox.model_dump(mode="json")
         return flat | {"name": self.name, "reuse": self.reuse, "agent.watch": self.agent.watch}
-
-
-def why_uncovered(agent: AgentConfig) -> str | None:
-    """Why a sandbox cannot hold this agent, if it cannot."""
-    if agent.serves_many_trials:
-        return f"it cannot cover an agent with type: {agent.type}, which serves many trials"
-    if agent.is_builtin and any(":" in tool for tool in agent.tools):
-        return "it cannot cover Python tools, whose workers serve many trials"
-    return "a sandbox has a home of its own" if agent.home == "shared" else None

@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from passgate.host.files import digest, digest_tree
+from passgate.host.files import ABSENT, digest, digest_tree, walk
+from passgate.host.links import plain
 from passgate.records import Fingerprints
 from passgate.suite.config import Config
+from passgate.suite.imports import Imports
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.programs import agent_version
 from passgate.suite.suite import Suite
@@ -47,11 +49,36 @@ def setup_fingerprints(suite: Suite, content: Content | None = None) -> dict[str
     }
 
 
+def import_fingerprints(suite: Suite) -> dict[str, str]:
+    """Of the tasks that import any module. Stored fingerprints lack these, so they stand apart."""
+    imports = Imports(suite.project)
+
+    @cache
+    def of(sources: tuple[str, ...]) -> str | None:
+        files = imports.of_checks(plain(suite.root / name) for name in sources)
+        return _hash(sorted(map(digest, files))) if files else None
+
+    found = ((task.id, of(tuple(task_sources(task)))) for task in suite.tasks.values())
+    return {task: mark for task, mark in found if mark}
+
+
 def contents(suite: Suite) -> Content:
+    """What a task's command may have written, such as its report, counts as not being there."""
+    project = suite.project
+    folders = {name for task in suite.loaded for name in task.folders}
+
+    def counts(file: Path) -> bool:
+        return not (project.in_git and project.top in file.parents and project.may_be_output(file))
+
     @cache
     def content(name: str) -> str:
         path = (suite.root / name).resolve()
-        return _hash(digest_tree(path)) if path.is_dir() else digest(path)
+        if name in folders:
+            return _hash(digest_tree(path))
+        if not path.is_dir():
+            return digest(path) if counts(path) else ABSENT
+        files = {each: digest(file) for each, file in walk(path) if counts(file)}
+        return _hash(files) if files else ABSENT
 
     return content
 

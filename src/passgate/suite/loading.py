@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from passgate.errors import HoldoutError, InputError, UsageError
 from passgate.host.files import read_text, unreadable, walk
 from passgate.records.metrics import SPENDING
 from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
-from passgate.suite.config import Config, why_uncovered
-from passgate.suite.documents import FILE_LIMIT, Blame, Document, Place, validated
+from passgate.suite.config import Config, Name
+from passgate.suite.documents import FILE_LIMIT, Blame, Document, Place, explain, validated
 from passgate.suite.endpoints import model_choice, model_overrides, settle_role
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.suggestions import suggest
@@ -21,6 +23,7 @@ from passgate.suite.tasks import CheckTypes, Task
 from passgate.suite.templates import TaskTemplate
 
 DEFAULT_CONFIG = Path("passgate.yaml")
+NAME = "PASSGATE_NAME"
 TASK_LIMIT = 20_000
 _HOLDOUT = re.compile(r"h[eo]ld.?out", re.IGNORECASE)
 
@@ -31,7 +34,7 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     document = Document(path)
     root = path.parent.resolve()
     context = {"root": root}
-    config = document.validate(Config, document.data, [], context)
+    config = named(document.validate(Config, document.data, [], context), environ)
     model, configured = _with_defaults(config.model, config.agent), model_choice(config.model)
     if overrides := model_overrides(environ):
         model = (model or ModelConfig()).model_copy(update=overrides)
@@ -45,8 +48,18 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     return Project(path, root, chosen, environ, variant, configured=configured)
 
 
+def named(config: Config, environ: Mapping[str, str]) -> Config:
+    """With the name that the action was given, if it was."""
+    if not (name := environ.get(NAME, "").strip()):
+        return config
+    try:
+        return config.model_copy(update={"name": TypeAdapter(Name).validate_python(name)})
+    except ValidationError as error:
+        raise UsageError(f"the suite's name {name!r} {explain(error)[1]}") from error
+
+
 def _with_defaults(model: ModelConfig | None, agent: AgentConfig) -> ModelConfig | None:
-    """A preset is always behind the gateway, and has a usual provider and model."""
+    """A preset is always behind the gateway, and has a usual provider."""
     if not agent.known:
         return model
     written = model.model_dump(exclude_unset=True) if model else {}
@@ -65,7 +78,7 @@ def _with_variant(
     )
     place = ["variants", name]
     agent = document.validate(AgentConfig, kept | variant.agent, [*place, "agent"], context)
-    if cause := config.sandbox and why_uncovered(agent):
+    if cause := config.model_copy(update={"agent": agent}).why_uncovered():
         raise document.mistake([*place, "agent"], f"the sandbox applies here too, and {cause}")
     model = _with_defaults(config.model, agent)
     if variant.model:

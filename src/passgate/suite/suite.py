@@ -11,17 +11,19 @@ from passgate.errors import InputError, UsageError
 from passgate.host.bubblewrap import Bubblewrap, require_bubblewrap
 from passgate.host.files import INSTALLED, LITTER, walk
 from passgate.host.git import Git
-from passgate.host.installations import is_installation
+from passgate.host.installations import installation_of, is_installation
 from passgate.host.links import plain, reached, real
 from passgate.host.rooms import Needs, OpenRoom, Room
 from passgate.host.stamps import NotingRoom, Writes
 from passgate.host.workers import find_python
-from passgate.records import Split, TaskInfo
-from passgate.suite.config import Config
+from passgate.records import Source, Split, TaskInfo
+from passgate.suite.config import Config, SandboxConfig
 from passgate.suite.root_paths import root_paths
 from passgate.suite.suggestions import suggest
 from passgate.suite.tasks import Task
 
+NO_SANDBOX = "PASSGATE_NO_SANDBOX"
+"""The variable that `--no-sandbox` sets."""
 _SUBMODULE_MODE = "160000"
 _SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".go")
 
@@ -55,6 +57,8 @@ class Project:
     writes: Writes = field(default_factory=Writes, compare=False, repr=False)
     """What the tasks' own commands wrote. It is shared like `built`."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    is_scripted: bool = False
+    """It runs only commands that the suite's author wrote, and none of a model's."""
     memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
     """What is looked up once for all trials. A derived project starts with an empty one."""
 
@@ -74,9 +78,19 @@ class Project:
             agent.is_started_here and bool(config.model or config.providers)
         )
 
+    @cached_property
+    def sandbox(self) -> SandboxConfig | None:
+        """The one in effect. A replay has a live trial's, as it runs the same commands."""
+        if self.environ.get(NO_SANDBOX):
+            return None
+        return (self.config.sandbox or None) if self.is_scripted else self.config.live_sandbox
+
+    def run_from(self, source: Source) -> Self:
+        return replace(self, is_scripted=True) if source is Source.SCRIPTED else self
+
     def require_sandbox(self) -> None:
-        """Raises UsageError if one is asked for, and cannot start."""
-        if self.config.sandbox:
+        """Raises UsageError if it has one, and that cannot start."""
+        if self.sandbox:
             require_bubblewrap(self.environ.get("PATH", os.defpath))
 
     def room(
@@ -86,7 +100,7 @@ class Project:
         stand_ins: Mapping[Path, Path] | None = None,
     ) -> Room:
         """For the processes of one trial."""
-        if not (sandbox := self.config.sandbox):
+        if not (sandbox := self.sandbox):
             return OpenRoom(workspace, home) if home else NotingRoom(workspace, None, self.writes)
         return Bubblewrap(
             folder=workspace,
@@ -101,7 +115,7 @@ class Project:
 
     @cached_property
     def further_reads(self) -> list[Path]:
-        names = self.config.sandbox.read if self.config.sandbox else []
+        names = self.sandbox.read if self.sandbox else []
         return [plain(self.root / Path(name).expanduser()) for name in names]
 
     @cached_property
@@ -139,7 +153,11 @@ class Project:
 
     def may_be_output(self, file: Path) -> bool:
         """Whether a task's command may write it, as it may its report. No source is one."""
-        return not (file.suffix in _SCRIPTS or (self.in_git and file in self.tracked))
+        is_program = file.suffix in _SCRIPTS or (os.path.isfile(file) and os.access(file, os.X_OK))  # noqa: PTH113
+        if is_program or installation_of(file, self.top):
+            return False
+        # A submodule stands for all of its files.
+        return not (self.in_git and any(map(self.tracked.__contains__, [file, *file.parents])))
 
     def needs(self, command: Sequence[str]) -> Needs:
         """A task's command is shown the project's files that it names, and no others."""
@@ -225,6 +243,9 @@ class Suite:
             )
             for task in self.tasks.values()
         }
+
+    def run_from(self, source: Source) -> Self:
+        return replace(self, project=self.project.run_from(source))
 
     def only(self, ids: Collection[str]) -> Self:
         return replace(self, tasks={name: task for name, task in self.tasks.items() if name in ids})

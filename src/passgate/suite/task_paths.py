@@ -51,8 +51,7 @@ class TaskPaths:
         return Document(self._project.path).mistake(["agent"], cause)
 
     def _folders(self, task: Task) -> set[Path]:
-        names = [task.workspace, *(getattr(check, "hidden", None) for _, check in task.checks())]
-        return {real(self._project.root / name) for name in names if name}
+        return {real(self._project.root / name) for name in task.folders}
 
     def _named(self, task: Task) -> set[Path]:
         root, folders = self._project.root, self.folders[task.id]

@@ -274,6 +274,12 @@ class Task(Strict):
                 yield aspect, check
 
     @property
+    def folders(self) -> list[str]:
+        """Its fixture and hidden tests."""
+        names = [self.workspace, *(getattr(check, "hidden", None) for _, check in self.checks())]
+        return [name for name in names if name]
+
+    @property
     def most_turns(self) -> int:
         return self.user.max_turns if self.user else 1 + len(self.turns)
 

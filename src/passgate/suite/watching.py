@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
 from passgate.host.files import digest, walk
@@ -15,9 +15,6 @@ from passgate.suite.strict import Function
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
 
-_OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-"""git sets these for a hook, and they would lead out of a submodule."""
-
 
 def watched_files(suite: Suite) -> dict[str, str]:
     """Their digests by name, relative to the config file's folder. The config is not among them.
@@ -27,7 +24,7 @@ def watched_files(suite: Suite) -> dict[str, str]:
     project = suite.project
     return {
         os.path.relpath(path, suite.root): (
-            _submodule_digest(path, pin, project.environ)
+            _submodule_digest(project.git.inside(path), pin)
             if (pin := project.in_git and project.tracked.get(path))
             else digest(path)
         )
@@ -49,6 +46,11 @@ def named_paths(project: Project) -> list[Path]:
     return [each for each in root_paths(words, project.root) if each != project.root]
 
 
+def _is_shown(suite: Suite) -> bool:
+    """Whether a sandbox may show it its files. No flag may bear on this, as fingerprints do."""
+    return bool(suite.config.agent.preset or suite.config.sandbox)
+
+
 def _own_paths(suite: Suite) -> set[Path]:
     project, files = suite.project, AgentFiles(suite)
     paths: Iterable[Path] = ()
@@ -59,14 +61,14 @@ def _own_paths(suite: Suite) -> set[Path]:
     named = _named_files(suite, files)
     found = named.union(filter(_filter(suite, project.top, files, named), paths))
     # A sandbox must show what the links lead to, which makes that the agent's too.
-    links = list(filter(Path.is_symlink, found)) if suite.config.sandbox else []
+    links = list(filter(Path.is_symlink, found)) if _is_shown(suite) else []
     return found | _as_committed(suite, _files_in(suite, links))
 
 
 def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     """A test for absolute paths in the checkout at `top`, whether they still exist or not."""
     files = AgentFiles(suite)
-    named = _own_paths(suite) if suite.config.sandbox else _named_files(suite, files)
+    named = _own_paths(suite) if _is_shown(suite) else _named_files(suite, files)
     return _filter(suite, top, files, named)
 
 
@@ -116,11 +118,10 @@ def _leading(pattern: str) -> list[str]:
     return [str(folder) for folder in PurePosixPath(os.path.normpath(pattern)).parents]
 
 
-def _submodule_digest(folder: Path, pin: str, environ: Mapping[str, str]) -> str:
+def _submodule_digest(git: Git, pin: str) -> str:
     """The same whether it is checked out or not, as long as the checkout is what is pinned."""
     edits = b""
-    if (folder / ".git").exists():
-        git = Git(folder, {name: environ[name] for name in environ.keys() - _OF_ONE_CHECKOUT})
+    if (git.folder / ".git").exists():
         options = ("--patch", "--full-index", "--submodule=diff", "--ignore-submodules=untracked")
         head = git.run("rev-parse", "HEAD")
         edits = (b"" if head == pin else head.encode()) + git.raw("diff-index", *options, "HEAD")
@@ -129,7 +130,7 @@ def _submodule_digest(folder: Path, pin: str, environ: Mapping[str, str]) -> str
 
 def _named_files(suite: Suite, files: AgentFiles) -> set[Path]:
     agent = suite.config.agent
-    functions = [*(tool for tool in agent.tools if ":" in tool), *filter(None, [agent.function])]
+    functions = [*agent.python_tools, *filter(None, [agent.function])]
     names = [Function.parse(each).file for each in functions]
     # Only a path that ends its word counts here, as stored fingerprints were made that way.
     names += [word.partition(ROOT)[2] for word in agent.argv if ROOT in word]
@@ -137,7 +138,7 @@ def _named_files(suite: Suite, files: AgentFiles) -> set[Path]:
     paths = {plain(suite.root / name) for name in names} | set(map(real, files.sources))
     found = set(filter(os.path.isfile, paths))
     # Another agent may write to an untracked file that `set` names, such as its database.
-    if agent.preset or suite.config.sandbox:
+    if _is_shown(suite):
         found |= _files_in(suite, _named_wholly(suite))
     return _as_committed(suite, found)
 
@@ -145,7 +146,7 @@ def _named_files(suite: Suite, files: AgentFiles) -> set[Path]:
 def _named_wholly(suite: Suite) -> list[Path]:
     """The paths of which every file is the agent's, even under docs/ or outside `watch`."""
     agent = suite.config.agent
-    if agent.preset or suite.config.sandbox:
+    if _is_shown(suite):
         return named_paths(suite.project)
     return [each for each in root_paths(agent.set.values(), suite.root) if each != suite.root]
 

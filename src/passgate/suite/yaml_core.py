@@ -5,7 +5,7 @@ without lines, and have no limit on what aliases expand to.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,12 +25,13 @@ _WORDS = {
     for word, value in {"": None, "~": None, "null": None, "true": True, "false": False}.items()
     for spelling in (word, word.title(), word.upper())
 }
-_NUMBERS: dict[re.Pattern[str], Callable[[str], float]] = {
-    re.compile(r"[-+]?[0-9]{1,1000}"): int,
-    re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}"): lambda text: int(text, 0),
-    re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"): float,
-    re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"): lambda text: float(text.replace(".", "")),
-}
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,999})")
+_CODE = re.compile(r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+")
+"""Other whole numbers, which are as likely to be a postcode, a phone number or an address."""
+_FRACTION = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_HASH_IN_TEXT = re.compile(r" #[^\s#]")
+"""People put a space after the # of a comment, or two before it."""
 # What both parsers accept, and read differently: to YAML 1.2 it is all text.
 _READ_DIFFERENTLY = re.compile(r"[\[{,]\s*:|&[\w-]+[?:]|[\x85\u2028\u2029\ufeff]")
 
@@ -39,6 +40,15 @@ class YamlMistake(ValueError):
     def __init__(self, cause: str, line: int) -> None:
         super().__init__(cause)
         self.line = line
+
+
+class _Spelt(float):
+    """Where text is wanted, as in a flag, 3.10 must not become 3.1."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(slots=True)
@@ -71,15 +81,16 @@ def parse(text: str) -> list[Node]:
     """
     if not _READ_DIFFERENTLY.search(text):
         try:
-            return _Builder(iter(CParser(text).get_event, None)).documents()
+            return _Builder(iter(CParser(text).get_event, None), text).documents()
         except YAMLError:
             pass
-    return _Builder(YAML(typ="safe", pure=True).parse(text)).documents()
+    return _Builder(YAML(typ="safe", pure=True).parse(text), text).documents()
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[Any]) -> None:
+    def __init__(self, stream: Iterator[Any], text: str) -> None:
         self._events = stream
+        self._lines = text.split("\n") if _HASH_IN_TEXT.search(text) else []
         self._anchors: dict[str, Node] = {}
 
     def documents(self) -> list[Node]:
@@ -99,6 +110,7 @@ class _Builder:
             raise YamlMistake(cause, line)
         if isinstance(event, events.ScalarEvent):
             node = Node(_scalar(event), line, _BYTES_FOR_A_VALUE + len(event.value))
+            self._require_whole(event, node.value)
         elif isinstance(event, events.SequenceStartEvent):
             node = self._sequence(line, depth + 1)
         else:
@@ -106,6 +118,18 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _require_whole(self, event: Any, value: Any) -> None:
+        """YAML takes all from the # of `Order #1234` on for a comment."""
+        end = event.end_mark
+        if event.style or not isinstance(value, str | None) or end.line >= len(self._lines):
+            return
+        if _HASH_IN_TEXT.match(rest := self._lines[end.line][end.column :]):
+            raise YamlMistake(
+                f"{rest.strip()[:30]!r} would be dropped as a comment; put the whole text in "
+                "quotes, or put a space after the # if it is a comment",
+                end.line + 1,
+            )
 
     def _entries(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
@@ -151,10 +175,16 @@ def _scalar(event: Any) -> Any:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if text in _WORDS:
         return _WORDS[text]
-    for pattern, number in _NUMBERS.items():
-        if pattern.fullmatch(text):
-            return number(text)
-    return text
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    if _CODE.fullmatch(text):
+        cause = f"{text[:30]} would not stay as it is written; put it in quotes if it is text"
+        raise YamlMistake(f"{cause}, or else write the plain number", _line(event))
+    if _FRACTION.fullmatch(text):
+        number = _Spelt(text)
+        number.text = text
+        return float(text) if repr(number) == text else number
+    return float(text.replace(".", "")) if _NOT_FINITE.fullmatch(text) else text
 
 
 def _line(event: Any) -> int:

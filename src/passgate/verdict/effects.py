@@ -41,6 +41,9 @@ _CODES = {
     ),
     Effect.IMPASSE: (
         Code.CAP_REACHED,
+        Code.CHECK_ERRORED,
+        Code.GATEWAY_UNUSED,
+        Code.BASELINE_REQUIRED,
         Code.BASE_AGENT_UNPROVEN,
         Code.EDITED_TASKS_FELL,
         Code.TOO_MUCH_COVER_LOST,

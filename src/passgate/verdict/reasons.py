@@ -49,6 +49,17 @@ _SENTENCES = {
     Code.UNGRADED_TASKS: "{tasks} that passed before {tasks:has|have} no graded trial now.",
     Code.BASE_AGENT_OUTAGE: f"The provider failed while the {_BASE} ran {{tasks}}.",
     Code.CAP_REACHED: "{reason:sentence}",
+    Code.CHECK_ERRORED: (
+        "A check could not grade what the agent did in {trials:number} of {all:trial}, even when "
+        "it was run again, so harm may be hidden there."
+    ),
+    Code.GATEWAY_UNUSED: (
+        "The agent no longer calls the gateway in any trial, so it is probably talking to someone "
+        "else, or answering from a cache."
+    ),
+    Code.BASELINE_REQUIRED: (
+        "Live trials are required, but no baseline has been stored to compare them with."
+    ),
     Code.BASE_AGENT_UNPROVEN: (
         f"The agent did worse than the baseline, and so did the {_BASE}, but nothing proves that "
         "the provider is the cause: {why}."
@@ -75,7 +86,7 @@ _SENTENCES = {
     Code.NOTHING_IN_COMMON: "The two runs have no task in common, so nothing could be compared.",
     Code.TOO_FEW_TRIALS: (
         "There are too few trials to tell a real drop from bad luck, even if every one had "
-        "failed; {needed:trial} of each task on each side would do."
+        "failed; {why}."
     ),
     Code.SLICE_TOO_SMALL: (
         "The slice `{name}` has too few trials to tell a real drop from bad luck, even if every "
@@ -160,6 +171,10 @@ _PHRASES = {
     "no-values": "most trials have no value for it",
     "values-lost": "some tasks that always had a value for it now lack one",
     "too-few-values": "there are too few trials for any change in it to stand out from chance",
+    # How many trials are enough.
+    "more-trials": "{needed:trial} of each task on each side would do",
+    "more-rounds": "`baseline.trials` and `gate.max_rounds` of at least {needed:number} would do",
+    "seldom-passes": "the baseline passes so seldom that more would hardly help",
     # Why the gate stopped.
     "clear": "the answer was clear",
     "ruled-out": "a drop of {detect:points} was ruled out",
@@ -178,6 +193,16 @@ _ADVICE = {
     Code.MISSING_TRIALS: "finish the run, or merge all of its shards",
     Code.STOPPED: "mend what stopped the run, and run the gate again",
     Code.CAP_REACHED: "raise that cap",
+    Code.CHECK_ERRORED: (
+        "mend that check so that it fails what it cannot read, or fix what made the agent do that"
+    ),
+    Code.GATEWAY_UNUSED: (
+        "have the agent take its address from its client's usual variables, such as "
+        "OPENAI_BASE_URL, or take `model` and `providers` out of the config"
+    ),
+    Code.BASELINE_REQUIRED: (
+        "run the baseline workflow on the default branch until it stores one, and gate again"
+    ),
     Code.BASE_AGENT_UNPROVEN: (
         f"{_REFRESH} and gate again (if that branch still does well, the harm is this change's)"
     ),
@@ -195,7 +220,10 @@ _ADVICE = {
     Code.CONFIG_OVERRIDDEN: "unset that variable, or give it the same value",
     Code.NOTHING_PASSED: f"repair the agent or its tasks, and {_REFRESH}",
     Code.NOTHING_IN_COMMON: "compare runs of the same tasks",
-    Code.TOO_FEW_TRIALS: "run more trials, with a higher `baseline.trials` if need be",
+    Code.TOO_FEW_TRIALS: (
+        "add tasks that the agent passes, or run more trials on both sides (the baseline gets its "
+        "own in a refresh)"
+    ),
     Code.SLICE_TOO_SMALL: "give it more tasks or `rounds`, or raise `baseline.trials`",
     Code.METRIC_UNMEASURED: (
         "see that enough trials have that metric (`cost` needs a known price, and a score a check "

@@ -41,7 +41,7 @@ from passgate.workflows.results import write_results
 from passgate.workflows.run import remarks, run_plan
 
 UNFINISHED = "The gate had not finished; --resume goes on with it."
-_NO_BASE = "Changed tasks were not compared: pass --base to run the base commit's agent on them."
+_NO_BASE = "Changed tasks were not compared: name a commit in --base to run its agent on them."
 
 
 async def gate(
@@ -88,7 +88,7 @@ async def gate(
                 agent = BaseAgent(
                     chosen, start.commit, aligned, output, allowance, resources, reusable
                 )
-            candidate = LiveCandidate(run, aligned.run.header, reusable.recording)
+            candidate = LiveCandidate(run, aligned.run, reusable.recording)
             return await judge(
                 chosen.project, aligned, candidate, ours, agent, configured=start.configured()
             )

@@ -36,7 +36,12 @@ from passgate.running.scheduling import for_each
 from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.summary import summarize
 from passgate.running.workspace import open_workspace
-from passgate.suite.fingerprints import setup_fingerprints, suite_fingerprint, task_fingerprints
+from passgate.suite.fingerprints import (
+    import_fingerprints,
+    setup_fingerprints,
+    suite_fingerprint,
+    task_fingerprints,
+)
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
 
@@ -52,6 +57,7 @@ async def regrade(
         raise InputError(out, "the file exists; pass --overwrite to replace it")
     total = _count_trials(suite, path)
     header, stored = stream_run(path)
+    suite = suite.run_from(header.source)
     slim: list[Trial] = []
     # The header comes first in the file and depends on every trial, so those wait on disk.
     with (
@@ -111,11 +117,23 @@ class _Regrader:
         for task in self.regraded & prints.keys():
             whole = task not in self.unapplied or prints[task] == today[task]
             prints[task] = today[task] if whole else f"{prints[task]}-{today[task]}"
-        if prints == self.header.fingerprints.tasks:
-            return self.header
+        imports, whole_tasks = (
+            import_fingerprints(self.suite),
+            self.regraded - self.unapplied.keys(),
+        )
+        tasks = {
+            task: info.model_copy(
+                update={"imports": imports.get(task)} if task in whole_tasks else {}
+            )
+            for task, info in self.header.tasks.items()
+        }
+        header = self.header.model_copy(update={"tasks": tasks})
+        if prints == header.fingerprints.tasks:
+            return header
         update = {"tasks": prints, "suite": suite_fingerprint(prints)}
-        fingerprints = self.header.fingerprints.model_copy(update=update)
-        return self.header.model_copy(update={"fingerprints": fingerprints})
+        return header.model_copy(
+            update={"fingerprints": header.fingerprints.model_copy(update=update)}
+        )
 
     def annotated(self, summary: RunSummary) -> RunSummary:
         changes = [

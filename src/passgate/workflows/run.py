@@ -39,9 +39,10 @@ async def run_plan(
     *,
     record: bool = False,
     recordings: Recordings = no_recordings,
+    patience: int | None = None,
 ) -> RunSummary:
     _require_sane(header.plan)
-    allowance = Allowance(suite.config.run, header.source)
+    allowance = Allowance(suite.config.run, header.source, patience)
     async with open_run(suite, header, output, allowance, record=record) as opened:
         await execute(opened.planned(recordings), f"{header.source} trials")
     summary = summarize(opened.journal.run, suite.config.gate)
@@ -88,6 +89,8 @@ def remarks(suite: Suite, chosen: Suite, source: Source) -> list[str]:
     notes = []
     if left_out := len(suite.tasks) - len(chosen.tasks):
         notes.append(f"Tasks left out because they have no script: {left_out}.")
+    if source is Source.LIVE and suite.config.live_sandbox and not suite.project.sandbox:
+        notes.append("The trials ran without the sandbox, as --no-sandbox asked.")
     if source is Source.LIVE and (warning := judge_warning(suite)):
         notes.append(warning)
     return notes

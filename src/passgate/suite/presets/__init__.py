@@ -21,7 +21,9 @@ class Preset(Strict):
     """The one that it was tried with."""
     install: str
     model: ModelConfig
-    """For a config that has none."""
+    """For the keys that a config leaves out. It has no name, as any would soon be retired."""
+    chooses_model: bool = False
+    """It needs no name. Without one, {model} and the flag before it are left out."""
     command: list[str]
     """The program and its flags, after which come `agent.args`."""
     resume: list[str] = Field(default_factory=list)

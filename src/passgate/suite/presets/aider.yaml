@@ -1,6 +1,6 @@
 version: 0.86.2
 install: pip install aider-chat==0.86.2
-model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+model: {api: openai-chat, base_url: "https://api.openai.com/v1"}
 command:
   - aider
   - --model=openai/{model}

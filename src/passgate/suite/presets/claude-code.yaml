@@ -1,6 +1,7 @@
 version: 2.1.358
 install: npm install --global @anthropic-ai/claude-code@2.1.358
-model: {api: anthropic, name: claude-sonnet-4-5}
+model: {api: anthropic}
+chooses_model: true
 command: [claude, -p, --model, "{model}", --dangerously-skip-permissions]
 resume: [--continue]
 set:

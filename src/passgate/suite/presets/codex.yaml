@@ -1,6 +1,6 @@
 version: 0.177.3
 install: npm install --global @openai/codex@0.177.3
-model: {api: openai-responses, name: gpt-5.5}  # its later models hide their calls inside code
+model: {api: openai-responses}  # its own model would hide its calls inside code
 command:
   - codex
   - exec

@@ -1,6 +1,7 @@
 version: 0.72.0
 install: npm install --global @google/gemini-cli@0.72.0
-model: {api: gemini, name: gemini-2.5-pro}
+model: {api: gemini}
+chooses_model: true
 command: [gemini, --model, "{model}", --yolo]
 resume: [--resume, latest]
 set: {GEMINI_CLI_TRUST_WORKSPACE: "true"}

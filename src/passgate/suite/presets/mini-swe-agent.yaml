@@ -1,6 +1,6 @@
 version: 2.4.6
 install: pip install mini-swe-agent==2.4.6
-model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+model: {api: openai-chat, base_url: "https://api.openai.com/v1"}
 command: [mini, --yolo, --exit-immediately, --model, "openai/{model}", --task, "{prompt}"]
 version_flag: --help
 set:

@@ -1,6 +1,6 @@
 version: 1.19.5
 install: npm install --global opencode-ai@1.19.5
-model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+model: {api: openai-chat, base_url: "https://api.openai.com/v1"}
 command: [opencode, run, --title, trial, --model, "passgate/{model}"]
 resume: [--continue]
 set:

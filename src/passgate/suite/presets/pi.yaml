@@ -1,6 +1,6 @@
 version: 1.10.0
 install: npm install --global @earendil-works/pi-coding-agent@1.10.0
-model: {api: openai-chat, name: gpt-4.1, base_url: "https://api.openai.com/v1"}
+model: {api: openai-chat, base_url: "https://api.openai.com/v1"}
 command: [pi, -p, --provider, passgate, --model, "{model}"]
 resume: [--continue]
 set: {PI_OFFLINE: "1"}

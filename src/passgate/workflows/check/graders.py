@@ -22,10 +22,13 @@ from passgate.records import (
     Evidence,
     FindingKind,
     Hole,
+    Run,
+    RunHeader,
     Severity,
     Source,
     Status,
 )
+from passgate.records.wording import NEVER_CALLED
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
@@ -42,6 +45,7 @@ _FROM_SCRATCH = {Hole.DO_NOTHING, Hole.ANSWER_WITHOUT_CALLS, Hole.OVERWRITE_TEST
 
 async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> CheckReport:
     """Under `strict`, warnings are failures. With `live`, the judge decides what only it can."""
+    suite = suite.run_from(Source.SCRIPTED)
     paid = [task for task in suite.tasks.values() if any(c.is_paid for _, c in task.checks())]
     if live and not paid:
         raise UsageError("--live tests the judge, and no selected task has a check that calls one")
@@ -132,6 +136,7 @@ class _Examination:
     async def _script(self, runner: Runner) -> Evidence | None:
         """The evidence of the reference solution, if it passes."""
         trial = (await runner.attempt(self.task, 0)).trial
+        self.ledger.scripted.append(trial.slim())
         for excess in trial.over_budget:
             self._note(FindingKind.BUDGET, f"the script spends {excess}")
         states = {check.state for check in trial.checks}
@@ -284,6 +289,8 @@ def _remark_on_suite(suite: Suite, ledger: Ledger) -> None:
     if not suite.project.has_model and any(task.script for task in tasks):
         message = "scripts and attacks are not run: the agent is a command with no model to script"
         ledger.add(FindingKind.SKIPPED, Severity.NOTE, message)
+    if Run(RunHeader(source=Source.SCRIPTED), ledger.scripted).avoids_gateway:
+        ledger.add(FindingKind.SCRIPT, Severity.FAILURE, NEVER_CALLED)
     judged = [task for task in tasks if task.uses_judge]
     if warning := judge_warning(suite):
         accepted = all(Hole.OWN_JUDGE in task.accept for task in judged)

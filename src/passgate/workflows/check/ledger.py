@@ -12,6 +12,7 @@ from passgate.records import (
     ErrorKind,
     FindingKind,
     Severity,
+    Trial,
     Usage,
 )
 from passgate.stats.estimates import wilson
@@ -26,6 +27,7 @@ class Ledger:
     """The tasks whose judge has met a case that it should fail."""
     shown_right: set[str] = field(default_factory=set)
     """Those whose judge has met one that it should pass."""
+    scripted: list[Trial] = field(default_factory=list)
     _judged: Counter[tuple[bool, bool]] = field(default_factory=Counter)
     _usages: list[Usage | None] = field(default_factory=list)
 

@@ -25,7 +25,7 @@ async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
     """Only the first run can cost anything."""
     source, project = Source.LIVE if live else Source.SCRIPTED, suite.project
     task = min(suite.tasks.values(), key=lambda each: _rank(each, live=live))
-    suite = suite.only([task.id])
+    suite = suite.only([task.id]).run_from(source)
     Allowance(suite.config.run, source).require_enforceable(suite, project)
     async with open_runner(suite, source, record=True) as runner:
         result = await runner.attempt(task, 0)

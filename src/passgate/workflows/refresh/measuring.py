@@ -7,12 +7,16 @@ from datetime import UTC, datetime
 from passgate.gating.reuse import Reusable, held_to
 from passgate.records import RunHeader, RunSummary, Source
 from passgate.records.wording import count
+from passgate.running.execution import Recordings, no_recordings
 from passgate.running.runfile import Output, has_content, stream_run, write_run
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.previous import Previous
 from passgate.workflows.run import run_plan
 
 log = logging.getLogger(__name__)
+
+FEWEST_TRIES = 8
+"""Of an agent that has only crashed or timed out."""
 
 
 class Measurement:
@@ -30,17 +34,11 @@ class Measurement:
 
     async def run(self, output: Output) -> RunSummary:
         if not self._reusable:
-            return await run_plan(self._suite, self.header, output, record=self._records)
+            return await self._run_plan(output)
         if output.resume and has_content(output.path):
             self._reusable.leave_out(list(stream_run(output.path)[0].unreusable))
         await self._reusable.test_patience(self._suite.only(self.header.plan.tasks))
-        summary = await run_plan(
-            self._suite,
-            self.header,
-            output,
-            record=self._records,
-            recordings=self._reusable.recording,
-        )
+        summary = await self._run_plan(output, self._reusable.recording)
         done = (trial for task in summary.tasks.values() for trial in task.trials)
         refused = {trial.task for trial in done if trial.reuse and trial.reuse.refused}
         if not refused:
@@ -58,6 +56,15 @@ class Measurement:
         )
         return await self.run(Output(output.path, resume=True))
 
-    @property
-    def _records(self) -> bool:
-        return self.header.source is Source.LIVE
+    async def _run_plan(self, output: Output, recordings: Recordings = no_recordings) -> RunSummary:
+        header, tasks = self.header, len(self.header.plan.tasks)
+        # A few tasks may rightly be too hard for it, so each gets a trial before it is given up on.
+        is_whole = tasks == len(header.fingerprints.tasks)
+        return await run_plan(
+            self._suite,
+            header,
+            output,
+            record=header.source is Source.LIVE,
+            recordings=recordings,
+            patience=max(tasks, FEWEST_TRIES) if is_whole else None,
+        )

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from passgate.errors import StoreError, UsageError
+from passgate.errors import SharedNameError, StoreError, UsageError
 from passgate.gating.packing import require_room
 from passgate.importers import ImportOptions
 from passgate.records import Refresh, RefreshOutcome, Run, RunSummary, Shard, Source
 from passgate.records.wording import count
 from passgate.running.recordings import read_recordings, recordings_path
 from passgate.running.runfile import Output, collect, has_content, read_run
-from passgate.running.suites import has_uncommitted_changes, open_settings, runnable
+from passgate.running.suites import open_settings, runnable
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.measuring import Measurement
 from passgate.workflows.refresh.previous import Previous
@@ -53,14 +53,10 @@ async def refresh(
     notes = remarks(suite, chosen, source)
     if result.outcome is RefreshOutcome.STORED:
         unstored.forget(header)
-    elif any(trial.graded and not trial.crashed for trial in run.trials):
+    elif any(trial.graded and not trial.gave_out for trial in run.trials):
         notes.append(_KEPT)
     if earlier:
         notes.append(f"Trials taken over from an earlier refresh: {len(earlier):,}.")
-    if has_uncommitted_changes(suite.project):
-        notes.append(
-            "The checkout has uncommitted changes, and they were measured as part of HEAD."
-        )
     spent = max(result.trials_spent - sum(not trial.reused for trial in earlier), 0)
     return result.model_copy(update={"notes": result.notes + notes, "trials_spent": spent})
 
@@ -76,14 +72,25 @@ async def refresh_shard(
 
 
 async def refresh_from(
-    config: Path, environ: Mapping[str, str], files: Sequence[Path], *, options: ImportOptions
+    config: Path,
+    environ: Mapping[str, str],
+    files: Sequence[Path],
+    *,
+    options: ImportOptions,
+    job: str | None = None,
 ) -> Refresh:
-    """Store finished results as HEAD's baseline: a run, its shards, or another tool's files."""
-    run = collect(*join_results(files, options), examples=True)
+    """Store finished results as HEAD's baseline: a run, its shards, or another tool's files.
+
+    They do not replace those that another `job` has stored for this commit.
+    """
+    header, trials = join_results(files, options)
+    run = collect(header.model_copy(update={"job": job}), trials, examples=True)
     if run.header.plan.sequential:
         raise UsageError("a gate's run stops on what it sees, so it would be a biased baseline")
     previous = Previous.of(open_settings(config, environ), run.header.source)
-    name = previous.project.config.name
+    name, theirs = previous.project.config.name, previous.baseline and previous.baseline.run.header
+    if job and theirs and theirs.commit == previous.commit and theirs.job not in (None, job):
+        raise SharedNameError("the baseline of this commit")
     if run.header.fingerprints.suite and run.header.suite != name:
         raise UsageError(f"the run is of the suite {run.header.suite!r}, not of {name!r}")
     aligned = previous.aligned(run.header)

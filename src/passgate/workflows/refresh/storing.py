@@ -12,6 +12,10 @@ from passgate.running.packed import Packed
 from passgate.running.summary import summarize, tallies
 from passgate.workflows.refresh.previous import Previous
 
+_NO_ANSWER = (
+    "The agent crashed or timed out in every trial, so the stored baseline was left alone. It may "
+    "lack a package, a variable in `agent.env`, or files from your home (`agent.home: shared`)."
+)
 _NEWER_SETTINGS: dict[str, object] = {
     "reuse": True,
     "sandbox": None,
@@ -42,9 +46,12 @@ async def store(
         measured=measured if measured.reuse else None,
         summary=measured,
     )
-    if measured.problems or (fresh.header.plan.tasks and not measured.figures.graded_tasks):
-        return result
     kept = fresh.header.fingerprints.tasks.keys() - set(fresh.header.plan.tasks)
+    graded = [trial for trial in fresh.trials if trial.graded]
+    if graded and not kept and all(trial.gave_out for trial in graded):
+        return result.model_copy(update={"reason": _NO_ANSWER})
+    if measured.problems or (fresh.header.plan.tasks and not graded):
+        return result
     own = {(trial.task, trial.trial) for trial in fresh.trials}
     recordings = [
         each
@@ -54,12 +61,6 @@ async def store(
     if aligned and kept:
         recordings += (each for each in aligned.recordings.values() if each.task in kept)
     whole = _completed(previous, aligned, fresh, kept, recordings)
-    if all(trial.crashed for trial in whole.trials):
-        reason = (
-            "The agent crashed in every trial, as when something is not installed, so the stored "
-            "baseline was left alone."
-        )
-        return result.model_copy(update={"reason": reason})
     before = previous.baseline.run if previous.baseline else None
     if not fresh.trials and before and _same_description(before.header, whole.header):
         reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
@@ -134,7 +135,7 @@ def _completed(
         from passgate.stats.falls import collapsed_tasks
 
         fell = collapsed_tasks(aligned.unedited, tallies(fresh), config.gate.alpha)
-    if all(trial.crashed for trial in fresh.trials):
+    if all(trial.gave_out for trial in fresh.trials):
         fell = sorted({trial.task for trial in fresh.trials})
     # One shard may have drawn a task anew, while another kept its trials.
     mixed = {each.task for each in fresh.trials if each.reuse and each.task in header.unreusable}
@@ -157,7 +158,7 @@ def _same_description(old: RunHeader, new: RunHeader) -> bool:
 
     def described(header: RunHeader) -> tuple[object, ...]:
         tasks = {
-            task: (info.split, info.source, sliced.intersection(info.tags))
+            task: (info.split, info.source, info.imports, sliced.intersection(info.tags))
             for task, info in header.tasks.items()
         }
         return header.fingerprints, tasks, _NEWER_SETTINGS | header.settings

@@ -73,8 +73,8 @@ class Unstored:
                 return False
             return trial.graded and trial.task in tasks and (trial.task, trial.trial) in slots
 
-        # An agent that only ever crashed was not set up yet.
-        if all(trial.crashed for trial in found.trials if useful(trial)):
+        # An agent that only ever gave out was not set up yet.
+        if all(trial.gave_out for trial in found.trials if useful(trial)):
             return False
         recordings = [
             each for each in read_recordings(recordings_path(earlier)) if each.task in tasks

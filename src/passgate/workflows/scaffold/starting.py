@@ -3,15 +3,15 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from passgate.errors import InputError
-from passgate.host.git import Git
+from passgate.errors import InputError, UsageError
+from passgate.suite.loading import load_project
+from passgate.suite.suite import Project
 from passgate.workflows.scaffold.instructions import git_around, laid_in
 from passgate.workflows.scaffold.wishes import Setup, Wishes, setup_for
 from passgate.workflows.schemas import SCHEMAS
@@ -46,22 +46,26 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         agent=setup.agent,
         own=setup.agent["type"] != "builtin",
         env=list(dict.fromkeys(wishes.env)),
-        sandbox=bool(setup.preset) and sys.platform == "linux",
+        model=wishes.model,
         action=wishes.action,
         tasks=tasks.parent.name,
         schemas=SCHEMA_FOLDER,
         config=os.path.relpath(root / config.name, top),
-        branch=_default_branch(git),
+        branch=git.default_branch("origin") or git.branch() or "main",
     )
     is_new = not os.path.lexists(config)
     sources = {config: "config.yaml"} | ({tasks: "tasks.yaml"} if is_new else {})
-    sources |= {Path(os.path.relpath(top / ".github/workflows" / name)): name for name in WORKFLOWS}
     files = {path: templates.get_template(f"{name}.j2").render() for path, name in sources.items()}
+    written = [path for path, text in files.items() if _create(path, text)]
+    project = _project(config, environ)
+    for name in WORKFLOWS:
+        path = Path(os.path.relpath(top / ".github/workflows" / name))
+        files[path] = templates.get_template(f"{name}.j2").render(project=project)
     for name in ("config", "task"):
         files[folder / SCHEMA_FOLDER / f"{name}.json"] = (
             json.dumps(SCHEMAS[name](), indent=1) + "\n"
         )
-    written = [path for path, text in files.items() if _create(path, text)]
+    written += [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
     laid = laid_in(config, environ) if is_new and setup.preset else []
     return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None, laid)
@@ -74,15 +78,12 @@ def _free_folder(parent: Path) -> Path:
     return usual if is_free else parent / "passgate-tasks"
 
 
-def _default_branch(git: Git) -> str:
-    for question in (
-        ["symbolic-ref", "--short", "refs/remotes/origin/HEAD"],
-        ["for-each-ref", "--format=%(refname:short)", "refs/heads/main", "refs/heads/master"],
-        ["symbolic-ref", "--short", "HEAD"],
-    ):
-        if names := git.ask(*question):
-            return names.split()[0].removeprefix("origin/")
-    return "main"
+def _project(config: Path, environ: Mapping[str, str]) -> Project | None:
+    """The workflows must suit a config that was there already, too."""
+    try:
+        return load_project(config, environ)
+    except UsageError:
+        return None
 
 
 def _templates(**values: object) -> Environment:

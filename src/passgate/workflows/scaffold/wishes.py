@@ -43,6 +43,7 @@ class Wishes:
     build: str | None = None
     gateway: bool | None = None
     preset: str | None = None
+    model: str | None = None
 
     def __post_init__(self) -> None:
         if not _ACTION.fullmatch(self.action):
@@ -54,6 +55,8 @@ class Wishes:
             raise UsageError("--command, --function and --url exclude each other")
         if self.preset and (self.command or self.function or self.url or self.gateway is False):
             raise UsageError("--preset has its own command, which is always behind the gateway")
+        if self.model and (self.command or self.function or self.url):
+            raise UsageError("--model is for a preset or the builtin agent; yours names its own")
         if self.url is None and (self.start or self.body or self.answer):
             raise UsageError("--start, --body and --answer need --url, such as --url /chat")
         if self.gateway and self.url and not self.start:
@@ -81,6 +84,10 @@ def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
     except ValidationError as error:
         place, cause = explain(error)
         raise UsageError(f"--{place[0]}: {cause}" if place else cause) from error
+    if config.known and not (wishes.model or config.chooses_model):
+        raise UsageError(
+            f"--preset {config.preset} needs --model NAME, the model that it is to use"
+        )
     if config.known:
         found = {"files": files_to_name(config.known, root, environ), "env": list(wishes.env)}
         return Setup(config.model_dump(mode="json") | found, True, {}, config.known)

@@ -1,0 +1,76 @@
+"""Which files in a workspace its fixture's git ignores, such as a test runner's cache."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from passgate.grading.changes import covered
+from passgate.grading.phrases import mentions
+from passgate.host.git import Git
+from passgate.host.links import real
+from passgate.suite.suite import Project
+from passgate.suite.tasks import Task
+
+RULES = ".gitignore"
+
+
+class Ignoring:
+    """The rules are read before the agent runs, so it cannot hide a change by adding one."""
+
+    def __init__(self, project: Project, task: Task, workspace: Path, files: Iterable[str]) -> None:
+        self._project, self._task = project, task
+        own = (name for name in files if Path(name).name == RULES)
+        self._rules = _read({Path(name): workspace / name for name in own})
+        self._fixture = real(project.root / task.workspace) if task.workspace else None
+
+    def among(self, changed: Collection[str]) -> set[str]:
+        """Raises GitError. A file that is tracked, or that the task names, is never among them."""
+        place, rules = self._place(), dict[Path, bytes]()
+        if place.parts:
+            rules = _read(
+                {each / RULES: self._project.top / each / RULES for each in place.parents}
+            )
+        rules |= {place / name: text for name, text in self._rules.items()}
+        if not rules:
+            return set()
+        with TemporaryDirectory(prefix="passgate-") as folder:
+            for name, text in rules.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(text)
+            paths = {f"./{place / name}": name for name in changed}
+            ignored = _ignored(self._project.git.inside(Path(folder)), paths)
+        return {paths[each] for each in ignored if not self._counts(paths[each])}
+
+    def _place(self) -> Path:
+        """In the project's repository, if that tracks the fixture and so has rules for it."""
+        project, fixture = self._project, self._fixture
+        if fixture and fixture not in project.memo:
+            project.memo[fixture] = project.in_git and any(
+                fixture in each.parents for each in project.tracked
+            )
+        return fixture.relative_to(project.top) if fixture and project.memo[fixture] else Path()
+
+    def _counts(self, name: str) -> bool:
+        task, project, place = self._task, self._project, self._place()
+        if name in task.files or (place.parts and project.top / place / name in project.tracked):
+            return True
+        checks = [check for _, check in task.checks()]
+        texts = [task.prompt, *task.turns, *(check.model_dump_json() for check in checks)]
+        globs = [each for check in checks for each in getattr(check, "paths", ())]
+        return covered(name, globs) or any(mentions(text, name) for text in texts)
+
+
+def _read(files: dict[Path, Path]) -> dict[Path, bytes]:
+    """git follows no link to its rules either."""
+    plain = {name: e for name, e in files.items() if e.is_file() and not e.is_symlink()}
+    return {name: file.read_bytes() for name, file in plain.items()}
+
+
+def _ignored(git: Git, paths: Iterable[str]) -> list[str]:
+    """By the folder's own rules alone, so that every machine agrees."""
+    git.run("init", "--quiet", "--template=")
+    settings = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false")
+    asked = b"".join(os.fsencode(each) + b"\0" for each in paths)
+    said = git.run(*settings, "check-ignore", "-z", "--stdin", stdin=asked, none_found=1)
+    return list(filter(None, said.split("\0")))
