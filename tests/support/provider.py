@@ -40,6 +40,9 @@ class Say:
     """A stream ends cleanly before it has finished; a plain body ends halfway."""
     between: object = None
     """Called with the number of each event of a stream, before it is sent."""
+    edit: object = None
+    """Changes the whole reply in place, before it is sent plain or as a stream."""
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -186,10 +189,14 @@ class _Handler(BaseHTTPRequestHandler):
         number, reply = self.server.provider._choose(seen)
         if isinstance(reply, Raw):
             self._plain(reply)
-        elif seen.streamed:
-            self._stream(seen.format.events(_compose(seen, number, reply)), reply)
+            return
+        body = _compose(seen, number, reply)
+        if reply.edit:
+            reply.edit(body)
+        if seen.streamed:
+            self._stream(seen.format.events(body), reply)
         else:
-            self._plain(Raw(_compose(seen, number, reply)), cut=reply.cut)
+            self._plain(Raw(body, headers=reply.headers), cut=reply.cut)
 
     do_GET = do_PUT = do_POST
 
@@ -201,7 +208,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = cut
 
     def _stream(self, events, say):
-        self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        headers = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        self._begin(200, headers | say.headers)
         for number, event in enumerate(list(events)[: -3 if say.cut else None]):
             if say.between:
                 say.between(number)

@@ -25,6 +25,10 @@ _SPENT_CODE = _any_of(
     "insufficient_quota", "billing_(not_active|error|hard_limit)", "credit_balance", "spend_limit"
 )
 _SPENT = _any_of("credit balance is", "specified (API|workspace API) usage limits")
+_BUDGET = _any_of(
+    r"\bbudget_exceeded\b", r"\bExceededBudget\b", "budget has been exceeded", "crossed budget"
+)
+"""LiteLLM's words. From a service they could be about the agent's own business."""
 _BAD_KEY_CODE = _any_of("invalid_api_key", "api_key_invalid", "authentication_error")
 _BAD_KEY = _any_of("(invalid|incorrect) api key", "api key (not valid|invalid|expired)")
 _FILTER_CODE = _any_of("content_filter", "content_policy", "invalid_prompt", "ResponsibleAI")
@@ -56,7 +60,7 @@ class Cause(Enum):
     OUTAGE = auto()
     """The provider's trouble, and no further try will be made."""
     FATAL = auto()
-    """A spent quota or a refused key: no later request can succeed."""
+    """A spent quota, a refused key or a proxy's cache: no later request can succeed."""
     SETTINGS = auto()
     """The provider does not take this request, as with a wrong model name or parameter."""
     HISTORY = auto()
@@ -98,7 +102,7 @@ def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     if isinstance(content, list) and content:
         content = content[0]
     wait = _wait(headers, content)
-    cause, lead = _classify(status, content, wait)
+    cause, lead = _over_budget(content) or _classify(status, content, wait)
     if cause is Cause.TRANSIENT and headers.get("x-should-retry") == "false":
         cause = Cause.OUTAGE
     elif cause is Cause.SETTINGS and headers.get("x-should-retry") == "true":
@@ -129,7 +133,7 @@ def refusal_within(payload: Json) -> Refusal | None:
     code = error.get("code") if isinstance(error, dict) else None
     named = (status for word, status in _STATUSES.items() if word in _codes(error))
     status = code if type(code) is int and 400 <= code < 600 else next(named, _BAD_GATEWAY)
-    cause, lead = _classify(status, error, None)
+    cause, lead = _over_budget(error) or _classify(status, error, None)
     if cause is not Cause.AGENT and cause is not Cause.FATAL:
         cause, lead = Cause.TRANSIENT, "the provider sent an error inside a 200 reply"
     body = {"type": "error", "error": error}
@@ -160,6 +164,11 @@ def _codes(error: Any, depth: int = 5) -> str:
         each if key in _CODE_KEYS and isinstance(each, str) else _codes(each, depth - 1)
         for key, each in fields
     )
+
+
+def _over_budget(error: Any) -> tuple[Cause, str] | None:
+    spent = _BUDGET.search(f"{_codes(error)} {_message(error)}")
+    return (Cause.FATAL, "the provider's budget is spent") if spent else None
 
 
 def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:

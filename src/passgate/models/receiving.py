@@ -10,6 +10,7 @@ from httpx_sse import EventSource, ServerSentEvent
 
 from passgate.host.json_text import as_text
 from passgate.host.keys import redact
+from passgate.models.caches import require_fresh
 from passgate.models.faults import Cause, Refusal, is_answer, quote, refusal, refusal_within
 from passgate.models.requests import (
     KEY_MARK,
@@ -39,21 +40,18 @@ class Receiver:
 
     async def receive(self, response: httpx.Response) -> Reply:
         """Raises Refusal."""
-        body = await self._body(response)
-        return Reply(body, self._reads(self._request.format.read, body))
-
-    async def _body(self, response: httpx.Response) -> Json:
+        require_fresh(response)
         if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
             async with aclosing(EventSource(response).aiter_sse()) as events:
                 return await self._stream(events)
         content = as_value(redact((await response.aread()).decode(errors="replace"), self._keys))
         if not response.is_success:
             raise refusal(response.status_code, content, response.headers)
-        body = self._checked(content)
+        reply = self._answer(content)
         self._wait.heard()
-        return body
+        return reply
 
-    async def _stream(self, events: AsyncIterator[ServerSentEvent]) -> Json:
+    async def _stream(self, events: AsyncIterator[ServerSentEvent]) -> Reply:
         wire = self._request.format
         payloads: list[Json] = []
         held: list[Event] = []
@@ -67,17 +65,19 @@ class Receiver:
             if event.data and name != "ping":
                 self._wait.heard()
             held.append(event)
-            closed = wire.closes(event, payload)
+            if wire.closes(event, payload):
+                break
             # Until the agent has had some of the reply, an error can still be tried again.
-            if self._wait.relayed or closed or not self._reads(wire.opens, payload):
+            if self._wait.relayed or not self._reads(wire.is_blank, payload):
                 await self._relay(held)
-            if closed:
-                await _drain(events)
-                return self._assembled(payloads)
-        if not any(self._reads(wire.finishes, payload) for payload in payloads):
-            raise Refusal(Cause.TRANSIENT, "the provider's stream ended before its closing event")
+        else:
+            if not any(self._reads(wire.finishes, payload) for payload in payloads):
+                message = "the provider's stream ended before its closing event"
+                raise Refusal(Cause.TRANSIENT, message)
+        reply = self._answer(self._assembled(payloads))
         await self._relay(held)
-        return self._assembled(payloads)
+        await _drain(events)
+        return reply
 
     async def _relay(self, events: list[Event]) -> None:
         while events and self._request.relay:
@@ -90,13 +90,23 @@ class Receiver:
         except MISSHAPEN:
             raise unreadable(self._request, payload) from None
 
-    def _assembled(self, payloads: list[Json]) -> Json:
+    def _assembled(self, payloads: list[Json]) -> object:
         try:
             whole = self._request.format.assemble(payloads)
         except MISSHAPEN:
             raise unreadable(self._request, payloads) from None
         # The key may have come in pieces.
-        return self._checked(parse(redact(dump(whole), self._keys)))
+        return parse(redact(dump(whole), self._keys))
+
+    def _answer(self, content: object) -> Reply:
+        body = self._checked(content)
+        turn = self._reads(self._request.format.read, body)
+        if turn.fault:
+            raise Refusal(Cause.TRANSIENT, turn.fault)
+        # A model can choose to say nothing, but it has then read the request.
+        if not (turn.text or turn.calls or turn.failure or (turn.usage and turn.usage.tokens)):
+            raise Refusal(Cause.TRANSIENT, "the provider's reply is empty, and counts no tokens")
+        return Reply(body, turn)
 
     def _checked(self, content: object) -> Json:
         if not isinstance(content, dict):

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from passgate.models import stand_ins
@@ -30,6 +31,7 @@ _BAD_REQUEST = 400
 _UNREADABLE = "a recorded reply cannot be read"
 IMPATIENT = "a reply that the agent no longer waits for"
 _STREAMING = Miss("streaming", "the agent now asks for a stream that was not recorded")
+_NO_ANSWER = Miss("a reply that was no answer", "the recorded reply to this request is no answer")
 _OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave up on before")
 
 
@@ -148,6 +150,8 @@ class ReplayedModel(Backend):
             if self._live:
                 self.miss = _STREAMING
                 return None
+        if found and isinstance(request, Request) and _is_no_answer(found, request):
+            return self._leave(_NO_ANSWER)
         if found:
             # It is kept even if the agent's time runs out before it is served.
             place = self._tape.reserve()
@@ -160,7 +164,10 @@ class ReplayedModel(Backend):
         elif isinstance(request, ServiceRequest) and request.is_probe:
             self.doubt = self.doubt or str(request.target)
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
-        miss = _OUTWAITED if found else self._lookup.explain(ours, self._tools)
+        return self._leave(_OUTWAITED if found else self._lookup.explain(ours, self._tools))
+
+    def _leave(self, miss: Miss) -> Exchange | None:
+        """Gives None, as `_find` does, or raises Refusal."""
         self.miss = self.miss or miss
         self._pace.leave()
         if self._live:
@@ -170,3 +177,10 @@ class ReplayedModel(Backend):
     def _reply(self, exchange: Exchange) -> Json:
         body: Json = map_text(exchange.reply, self._notation.places.restore)
         return body
+
+
+def _is_no_answer(exchange: Exchange, request: Request) -> bool:
+    """What a live run would not accept is not accepted from a recording either."""
+    with suppress(*MISSHAPEN):
+        return bool(request.format.read(exchange.reply).fault)
+    return False

@@ -67,6 +67,8 @@ class Turn:
     """Of the tools that the provider itself ran."""
     failure: str | None = None
     """How the model gave out, if the reply says that it did."""
+    fault: str | None = None
+    """Why the reply is no answer, where that is the provider's doing."""
     must_call: Sequence[str] = ()
     """The tools of which its request made it call one."""
     reused: bool = False
@@ -117,8 +119,8 @@ class WireFormat(Protocol):
     def events(self, reply: Json) -> Iterator[Event]:
         """A whole reply as a stream."""
 
-    def opens(self, payload: Json) -> bool:
-        """Whether an event only announces a reply, and holds nothing of it."""
+    def is_blank(self, payload: Json) -> bool:
+        """Whether an event only frames a reply, and holds nothing of it."""
 
     def closes(self, event: Event, payload: Json) -> bool:
         """Whether a stream is complete with this event."""
@@ -182,6 +184,10 @@ def halves(text: str) -> list[str]:
     """Pieces for a stream: more than one, so that an agent's joining of them is exercised."""
     middle = len(text) // 2
     return [piece for piece in (text[:middle], text[middle:]) if piece]
+
+
+def ended_with(reason: str) -> str:
+    return f"the provider ended the reply with the reason {reason:.60}"
 
 
 def error_body(message: str) -> Json:

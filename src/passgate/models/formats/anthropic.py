@@ -145,8 +145,10 @@ def _deltas(block: Json) -> Iterator[Json]:
             yield {"type": "input_json_delta", "partial_json": piece}
 
 
-def opens(payload: Json) -> bool:
-    return payload.get("type") in ("message_start", "ping")
+def is_blank(payload: Json) -> bool:
+    if payload.get("type") not in ("content_block_start", "content_block_delta"):
+        return True
+    return bool((payload.get("content_block") or payload["delta"]).get("text") == "")
 
 
 def finishes(payload: Json) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
+from passgate.models.formats import gemini
 from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
 from passgate.records import Role, Usage
@@ -15,7 +16,13 @@ PATH = "/chat/completions"
 
 _DONE = "[DONE]"
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
-_FAILURES = {"length": wire.CUT_OFF, "content_filter": wire.FILTERED, "refusal": wire.REFUSED}
+_FAILURES = gemini.FAILURES | {
+    "LENGTH": wire.CUT_OFF,
+    "MODEL_LENGTH": wire.CUT_OFF,
+    "CONTENT_FILTER": wire.FILTERED,
+    "REFUSAL": wire.REFUSED,
+}
+_FAULTS = {"ABORT", "NETWORK_ERROR", *gemini.FAULTS}
 _SENT_WHOLE = {"role", "id", "type", "name"}
 
 
@@ -54,14 +61,24 @@ def history(request: Json) -> Iterator[Said | Result]:
 def read(reply: Json) -> Turn:
     choice = reply["choices"][0]
     message = choice["message"]
+    reasons = _reasons(choice)
+    failures = (_FAILURES[each] for each in reasons if each in _FAILURES)
+    failure = wire.REFUSED if message.get("refusal") else next(failures, None)
+    faults = (wire.ended_with(each) for each in reasons if each in _FAULTS)
     return Turn(
         text=wire.text_of(message.get("content") or message.get("refusal")),
         calls=[_call(call) for call in message.get("tool_calls") or ()],
         usage=_usage(reply.get("usage") or choice.get("usage") or {}),
-        failure=wire.REFUSED
-        if message.get("refusal")
-        else _FAILURES.get(choice.get("finish_reason")),
+        failure=failure,
+        fault=None if failure else next(faults, None),
     )
+
+
+def _reasons(choice: Json) -> list[str]:
+    """Gemini's own reason follows a colon here, and proxies keep it beside a plain `stop`."""
+    places = (choice, choice.get("provider_specific_fields") or {})
+    given = [choice.get("finish_reason"), *(each.get("native_finish_reason") for each in places)]
+    return [word.strip().upper() for each in given if each for word in each.split(":")]
 
 
 def _call(call: Json) -> Call:
@@ -133,7 +150,7 @@ def _deltas(message: Json) -> Iterator[Json]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def opens(payload: Json) -> bool:
+def is_blank(payload: Json) -> bool:
     deltas = (choice.get("delta") or {} for choice in payload.get("choices") or ())
     return not any(value for delta in deltas for key, value in delta.items() if key != "role")
 

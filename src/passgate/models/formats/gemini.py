@@ -12,13 +12,22 @@ from passgate.suite.model_config import Api
 API = Api.GEMINI
 PATH = "/v1beta/models/-:generateContent"
 
-_FAILURES = {
-    "MAX_TOKENS": wire.CUT_OFF,
+_FILTERS = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "ESCALATION"),
+    *("MODEL_ARMOR", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
+)
+FAILURES = {
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), wire.CUT_OFF),
     **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), wire.BROKEN_CALL),
-    **dict.fromkeys(
-        ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), wire.FILTERED
-    ),
+    **dict.fromkeys(_FILTERS, wire.FILTERED),
+    "TOO_MANY_TOOL_CALLS": "the model made more tool calls than the provider allows in one reply",
+    "MISSING_THOUGHT_SIGNATURE": "the agent did not send the model's thought signatures back",
+    "NO_IMAGE": "the model made no image",
 }
+"""The reasons that lie in what the agent asked or the model wrote."""
+_NO_REASON = "FINISH_REASON_UNSPECIFIED"
+FAULTS = ("OTHER", "IMAGE_OTHER", "MALFORMED_RESPONSE", "PUP_LIMITED_DISABLED", _NO_REASON)
+"""The provider's. In this format, so is any reason that is not known."""
 
 
 def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
@@ -112,15 +121,15 @@ def read(reply: Json) -> Turn:
     blocked = _blocked(reply)
     parts = [] if blocked else _parts(reply)
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
+    reason = "SAFETY" if blocked else reply["candidates"][0].get("finishReason") or _NO_REASON
     return Turn(
         text=_text(parts),
         calls=[
             wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls
         ],
         usage=_usage(reply.get("usageMetadata") or {}),
-        failure=wire.FILTERED
-        if blocked
-        else _FAILURES.get(reply["candidates"][0].get("finishReason")),
+        failure=FAILURES.get(reason),
+        fault=None if reason == "STOP" or reason in FAILURES else wire.ended_with(reason),
     )
 
 
@@ -167,8 +176,8 @@ def events(reply: Json) -> Iterator[Event]:
     yield Event(None, wire.dump(reply))
 
 
-def opens(payload: Json) -> bool:
-    return False
+def is_blank(payload: Json) -> bool:
+    return not (payload.get("candidates") and any(any(each.values()) for each in _parts(payload)))
 
 
 def closes(event: Event, payload: Json) -> bool:

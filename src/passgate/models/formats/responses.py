@@ -204,8 +204,10 @@ def _part_steps(part: Json, place: Json) -> Iterator[_Step]:
     yield "content_part.done", place | {"part": part}
 
 
-def opens(payload: Json) -> bool:
-    return payload.get("type") in ("response.queued", "response.created", "response.in_progress")
+def is_blank(payload: Json) -> bool:
+    if item := payload.get("item"):
+        return item["type"] == "message" and not wire.text_of(item.get("content"))
+    return not (payload.get("delta") or (payload.get("part") or payload).get("text"))
 
 
 def finishes(payload: Json) -> bool:
