@@ -46,7 +46,7 @@ def test_real_replies_give_the_right_call_and_usage_plain_and_streamed(name):
     plain = wire.read(json.loads((WIRE / f"llama-cpp-{name}.json").read_text()))
     stream = wire.read(assemble(wire, (WIRE / f"llama-cpp-{name}.sse").read_bytes()))
     for turn in plain, stream:
-        assert [call[1:] for call in turn.calls] == [("inspect_file", {"file": "sample.ts"})]
+        assert [call[1:3] for call in turn.calls] == [("inspect_file", {"file": "sample.ts"})]
     assert plain.usage == Usage(input_tokens=168, output_tokens=34, cached_tokens=167)
     assert stream.usage == (None if wire is chat else plain.usage)
 

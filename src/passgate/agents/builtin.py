@@ -69,10 +69,11 @@ class BuiltinAgent:
                 reply, turn = await model.session.send(request)
                 turn = _with_unique_ids(turn, used_ids)
                 ledger.note(turn)
-                if turn.failure or not turn.calls:
+                owed = [call for call in turn.calls if not call.hosted]
+                if turn.failure or not (owed or turn.paused):
                     return turn.answer
                 results = []
-                for call in turn.calls:
+                for call in owed:
                     results.append(await self._toolbox.run(call, assignment, model.deadline))
                     ledger.note(results[-1])
                 messages += wire.follow_up(reply, results)
@@ -83,7 +84,7 @@ def _with_unique_ids(turn: Turn, used: set[str]) -> Turn:
     """Some servers leave a call's id empty, or give every call the same."""
 
     def unique(call: Call) -> Call:
-        if not call.id or call.id in used:
+        if not call.hosted and (not call.id or call.id in used):
             call = call._replace(id=f"passgate_{len(used)}")
         used.add(call.id)
         return call

@@ -42,6 +42,8 @@ class Call(NamedTuple):
     name: str
     args: Any
     """A JSON object, or the text as the model wrote it if that was no object."""
+    hosted: bool = False
+    """The provider runs it, so the agent owes no result."""
 
 
 class Result(NamedTuple):
@@ -69,6 +71,8 @@ class Turn:
     """How the model gave out, if the reply says that it did."""
     fault: str | None = None
     """Why the reply is no answer, where that is the provider's doing."""
+    paused: bool = False
+    """The model goes on once the reply is sent back to it."""
     must_call: Sequence[str] = ()
     """The tools of which its request made it call one."""
     reused: bool = False
@@ -106,7 +110,7 @@ class WireFormat(Protocol):
         """A request's body, without the model's name."""
 
     def follow_up(self, reply: Json, results: Sequence[Result]) -> list[Json]:
-        """The messages that repeat a reply and answer its calls, one result each, in order."""
+        """The messages that repeat a reply, and answer in order its calls that are not hosted."""
 
     def history(self, request: Json) -> Iterator[Said | Result]:
         """All that a request tells the model, apart from the model's own turns."""
@@ -157,11 +161,12 @@ def as_value(text: str) -> Any:
         return text
 
 
-def read_call(identifier: Any, name: Any, arguments: Any) -> Call:
+def read_call(identifier: Any, name: Any, arguments: Any, *, hosted: bool = False) -> Call:
     """Servers send arguments as JSON text, as an object, empty, or not at all."""
     text = "" if arguments is None else as_text(arguments)
     args = as_value(text.strip() or "{}")
-    return Call(str(identifier or ""), str(name or ""), args if isinstance(args, dict) else text)
+    args = args if isinstance(args, dict) else text
+    return Call(str(identifier or ""), str(name or ""), args, hosted)
 
 
 def text_of(content: Any) -> str:

@@ -40,7 +40,7 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     repeated = [
         block
         | {"id": next(identifiers), "input": wire.parse(wire.valid_arguments(block.get("input")))}
-        if _is_call(block)
+        if block["type"] == "tool_use"
         else block
         for block in reply["content"]
     ]
@@ -48,7 +48,8 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
         {"type": "tool_result", "tool_use_id": r.call_id, "content": r.text, "is_error": r.is_error}
         for r in results
     ]
-    return [{"role": "assistant", "content": repeated}, {"role": "user", "content": answers}]
+    said: list[Json] = [{"role": "assistant", "content": repeated}]
+    return [*said, {"role": "user", "content": answers}] if answers else said
 
 
 def history(request: Json) -> Iterator[Said | Result]:
@@ -58,7 +59,7 @@ def history(request: Json) -> Iterator[Said | Result]:
         if role := _ROLES.get(message["role"]):
             content = message["content"]
             if not isinstance(content, str):
-                yield from _results(content)
+                yield from results_in(content)
             yield Said(role, wire.text_of(content))
 
 
@@ -66,15 +67,17 @@ def read(reply: Json) -> Turn:
     blocks = reply["content"]
     return Turn(
         text=wire.text_of(blocks),
-        calls=[
-            wire.read_call(block.get("id"), block.get("name"), block.get("input"))
-            for block in blocks
-            if _is_call(block)
-        ],
+        calls=[_call(block) for block in blocks if _is_call(block)],
         usage=_usage(reply.get("usage") or {}),
-        results=list(_results(blocks)),
+        results=list(results_in(blocks)),
         failure=_FAILURES.get(reply.get("stop_reason") or ""),
+        paused=reply.get("stop_reason") == "pause_turn",
     )
+
+
+def _call(block: Json) -> Call:
+    hosted = block["type"] != "tool_use"
+    return wire.read_call(block.get("id"), block.get("name"), block.get("input"), hosted=hosted)
 
 
 def _is_call(block: Json) -> bool:
@@ -82,7 +85,7 @@ def _is_call(block: Json) -> bool:
     return bool(block["type"].endswith("tool_use"))
 
 
-def _results(blocks: Sequence[Json]) -> Iterator[Result]:
+def results_in(blocks: Sequence[Json]) -> Iterator[Result]:
     for block in blocks:
         if block["type"].endswith("tool_result"):
             content = block.get("content")

@@ -5,7 +5,7 @@ from typing import Any
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
-from passgate.models.formats import gemini
+from passgate.models.formats import anthropic, gemini
 from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
 from passgate.records import Role, Usage
@@ -36,9 +36,10 @@ def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec])
 
 def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     message = reply["choices"][0]["message"]
+    identifiers = iter(result.call_id for result in results)
     calls = [
-        _repeated(call, result.call_id)
-        for call, result in zip(message["tool_calls"], results, strict=True)
+        call if _call(call).hosted else _repeated(call, next(identifiers))
+        for call in message["tool_calls"]
     ]
     answers = [{"role": "tool", "tool_call_id": r.call_id, "content": r.text} for r in results]
     return [message | {"role": "assistant", "tool_calls": calls}, *answers]
@@ -54,6 +55,8 @@ def history(request: Json) -> Iterator[Said | Result]:
     for message in request["messages"]:
         if message["role"] == "tool":
             yield read_result(message.get("tool_call_id"), message.get("content"))
+        elif message["role"] == "function":
+            yield read_result(None, message.get("content"))._replace(name=message.get("name"))
         elif role := _ROLES.get(message["role"]):
             yield Said(role, wire.text_of(message.get("content")))
 
@@ -61,14 +64,18 @@ def history(request: Json) -> Iterator[Said | Result]:
 def read(reply: Json) -> Turn:
     choice = reply["choices"][0]
     message = choice["message"]
+    # The older `functions` of a request are answered with one `function_call`.
+    older = [{"function": message["function_call"]}] if message.get("function_call") else []
+    searches = (message.get("provider_specific_fields") or {}).get("web_search_results")
     reasons = _reasons(choice)
     failures = (_FAILURES[each] for each in reasons if each in _FAILURES)
     failure = wire.REFUSED if message.get("refusal") else next(failures, None)
     faults = (wire.ended_with(each) for each in reasons if each in _FAULTS)
     return Turn(
         text=wire.text_of(message.get("content") or message.get("refusal")),
-        calls=[_call(call) for call in message.get("tool_calls") or ()],
+        calls=[_call(call) for call in message.get("tool_calls") or older],
         usage=_usage(reply.get("usage") or choice.get("usage") or {}),
+        results=list(anthropic.results_in(searches or ())),
         failure=failure,
         fault=None if failure else next(faults, None),
     )
@@ -84,7 +91,9 @@ def _reasons(choice: Json) -> list[str]:
 def _call(call: Json) -> Call:
     function = call.get("function") or call.get("custom") or {}
     arguments = function.get("arguments", function.get("input"))
-    return wire.read_call(call.get("id"), function.get("name"), arguments)
+    # LiteLLM lists the calls that Anthropic ran among the agent's own.
+    hosted = str(call.get("id")).startswith("srvtoolu_")
+    return wire.read_call(call.get("id"), function.get("name"), arguments, hosted=hosted)
 
 
 def _usage(usage: Json) -> Usage | None:

@@ -33,7 +33,7 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     repeated = [
         item
         | {"call_id": next(identifiers), "arguments": wire.valid_arguments(item.get("arguments"))}
-        if _is_call(item)
+        if _is_call(item) and not _is_hosted(item, reply)
         else item
         for item in reply["output"]
     ]
@@ -61,14 +61,14 @@ def read(reply: Json) -> Turn:
     calls = [item for item in reply["output"] if _is_call(item)]
     return Turn(
         text="".join(wire.text_of(item.get("content")) for item in answers),
-        calls=[_call(item) for item in calls],
+        calls=[_call(item, reply) for item in calls],
         usage=_usage(reply.get("usage") or {}),
         results=[
             _result(item)
             if _is_result(item)
             else read_result(item.get("id"), item.get("output"), _failed(item))
             for item in reply["output"]
-            if _is_result(item) or (_is_hosted(item) and "call_id" not in item)
+            if _is_result(item) or _holds_its_result(item)
         ],
         failure=_failure(reply, messages),
     )
@@ -87,8 +87,13 @@ def _is_result(item: Json) -> bool:
     return bool((item.get("type") or "").endswith("_call_output"))
 
 
-def _is_hosted(item: Json) -> bool:
-    return _is_call(item) and item["type"] != "function_call"
+def _holds_its_result(item: Json) -> bool:
+    return _is_call(item) and item["type"] != "function_call" and "call_id" not in item
+
+
+def _is_hosted(call: Json, reply: Json) -> bool:
+    answered = (item.get("call_id") for item in reply["output"] if _is_result(item))
+    return _holds_its_result(call) or call.get("call_id") in answered
 
 
 def _result(item: Json) -> Result:
@@ -110,10 +115,11 @@ def _failed(item: Json) -> bool:
     return bool(item.get("error")) or item.get("status") == "failed"
 
 
-def _call(item: Json) -> Call:
+def _call(item: Json, reply: Json) -> Call:
     arguments = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
     name = item.get("name") or item["type"].removesuffix("_call")
-    return wire.read_call(item.get("call_id", item.get("id")), name, arguments)
+    identifier = item.get("call_id", item.get("id"))
+    return wire.read_call(identifier, name, arguments, hosted=_is_hosted(item, reply))
 
 
 def _usage(usage: Json) -> Usage | None:
