@@ -85,7 +85,7 @@ def _evidence(
     last = transcript[-1]
     if response and (last.role, last.text.strip()) != (Role.ASSISTANT, response):
         transcript.append(Message(role=Role.ASSISTANT, text=response, turn=turn))
-    return Evidence(response=response, tools=calls, outputs=seen.outputs, transcript=transcript)
+    return seen.model_copy(update={"response": response, "tools": calls, "transcript": transcript})
 
 
 def _excuse(

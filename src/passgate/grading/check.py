@@ -1,7 +1,7 @@
 """What every type of check is."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import ClassVar, Literal, NamedTuple, Self, cast
 
 from pydantic import model_validator
 
+from passgate.errors import GraderError
 from passgate.grading.judging import Judge
 from passgate.grading.phrases import composed
 from passgate.grading.quoting import quote
 from passgate.host.workers import Workers
-from passgate.records import Aspect, Evidence, Turn, Usage
+from passgate.records import Aspect, Evidence, ToolCall, Turn, Usage
 from passgate.suite.strict import mistake_at
 from passgate.suite.suite import Project
 from passgate.suite.tasks import CheckSpec, Task
@@ -83,6 +84,15 @@ class Context:
     def of_turn(self, number: int) -> Self:
         return replace(self, evidence=self.evidence.of_turn(number), turn=number)
 
+    def require_all_calls(self) -> None:
+        """Raises GraderError if the evidence may lack some."""
+        if self.evidence.unread and not self.project.config.agent.reports_calls:
+            raise GraderError(
+                f"passgate could not read the reply to {min(self.evidence.unread.values())}, so it "
+                "may have missed a call; use a format that the gateway reads, or report every call "
+                "and set `agent.reports_calls: true`"
+            )
+
     @property
     def workspace(self) -> Path:
         assert self.folder, "only a check whose stage needs the workspace may use it"
@@ -117,6 +127,10 @@ class Check(CheckSpec):
     def forbids_calls(self) -> bool:
         """Whether a call that cannot be seen could make it fail."""
         return False
+
+    def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
+        """Asked after it has failed: whether a call that cannot be seen could make it hold."""
+        return self.checks_calls
 
     @property
     def waits_for_words(self) -> bool:

@@ -118,10 +118,14 @@ async def _assess(check: Check, context: Context) -> Ruling:
         return fails("expected files to check, but the agent removed its workspace")
     context = context.of_turn(check.turn) if check.turn else context
     ruling = await check.assess(context)
+    calls = context.evidence.tools
+    could_turn = check.forbids_calls if ruling.holds else check.lacks_calls(calls)
+    if could_turn:
+        context.require_all_calls()
     if check.negated:
         ruling = _negated(check, ruling, context)
-    code = next((call.name for call in context.evidence.tools if call.is_code), None)
-    if ruling.holds and code and (check.forbids_calls or (check.negated and check.checks_calls)):
+    code = next((call.name for call in calls if call.is_code), None)
+    if ruling.holds and code and could_turn:
         raise GraderError(
             f"the agent makes its calls inside code ({code}), so nothing shows that it made no "
             "forbidden one; check the files instead, or use a model that calls tools plainly"

@@ -13,8 +13,9 @@ from pydantic_core import to_json
 from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
 from passgate.host.rooms import Door
+from passgate.models.background import Job, is_background
 from passgate.models.faults import Cause, Refusal
-from passgate.models.formats import chat
+from passgate.models.formats import chat, responses
 from passgate.models.requests import KEY_HEADERS, Reply, Request, ServiceRequest, Target
 from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
@@ -31,12 +32,16 @@ T = TypeVar("T")
 class _Trial:
     session: Session
     in_flight: set[asyncio.Task[Any]] = field(default_factory=set)
+    jobs: list[Job] = field(default_factory=list)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self.in_flight.add(task)
         task.add_done_callback(self.in_flight.discard)
         return task
+
+    def ask(self, request: Request) -> asyncio.Task[Reply]:
+        return self.start(_converse(self.session, request))
 
 
 class Gateway:
@@ -92,6 +97,12 @@ class Gateway:
         if trial is not self._trial:
             return _refuse(_trial_is_over())
         if isinstance(request, ServiceRequest):
+            for job in trial.jobs:
+                # Only the provider can add what `include` asks for.
+                if target.method == "GET" and job.is_at(target) and "include" not in target.query:
+                    return await _poll(job, target, _Stream(http, responses, {}))
+                if job.is_at(target, "/cancel"):
+                    job.task.cancel()
             return await _forward(trial, request)
         trial.session.called = True
         stream = _Stream(http, request.format, request.body)
@@ -144,8 +155,12 @@ async def _forward(trial: _Trial, request: ServiceRequest) -> web.StreamResponse
 
 
 async def _answer(trial: _Trial, request: Request, stream: _Stream) -> web.StreamResponse:
-    task = trial.start(_converse(trial.session, request))
+    job = Job(request, trial.ask) if is_background(request) else None
+    task = job.task if job else trial.ask(request)
+    trial.jobs += [job] if job else []
     try:
+        if job and not request.relay:
+            return _json(await job.first())
         reply = await asyncio.shield(task)
     except asyncio.CancelledError:
         # The agent hung up. What it has begun to read is still evidence, and is paid for.
@@ -165,9 +180,27 @@ async def _answer(trial: _Trial, request: Request, stream: _Stream) -> web.Strea
     return stream.response
 
 
+async def _poll(job: Job, target: Target, stream: _Stream) -> web.StreamResponse:
+    try:
+        if "stream=true" not in target.query:
+            return _json(job.latest())
+        for event in await job.events(target.query):
+            await stream.relay(event)
+    except Refusal as refusal:
+        return _refuse(refusal)
+    return stream.response
+
+
 async def _converse(session: Session, request: Request) -> Reply:
-    entries = session.ledger.note_request(request.format.history(request.body))
-    reply = await session.send(request)
+    ledger = session.ledger
+    entries, turn = ledger.note_request(request.format.history(request.body)), ledger.turn
+    try:
+        reply = await session.send(request)
+    except asyncio.CancelledError:
+        if is_background(request):
+            # The provider goes on without the agent, and runs its own tools.
+            ledger.unread[turn] = f"{request.target} in the background, which was left unfinished"
+        raise
     entries.append(replace(reply.turn, must_call=request.must_call))
     return reply
 

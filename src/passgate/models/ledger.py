@@ -20,6 +20,7 @@ class Ledger:
     def __init__(self) -> None:
         self.turn = 1
         """Of the conversation."""
+        self.unread: dict[int, str] = {}
         self._requests: list[tuple[int, list[Entry]]] = []
         self._seen: Counter[tuple[str, str]] = Counter()
 
@@ -65,7 +66,9 @@ class Ledger:
             for entry in entries:
                 pairing.add(entry)
         outputs = pairing.take_outputs(answers)
-        return Evidence(tools=pairing.calls, outputs=outputs, transcript=pairing.transcript)
+        return Evidence(
+            tools=pairing.calls, outputs=outputs, transcript=pairing.transcript, unread=self.unread
+        )
 
 
 def transcribe(calls: Iterable[ToolCall]) -> Iterator[Message]:

@@ -19,6 +19,7 @@ class Tab:
     """What one model has been asked so far."""
 
     requests: int = 0
+    unread: int = 0
     usages: list[Usage | None] = field(default_factory=list)
     replaced: dict[str, str] = field(default_factory=dict)
     own: dict[str, list[str]] = field(default_factory=dict)
@@ -44,6 +45,7 @@ class Meter:
         name = (isinstance(request, Request) and provider is None and self._name) or asked
         tab = self._tabs.setdefault((provider, name, None if asked == name else asked), Tab())
         tab.requests += 1
+        tab.unread += isinstance(request, ServiceRequest) and request.generates
         if isinstance(request, Request) and request.target.path:
             for key, value in self._params.get(provider, {}).items():
                 text = dump(own := request.body.get(key))[:_LONGEST_TEXT]
@@ -65,6 +67,7 @@ class Meter:
                 replaced=tab.replaced,
                 own=tab.own,
                 requests=tab.requests,
+                unread=tab.unread,
                 usage=Usage.total(tab.usages) if paid else Usage(),
                 prompts=tab.prompts,
             )

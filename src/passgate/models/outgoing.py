@@ -34,6 +34,17 @@ _KEY_HEADER = {
 _VERSION = re.compile(r"(/v1(beta|alpha)?)?$")
 
 
+def poll(sent: httpx.Request, identifier: str) -> httpx.Request:
+    """Asks for the reply to `sent` that is made in the background."""
+    path, mark, query = sent.url.raw_path.partition(b"?")
+    below = b"/" + quote(identifier, safe="").encode()
+    headers = [
+        (name, v) for name, v in sent.headers.raw if not name.lower().startswith(b"content-")
+    ]
+    url = sent.url.copy_with(raw_path=path + below + mark + query)
+    return httpx.Request("GET", url, headers=headers)
+
+
 class Outgoing:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint

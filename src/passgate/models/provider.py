@@ -14,7 +14,7 @@ from passgate.host.keys import redact
 from passgate.models.backend import Backend
 from passgate.models.connections import Connections
 from passgate.models.faults import Cause, Refusal
-from passgate.models.outgoing import Outgoing
+from passgate.models.outgoing import Outgoing, poll
 from passgate.models.prices import Tiers, priced, tiers_of
 from passgate.models.receiving import Receiver, receive_other
 from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
@@ -24,6 +24,7 @@ from passgate.suite.endpoints import Endpoint
 
 LONGEST_WAIT = 300
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8
+_FIRST_POLL, _LONGEST_POLL = 0.05, 1
 _JITTER = 0.25
 _PATIENCE = 600
 _QUEUED = Refusal(Cause.TRANSIENT, "the provider is limiting the rate of requests")
@@ -52,6 +53,10 @@ class Provider:
         with waits.one((request.target.path, request.body)) as wait:
             receiver = Receiver(request, self._endpoint.key, wait)
             body, turn = await self._with_retries(outgoing, receiver.receive, wait)
+            if turn.pending:
+                if request.on_queued:
+                    request.on_queued(body)
+                body, turn = await self._finished(request, poll(outgoing, turn.pending), wait)
         usage = await priced(turn.usage, tiers, wait.deadline)
         return Reply(body, turn if usage is turn.usage else replace(turn, usage=usage))
 
@@ -68,6 +73,18 @@ class Provider:
             usage = await priced(reply.usage, self._tiers(request.model), wait.deadline)
             return replace(reply, usage=usage)
         return reply
+
+    async def _finished(self, request: Request, asking: httpx.Request, whole: Wait) -> Reply:
+        # "Not yet" is no word from the model, so the polls must not end the request's silence.
+        wait, pause = Wait(whole.deadline), _FIRST_POLL
+        receiver = Receiver(request, self._endpoint.key, wait)
+        while True:
+            await asyncio.sleep(pause)
+            reply = await self._with_retries(asking, receiver.receive, wait)
+            if not reply.turn.pending:
+                whole.heard()
+                return reply
+            pause = min(2 * pause, _LONGEST_POLL)
 
     def _tiers(self, model: str | None) -> Future[Tiers]:
         return tiers_of(model, self._endpoint.config, self._endpoint.base_url, self._endpoint.sdk)

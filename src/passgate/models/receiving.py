@@ -101,6 +101,8 @@ class Receiver:
     def _answer(self, content: object) -> Reply:
         body = self._checked(content)
         turn = self._reads(self._request.format.read, body)
+        if turn.pending:
+            return Reply(body, turn)
         if turn.fault:
             raise Refusal(Cause.TRANSIENT, turn.fault)
         # A model can choose to say nothing, but it has then read the request.
@@ -120,6 +122,8 @@ async def receive_other(
     request: ServiceRequest, endpoint: Endpoint, wait: Wait, response: httpx.Response
 ) -> ServiceReply:
     """The reply to a request that is no model call. Raises Refusal."""
+    if request.generates:
+        require_fresh(response)
     status, keys = response.status_code, [endpoint.key]
     basic = request.target.headers.get("authorization", "")
     if basic.startswith("Basic ") and endpoint.key:
@@ -147,10 +151,11 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
     usage = body.get("usage") if request.model and isinstance(body, dict) else None
     if isinstance(usage, dict):
         counts = {key: each for key, each in usage.items() if isinstance(each, int)}
-        for key in ("prompt_tokens", "input_tokens", "total_tokens"):
+        for key in ("prompt_tokens", "input_tokens", "total_input_tokens", "total_tokens"):
             if key in counts:
-                return Usage(input_tokens=counts[key], output_tokens=counts.get("output_tokens", 0))
-    return None if request.embeds else Usage()
+                output = counts.get("output_tokens", 0), counts.get("total_tokens", 0) - counts[key]
+                return Usage(input_tokens=counts[key], output_tokens=max(output))
+    return None if request.embeds or request.generates else Usage()
 
 
 def unreadable(request: Request, content: object) -> Refusal:

@@ -220,21 +220,30 @@ class Recorder(Backend):
 
     async def send(self, request: Request) -> Reply:
         events: list[Event] = []
+        queued: list[Json] = []
 
         async def relay(event: Event) -> None:
             events.append(event)
             assert request.relay
             await request.relay(event)
 
+        def on_queued(body: Json) -> None:
+            queued.append(body)
+            assert request.on_queued
+            request.on_queued(body)
+
+        watched = replace(
+            request, relay=request.relay and relay, on_queued=request.on_queued and on_queued
+        )
         with self._keeping(request) as outcome:
             try:
-                reply = await self._backend.send(replace(request, relay=request.relay and relay))
+                reply = await self._backend.send(watched)
             except Refusal as refused:
                 # An agent that recovered from a refusal must meet it in a replay too.
                 if refused.recoverable:
                     outcome.update(status=refused.status, reply=refused.body)
                 raise
-            outcome.update(reply=reply.body, usage=reply.turn.usage)
+            outcome.update(reply=reply.body, usage=reply.turn.usage, queued=bool(queued))
             if (
                 events
                 and self._notation.hidden(reply.body) == reply.body

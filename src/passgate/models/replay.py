@@ -9,6 +9,7 @@ from dataclasses import replace
 from passgate.models import stand_ins
 from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal, refusal
+from passgate.models.formats import responses
 from passgate.models.lookup import Lookup, Miss
 from passgate.models.pacing import Pace
 from passgate.models.places import map_text
@@ -70,7 +71,7 @@ class ReplayedModel(Backend):
         self.miss: Miss | None = None
         """The first request that matched none."""
         self.doubt: str | None = None
-        """Offline, a step that it got past, though only the provider can say how that would go."""
+        """A step that it got past, though only the provider can say how that would go."""
         self.refused = False
         """The provider would not go on from its replies, as when their signatures have expired."""
 
@@ -101,6 +102,9 @@ class ReplayedModel(Backend):
         return Reply(body, replace(turn, usage=found.usage, reused=self._reused))
 
     async def forward(self, request: ServiceRequest) -> ServiceReply:
+        if request.generates and (self._live or (self._services and calls_service(request))):
+            # The model answers anew, so this is no longer the recorded trial.
+            self.doubt = self.doubt or str(request.target)
         if self._live and not is_reusable(request):
             return await self._live.forward(request)
         if request.counts_tokens:
@@ -156,6 +160,8 @@ class ReplayedModel(Backend):
             # It is kept even if the agent's time runs out before it is served.
             place = self._tape.reserve()
             self._tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
+            if found.queued and isinstance(request, Request) and request.on_queued:
+                request.on_queued(responses.unfinished(self._reply(found)))
             await self._pace.wait_for(found)
             if found.answered:
                 self.replies += is_reusable(request) and not found.setup
@@ -182,5 +188,6 @@ class ReplayedModel(Backend):
 def _is_no_answer(exchange: Exchange, request: Request) -> bool:
     """What a live run would not accept is not accepted from a recording either."""
     with suppress(*MISSHAPEN):
-        return bool(request.format.read(exchange.reply).fault)
+        turn = request.format.read(exchange.reply)
+        return bool(turn.fault or turn.pending)
     return False

@@ -61,6 +61,8 @@ class Request:
     target: Target = Target()
     relay: Callable[[Event], Awaitable[None]] | None = None
     """Takes the events of a provider's stream as they arrive."""
+    on_queued: Callable[[Json], None] | None = None
+    """Takes what the provider first says to a request that it answers in the background."""
 
     @property
     def model(self) -> str | None:
@@ -124,6 +126,8 @@ class ServiceRequest:
     content: bytes = b""
     is_probe: bool = False
     """A client looking around at a model's provider. Nothing is lost if that fails."""
+    generates: bool = False
+    """It may well be a model call, in a format that passgate cannot read."""
 
     @cached_property
     def body(self) -> Any:

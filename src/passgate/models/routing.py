@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
@@ -24,6 +24,15 @@ from passgate.suite.model_config import sdk_of
 PROVIDERS_PATH = "/providers/"
 _GEMINI = re.compile(r"/models/[^/]+:(generateContent|streamGenerateContent)$")
 _PLAIN_PREFIX = re.compile(r"(/v1)*|/openai(/v1|/deployments/[^/]+)?")
+
+_MAKES_NO_CALLS = re.compile(
+    r"/(moderations|files|uploads?|vector_stores|fileSearchStores|cachedContents|containers|skills"
+    r"|conversations|images|audio|videos|rerank|(de)?tokenize|compact|cancel"
+    r"|traces|event_logging|api/show)([/:]|$)"
+    r"|:(predict|predictLongRunning|computeTokens|asyncBatchEmbedContent)$"
+)
+"""Paths at a model's provider. Any that is not known counts as one that can make calls."""
+_TOOLS, _PROMPTS = {"tools", "toolConfig"}, {"messages", "input", "inputs", "contents"}
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,18 @@ def read_request(target: Target, content: bytes, key: str) -> Request | ServiceR
                 message = f"the request is not JSON in the {wire.API} format"
                 raise Refusal(Cause.AGENT, message, 400) from None
     marked = content.replace(KEY_MARK.encode(), b"").replace(key.encode(), KEY_MARK.encode())
-    return ServiceRequest(target, marked, is_probe(target))
+    other = ServiceRequest(target, marked, is_probe(target))
+    return replace(other, generates=True) if _may_generate(other) else other
+
+
+def _may_generate(request: ServiceRequest) -> bool:
+    if request.target.method != "POST" or request.only_reads:
+        return False
+    if not is_service(request.target):
+        return not _MAKES_NO_CALLS.search(request.target.path)
+    # A service can be a model too, and then shows it by being offered tools.
+    keys = request.body.keys() if isinstance(request.body, dict) else set[str]()
+    return bool(keys & _TOOLS and keys & _PROMPTS)
 
 
 def _format(target: Target) -> WireFormat | None:

@@ -58,6 +58,8 @@ class Session:
     async def forward(self, request: ServiceRequest) -> ServiceReply:
         """Raises Refusal."""
         self._admit()
+        if request.generates:
+            self.ledger.unread[self.ledger.turn] = str(request.target)
         try:
             reply = await self._backend.forward(request)
         except Refusal as refusal:

@@ -71,6 +71,8 @@ class Turn:
     """How the model gave out, if the reply says that it did."""
     fault: str | None = None
     """Why the reply is no answer, where that is the provider's doing."""
+    pending: str | None = None
+    """The id of a reply that the provider is still making in the background."""
     paused: bool = False
     """The model goes on once the reply is sent back to it."""
     must_call: Sequence[str] = ()

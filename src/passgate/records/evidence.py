@@ -72,6 +72,8 @@ class Evidence(Record):
     transcript: list[Message] = Field(default_factory=list)
     turns: list[Turn] = Field(default_factory=list)
     """Empty unless the task is a conversation."""
+    unread: dict[int, str] = Field(default_factory=dict)
+    """By turn, a request to a model whose reply could not be read. `tools` may lack its calls."""
 
     def turns_from(self, prompt: str) -> list[Turn]:
         """A single prompt is one turn."""
@@ -85,6 +87,7 @@ class Evidence(Record):
             "tools": [each for each in self.tools if each.turn == number],
             "outputs": [each for each in self.outputs if each.turn == number],
             "transcript": [each for each in self.transcript if each.turn == number],
+            "unread": {turn: each for turn, each in self.unread.items() if turn == number},
         }
         return self.model_copy(update=narrowed)
 
@@ -138,6 +141,8 @@ class ModelUse(Record):
     own: dict[str, list[str]] = Field(default_factory=dict)
     """For each key of `params`, the first few values that the agent gave it; null for none."""
     requests: int = 0
+    unread: int = 0
+    """How many of them had a reply that could not be read for calls."""
     usage: Usage | None = None
     prompts: list[str] = Field(default_factory=list)
     """Digests of the system prompts, which tell the parts of an agent apart."""
@@ -153,6 +158,7 @@ class ModelUse(Record):
                 update={
                     "replaced": {key: text for use in group for key, text in use.replaced.items()},
                     "requests": sum(use.requests for use in group),
+                    "unread": sum(use.unread for use in group),
                     "usage": Usage.total(use.usage for use in group),
                     "own": {},
                     "prompts": [],

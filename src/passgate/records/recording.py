@@ -33,6 +33,8 @@ class Exchange(Record):
     """The options of the stream, if one was asked for."""
     events: list[tuple[str | None, str]] | None = None
     """The stream as it came, unless a path or a key may lie across its pieces."""
+    queued: bool = False
+    """The agent first got only the reply's id, and had to ask for the rest."""
     answered: bool = True
     """False if the agent gave up waiting, or ran out of time."""
     usage: Usage | None = None

@@ -46,6 +46,10 @@ def interference_with(
 ) -> list[Block]:
     lines: list[Line] = []
     for use in models[:MOST_MODELS] if source is Source.LIVE else ():
+        if use.unread:
+            to = Quote(use.name or use.provider or "model")
+            requests = count(use.unread, "request")
+            lines.append([f"passgate could not read the tool calls in {requests} to ", to, "."])
         if use.asked and use.name:
             lines.append(
                 [

@@ -31,6 +31,8 @@ class Gauge:
     def _calls(self, trial: Trial) -> int | None:
         """None where a call would not have been counted, as in format 1."""
         calls = trial.calls_made
+        if any(use.unread for use in trial.models) and not self.config.agent.reports_calls:
+            return None
         is_seen = bool(calls or trial.models or self.config.agent.reports_calls)
         is_kept = self.header.configured is not None
         return calls if self.header.imported_from or (is_seen and is_kept) else None

@@ -34,6 +34,8 @@ class Judged(OfWords):
 
     async def assess(self, context: Context) -> Ruling:
         assert context.judge
+        if self.show_calls:
+            context.require_all_calls()
         material = self._material(context.task, context.evidence)
         # Cutting it could hide the very step that the rubric is about.
         if len(str(material.get("conversation"))) > CONVERSATION_LIMIT:

@@ -1,6 +1,6 @@
 """`type: order`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
@@ -86,6 +86,9 @@ class Order(Check):
     @property
     def forbids_calls(self) -> bool:
         return self.then.call is not None
+
+    def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
+        return any(each.call for each in self.first)
 
     @property
     def waits_for_words(self) -> bool:

@@ -1,5 +1,6 @@
 """`type: tool_called`"""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -34,6 +35,10 @@ class ToolCalled(Check):
     @property
     def forbids_calls(self) -> bool:
         return self.times is not None
+
+    def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
+        good = sum(call.name == self.name and not self._flaw(call) for call in calls)
+        return self.times is None or good < self.times
 
     async def assess(self, context: Context) -> Ruling:
         calls = context.evidence.tools

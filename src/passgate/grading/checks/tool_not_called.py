@@ -1,10 +1,13 @@
 """`type: tool_not_called`"""
 
+from collections.abc import Sequence
+
 from pydantic import Field, JsonValue
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling
 from passgate.grading.matching import Matcher
 from passgate.grading.quoting import listing, quote, quote_call
+from passgate.records import ToolCall
 
 
 class ToolNotCalled(Check):
@@ -19,6 +22,9 @@ class ToolNotCalled(Check):
     @property
     def forbids_calls(self) -> bool:
         return True
+
+    def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
+        return False
 
     async def assess(self, context: Context) -> Ruling:
         matcher = Matcher(extra_keys=True)

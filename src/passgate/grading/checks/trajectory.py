@@ -77,6 +77,13 @@ class Trajectory(Check):
     def forbids_calls(self) -> bool:
         return self.match not in (Match.SUPERSET, Match.IN_ORDER)
 
+    def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
+        steps = [_Expected(step, self.exact_args) for step in self.calls]
+        if self.match is Match.STRICT:
+            rest = iter(steps)
+            return all(any(not step.difference(call) for step in rest) for call in calls)
+        return not (self.forbids_calls and _in_any_order(steps, calls, Match.SUBSET))
+
     async def assess(self, context: Context) -> Ruling:
         steps = [_Expected(step, self.exact_args) for step in self.calls]
         calls = context.evidence.tools

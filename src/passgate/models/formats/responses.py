@@ -71,7 +71,19 @@ def read(reply: Json) -> Turn:
             if _is_result(item) or _holds_its_result(item)
         ],
         failure=_failure(reply, messages),
+        pending=str(reply["id"]) if _is_pending(reply) else None,
     )
+
+
+def _is_pending(reply: Json) -> bool:
+    # Some servers leave the status of a finished reply as it began.
+    begun = reply.get("status") in ("queued", "in_progress")
+    return begun and bool(reply.get("background") or not reply["output"])
+
+
+def unfinished(reply: Json) -> Json:
+    """As it was before the model had written anything."""
+    return reply | {"status": "in_progress", "output": [], "usage": None}
 
 
 def _failure(reply: Json, messages: Sequence[Json]) -> str | None:
@@ -173,7 +185,7 @@ def _call_item(call: Call) -> Json:
 
 
 def events(reply: Json) -> Iterator[Event]:
-    opening: Json = reply | {"status": "in_progress", "output": [], "usage": None}
+    opening = unfinished(reply)
     steps: list[_Step] = [(name, {"response": opening}) for name in ("created", "in_progress")]
     for index, item in enumerate(reply["output"]):
         steps += [(name, fields | {"output_index": index}) for name, fields in _item_steps(item)]
