@@ -13,12 +13,14 @@ from passgate.records import Usage
 from passgate.suite.endpoints import address_of
 from passgate.suite.model_config import ModelConfig, Price, Sdk, UpstreamConfig
 
-_CACHE_WRITE = 1.25
-"""Times the price of input, as Anthropic and OpenAI charge."""
+_CACHE_WRITE, _HOUR_WRITE = 1.25, 2
+"""Times the price of input, as Anthropic charges, and for the first OpenAI too."""
 _LISTED_AS = {Sdk.GEMINI: "google"}
 _LOOKUPS = ThreadPoolExecutor(2)
 
-Tiers = list[tuple[int, Price]]
+Rates = dict[str, float]
+"""What a million of each count add. A part of another count adds only the difference to that."""
+Tiers = list[tuple[int, Rates]]
 """Each price with the fewest input tokens of a request to which it applies. Empty if unknown."""
 
 
@@ -46,13 +48,21 @@ async def priced(usage: Usage | None, lookup: Future[Tiers], deadline: Deadline)
 
 def cost_of(usage: Usage, tiers: Tiers, requests: int = 1) -> float:
     size = usage.input_tokens / max(requests, 1)
-    return _at(next(each for start, each in reversed(tiers) if size >= start or not start), usage)
+    rates = next(each for start, each in reversed(tiers) if size >= start or not start)
+    counts = usage.details | {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cache_read_tokens": usage.cached_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+        "requests": requests,
+    }
+    return sum(rates.get(key, 0) * count for key, count in counts.items()) / 1_000_000
 
 
 @cache
 def _given(price: Price | None) -> Future[Tiers]:
     known: Future[Tiers] = Future()
-    known.set_result([(0, price)] if price else [])
+    known.set_result([(0, _rates(price))] if price else [])
     return known
 
 
@@ -62,19 +72,19 @@ def _listed(*arguments: str) -> Future[Tiers]:
         command = [sys.executable, "-P", "-m", "passgate.models.prices_main", *arguments]
         with suppress(OSError, ValueError):
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-            return [(start, Price(**rates)) for start, rates in json.loads(done.stdout)]
+            return [(start, rates) for start, rates in json.loads(done.stdout)]
         return []
 
     return _LOOKUPS.submit(look_up)
 
 
-def _at(price: Price, usage: Usage) -> float:
+def _rates(price: Price) -> Rates:
     read = price.input if price.cached_input is None else price.cached_input
     write = price.input * _CACHE_WRITE if price.cache_write is None else price.cache_write
-    cost = (
-        (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * price.input
-        + usage.cached_tokens * read
-        + usage.cache_write_tokens * write
-        + usage.output_tokens * price.output
-    )
-    return cost / 1_000_000
+    return {
+        "input_tokens": price.input,
+        "output_tokens": price.output,
+        "cache_read_tokens": read - price.input,
+        "cache_write_tokens": write - price.input,
+        "cache_write_1h_tokens": write * (_HOUR_WRITE / _CACHE_WRITE - 1),
+    }

@@ -7,17 +7,24 @@ run, of its time. The arguments are the model, its provider's address and the ki
 import json
 import sys
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
 
 from genai_prices import Usage, calc_price
 from genai_prices.types import ModelPrice, TieredPrices
 
-_KEYS = {
-    "input": "input_mtok",
-    "output": "output_mtok",
-    "cached_input": "cache_read_mtok",
-    "cache_write": "cache_write_mtok",
+_MEDIA = ("audio", "image", "video")
+_SAMPLE = {
+    "input_tokens": 1000,
+    "output_tokens": 1000,
+    "cache_read_tokens": 100,
+    "cache_write_tokens": 100,
+    "cache_write_1h_tokens": 10,
+    "web_searches": 1,
+    "storage_searches": 1,
+    **{f"{side}_{each}_tokens": 100 for side in ("input", "output") for each in _MEDIA},
+    **{f"cache_{each}_read_tokens": 10 for each in _MEDIA},
 }
+"""A usage in which any count can grow by one, and still lies within those that it is a part of."""
 
 
 def _listed(model: str, url: str, provider: str) -> ModelPrice | None:
@@ -33,21 +40,23 @@ def _listed(model: str, url: str, provider: str) -> ModelPrice | None:
 
 
 def _tiers(price: ModelPrice) -> list[tuple[int, dict[str, float]]]:
-    rates = {
-        key: rate for key, theirs in _KEYS.items() if (rate := getattr(price, theirs)) is not None
-    }
-    if "input" not in rates:
+    if price.input_mtok is None:
         return []
-    rates = {"output": 0, "cache_write": rates["input"]} | rates
-    tiered = (rate for rate in rates.values() if isinstance(rate, TieredPrices))
+    tiered = (rate for rate in vars(price).values() if isinstance(rate, TieredPrices))
     starts = sorted({0, *(tier.start + 1 for rate in tiered for tier in rate.tiers)})
-    return [(start, {key: _at(rate, start) for key, rate in rates.items()}) for start in starts]
+    return [(start, _rates(price, start)) for start in starts]
 
 
-def _at(rate: Any, tokens: int) -> float:
-    if not isinstance(rate, TieredPrices):
-        return float(rate)
-    return float([rate.base, *(tier.price for tier in rate.tiers if tokens > tier.start)][-1])
+def _rates(price: ModelPrice, start: int) -> dict[str, float]:
+    """Within a tier a price is linear, so the library's sums show what one more of each adds."""
+
+    def cost(counts: dict[str, int]) -> Decimal:
+        return price.calc_price(Usage(**counts))["total_price"]
+
+    sample = _SAMPLE | {"input_tokens": start + _SAMPLE["input_tokens"]}
+    rates = {key: cost(sample | {key: n + 1}) - cost(sample) for key, n in sample.items()}
+    rates["requests"] = cost(sample) - sum(rates[key] * n for key, n in sample.items())
+    return {key: float(rate * 1_000_000) for key, rate in rates.items()}
 
 
 if __name__ == "__main__":

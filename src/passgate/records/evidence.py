@@ -1,5 +1,6 @@
 """What an agent did in one trial."""
 
+from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Self
@@ -100,8 +101,13 @@ class Usage(Record):
     output_tokens: int = 0
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    details: dict[str, int] = Field(default_factory=dict)
+    """What can have a price of its own, by the names of genai-prices, such as `web_searches`."""
     cost: float | None = None
     """In US dollars, or in the currency of a configured price; None if no price is known."""
+
+    def __hash__(self) -> int:
+        return hash((self.input_tokens, self.output_tokens, self.cost))
 
     @property
     def tokens(self) -> int:
@@ -123,6 +129,7 @@ class Usage(Record):
             output_tokens=sum(part.output_tokens for part in known),
             cached_tokens=sum(part.cached_tokens for part in known),
             cache_write_tokens=sum(part.cache_write_tokens for part in known),
+            details=sum((Counter(part.details) for part in known if part.details), Counter()),
             cost=sum(filter(None, costs)) if costs and None not in costs else None,
         )
 

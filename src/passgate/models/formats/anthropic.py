@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.ANTHROPIC
@@ -68,7 +69,7 @@ def read(reply: Json) -> Turn:
     return Turn(
         text=wire.text_of(blocks),
         calls=[_call(block) for block in blocks if _is_call(block)],
-        usage=_usage(reply.get("usage") or {}),
+        usage=read_usage(reply.get("usage") or {}, cache_apart=True),
         results=list(results_in(blocks)),
         failure=_FAILURES.get(reply.get("stop_reason") or ""),
         paused=reply.get("stop_reason") == "pause_turn",
@@ -92,19 +93,6 @@ def results_in(blocks: Sequence[Json]) -> Iterator[Result]:
             kind = content.get("type", "") if isinstance(content, dict) else ""
             failed = kind.endswith("tool_result_error") or block.get("is_error")
             yield read_result(block.get("tool_use_id"), content, failed)
-
-
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-        return None
-    cached = usage.get("cache_read_input_tokens") or 0
-    written = usage.get("cache_creation_input_tokens") or 0
-    return Usage(
-        input_tokens=usage["input_tokens"] + cached + written,
-        output_tokens=usage["output_tokens"],
-        cached_tokens=cached,
-        cache_write_tokens=written,
-    )
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:

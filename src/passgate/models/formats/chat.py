@@ -7,8 +7,9 @@ from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.formats import anthropic, gemini
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.OPENAI_CHAT
@@ -23,6 +24,7 @@ _FAILURES = gemini.FAILURES | {
     "REFUSAL": wire.REFUSED,
 }
 _FAULTS = {"ABORT", "NETWORK_ERROR", *gemini.FAULTS}
+_COUNTS = ("prompt_tokens", "completion_tokens")
 _SENT_WHOLE = {"role", "id", "type", "name"}
 
 
@@ -74,7 +76,7 @@ def read(reply: Json) -> Turn:
     return Turn(
         text=wire.text_of(message.get("content") or message.get("refusal")),
         calls=[_call(call) for call in message.get("tool_calls") or older],
-        usage=_usage(reply.get("usage") or choice.get("usage") or {}),
+        usage=read_usage(reply.get("usage") or choice.get("usage") or {}, _COUNTS),
         results=list(anthropic.results_in(searches or ())),
         failure=failure,
         fault=None if failure else next(faults, None),
@@ -94,20 +96,6 @@ def _call(call: Json) -> Call:
     # LiteLLM lists the calls that Anthropic ran among the agent's own.
     hosted = str(call.get("id")).startswith("srvtoolu_")
     return wire.read_call(call.get("id"), function.get("name"), arguments, hosted=hosted)
-
-
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("prompt_tokens") is None or usage.get("completion_tokens") is None:
-        return None
-    details = usage.get("prompt_tokens_details") or {}
-    # Some servers count thinking only in the total.
-    beyond_input = (usage.get("total_tokens") or 0) - usage["prompt_tokens"]
-    return Usage(
-        input_tokens=usage["prompt_tokens"],
-        output_tokens=max(usage["completion_tokens"], beyond_input),
-        cached_tokens=details.get("cached_tokens") or 0,
-        cache_write_tokens=details.get("cache_write_tokens") or 0,
-    )
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:

@@ -1,5 +1,6 @@
 """Google's generateContent. The model and the choice of a stream are in the path."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,6 +29,13 @@ FAILURES = {
 _NO_REASON = "FINISH_REASON_UNSPECIFIED"
 FAULTS = ("OTHER", "IMAGE_OTHER", "MALFORMED_RESPONSE", "PUP_LIMITED_DISABLED", _NO_REASON)
 """The provider's. In this format, so is any reason that is not known."""
+_MEDIA = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
+_MEDIA_COUNTS = {
+    "promptTokensDetails": "input_{}_tokens",
+    "toolUsePromptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
+}
 
 
 def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec]) -> Json:
@@ -127,7 +135,7 @@ def read(reply: Json) -> Turn:
         calls=[
             wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls
         ],
-        usage=_usage(reply.get("usageMetadata") or {}),
+        usage=_usage(reply),
         failure=FAILURES.get(reason),
         fault=None if reason == "STOP" or reason in FAILURES else wire.ended_with(reason),
     )
@@ -141,14 +149,28 @@ def _parts(reply: Json) -> list[Json]:
     return (reply["candidates"][0].get("content") or {}).get("parts") or []
 
 
-def _usage(usage: Json) -> Usage | None:
+def _usage(reply: Json) -> Usage | None:
+    usage = reply.get("usageMetadata") or {}
     if usage.get("promptTokenCount") is None:
         return None
+    details = Counter(web_searches=_searches(reply))
+    for key, name in _MEDIA_COUNTS.items():
+        for each in usage.get(key) or ():
+            if medium := _MEDIA.get(each.get("modality")):
+                details[name.format(medium)] += each.get("tokenCount", 0)
     return Usage(
         input_tokens=usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0),
         output_tokens=usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0),
         cached_tokens=usage.get("cachedContentTokenCount", 0),
+        details=+details,
     )
+
+
+def _searches(reply: Json) -> int:
+    grounds = (each.get("groundingMetadata") or {} for each in reply.get("candidates") or ())
+    queries = sum(bool(query) for each in grounds for query in each.get("webSearchQueries") or ())
+    # Before Gemini 3, the fee was for the request and not for each query.
+    return min(queries, 1) if reply.get("modelVersion", "").startswith("gemini-2") else queries
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:

@@ -1,12 +1,14 @@
 """OpenAI's Responses."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.OPENAI_RESPONSES
@@ -15,6 +17,7 @@ PATH = "/responses"
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code")
 _FAILURES = {"max_output_tokens": wire.CUT_OFF, "content_filter": wire.FILTERED}
+_SEARCHES = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 _Step = tuple[str, Json]
 
 
@@ -62,7 +65,7 @@ def read(reply: Json) -> Turn:
     return Turn(
         text="".join(wire.text_of(item.get("content")) for item in answers),
         calls=[_call(item, reply) for item in calls],
-        usage=_usage(reply.get("usage") or {}),
+        usage=read_usage(reply.get("usage") or {}, seen=_searches(calls)),
         results=[
             _result(item)
             if _is_result(item)
@@ -134,15 +137,12 @@ def _call(item: Json, reply: Json) -> Call:
     return wire.read_call(identifier, name, arguments, hosted=_is_hosted(item, reply))
 
 
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-        return None
-    details = usage.get("input_tokens_details") or {}
-    return Usage(
-        input_tokens=usage["input_tokens"],
-        output_tokens=usage["output_tokens"],
-        cached_tokens=details.get("cached_tokens") or 0,
-        cache_write_tokens=details.get("cache_write_tokens") or 0,
+def _searches(calls: Sequence[Json]) -> Counter[str]:
+    """Opening a page is a call of the same type as a search, but has no fee."""
+    return Counter(
+        _SEARCHES[each["type"]]
+        for each in calls
+        if each["type"] in _SEARCHES and (each.get("action") or {}).get("type") in ("search", None)
     )
 
 
