@@ -118,7 +118,8 @@ class Seen:
 
 
 class FakeProvider:
-    def __init__(self, *replies):
+    def __init__(self, *replies, tls=None):
+        self._tls = tls
         self.replies = list(replies)
         self.requests = []
         self.in_flight = 0
@@ -128,7 +129,9 @@ class FakeProvider:
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

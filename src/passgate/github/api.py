@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from passgate.errors import GitHubError
+from passgate.models.connections import trusted
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def connect(token: str) -> httpx.Client:
     }
     if token:
         headers["Authorization"] = f"Bearer {token}"
-    return httpx.Client(headers=headers, timeout=30)
+    return httpx.Client(headers=headers, timeout=30, verify=trusted())
 
 
 class Api:

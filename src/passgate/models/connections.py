@@ -15,6 +15,18 @@ REPLY_LIMIT = 32 * MEGABYTE
 _CONNECT_SECONDS = 10
 
 
+def trusted() -> ssl.SSLContext:
+    """SSL_CERT_FILE or SSL_CERT_DIR, or else the system's store, as in the official SDKs."""
+    # A run that only reaches loopback need not load it.
+    from httpcore2 import default_ssl_context
+
+    try:
+        return default_ssl_context()
+    except OSError as error:
+        message = f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR are unusable: {error}"
+        raise UsageError(message) from error
+
+
 class Connections:
     """One small pool for each request in flight, as httpx is slow with many requests in one.
 
@@ -26,15 +38,12 @@ class Connections:
         proxies = {} if direct or proxy_bypass(url.host) else getproxies()
         self._proxy = proxies.get(url.scheme) or proxies.get("all")
         self._timeout = httpx.Timeout(patience, connect=_CONNECT_SECONDS).as_dict()
+        # Loading the certificates is slow. A context without them trusts no server.
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.scheme == "http" else trusted()
         try:
-            # Loading the certificates is slow. A context without them trusts no server.
-            plain = url.scheme == "http"
-            self._tls = (
-                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx.create_ssl_context()
-            )
             self._idle = [self._new()]
         except (ImportError, OSError, ValueError) as error:
-            raise UsageError(f"the proxy or certificate settings are unusable: {error}") from error
+            raise UsageError(f"the proxy settings are unusable: {error}") from error
 
     @asynccontextmanager
     async def send(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:

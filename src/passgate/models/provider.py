@@ -131,6 +131,9 @@ class Provider:
         except (httpx.HTTPError, OSError) as error:
             cause = redact(str(error), [self._endpoint.key]) or type(error).__name__
             message = f"the connection to {request.url.netloc.decode()} failed: {cause}"
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                advice = "add its CA to the system's store, or name it in SSL_CERT_FILE"
+                raise Refusal(Cause.FATAL, f"{message}; {advice}") from None
             raise Refusal(Cause.TRANSIENT, message) from None
 
     async def _take_turn(self, wait: Wait) -> None:
