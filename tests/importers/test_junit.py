@@ -60,6 +60,46 @@ def test_an_attempt_that_pytest_ran_again_is_no_pass(scratch, counts, endings, e
     assert statuses(run) == {"a": expected}
 
 
+@pytest.mark.parametrize(
+    ("failure", "status"),
+    [
+        ('message="openai.RateLimitError: Error code: 429 - quota">', "e"),
+        ('message="anthropic.APIConnectionError: Connection error.">', "e"),
+        ('message="anthropic.APIStatusError: Error code: 529">', "e"),
+        ('message="litellm.exceptions.Timeout: litellm.Timeout">', "e"),
+        ('message="google.genai.errors.ClientError: 429 RESOURCE_EXHAUSTED">', "e"),
+        ('message="429: quota" type="com.openai.errors.RateLimitException">', "e"),
+        (">RateLimitError: 429 quota\n  at generate", "e"),
+        ('message="openai.BadRequestError: Error code: 400 - too long">', "f"),
+        ('message="google.genai.errors.ClientError: 400 INVALID_ARGUMENT 429">', "f"),
+        ('message="shop.errors.RateLimitError: 429">', "f"),
+        ('message="AssertionError: openai.RateLimitError: Error code: 429">', "f"),
+        ("message=\"assert 'openai.RateLimitError: 429' == 'yes'\">", "f"),
+        ('message="assert openai.RateLimitError">', "f"),
+        ('message="Failed: DID NOT RAISE openai.RateLimitError">', "f"),
+        ('message="openai.RateLimitError: 429" type="AssertionError">', "f"),
+        ('message="assert 0">During openai.RateLimitError: 429', "f"),
+    ],
+)
+def test_a_providers_exception_is_an_error_and_a_quote_of_it_is_not(scratch, failure, status):
+    case = f'<testcase name="a"><failure {failure}</failure></testcase>'
+    assert statuses(load(scratch, suite(case))) == {"a": status}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("a[1-3] a[2-3] a[3-3]", {"a": "ppp"}),
+        ("a[x-1-2] a[x-2-2] a[7-1-2] a[7-2-2]", {"a[x]": "pp", "a[7]": "pp"}),
+        ("a[1-2] a[2-2] a[1-3]", {"a[1-2]": "p", "a[2-2]": "p", "a[1-3]": "p"}),
+        ("a[1-1]", {"a[1-1]": "p"}),
+    ],
+)
+def test_numbered_repeats_are_one_task_and_parameters_are_not(scratch, names, expected):
+    cases = "".join(f'<testcase name="{name}"/>' for name in names.split())
+    assert statuses(load(scratch, suite(cases, "pytest"))) == expected
+
+
 def test_a_folder_holds_repeats(scratch):
     scratch.write(
         {

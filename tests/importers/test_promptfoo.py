@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from passgate.records import Usage
@@ -80,9 +82,24 @@ def test_incomplete_results_say_why(scratch, results, why):
     assert why in load(scratch, results).header.incomplete
 
 
-def test_cached_results_get_a_warning(scratch, caplog):
-    load(scratch, output(row("a", response={"output": "4", "cached": True})))
-    assert "--no-cache" in caplog.text
+@pytest.mark.parametrize("passed", [False, True])
+def test_a_cached_answer_is_no_trial(scratch, passed):
+    run = load(scratch, output(row("a", passed), row("a", passed, response={"cached": True})))
+    assert statuses(run) == {"a": "pe" if passed else "fe"}
+    assert "--no-cache" in run.trials[1].error.message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(row("a")),
+        f"{json.dumps(row('a' * 100_000))}\n" * 2,
+        '<testsuites name="promptfoo"><testcase name="test 4: greeting"/></testsuites>',
+    ],
+    ids=["one line", "long lines", "junit"],
+)
+def test_its_other_forms_are_refused_in_favour_of_its_json(scratch, text):
+    assert "--output results.json" in refusal(scratch, text)
 
 
 def test_half_an_emoji_can_be_written_again(scratch):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from passgate.running.summary import tallies, with_values
+from passgate.suite.config import Config
 from support import results
 
 
@@ -86,6 +88,15 @@ def test_a_column_in_doubt_is_named_and_the_table_still_imports(scratch, cells, 
     trials, warnings = imported(scratch, table("a", *cells))
     assert [(each["status"], each["scores"]) for each in trials] == [("pass", {})] * len(cells)
     assert warning in warnings
+
+
+def test_spending_that_a_row_leaves_out_is_unknown_and_not_zero(scratch):
+    run = results.load(scratch, table("cost;tokens;tool_calls", "1;5;0", "1;;"))
+    values = with_values(tallies(run), run, Config(agent={}))
+    assert [each.values for each in values.values()] == [
+        ({"cost": 1, "tokens": 5, "tool_calls": 0},),
+        ({"cost": 1},),
+    ]
 
 
 def test_spending_is_no_score(scratch):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,12 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, check_size, unreadable
+from passgate.importers import promptfoo
 from passgate.importers.imported import Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions
+from passgate.importers.outages import is_outage
 from passgate.importers.reading import Results
-from passgate.records import Status
+from passgate.records import ErrorKind, Status
 
 NAME = "junit"
 DESCRIPTION = "JUnit XML, or a folder of it"
@@ -32,6 +35,8 @@ _BEFORE_THE_TEST = ("failed on setup", "collection failure")
 _NOT_RUN = {"notrun", "disabled", "skipped"}
 # unittest's reporter ends each suite's name with the time of the run.
 _TIME_OF_RUN = re.compile(r"-\d{14}$")
+
+_REPEAT = re.compile(r"(?P<name>[^\[]+)\[((?P<own>.+)-)?(?P<number>\d+-\d+)\]")
 
 
 class _Case(NamedTuple):
@@ -67,6 +72,8 @@ def _reports(folder: Path) -> list[Path]:
 
 def _tests(path: Path) -> Iterator[tuple[_Case, list[ImportedGrade], float | None]]:
     root = _parse(path)
+    if root.get("name") == "promptfoo":
+        raise promptfoo.wrong_form(path, "JUnit XML numbers each repeat as a test of its own")
     pending = [(root, "")]
     retried: dict[Element, ImportedGrade] = {}
     while pending:
@@ -79,6 +86,7 @@ def _tests(path: Path) -> Iterator[tuple[_Case, list[ImportedGrade], float | Non
             suite = _joined(suite, _TIME_OF_RUN.sub("", element.get("name", "")))
             if element.get("name") == "pytest" or root.get("name") == "pytest tests":
                 retried |= _retried_by_pytest(element)
+                _join_repeats(element)
         pending.extend((child, suite) for child in reversed(element))
 
 
@@ -104,6 +112,22 @@ def _retried_by_pytest(suite: Element) -> dict[Element, ImportedGrade]:
         else:
             later.setdefault(name, ImportedGrade(Status.FAIL, "it failed, and pytest ran it again"))
     return retried
+
+
+def _join_repeats(suite: Element) -> None:
+    """pytest-repeat numbers the names, as in test_a[1-5]. Parameters can look like that too, so
+    a test's names are joined only if they are exactly the numbers from 1 to their count.
+    """
+    tests: dict[tuple[str | None, str], list[tuple[Element, str]]] = defaultdict(list)
+    for test in suite.findall("testcase"):
+        if found := _REPEAT.fullmatch(test.get("name", "")):
+            name = found["name"] + (f"[{found['own']}]" if found["own"] else "")
+            tests[test.get("classname"), name].append((test, found["number"]))
+    for (_, name), group in tests.items():
+        numbers = {number for _, number in group}
+        if len(numbers) > 1 and numbers == {f"{n + 1}-{len(numbers)}" for n in range(len(numbers))}:
+            for test, _ in group:
+                test.set("name", name)
 
 
 def _parse(path: Path) -> Element:
@@ -133,19 +157,24 @@ def _joined(*names: str) -> str:
 
 def _grades(test: Element) -> list[ImportedGrade]:
     """A skipped test has none."""
-    reruns = [
-        ImportedGrade(_RERUNS[each.tag], _reason(each)) for each in test if each.tag in _RERUNS
-    ]
+    reruns = [_grade(each, _RERUNS[each.tag]) for each in test if each.tag in _RERUNS]
     for tag, status in _ENDINGS.items():
         if (ending := test.find(tag)) is not None:
-            return [*reruns, ImportedGrade(status, _reason(ending))]
+            return [*reruns, _grade(ending, status)]
     if test.find("skipped") is not None or test.get("status") in _NOT_RUN:
         return reruns
     return [*reruns, ImportedGrade(Status.PASS)]
 
 
-def _reason(ending: Element) -> str:
-    return ending.get("message") or (ending.text or "").strip().partition("\n")[0]
+def _grade(ending: Element, status: Status) -> ImportedGrade:
+    """pytest and Jest call whatever a test raises a failure, and name its type only in the text."""
+    reason = ending.get("message") or (ending.text or "").strip().partition("\n")[0]
+    kind, _, message = reason.partition(":")
+    if ending.get("type", "Error") not in ("Error", kind):
+        kind, message = ending.attrib["type"], reason
+    if is_outage(kind, message):
+        return ImportedGrade(Status.ERROR, reason, ErrorKind.PROVIDER)
+    return ImportedGrade(status, reason)
 
 
 def _seconds(test: Element) -> float | None:

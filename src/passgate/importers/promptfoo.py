@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections import Counter
 from datetime import datetime
 from enum import IntEnum
@@ -12,6 +11,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from passgate.errors import InputError
 from passgate.host.json_text import as_text
 from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions, choose
@@ -22,7 +22,7 @@ NAME = "promptfoo"
 DESCRIPTION = "promptfoo's JSON output"
 
 _NAME_LIMIT = 80
-log = logging.getLogger(__name__)
+_CACHED = "the answer came from promptfoo's cache, and is no new trial; run it with --no-cache"
 
 
 class _Camel(Foreign):
@@ -130,7 +130,15 @@ class _Output(_Camel):
     runtime_options: _RuntimeOptions | None = None
 
 
+def wrong_form(path: Path, flaw: str) -> InputError:
+    advice = "give passgate the JSON from `promptfoo eval --output results.json`"
+    return InputError(path, f"promptfoo's {flaw}; {advice}")
+
+
 def recognises(results: Results) -> bool:
+    is_row = results.head.startswith(b'{"') and results.mentions("testCase")
+    if is_row and results.mentions("promptIdx") and not results.mentions("stats"):
+        raise wrong_form(results.path, "JSON Lines do not say whether the run was complete")
     summary = results.mentions("evalId", "promptIdx") and results.json.get("results")
     return isinstance(summary, dict) and summary.keys() >= {"results", "stats"}
 
@@ -143,13 +151,6 @@ def read(results: Results, options: ImportOptions) -> Imported:
     )
     rows = [row for row in rows if row.provider.name == provider]
     rows = _of_one_prompt(results.path, rows, options.prompt)
-    if cached := sum(bool(row.response and row.response.cached) for row in rows):
-        log.warning(
-            "%s: %d results come from promptfoo's cache, and are no fresh trials; "
-            "run promptfoo with --no-cache",
-            results.path,
-            cached,
-        )
     imported = Imported(provider, output.results.timestamp, _incomplete(output, rows))
     ids = task_ids({row.case: row.test_case.spellings() for row in rows})
     for row in rows:
@@ -177,6 +178,8 @@ def _incomplete(output: _Output, rows: list[_Row]) -> str | None:
 
 
 def _grade(row: _Row) -> ImportedGrade:
+    if row.response and row.response.cached:
+        return ImportedGrade(Status.ERROR, _CACHED)
     if row.success:
         return ImportedGrade(Status.PASS)
     grading = row.grading_result

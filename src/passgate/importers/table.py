@@ -135,7 +135,7 @@ def _details(numbers: dict[str, float]) -> dict[str, Any]:
     details = {
         "scores": {name: value for name, value in numbers.items() if name not in SPENDING},
         "duration": numbers.get("seconds"),
-        "calls": round(numbers.get("tool_calls", 0)),
+        "calls": round(numbers["tool_calls"]) if "tool_calls" in numbers else None,
     }
     if numbers.keys() & {"tokens", "cost"}:
         # A table gives only the sum, and a usage has no place for one.

@@ -103,8 +103,8 @@ class Trial(Record):
     checks: list[CheckResult] = Field(default_factory=list)
     scores: dict[str, float] = Field(default_factory=dict)
     """By the names that its checks give as `score`."""
-    calls: int = 0
-    """How many tool calls were seen or reported."""
+    calls: int | None = 0
+    """How many tool calls were seen or reported. None if a table does not say."""
     over_budget: list[str] = Field(default_factory=list)
     purpose: Purpose = Purpose.ROUND
     evidence: Evidence | None = None
@@ -148,7 +148,7 @@ class Trial(Record):
         return self.constraints is False
 
     @property
-    def calls_made(self) -> int:
+    def calls_made(self) -> int | None:
         """With or without its evidence."""
         return len(self.evidence.tools) if self.evidence else self.calls
 

@@ -20,9 +20,11 @@ class Gauge:
     def __call__(self, trial: Trial) -> Values:
         if not trial.graded or self.header.source is not Source.LIVE:
             return {}
+        tokens = trial.usage.tokens if trial.usage else None
         spent = {
             "cost": self._cost(trial),
-            "tokens": trial.usage.tokens if trial.usage else None,
+            # Another tool's results can give a cost without tokens.
+            "tokens": tokens or None if self.header.imported_from else tokens,
             "seconds": trial.duration,
             "tool_calls": self._calls(trial),
         }
