@@ -61,6 +61,23 @@ def test_a_paused_turn_goes_on_within_the_limit_of_turns(scratch):
     assert "out of turns" in builtin(scratch, "anthropic", paused, max_turns=2)[0].failure
 
 
+def test_the_tools_that_google_runs_are_calls_too(scratch):
+    def ran(body):
+        candidate = body["candidates"][0]
+        candidate["groundingMetadata"] = {"webSearchQueries": ["q"]}
+        page = {"retrievedUrl": "u", "urlRetrievalStatus": "URL_RETRIEVAL_STATUS_ERROR"}
+        candidate["urlContextMetadata"] = {"urlMetadata": [page]}
+        candidate["content"]["parts"][:0] = [
+            {"executableCode": {"code": "print(2)"}},
+            {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": "2"}},
+        ]
+
+    attempt, seen = builtin(scratch, "gemini", Say("Lyon", edit=ran))
+    assert (attempt.evidence.response, len(seen)) == ("Lyon", 1)
+    made = [("google_search", False), ("url_context", True), ("code_execution", False)]
+    assert calls(attempt.evidence) == made
+
+
 def test_a_call_in_chats_older_form_is_seen():
     ledger, call = Ledger(), {"name": "refund", "arguments": "{}"}
     ledger.note(chat.read({"choices": [{"message": {"function_call": call}}]}))

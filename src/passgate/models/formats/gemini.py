@@ -130,15 +130,35 @@ def read(reply: Json) -> Turn:
     parts = [] if blocked else _parts(reply)
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
     reason = "SAFETY" if blocked else reply["candidates"][0].get("finishReason") or _NO_REASON
+    own = [wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls]
+    hosted = [] if blocked else list(_hosted(reply))
     return Turn(
         text=_text(parts),
-        calls=[
-            wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls
-        ],
+        calls=[*(call for call, _ in hosted), *own],
+        results=[result for _, result in hosted],
         usage=_usage(reply),
         failure=FAILURES.get(reason),
         fault=None if reason == "STOP" or reason in FAILURES else wire.ended_with(reason),
     )
+
+
+def _hosted(reply: Json) -> Iterator[tuple[Call, Result]]:
+    """The tools that Google runs leave only traces. Each is named as in a request's `tools`."""
+
+    def ran(name: str, args: Json, output: Any, failed: bool = False) -> tuple[Call, Result]:
+        return Call(name, name, args, hosted=True), read_result(name, output, failed)
+
+    candidate, parts = reply["candidates"][0], _parts(reply)
+    grounds = candidate.get("groundingMetadata") or {}
+    if queries := grounds.get("webSearchQueries"):
+        yield ran("google_search", {"queries": queries}, grounds.get("groundingChunks"))
+    for page in (candidate.get("urlContextMetadata") or {}).get("urlMetadata") or ():
+        status = page.get("urlRetrievalStatus", "")
+        yield ran("url_context", {"url": page.get("retrievedUrl")}, status, "SUCCESS" not in status)
+    ends = (part["codeExecutionResult"] for part in parts if "codeExecutionResult" in part)
+    for code in filter(None, (part.get("executableCode") for part in parts)):
+        end: Json = next(ends, {})
+        yield ran("code_execution", code, end.get("output"), end.get("outcome") != "OUTCOME_OK")
 
 
 def _blocked(reply: Json) -> bool:
