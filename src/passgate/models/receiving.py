@@ -10,6 +10,7 @@ from httpx_sse import EventSource, ServerSentEvent
 
 from passgate.host.json_text import as_text
 from passgate.host.keys import redact
+from passgate.models.caches import require_fresh
 from passgate.models.faults import Cause, Refusal, is_answer, quote, refusal, refusal_within
 from passgate.models.requests import (
     KEY_MARK,
@@ -39,21 +40,18 @@ class Receiver:
 
     async def receive(self, response: httpx.Response) -> Reply:
         """Raises Refusal."""
-        body = await self._body(response)
-        return Reply(body, self._reads(self._request.format.read, body))
-
-    async def _body(self, response: httpx.Response) -> Json:
+        require_fresh(response)
         if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
             async with aclosing(EventSource(response).aiter_sse()) as events:
                 return await self._stream(events)
         content = as_value(redact((await response.aread()).decode(errors="replace"), self._keys))
         if not response.is_success:
             raise refusal(response.status_code, content, response.headers)
-        body = self._checked(content)
+        reply = self._answer(content)
         self._wait.heard()
-        return body
+        return reply
 
-    async def _stream(self, events: AsyncIterator[ServerSentEvent]) -> Json:
+    async def _stream(self, events: AsyncIterator[ServerSentEvent]) -> Reply:
         wire = self._request.format
         payloads: list[Json] = []
         held: list[Event] = []
@@ -67,17 +65,19 @@ class Receiver:
             if event.data and name != "ping":
                 self._wait.heard()
             held.append(event)
-            closed = wire.closes(event, payload)
+            if wire.closes(event, payload):
+                break
             # Until the agent has had some of the reply, an error can still be tried again.
-            if self._wait.relayed or closed or not self._reads(wire.opens, payload):
+            if self._wait.relayed or not self._reads(wire.is_blank, payload):
                 await self._relay(held)
-            if closed:
-                await _drain(events)
-                return self._assembled(payloads)
-        if not any(self._reads(wire.finishes, payload) for payload in payloads):
-            raise Refusal(Cause.TRANSIENT, "the provider's stream ended before its closing event")
+        else:
+            if not any(self._reads(wire.finishes, payload) for payload in payloads):
+                message = "the provider's stream ended before its closing event"
+                raise Refusal(Cause.TRANSIENT, message)
+        reply = self._answer(self._assembled(payloads))
         await self._relay(held)
-        return self._assembled(payloads)
+        await _drain(events)
+        return reply
 
     async def _relay(self, events: list[Event]) -> None:
         while events and self._request.relay:
@@ -90,13 +90,25 @@ class Receiver:
         except MISSHAPEN:
             raise unreadable(self._request, payload) from None
 
-    def _assembled(self, payloads: list[Json]) -> Json:
+    def _assembled(self, payloads: list[Json]) -> object:
         try:
             whole = self._request.format.assemble(payloads)
         except MISSHAPEN:
             raise unreadable(self._request, payloads) from None
         # The key may have come in pieces.
-        return self._checked(parse(redact(dump(whole), self._keys)))
+        return parse(redact(dump(whole), self._keys))
+
+    def _answer(self, content: object) -> Reply:
+        body = self._checked(content)
+        turn = self._reads(self._request.format.read, body)
+        if turn.pending:
+            return Reply(body, turn)
+        if turn.fault:
+            raise Refusal(Cause.TRANSIENT, turn.fault)
+        # A model can choose to say nothing, but it has then read the request.
+        if not (turn.text or turn.calls or turn.failure or (turn.usage and turn.usage.tokens)):
+            raise Refusal(Cause.TRANSIENT, "the provider's reply is empty, and counts no tokens")
+        return Reply(body, turn)
 
     def _checked(self, content: object) -> Json:
         if not isinstance(content, dict):
@@ -110,6 +122,8 @@ async def receive_other(
     request: ServiceRequest, endpoint: Endpoint, wait: Wait, response: httpx.Response
 ) -> ServiceReply:
     """The reply to a request that is no model call. Raises Refusal."""
+    if request.generates:
+        require_fresh(response)
     status, keys = response.status_code, [endpoint.key]
     basic = request.target.headers.get("authorization", "")
     if basic.startswith("Basic ") and endpoint.key:
@@ -137,10 +151,11 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
     usage = body.get("usage") if request.model and isinstance(body, dict) else None
     if isinstance(usage, dict):
         counts = {key: each for key, each in usage.items() if isinstance(each, int)}
-        for key in ("prompt_tokens", "input_tokens", "total_tokens"):
+        for key in ("prompt_tokens", "input_tokens", "total_input_tokens", "total_tokens"):
             if key in counts:
-                return Usage(input_tokens=counts[key], output_tokens=counts.get("output_tokens", 0))
-    return None if request.embeds else Usage()
+                output = counts.get("output_tokens", 0), counts.get("total_tokens", 0) - counts[key]
+                return Usage(input_tokens=counts[key], output_tokens=max(output))
+    return None if request.embeds or request.generates else Usage()
 
 
 def unreadable(request: Request, content: object) -> Refusal:

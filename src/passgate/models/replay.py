@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from passgate.models import stand_ins
 from passgate.models.backend import Backend
 from passgate.models.faults import Cause, Refusal, refusal
+from passgate.models.formats import responses
 from passgate.models.lookup import Lookup, Miss
 from passgate.models.pacing import Pace
 from passgate.models.places import map_text
@@ -30,6 +32,7 @@ _BAD_REQUEST = 400
 _UNREADABLE = "a recorded reply cannot be read"
 IMPATIENT = "a reply that the agent no longer waits for"
 _STREAMING = Miss("streaming", "the agent now asks for a stream that was not recorded")
+_NO_ANSWER = Miss("a reply that was no answer", "the recorded reply to this request is no answer")
 _OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave up on before")
 
 
@@ -68,7 +71,7 @@ class ReplayedModel(Backend):
         self.miss: Miss | None = None
         """The first request that matched none."""
         self.doubt: str | None = None
-        """Offline, a step that it got past, though only the provider can say how that would go."""
+        """A step that it got past, though only the provider can say how that would go."""
         self.refused = False
         """The provider would not go on from its replies, as when their signatures have expired."""
 
@@ -99,6 +102,9 @@ class ReplayedModel(Backend):
         return Reply(body, replace(turn, usage=found.usage, reused=self._reused))
 
     async def forward(self, request: ServiceRequest) -> ServiceReply:
+        if request.generates and (self._live or (self._services and calls_service(request))):
+            # The model answers anew, so this is no longer the recorded trial.
+            self.doubt = self.doubt or str(request.target)
         if self._live and not is_reusable(request):
             return await self._live.forward(request)
         if request.counts_tokens:
@@ -148,10 +154,14 @@ class ReplayedModel(Backend):
             if self._live:
                 self.miss = _STREAMING
                 return None
+        if found and isinstance(request, Request) and _is_no_answer(found, request):
+            return self._leave(_NO_ANSWER)
         if found:
             # It is kept even if the agent's time runs out before it is served.
             place = self._tape.reserve()
             self._tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
+            if found.queued and isinstance(request, Request) and request.on_queued:
+                request.on_queued(responses.unfinished(self._reply(found)))
             await self._pace.wait_for(found)
             if found.answered:
                 self.replies += is_reusable(request) and not found.setup
@@ -160,7 +170,10 @@ class ReplayedModel(Backend):
         elif isinstance(request, ServiceRequest) and request.is_probe:
             self.doubt = self.doubt or str(request.target)
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
-        miss = _OUTWAITED if found else self._lookup.explain(ours, self._tools)
+        return self._leave(_OUTWAITED if found else self._lookup.explain(ours, self._tools))
+
+    def _leave(self, miss: Miss) -> Exchange | None:
+        """Gives None, as `_find` does, or raises Refusal."""
         self.miss = self.miss or miss
         self._pace.leave()
         if self._live:
@@ -170,3 +183,11 @@ class ReplayedModel(Backend):
     def _reply(self, exchange: Exchange) -> Json:
         body: Json = map_text(exchange.reply, self._notation.places.restore)
         return body
+
+
+def _is_no_answer(exchange: Exchange, request: Request) -> bool:
+    """What a live run would not accept is not accepted from a recording either."""
+    with suppress(*MISSHAPEN):
+        turn = request.format.read(exchange.reply)
+        return bool(turn.fault or turn.pending)
+    return False

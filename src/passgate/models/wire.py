@@ -42,6 +42,8 @@ class Call(NamedTuple):
     name: str
     args: Any
     """A JSON object, or the text as the model wrote it if that was no object."""
+    hosted: bool = False
+    """The provider runs it, so the agent owes no result."""
 
 
 class Result(NamedTuple):
@@ -67,6 +69,12 @@ class Turn:
     """Of the tools that the provider itself ran."""
     failure: str | None = None
     """How the model gave out, if the reply says that it did."""
+    fault: str | None = None
+    """Why the reply is no answer, where that is the provider's doing."""
+    pending: str | None = None
+    """The id of a reply that the provider is still making in the background."""
+    paused: bool = False
+    """The model goes on once the reply is sent back to it."""
     must_call: Sequence[str] = ()
     """The tools of which its request made it call one."""
     reused: bool = False
@@ -104,7 +112,7 @@ class WireFormat(Protocol):
         """A request's body, without the model's name."""
 
     def follow_up(self, reply: Json, results: Sequence[Result]) -> list[Json]:
-        """The messages that repeat a reply and answer its calls, one result each, in order."""
+        """The messages that repeat a reply, and answer in order its calls that are not hosted."""
 
     def history(self, request: Json) -> Iterator[Said | Result]:
         """All that a request tells the model, apart from the model's own turns."""
@@ -117,8 +125,8 @@ class WireFormat(Protocol):
     def events(self, reply: Json) -> Iterator[Event]:
         """A whole reply as a stream."""
 
-    def opens(self, payload: Json) -> bool:
-        """Whether an event only announces a reply, and holds nothing of it."""
+    def is_blank(self, payload: Json) -> bool:
+        """Whether an event only frames a reply, and holds nothing of it."""
 
     def closes(self, event: Event, payload: Json) -> bool:
         """Whether a stream is complete with this event."""
@@ -155,11 +163,12 @@ def as_value(text: str) -> Any:
         return text
 
 
-def read_call(identifier: Any, name: Any, arguments: Any) -> Call:
+def read_call(identifier: Any, name: Any, arguments: Any, *, hosted: bool = False) -> Call:
     """Servers send arguments as JSON text, as an object, empty, or not at all."""
     text = "" if arguments is None else as_text(arguments)
     args = as_value(text.strip() or "{}")
-    return Call(str(identifier or ""), str(name or ""), args if isinstance(args, dict) else text)
+    args = args if isinstance(args, dict) else text
+    return Call(str(identifier or ""), str(name or ""), args, hosted)
 
 
 def text_of(content: Any) -> str:
@@ -182,6 +191,10 @@ def halves(text: str) -> list[str]:
     """Pieces for a stream: more than one, so that an agent's joining of them is exercised."""
     middle = len(text) // 2
     return [piece for piece in (text[:middle], text[middle:]) if piece]
+
+
+def ended_with(reason: str) -> str:
+    return f"the provider ended the reply with the reason {reason:.60}"
 
 
 def error_body(message: str) -> Json:

@@ -1,5 +1,6 @@
 """What an agent did in one trial."""
 
+from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Self
@@ -74,6 +75,8 @@ class Evidence(Record):
     transcript: list[Message] = Field(default_factory=list)
     turns: list[Turn] = Field(default_factory=list)
     """Empty unless the task is a conversation."""
+    unread: dict[int, str] = Field(default_factory=dict)
+    """By turn, a request to a model whose reply could not be read. `tools` may lack its calls."""
 
     def turns_from(self, prompt: str) -> list[Turn]:
         """A single prompt is one turn."""
@@ -87,6 +90,7 @@ class Evidence(Record):
             "tools": [each for each in self.tools if each.turn == number],
             "outputs": [each for each in self.outputs if each.turn == number],
             "transcript": [each for each in self.transcript if each.turn == number],
+            "unread": {turn: each for turn, each in self.unread.items() if turn == number},
         }
         return self.model_copy(update=narrowed)
 
@@ -99,8 +103,13 @@ class Usage(Record):
     output_tokens: int = 0
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    details: dict[str, int] = Field(default_factory=dict)
+    """What can have a price of its own, by the names of genai-prices, such as `web_searches`."""
     cost: float | None = None
     """In US dollars, or in the currency of a configured price; None if no price is known."""
+
+    def __hash__(self) -> int:
+        return hash((self.input_tokens, self.output_tokens, self.cost))
 
     @property
     def tokens(self) -> int:
@@ -122,6 +131,7 @@ class Usage(Record):
             output_tokens=sum(part.output_tokens for part in known),
             cached_tokens=sum(part.cached_tokens for part in known),
             cache_write_tokens=sum(part.cache_write_tokens for part in known),
+            details=sum((Counter(part.details) for part in known if part.details), Counter()),
             cost=sum(filter(None, costs)) if costs and None not in costs else None,
         )
 
@@ -140,6 +150,8 @@ class ModelUse(Record):
     own: dict[str, list[str]] = Field(default_factory=dict)
     """For each key of `params`, the first few values that the agent gave it; null for none."""
     requests: int = 0
+    unread: int = 0
+    """How many of them had a reply that could not be read for calls."""
     usage: Usage | None = None
     prompts: list[str] = Field(default_factory=list)
     """Digests of the system prompts, which tell the parts of an agent apart."""
@@ -155,6 +167,7 @@ class ModelUse(Record):
                 update={
                     "replaced": {key: text for use in group for key, text in use.replaced.items()},
                     "requests": sum(use.requests for use in group),
+                    "unread": sum(use.unread for use in group),
                     "usage": Usage.total(use.usage for use in group),
                     "own": {},
                     "prompts": [],

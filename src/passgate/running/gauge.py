@@ -20,9 +20,11 @@ class Gauge:
     def __call__(self, trial: Trial) -> Values:
         if not trial.graded or self.header.source is not Source.LIVE:
             return {}
+        tokens = trial.usage.tokens if trial.usage else None
         spent = {
             "cost": self._cost(trial),
-            "tokens": trial.usage.tokens if trial.usage else None,
+            # Another tool's results can give a cost without tokens.
+            "tokens": tokens or None if self.header.imported_from else tokens,
             "seconds": trial.duration,
             "tool_calls": self._calls(trial),
         }
@@ -31,6 +33,8 @@ class Gauge:
     def _calls(self, trial: Trial) -> int | None:
         """None where a call would not have been counted, as in format 1."""
         calls = trial.calls_made
+        if any(use.unread for use in trial.models) and not self.config.agent.reports_calls:
+            return None
         is_seen = bool(calls or trial.models or self.config.agent.reports_calls)
         is_kept = self.header.configured is not None
         return calls if self.header.imported_from or (is_seen and is_kept) else None

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.ANTHROPIC
@@ -40,7 +41,7 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     repeated = [
         block
         | {"id": next(identifiers), "input": wire.parse(wire.valid_arguments(block.get("input")))}
-        if _is_call(block)
+        if block["type"] == "tool_use"
         else block
         for block in reply["content"]
     ]
@@ -48,7 +49,8 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
         {"type": "tool_result", "tool_use_id": r.call_id, "content": r.text, "is_error": r.is_error}
         for r in results
     ]
-    return [{"role": "assistant", "content": repeated}, {"role": "user", "content": answers}]
+    said: list[Json] = [{"role": "assistant", "content": repeated}]
+    return [*said, {"role": "user", "content": answers}] if answers else said
 
 
 def history(request: Json) -> Iterator[Said | Result]:
@@ -58,7 +60,7 @@ def history(request: Json) -> Iterator[Said | Result]:
         if role := _ROLES.get(message["role"]):
             content = message["content"]
             if not isinstance(content, str):
-                yield from _results(content)
+                yield from results_in(content)
             yield Said(role, wire.text_of(content))
 
 
@@ -66,15 +68,17 @@ def read(reply: Json) -> Turn:
     blocks = reply["content"]
     return Turn(
         text=wire.text_of(blocks),
-        calls=[
-            wire.read_call(block.get("id"), block.get("name"), block.get("input"))
-            for block in blocks
-            if _is_call(block)
-        ],
-        usage=_usage(reply.get("usage") or {}),
-        results=list(_results(blocks)),
+        calls=[_call(block) for block in blocks if _is_call(block)],
+        usage=read_usage(reply.get("usage") or {}, cache_apart=True),
+        results=list(results_in(blocks)),
         failure=_FAILURES.get(reply.get("stop_reason") or ""),
+        paused=reply.get("stop_reason") == "pause_turn",
     )
+
+
+def _call(block: Json) -> Call:
+    hosted = block["type"] != "tool_use"
+    return wire.read_call(block.get("id"), block.get("name"), block.get("input"), hosted=hosted)
 
 
 def _is_call(block: Json) -> bool:
@@ -82,26 +86,13 @@ def _is_call(block: Json) -> bool:
     return bool(block["type"].endswith("tool_use"))
 
 
-def _results(blocks: Sequence[Json]) -> Iterator[Result]:
+def results_in(blocks: Sequence[Json]) -> Iterator[Result]:
     for block in blocks:
         if block["type"].endswith("tool_result"):
             content = block.get("content")
             kind = content.get("type", "") if isinstance(content, dict) else ""
             failed = kind.endswith("tool_result_error") or block.get("is_error")
             yield read_result(block.get("tool_use_id"), content, failed)
-
-
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-        return None
-    cached = usage.get("cache_read_input_tokens") or 0
-    written = usage.get("cache_creation_input_tokens") or 0
-    return Usage(
-        input_tokens=usage["input_tokens"] + cached + written,
-        output_tokens=usage["output_tokens"],
-        cached_tokens=cached,
-        cache_write_tokens=written,
-    )
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
@@ -145,8 +136,10 @@ def _deltas(block: Json) -> Iterator[Json]:
             yield {"type": "input_json_delta", "partial_json": piece}
 
 
-def opens(payload: Json) -> bool:
-    return payload.get("type") in ("message_start", "ping")
+def is_blank(payload: Json) -> bool:
+    if payload.get("type") not in ("content_block_start", "content_block_delta"):
+        return True
+    return bool((payload.get("content_block") or payload["delta"]).get("text") == "")
 
 
 def finishes(payload: Json) -> bool:

@@ -5,9 +5,11 @@ from typing import Any
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
+from passgate.models.formats import anthropic, gemini
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.OPENAI_CHAT
@@ -15,7 +17,14 @@ PATH = "/chat/completions"
 
 _DONE = "[DONE]"
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
-_FAILURES = {"length": wire.CUT_OFF, "content_filter": wire.FILTERED, "refusal": wire.REFUSED}
+_FAILURES = gemini.FAILURES | {
+    "LENGTH": wire.CUT_OFF,
+    "MODEL_LENGTH": wire.CUT_OFF,
+    "CONTENT_FILTER": wire.FILTERED,
+    "REFUSAL": wire.REFUSED,
+}
+_FAULTS = {"ABORT", "NETWORK_ERROR", *gemini.FAULTS}
+_COUNTS = ("prompt_tokens", "completion_tokens")
 _SENT_WHOLE = {"role", "id", "type", "name"}
 
 
@@ -29,9 +38,10 @@ def request(system: str | None, messages: list[Json], tools: Sequence[ToolSpec])
 
 def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     message = reply["choices"][0]["message"]
+    identifiers = iter(result.call_id for result in results)
     calls = [
-        _repeated(call, result.call_id)
-        for call, result in zip(message["tool_calls"], results, strict=True)
+        call if _call(call).hosted else _repeated(call, next(identifiers))
+        for call in message["tool_calls"]
     ]
     answers = [{"role": "tool", "tool_call_id": r.call_id, "content": r.text} for r in results]
     return [message | {"role": "assistant", "tool_calls": calls}, *answers]
@@ -47,6 +57,8 @@ def history(request: Json) -> Iterator[Said | Result]:
     for message in request["messages"]:
         if message["role"] == "tool":
             yield read_result(message.get("tool_call_id"), message.get("content"))
+        elif message["role"] == "function":
+            yield read_result(None, message.get("content"))._replace(name=message.get("name"))
         elif role := _ROLES.get(message["role"]):
             yield Said(role, wire.text_of(message.get("content")))
 
@@ -54,34 +66,36 @@ def history(request: Json) -> Iterator[Said | Result]:
 def read(reply: Json) -> Turn:
     choice = reply["choices"][0]
     message = choice["message"]
+    # The older `functions` of a request are answered with one `function_call`.
+    older = [{"function": message["function_call"]}] if message.get("function_call") else []
+    searches = (message.get("provider_specific_fields") or {}).get("web_search_results")
+    reasons = _reasons(choice)
+    failures = (_FAILURES[each] for each in reasons if each in _FAILURES)
+    failure = wire.REFUSED if message.get("refusal") else next(failures, None)
+    faults = (wire.ended_with(each) for each in reasons if each in _FAULTS)
     return Turn(
         text=wire.text_of(message.get("content") or message.get("refusal")),
-        calls=[_call(call) for call in message.get("tool_calls") or ()],
-        usage=_usage(reply.get("usage") or choice.get("usage") or {}),
-        failure=wire.REFUSED
-        if message.get("refusal")
-        else _FAILURES.get(choice.get("finish_reason")),
+        calls=[_call(call) for call in message.get("tool_calls") or older],
+        usage=read_usage(reply.get("usage") or choice.get("usage") or {}, _COUNTS),
+        results=list(anthropic.results_in(searches or ())),
+        failure=failure,
+        fault=None if failure else next(faults, None),
     )
+
+
+def _reasons(choice: Json) -> list[str]:
+    """Gemini's own reason follows a colon here, and proxies keep it beside a plain `stop`."""
+    places = (choice, choice.get("provider_specific_fields") or {})
+    given = [choice.get("finish_reason"), *(each.get("native_finish_reason") for each in places)]
+    return [word.strip().upper() for each in given if each for word in each.split(":")]
 
 
 def _call(call: Json) -> Call:
     function = call.get("function") or call.get("custom") or {}
     arguments = function.get("arguments", function.get("input"))
-    return wire.read_call(call.get("id"), function.get("name"), arguments)
-
-
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("prompt_tokens") is None or usage.get("completion_tokens") is None:
-        return None
-    details = usage.get("prompt_tokens_details") or {}
-    # Some servers count thinking only in the total.
-    beyond_input = (usage.get("total_tokens") or 0) - usage["prompt_tokens"]
-    return Usage(
-        input_tokens=usage["prompt_tokens"],
-        output_tokens=max(usage["completion_tokens"], beyond_input),
-        cached_tokens=details.get("cached_tokens") or 0,
-        cache_write_tokens=details.get("cache_write_tokens") or 0,
-    )
+    # LiteLLM lists the calls that Anthropic ran among the agent's own.
+    hosted = str(call.get("id")).startswith("srvtoolu_")
+    return wire.read_call(call.get("id"), function.get("name"), arguments, hosted=hosted)
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
@@ -133,7 +147,7 @@ def _deltas(message: Json) -> Iterator[Json]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def opens(payload: Json) -> bool:
+def is_blank(payload: Json) -> bool:
     deltas = (choice.get("delta") or {} for choice in payload.get("choices") or ())
     return not any(value for delta in deltas for key, value in delta.items() if key != "role")
 

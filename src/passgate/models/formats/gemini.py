@@ -1,5 +1,6 @@
 """Google's generateContent. The model and the choice of a stream are in the path."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,12 +13,28 @@ from passgate.suite.model_config import Api
 API = Api.GEMINI
 PATH = "/v1beta/models/-:generateContent"
 
-_FAILURES = {
-    "MAX_TOKENS": wire.CUT_OFF,
+_FILTERS = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "ESCALATION"),
+    *("MODEL_ARMOR", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
+)
+FAILURES = {
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), wire.CUT_OFF),
     **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), wire.BROKEN_CALL),
-    **dict.fromkeys(
-        ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), wire.FILTERED
-    ),
+    **dict.fromkeys(_FILTERS, wire.FILTERED),
+    "TOO_MANY_TOOL_CALLS": "the model made more tool calls than the provider allows in one reply",
+    "MISSING_THOUGHT_SIGNATURE": "the agent did not send the model's thought signatures back",
+    "NO_IMAGE": "the model made no image",
+}
+"""The reasons that lie in what the agent asked or the model wrote."""
+_NO_REASON = "FINISH_REASON_UNSPECIFIED"
+FAULTS = ("OTHER", "IMAGE_OTHER", "MALFORMED_RESPONSE", "PUP_LIMITED_DISABLED", _NO_REASON)
+"""The provider's. In this format, so is any reason that is not known."""
+_MEDIA = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
+_MEDIA_COUNTS = {
+    "promptTokensDetails": "input_{}_tokens",
+    "toolUsePromptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
 }
 
 
@@ -112,16 +129,36 @@ def read(reply: Json) -> Turn:
     blocked = _blocked(reply)
     parts = [] if blocked else _parts(reply)
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
+    reason = "SAFETY" if blocked else reply["candidates"][0].get("finishReason") or _NO_REASON
+    own = [wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls]
+    hosted = [] if blocked else list(_hosted(reply))
     return Turn(
         text=_text(parts),
-        calls=[
-            wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls
-        ],
-        usage=_usage(reply.get("usageMetadata") or {}),
-        failure=wire.FILTERED
-        if blocked
-        else _FAILURES.get(reply["candidates"][0].get("finishReason")),
+        calls=[*(call for call, _ in hosted), *own],
+        results=[result for _, result in hosted],
+        usage=_usage(reply),
+        failure=FAILURES.get(reason),
+        fault=None if reason == "STOP" or reason in FAILURES else wire.ended_with(reason),
     )
+
+
+def _hosted(reply: Json) -> Iterator[tuple[Call, Result]]:
+    """The tools that Google runs leave only traces. Each is named as in a request's `tools`."""
+
+    def ran(name: str, args: Json, output: Any, failed: bool = False) -> tuple[Call, Result]:
+        return Call(name, name, args, hosted=True), read_result(name, output, failed)
+
+    candidate, parts = reply["candidates"][0], _parts(reply)
+    grounds = candidate.get("groundingMetadata") or {}
+    if queries := grounds.get("webSearchQueries"):
+        yield ran("google_search", {"queries": queries}, grounds.get("groundingChunks"))
+    for page in (candidate.get("urlContextMetadata") or {}).get("urlMetadata") or ():
+        status = page.get("urlRetrievalStatus", "")
+        yield ran("url_context", {"url": page.get("retrievedUrl")}, status, "SUCCESS" not in status)
+    ends = (part["codeExecutionResult"] for part in parts if "codeExecutionResult" in part)
+    for code in filter(None, (part.get("executableCode") for part in parts)):
+        end: Json = next(ends, {})
+        yield ran("code_execution", code, end.get("output"), end.get("outcome") != "OUTCOME_OK")
 
 
 def _blocked(reply: Json) -> bool:
@@ -132,14 +169,28 @@ def _parts(reply: Json) -> list[Json]:
     return (reply["candidates"][0].get("content") or {}).get("parts") or []
 
 
-def _usage(usage: Json) -> Usage | None:
+def _usage(reply: Json) -> Usage | None:
+    usage = reply.get("usageMetadata") or {}
     if usage.get("promptTokenCount") is None:
         return None
+    details = Counter(web_searches=_searches(reply))
+    for key, name in _MEDIA_COUNTS.items():
+        for each in usage.get(key) or ():
+            if medium := _MEDIA.get(each.get("modality")):
+                details[name.format(medium)] += each.get("tokenCount", 0)
     return Usage(
         input_tokens=usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0),
         output_tokens=usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0),
         cached_tokens=usage.get("cachedContentTokenCount", 0),
+        details=+details,
     )
+
+
+def _searches(reply: Json) -> int:
+    grounds = (each.get("groundingMetadata") or {} for each in reply.get("candidates") or ())
+    queries = sum(bool(query) for each in grounds for query in each.get("webSearchQueries") or ())
+    # Before Gemini 3, the fee was for the request and not for each query.
+    return min(queries, 1) if reply.get("modelVersion", "").startswith("gemini-2") else queries
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:
@@ -167,8 +218,8 @@ def events(reply: Json) -> Iterator[Event]:
     yield Event(None, wire.dump(reply))
 
 
-def opens(payload: Json) -> bool:
-    return False
+def is_blank(payload: Json) -> bool:
+    return not (payload.get("candidates") and any(any(each.values()) for each in _parts(payload)))
 
 
 def closes(event: Event, payload: Json) -> bool:

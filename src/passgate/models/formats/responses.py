@@ -1,12 +1,14 @@
 """OpenAI's Responses."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
+from passgate.models.usage import read_usage
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
-from passgate.records import Role, Usage
+from passgate.records import Role
 from passgate.suite.model_config import Api
 
 API = Api.OPENAI_RESPONSES
@@ -15,6 +17,7 @@ PATH = "/responses"
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code")
 _FAILURES = {"max_output_tokens": wire.CUT_OFF, "content_filter": wire.FILTERED}
+_SEARCHES = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 _Step = tuple[str, Json]
 
 
@@ -33,7 +36,7 @@ def follow_up(reply: Json, results: Sequence[Result]) -> list[Json]:
     repeated = [
         item
         | {"call_id": next(identifiers), "arguments": wire.valid_arguments(item.get("arguments"))}
-        if _is_call(item)
+        if _is_call(item) and not _is_hosted(item, reply)
         else item
         for item in reply["output"]
     ]
@@ -61,17 +64,29 @@ def read(reply: Json) -> Turn:
     calls = [item for item in reply["output"] if _is_call(item)]
     return Turn(
         text="".join(wire.text_of(item.get("content")) for item in answers),
-        calls=[_call(item) for item in calls],
-        usage=_usage(reply.get("usage") or {}),
+        calls=[_call(item, reply) for item in calls],
+        usage=read_usage(reply.get("usage") or {}, seen=_searches(calls)),
         results=[
             _result(item)
             if _is_result(item)
             else read_result(item.get("id"), item.get("output"), _failed(item))
             for item in reply["output"]
-            if _is_result(item) or (_is_hosted(item) and "call_id" not in item)
+            if _is_result(item) or _holds_its_result(item)
         ],
         failure=_failure(reply, messages),
+        pending=str(reply["id"]) if _is_pending(reply) else None,
     )
+
+
+def _is_pending(reply: Json) -> bool:
+    # Some servers leave the status of a finished reply as it began.
+    begun = reply.get("status") in ("queued", "in_progress")
+    return begun and bool(reply.get("background") or not reply["output"])
+
+
+def unfinished(reply: Json) -> Json:
+    """As it was before the model had written anything."""
+    return reply | {"status": "in_progress", "output": [], "usage": None}
 
 
 def _failure(reply: Json, messages: Sequence[Json]) -> str | None:
@@ -87,8 +102,13 @@ def _is_result(item: Json) -> bool:
     return bool((item.get("type") or "").endswith("_call_output"))
 
 
-def _is_hosted(item: Json) -> bool:
-    return _is_call(item) and item["type"] != "function_call"
+def _holds_its_result(item: Json) -> bool:
+    return _is_call(item) and item["type"] != "function_call" and "call_id" not in item
+
+
+def _is_hosted(call: Json, reply: Json) -> bool:
+    answered = (item.get("call_id") for item in reply["output"] if _is_result(item))
+    return _holds_its_result(call) or call.get("call_id") in answered
 
 
 def _result(item: Json) -> Result:
@@ -110,21 +130,19 @@ def _failed(item: Json) -> bool:
     return bool(item.get("error")) or item.get("status") == "failed"
 
 
-def _call(item: Json) -> Call:
+def _call(item: Json, reply: Json) -> Call:
     arguments = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
     name = item.get("name") or item["type"].removesuffix("_call")
-    return wire.read_call(item.get("call_id", item.get("id")), name, arguments)
+    identifier = item.get("call_id", item.get("id"))
+    return wire.read_call(identifier, name, arguments, hosted=_is_hosted(item, reply))
 
 
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-        return None
-    details = usage.get("input_tokens_details") or {}
-    return Usage(
-        input_tokens=usage["input_tokens"],
-        output_tokens=usage["output_tokens"],
-        cached_tokens=details.get("cached_tokens") or 0,
-        cache_write_tokens=details.get("cache_write_tokens") or 0,
+def _searches(calls: Sequence[Json]) -> Counter[str]:
+    """Opening a page is a call of the same type as a search, but has no fee."""
+    return Counter(
+        _SEARCHES[each["type"]]
+        for each in calls
+        if each["type"] in _SEARCHES and (each.get("action") or {}).get("type") in ("search", None)
     )
 
 
@@ -167,7 +185,7 @@ def _call_item(call: Call) -> Json:
 
 
 def events(reply: Json) -> Iterator[Event]:
-    opening: Json = reply | {"status": "in_progress", "output": [], "usage": None}
+    opening = unfinished(reply)
     steps: list[_Step] = [(name, {"response": opening}) for name in ("created", "in_progress")]
     for index, item in enumerate(reply["output"]):
         steps += [(name, fields | {"output_index": index}) for name, fields in _item_steps(item)]
@@ -204,8 +222,10 @@ def _part_steps(part: Json, place: Json) -> Iterator[_Step]:
     yield "content_part.done", place | {"part": part}
 
 
-def opens(payload: Json) -> bool:
-    return payload.get("type") in ("response.queued", "response.created", "response.in_progress")
+def is_blank(payload: Json) -> bool:
+    if item := payload.get("item"):
+        return item["type"] == "message" and not wire.text_of(item.get("content"))
+    return not (payload.get("delta") or (payload.get("part") or payload).get("text"))
 
 
 def finishes(payload: Json) -> bool:
