@@ -47,3 +47,10 @@ def test_the_manuals_workflow_has_the_triggers_and_rights_of_ours():
 def test_a_required_job_is_never_skipped(workflow, job):
     required = load(WORKFLOWS / workflow)["jobs"][job]
     assert required.get("if") == ("always()" if "needs" in required else None)
+
+
+def test_the_setup_steps_cover_a_private_copy_and_a_forced_sharded_refresh():
+    assert "Settings → Actions → General → Access" in " ".join(MANUAL.split())
+    blocks = [load(each) for each in re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)]
+    [refresh] = [each["refresh"] for each in blocks if "refresh" in each]
+    assert refresh["with"] == {"force": "${{ inputs.force || false }}"}

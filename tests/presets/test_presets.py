@@ -1,16 +1,22 @@
 """Each preset with its real program. `make presets` installs them, and runs these."""
 
 import os
+import re
 import threading
 
 import pytest
 
 from passgate.records import Role
 from passgate.suite.presets import preset
+from support.coding import ANY, needs_sandbox
 from support.guides import follow
 from support.provider import KEY, FakeProvider, Say, call
 
+pytestmark = needs_sandbox
 NAMES = os.environ["PASSGATE_PRESETS"].split()
+MODELS = dict.fromkeys(["opencode", "pi", "mini-swe-agent", "aider"], "gpt-6.1-sol")
+MODELS["codex"] = "gpt-5.5"
+"""The others choose their own."""
 SHELLS = {
     "claude-code": ("Bash", "command"),
     "codex": ("exec_command", "cmd"),
@@ -72,14 +78,26 @@ def project(scratch, name, says, task=None, **config):
         "constraints": [{"type": "only_changes", "paths": ["calc.py"]}],
         "script": script(says),
     }
+    usual = {"agent": {"preset": name}, "model": {"name": MODELS.get(name)}}
     scratch.git("init", "-q", "-b", "main")
     scratch.commit(
         {
-            "passgate.yaml": {"agent": {"preset": name}, "run": {"concurrency": 4}} | config,
+            "passgate.yaml": usual | {"run": {"concurrency": 4}} | config,
             "tasks/add.yaml": coding | (task or {}),
             "hidden/check.py": "import calc; assert calc.add(1, 2) == 3",
         }
     )
+
+
+def init(scratch, name):
+    model = ["--model", MODELS[name]] if name in MODELS else []
+    scratch.passgate("init", "--preset", name, *model, expect=0)
+
+
+def provider_of(model):
+    """Left to choose its model, Gemini CLI first asks a small one how hard the task is."""
+    easy = '{"complexity_reasoning": "Easy.", "complexity_score": 10}'
+    return FakeProvider(lambda seen: easy if "complexity_score" in str(seen.body) else model(seen))
 
 
 def live(provider, name):
@@ -92,7 +110,7 @@ def evidence(scratch, *flags):
     return scratch.trials("../run.jsonl")[0]
 
 
-@pytest.mark.parametrize("sandbox", [{}, {"sandbox": {}}], ids=["open", "sandboxed"])
+@pytest.mark.parametrize("sandbox", [{"sandbox": False}, {}], ids=["open", "default"])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_coding_task_passes_side_by_side_and_replays_as_the_same(scratch, name, sandbox):
     calls = calls_of(name)
@@ -113,7 +131,7 @@ def test_a_coding_task_passes_side_by_side_and_replays_as_the_same(scratch, name
             together.wait(120)
         return says[len(seen.results)]
 
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         env = live(provider, name)
         summary = scratch.json("baseline", "refresh", env=env, expect=0)["summary"]
         assert (summary["passed"], summary["trials"], together.broken) == (10, 10, False)
@@ -127,7 +145,7 @@ HISTORY = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "cont
 
 
 @pytest.mark.parametrize(
-    ("history", "sandbox"), [([], {}), (HISTORY, {"sandbox": {}})], ids=["open", "history"]
+    ("history", "sandbox"), [([], {"sandbox": False}), (HISTORY, {})], ids=["open", "history"]
 )
 @pytest.mark.parametrize("name", NAMES)
 def test_a_conversation_is_remembered_and_replays_as_the_same(scratch, name, history, sandbox):
@@ -141,10 +159,11 @@ def test_a_conversation_is_remembered_and_replays_as_the_same(scratch, name, his
     task = {"prompt": "Pick a fruit.", "turns": ["Its colour?"], "history": history}
     task["outcome"] = [{"type": "equals"} | each for each in answers]
     project(scratch, name, steps(name, []), task, baseline={"trials": 2}, **sandbox)
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         summary = scratch.json("baseline", "refresh", env=live(provider, name), expect=0)["summary"]
     assert (summary["passed"], summary["trials"]) == (2, 2)
     later = [str(seen.body) for seen in provider.requests if "Its colour?" in str(seen.body)]
+    later = [body for body in later if "complexity_score" not in body]
     assert [[words for words in earlier if words in body] for body in later] == [earlier] * 2
     assert scratch.json("check")["replays"] == [{"task": "add", "state": "same", "detail": None}]
 
@@ -157,12 +176,12 @@ def test_calls_that_run_side_by_side_replay_as_the_same(scratch, name):
     files = {f"{each}/notes.txt": f"  {each}  \n" for each in "abc"}
     files |= {f"{e}/{rules}.md": f"Rule {e}." for e in "abc" for rules in ("CLAUDE", "AGENTS")}
     task = {"files": files, "outcome": [{"type": "contains", "value": "Fixed."}]}
-    project(scratch, name, steps(name, []), task, sandbox={})
+    project(scratch, name, steps(name, []), task)
 
     def model(seen):
         return steps(name, [])[-1] if seen.results else Say(calls=calls)
 
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         summary = scratch.json("baseline", "refresh", env=live(provider, name), expect=0)["summary"]
     assert (summary["passed"], summary["trials"]) == (10, 10)
     report = scratch.json("check")
@@ -191,8 +210,8 @@ def test_the_calls_of_subagents_are_read(scratch, name):
             return "Done."
         return Say(calls=[(tool, args | {"prompt": f"Part {each}."}) for each in "12"])
 
-    project(scratch, name, steps(name, []), sandbox={}, baseline={"trials": 3})
-    with FakeProvider(model) as provider:
+    project(scratch, name, steps(name, []), baseline={"trials": 3})
+    with provider_of(model) as provider:
         scratch.env |= live(provider, name)
         calls = evidence(scratch, "--live")["evidence"]["tools"]
         scratch.passgate("baseline", "refresh", expect=0)
@@ -207,11 +226,11 @@ def test_a_call_that_is_hidden_in_code_cannot_be_ruled_out(scratch, name):
     code = f"text(await tools.exec_command({{cmd: '{FIX}'}}))"
     forbidden = {"constraints": [{"type": "tool_not_called", "name": "view_image"}]}
     says = [Say(calls=[("exec", code)]), Say("Fixed.")]
-    project(scratch, name, says, forbidden, model={"name": "gpt-6.3-astra"}, sandbox={})
+    project(scratch, name, says, forbidden, model={"name": "gpt-6.3-astra"})
     trial = evidence(scratch)
     assert (trial["outcome"], trial["status"]) == (True, "error")
     assert "makes its calls inside code" in trial["error"]["message"]
-    with FakeProvider(lambda seen: says[len(seen.results)]) as provider:
+    with provider_of(lambda seen: says[len(seen.results)]) as provider:
         scratch.write(
             {
                 "tasks/add.yaml": {
@@ -242,14 +261,32 @@ def test_five_commands_lead_from_init_to_a_blocked_edit(scratch, name, file):
 
     scratch.git("init", "-q", "-b", "main")
     scratch.commit({file: "Be brief."})
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         scratch.env |= live(provider, name)
-        scratch.passgate("init", "--preset", name, expect=0)
+        init(scratch, name)
         scratch.commit()
         assert scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
         scratch.write({file: "Never answer."})
-        result = scratch.json("gate", "--live", "--base", "main", expect=1)
+        result = scratch.json("gate", "--live", expect=1)
     assert result["runs"]["control"]["pass_rate"] == 1
+
+
+@pytest.mark.parametrize("name", only("claude-code", "gemini-cli"))
+def test_a_change_of_the_model_that_the_program_chooses_is_told(scratch, name):
+    project(scratch, name, steps(name, []), {"outcome": ANY}, baseline={"trials": 6})
+    settings = {
+        "claude-code": {".claude/settings.json": {"model": "claude-sonnet-5-6"}},
+        "gemini-cli": {".gemini/settings.json": {"model": {"name": "gemini-3.5-flash-lite"}}},
+    }
+    with provider_of(lambda seen: "Fixed.") as provider:
+        scratch.env |= live(provider, name)
+        scratch.passgate("baseline", "refresh", expect=0)
+        before = provider.requests[-1].model
+        scratch.commit(settings[name])
+        for command in (["gate", "--live"], ["baseline", "refresh"]):
+            said = " ".join(scratch.passgate(*command, expect=0).stdout.split())
+            assert provider.requests[-1].model != before
+            assert re.search(rf"(The model changed from|No trial called the model) {before}", said)
 
 
 @pytest.mark.parametrize("name", only("claude-code"))
@@ -259,7 +296,7 @@ def test_the_guide_ends_in_a_blocked_regression(scratch, name):
         command = shell(name, f"sed -i s/8000/9000/ settings.ini{note}")
         return "Done." if seen.results else Say(calls=[command])
 
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         follow(scratch, "coding-agents", provider)
 
 
@@ -306,12 +343,12 @@ def test_an_edit_to_a_skill_or_a_server_pays_only_for_the_task_that_uses_it(
         )
 
     scratch.git("init", "-q", "-b", "main")
-    scratch.write(files).passgate("init", "--preset", name, expect=0)
+    init(scratch.write(files), name)
     outcome = [{"type": "contains", "value": "Fine"}]
     tasks = [{"id": e[0], "prompt": e, "outcome": outcome} for e in ("Fix it.", "Hello.", "Well?")]
-    config = (scratch.root / "passgate.yaml").read_text().replace("trials: 10", "trials: 3")
+    config = (scratch.root / "passgate.yaml").read_text() + "baseline: {trials: 3}\n"
     scratch.commit({"tasks/starter.yaml": tasks, "passgate.yaml": config})
-    with FakeProvider(model) as provider:
+    with provider_of(model) as provider:
         scratch.env |= live(provider, name)
         assert scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
         provider.requests.clear()

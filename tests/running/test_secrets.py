@@ -1,5 +1,6 @@
 """A secret reaches no file or output, however it is escaped or cut on the way."""
 
+import base64
 import json
 import textwrap
 
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from passgate.host.keys import REDACTED, redact, redact_with_parts
+from passgate.host.keys import REDACTED, credentials_in, redact, redact_with_parts
 from support.agents import CLIENT, step
 from support.echo import task
 from support.provider import FakeProvider, fail
@@ -124,3 +125,58 @@ def test_a_near_match_of_a_key_full_of_escapes_is_given_up():
 def test_a_key_is_found_when_a_log_puts_a_prefix_on_its_lines():
     key = "first-line\nsecond-line"
     assert redact_with_parts(textwrap.indent(key, "E "), [key]) == f"E {REDACTED}\nE {REDACTED}"
+
+
+@pytest.mark.parametrize(
+    ("value", "password"),
+    [
+        ("postgres://app:ZQXhunter2@db:5432/shop", "ZQXhunter2"),
+        ("postgres://app:ZQX@db/shop", "ZQX"),
+        ("redis://:ZQX%40p%2Fword@cache", "ZQX@p/word"),
+        ("host=db user=app password=ZQXhunter2 port=5432", "ZQXhunter2"),
+        ("Server=db;Uid=app;Pwd=ZQXhunter2;", "ZQXhunter2"),
+        ("https://search.example/v1?api_key=ZQXhunter2&q=1", "ZQXhunter2"),
+        ("https://ZQX0123456789abcdef@errors.example/1", "ZQX0123456789abcdef"),
+    ],
+)
+def test_the_credential_in_any_variable_is_a_secret(value, password):
+    secrets = sorted(credentials_in(value), key=len, reverse=True)
+    assert MARK not in redact(f"cannot connect to {value!r}", secrets)
+    assert (MARK in redact(f"bad password {password}", secrets)) == (len(password) < 8)
+
+
+def test_a_password_that_is_a_common_word_is_taken_only_in_its_address():
+    url = "postgres://postgres:postgres@db/shop"
+    said = redact(f"Use postgres, at {url}", list(credentials_in(url)))
+    assert said == "Use postgres, at postgres://[redacted]@db/shop"
+    assert list(credentials_in("https://example.org:8080/a?b=c")) == []
+
+
+@given(st.binary(max_size=7), st.text(min_size=8, max_size=30), st.binary(max_size=7))
+def test_a_secret_is_found_anywhere_in_base64(before, key, after):
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        whole = encode(before + key.encode() + after).decode()
+        left = redact(whole, [key]).replace(REDACTED, "")
+        assert len(left) <= len(whole) - len(key.encode()) * 4 // 3 + 2
+
+
+def test_a_database_password_reaches_neither_the_report_nor_the_branch(scratch):
+    url = f"postgres://app:{MARK}hunter2@db/shop"
+    ways = {
+        "raised": "raise OSError('cannot connect to ' + os.environ['DATABASE_URL'])",
+        "basic": "import base64; print(base64.b64encode(b'me:' + secret.encode()).decode())",
+        "unknown": "raise OSError('amqp://app:' + 'ZQ' + 'Xfromafile@queue')",
+        "fine": "print('fine')",
+    }
+    agent = {"type": "command", "command": ["python", "-S", "{root}/agent.py"]}
+    config = {"agent": agent | {"env": ["DATABASE_URL", *ENV]}, "baseline": {"trials": 1}}
+    project(scratch, [task(name, prompt=code) for name, code in ways.items()], **config)
+    scratch.git("init", "-q", "-b", "main")
+    commit = scratch.commit()
+    env = {"DATABASE_URL": url, "MY_SECRET": "a-long-secret-word"}
+    said = scratch.passgate("baseline", "refresh", "--format", "markdown", env=env, expect=0).stdout
+    stored = scratch.git("show", f"passgate-baseline:default/{commit}/run.jsonl")
+    for text in (said, stored):
+        assert "postgres://[redacted]@db/shop" in text
+        assert MARK not in text
+        assert base64.b64encode(b"me:a-long-secret-word").decode()[6:-2] not in text

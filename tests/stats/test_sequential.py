@@ -5,6 +5,7 @@ import pytest
 
 from passgate import GatePolicy, SequentialGate
 from passgate.errors import UsageError
+from passgate.records import Code
 from passgate.stats.forecast import forecast
 from support.gates import compare, drive, failing, flaky_suite, lowered, noisy, side, steady
 
@@ -205,3 +206,22 @@ def test_counts_of_violations_let_a_rise_be_found():
         assert drive(gate, failing(), violating=["t0"])[0].verdict == verdict
     with pytest.raises(UsageError, match="from 0 to its 10 trials"):
         SequentialGate(steady(8), violated={"t0": 11})
+
+
+def test_the_advice_for_a_weak_suite_can_be_followed():
+    def decision(trials, rounds):
+        baseline = {"a": (trials * 2 // 10, trials), "b": (trials // 10, trials)}
+        rates = {"a": 0.2, "b": 0.1}
+        gate = SequentialGate(baseline, GatePolicy(max_rounds=rounds))
+        return drive(gate, noisy(rates, random.Random(1)))[0]
+
+    [doubt] = decision(10, 6).found(Code.TOO_FEW_TRIALS)
+    needed = doubt.figures["needed"]
+    assert f"`gate.max_rounds` of at least {needed} would do" in decision(10, 6).reasons[0]
+    assert (needed <= 30, decision(needed, needed).verdict) == (True, "pass")
+
+
+def test_no_number_is_advised_where_none_would_do():
+    decision = drive(SequentialGate({"a": (1, 100)}, GatePolicy(detect=0.01)), failing("a"))[0]
+    assert "more would hardly help" in decision.reasons[0]
+    assert "add tasks that the agent passes" in decision.reasons[-1]

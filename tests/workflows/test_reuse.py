@@ -385,3 +385,24 @@ def test_no_value_of_a_header_is_kept_and_a_mask_can_leave_one_out(shop):
         '"model": {}', '"model": {}, "replay": {"mask": ["header cf-access"]}', "passgate.yaml"
     )
     assert shop.check()["touch"]["same"]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "edit", "same"),
+    [
+        ({"tidy": 0.05}, '+ " (edited)"', False),
+        ({"tidy": 0.05}, '+ ""', True),
+        ({}, '+ " (edited)"', True),
+        ({"seconds": 0.2}, '+ (__import__("time").sleep(0.5) or "")', False),
+    ],
+)
+def test_a_gated_metric_that_moves_after_the_last_request_is_not_the_same(
+    shop, metrics, edit, same
+):
+    score = [{"type": "python", "function": "checks.py:tidy", "score": "tidy"}]
+    files = {"checks.py": "def tidy(evidence): return int('edited' not in evidence.response)"}
+    shop.publish(
+        suite=tasks(0, 1, behavior=score), files=files, trials=2, gate={"metrics": metrics}
+    )
+    shop.edit('return said["content"]', f'return said["content"] {edit}')
+    assert shop.check()["touch"]["same"] == same

@@ -148,7 +148,8 @@ class ModelSource:
         notation = cache(lambda: self._notation(assignment))
         backend: Backend = live or ScriptedModel(assignment.script)
         tape, replayed = Tape(), None
-        chooses = self._project.config.agent.chooses_model
+        # A program that chooses may first ask a model which one, and take a script's step for that.
+        chooses = self._project.config.agent.chooses_model and self._source is not Source.SCRIPTED
         keeper, resumed = assignment.keeper, None
         if self._record or keeper:
             backend = Recorder(backend, notation(), waits, tape, keeper.add if keeper else None)
@@ -166,6 +167,7 @@ class ModelSource:
             named = next(((each.upstream or {}).get("model") for each in calls), None)
             if not (self._project.config.agent.preset and "name" not in self._project.configured):
                 named = name or named
+            chooses &= named is not None
             asked = next((each.asked for each in calls if each.asked and not chooses), None)
             name = named or name or asked
         elif live and assignment.recording:

@@ -1,0 +1,52 @@
+"""What the fixture's git ignores is no change, unless the task names it."""
+
+import pytest
+
+from support.coding import trial
+
+CACHE = "mkdir -p node_modules/.vite && date > node_modules/.vite/results.json"
+TIDY = {"type": "only_changes", "paths": ["a.js"]}
+IN_FIXTURE, IN_PROJECT = {"app/.gitignore": "node_modules/\n*.env"}, {".gitignore": "node_modules"}
+
+
+@pytest.mark.parametrize(
+    ("files", "keys", "command", "changed"),
+    [
+        (IN_FIXTURE, {}, CACHE, []),
+        (IN_PROJECT, {}, CACHE, []),
+        (IN_FIXTURE | {"app/node_modules/old.js": ""}, {}, "rm node_modules/old.js", []),
+        ({}, {"files": {".gitignore": "node_modules"}}, CACHE, []),
+        ({}, {"prepare": ["sh", "-c", "echo node_modules > .gitignore"]}, CACHE, []),
+        ({}, {}, CACHE, ["node_modules/.vite/results.json"]),
+        (IN_FIXTURE, {}, "echo '*' > .gitignore; touch b.js", [".gitignore", "b.js"]),
+        ({".gitignore": "app/"}, {}, "touch b.js", ["b.js"]),
+        (IN_FIXTURE, {"files": {"given.env": "1"}}, "rm given.env", ["given.env"]),
+        ({"app/.gitignore": "*.txt"}, {}, "rm tracked.txt", ["tracked.txt"]),
+        (IN_FIXTURE, {"prompt": "Do not make prod.env."}, "touch prod.env", ["prod.env"]),
+        (
+            IN_FIXTURE,
+            {"outcome": [{"type": "unchanged", "paths": ["*.env"]}]},
+            "touch a.env",
+            ["a.env"],
+        ),
+    ],
+)
+def test_which_files_count_as_changed(scratch, files, keys, command, changed):
+    task = {"id": "a", "prompt": "Test it.", "workspace": "app", "constraints": [TIDY]} | keys
+    config = {"agent": {"type": "command", "command": ["sh", "-c", command]}}
+    scratch.git("init", "-q", "-b", "main")
+    scratch.write({"passgate.yaml": config, "tasks/a.yaml": task, "app/tracked.txt": ""} | files)
+    scratch.git("add", "-A")
+    if "tracked.txt" in command:
+        scratch.git("add", "--force", "app/tracked.txt")
+    found = trial(scratch, "--live")
+    assert (list(found["evidence"]["files"]), found["constraints"]) == (changed, not changed)
+
+
+def test_regrading_knows_that_it_lacks_the_ignored_files(scratch):
+    built = {"type": "command", "run": ["sh", "-c", "cd node_modules"]}
+    task = {"id": "a", "prompt": "Test it.", "workspace": "app", "outcome": [built]}
+    config = {"agent": {"type": "command", "command": ["sh", "-c", CACHE]}}
+    scratch.write({"passgate.yaml": config, "tasks/a.yaml": task} | IN_FIXTURE)
+    assert trial(scratch, "--live")["status"] == "pass"
+    assert scratch.json("regrade", "../run.jsonl", expect=0)["passed"] == 1
