@@ -12,7 +12,7 @@ from passgate.suite.config import Config
 from support.echo import Echo
 from support.projects import REPOSITORY
 
-PAGES = sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 AGENT = """
     import sys
 
