@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 
@@ -130,3 +131,24 @@ def test_however_a_command_ends_the_next_one_runs(tmp_path, command, ending, out
         True,
         f"{tmp_path}\n",
     )
+
+
+def test_the_model_is_told_of_a_command_that_the_shell_cannot_read(scratch):
+    script = [step("shell", command="echo it's"), {"text": "Done."}]
+    scratch.write({"passgate.yaml": {"agent": {}}, "tasks/a.yaml": TASK | {"script": script}})
+    assert re.search("Unterminated|unexpected", trial(scratch)["evidence"]["tools"][0]["result"])
+
+
+@needs_sandbox
+@pytest.mark.parametrize("folder", ["", "checks/"])
+@pytest.mark.parametrize(("config", "status"), [({}, "pass"), ({"sandbox": True}, "fail")])
+def test_the_default_sandbox_leaves_a_check_its_helpers(scratch, folder, config, status):
+    verify = "import common, pathlib; pathlib.Path(__file__).with_name('expected').read_text()"
+    check = {"type": "command", "run": ["python", f"{{root}}/{folder}verify.py"]}
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit(
+        {"passgate.yaml": {"agent": {}} | config, "tasks/a.yaml": TASK | {"outcome": [check]}}
+        | {f"{folder}verify.py": verify, f"{folder}common/__init__.py": "", f"{folder}expected": ""}
+    )
+    with calling() as provider:
+        assert trial(scratch, "--live", env=provider.env())["status"] == status

@@ -78,3 +78,14 @@ def test_jobs_with_names_are_judged_apart(hosted):
         == "regression"
     )
     assert "must match" in job(hosted, opened, PASSGATE_NAME="../a").summary
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [("r-81234.csv", "r-81299.csv", {}), ("ab.csv", "cd.csv", {"PASSGATE_NAME": "evals"})],
+)
+def test_a_jobs_results_may_have_a_new_path_in_each_run(hosted, first, second, name):
+    job(hosted, hosted.push_main({"a": "no config"}), first, **name)
+    assert job(hosted, hosted.push_pull({"a": "changed"}), first, BROKEN, **name).code == 1
+    accepted = job(hosted, hosted.pull.event("labeled", ACCEPT), second, BROKEN, **name)
+    assert accepted.outputs["verdict"] == "accepted"

@@ -71,8 +71,7 @@ def test_an_empty_reply_without_tokens_is_tried_again_unseen(api, streamed):
 
 
 @every_format
-@plain_and_streamed
-@pytest.mark.parametrize("usage", [(0, 0), None])
+@pytest.mark.parametrize(("streamed", "usage"), [(False, (0, 0)), (True, (0, 0)), (False, None)])
 def test_empty_replies_end_as_the_providers_error(api, streamed, usage):
     refused, events, tries = send(api, streamed, Say("", usage=usage))
     assert (refused.cause, events, tries) == (Cause.OUTAGE, [], 2)
@@ -80,9 +79,9 @@ def test_empty_replies_end_as_the_providers_error(api, streamed, usage):
 
 
 @every_format
-@plain_and_streamed
-def test_a_model_may_read_the_request_and_say_nothing(api, streamed):
-    turn, events, tries = send(api, streamed, Say("", usage=(10, 0)))
+@pytest.mark.parametrize(("streamed", "usage"), [(False, (10, 0)), (True, (10, 0)), (True, None)])
+def test_a_model_may_read_the_request_and_say_nothing(api, streamed, usage):
+    turn, events, tries = send(api, streamed, Say("", usage=usage))
     assert (turn.text, turn.failure, bool(events), tries) == ("", None, streamed, 1)
 
 

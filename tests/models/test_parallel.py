@@ -84,3 +84,15 @@ def test_notes_and_white_space_are_exact_where_nothing_can_have_moved_them():
 def test_the_result_that_changed_is_named_and_not_one_that_moved():
     miss = Lookup([request()], MASKS).explain(request("dcab", c="Full."), {e: e for e in "abcd"})
     assert miss.step == "the result of c"
+
+
+def test_notes_may_also_follow_the_results_as_blocks_of_their_own():
+    def following(order, rules):
+        sent = request(order, rules=(), cached=False)
+        blocks = appended([], [note(each) for each in rules])
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        sent.request["messages"][-1]["content"] += blocks
+        return sent
+
+    assert matches(following("abcd", RULES), following("dcba", RULES[::-1]))
+    assert not matches(following("abcd", RULES), following("dcba", ("Rule 2.", RULES[0])))

@@ -33,8 +33,8 @@ READERS = {
 }
 # It fails if another trial has been in this home.
 FIX = 'mkdir "$HOME/notes" && echo "def add(a, b): return a + b" > calc.py'
-EDIT = "calc.py\n```\n<<<<<<< SEARCH\ndef add(a, b): return a - b\n=======\n"
-EDIT += "def add(a, b): return a + b\n>>>>>>> REPLACE\n```\n"
+# Aider asks a model that it does not know for whole files.
+EDIT = "calc.py\n```\ndef add(a, b): return a + b\n```\n"
 
 
 def only(*names):

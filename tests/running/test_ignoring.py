@@ -17,6 +17,7 @@ IN_FIXTURE, IN_PROJECT = {"app/.gitignore": "node_modules/\n*.env"}, {".gitignor
         (IN_FIXTURE | {"app/node_modules/old.js": ""}, {}, "rm node_modules/old.js", []),
         ({}, {"files": {".gitignore": "node_modules"}}, CACHE, []),
         ({}, {"prepare": ["sh", "-c", "echo node_modules > .gitignore"]}, CACHE, []),
+        (IN_FIXTURE | {"app/prod.env": "1"}, {}, "rm prod.env", ["prod.env"]),
         ({}, {}, CACHE, ["node_modules/.vite/results.json"]),
         (IN_FIXTURE, {}, "echo '*' > .gitignore; touch b.js", [".gitignore", "b.js"]),
         ({".gitignore": "app/"}, {}, "touch b.js", ["b.js"]),

@@ -135,6 +135,10 @@ def test_a_key_is_found_when_a_log_puts_a_prefix_on_its_lines():
         ("redis://:ZQX%40p%2Fword@cache", "ZQX@p/word"),
         ("host=db user=app password=ZQXhunter2 port=5432", "ZQXhunter2"),
         ("Server=db;Uid=app;Pwd=ZQXhunter2;", "ZQXhunter2"),
+        ("Server=db;Password={hunter2;ZQX};", "hunter2;ZQX"),
+        ("host=db password='correct ZQX battery'", "correct ZQX battery"),
+        ("app:ZQXhunter2@tcp(db:3306)/shop", "ZQXhunter2"),
+        ("jdbc:oracle:thin:app/ZQXhunter2@db:1521/shop", "ZQXhunter2"),
         ("https://search.example/v1?api_key=ZQXhunter2&q=1", "ZQXhunter2"),
         ("https://ZQX0123456789abcdef@errors.example/1", "ZQX0123456789abcdef"),
     ],
@@ -149,7 +153,17 @@ def test_a_password_that_is_a_common_word_is_taken_only_in_its_address():
     url = "postgres://postgres:postgres@db/shop"
     said = redact(f"Use postgres, at {url}", list(credentials_in(url)))
     assert said == "Use postgres, at postgres://[redacted]@db/shop"
-    assert list(credentials_in("https://example.org:8080/a?b=c")) == []
+    assert list(credentials_in("postgres://app:bookstore@db/app")) == ["app:bookstore"]
+    assert list(credentials_in("https://example.org:8080/a?b=c&sort_key=created_at")) == []
+
+
+def test_a_tools_error_keeps_no_password_of_an_address_that_passgate_never_saw(scratch):
+    tools = f"def find(): raise OSError('no postgres://app:{MARK[0]}' + '{MARK[1:]}hunter2@db')"
+    scratch.write({"passgate.yaml": {"agent": {"tools": ["tools.py:find"]}}, "tools.py": tools})
+    scratch.write({"tasks/t.yaml": task("t", script=[step("find"), {"text": "t"}])})
+    scratch.passgate("run", "--trials=1", "--out=run.jsonl", expect=0)
+    assert "postgres://app:[redacted]@db" in (scratch.root / "run.jsonl").read_text()
+    assert MARK not in (scratch.root / "run.jsonl").read_text()
 
 
 @given(st.binary(max_size=7), st.text(min_size=8, max_size=30), st.binary(max_size=7))

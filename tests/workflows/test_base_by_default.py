@@ -82,3 +82,28 @@ def test_the_base_commits_build_does_not_write_into_the_checkout(scratch):
     echo.break_code("t0")
     assert scratch.json("gate", "--live", expect=1)["runs"]["control"]["pass_rate"] == 1
     assert (scratch.root / "dist/broken").read_text() == "t0\n"
+
+
+def test_the_base_agent_does_not_write_to_the_checkouts_ignored_files(scratch):
+    echo = Echo(scratch, tasks=2)
+    keeps = (
+        '\n    cd "${0%/*}"; mkdir -p cache; cat broken | tee cache/index > index; cd - >/dev/null'
+    )
+    scratch.write({"agent.sh": keeps + AGENT, ".gitignore": "cache/\nindex"})
+    echo.publish()
+    scratch.passgate(*REFRESH, expect=0)
+    echo.break_code("t0")
+    assert scratch.json("gate", "--live", expect=1)["runs"]["control"]["pass_rate"] == 1
+    assert {(scratch.root / each).read_text() for each in ("cache/index", "index")} == {"t0\n"}
+
+
+def test_a_branch_with_a_newer_baseline_of_its_own_is_held_to_that(scratch):
+    echo = Echo(scratch, tasks=2)
+    echo.break_code("t0")
+    echo.publish()
+    scratch.passgate(*REFRESH, expect=0)
+    scratch.git("switch", "-q", "-c", "develop")
+    mended = scratch.commit({"broken": ""})
+    scratch.passgate(*REFRESH, expect=0)
+    echo.break_code("t0")
+    assert scratch.json("gate", "--live", expect=1)["runs"]["control"]["commit"] == mended

@@ -48,3 +48,17 @@ def test_an_answer_from_the_agents_own_cache_is_no_new_trial(shop):
     summary = shop.run("run", "--live", "--trials", "3", expect=3)
     assert (summary["passed"], summary["errors"]) == (2, 4)
     assert "turn its cache off" in summary["results"]["l0"]["error"]
+
+
+def test_a_cache_on_disk_does_not_fill_a_refresh_that_is_run_again(shop):
+    code = """
+        def reply(prompt):
+            if prompt == "l0" or not os.path.exists(file := "../cached-" + prompt):
+                print(ask(prompt)["content"], file=open("../cached-" + prompt, "w"), flush=True)
+            return open("../cached-" + prompt).read()
+    """
+    shop.scratch.git("init", "-q", "-b", "main")
+    files = bot("function", code, run={"concurrency": 1}, baseline={"trials": 3})
+    shop.scratch.commit(files | {"tasks/a.yaml": tasks(0, 3)})
+    for _ in range(2):
+        assert shop.run("baseline", "refresh", expect=3)["outcome"] == "rejected"

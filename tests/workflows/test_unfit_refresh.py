@@ -12,7 +12,7 @@ REFRESH = ("baseline", "refresh")
 def echo(scratch):
     echo = Echo(scratch, baseline={"trials": 2})
     echo.tasks(task("t0", workspace="fixture"))
-    scratch.write({"fixture/a": "", "README.md": "", "docs/a.md": ""})
+    scratch.write({"fixture/a": "", "README.md": "", "docs/a.md": "", "prompts/v1.txt": ""})
     echo.publish()
     return echo
 
@@ -24,6 +24,8 @@ def echo(scratch):
         {"tasks/all.yaml": task("t1")},
         {"tasks/new.yaml": task("t1")},
         {"fixture/new": ""},
+        {"prompts/v2.txt": ""},
+        {"helper.sh": ""},
         {"passgate.yaml": {"agent": {"type": "command", "command": ["cat"]}}},
     ],
     ids=lambda files: next(iter(files)),
@@ -37,6 +39,7 @@ def test_uncommitted_edits_are_refused_before_anything_is_spent(echo, scratch, f
 
 def test_files_that_are_not_measured_may_be_uncommitted(echo, scratch):
     scratch.write({"README.md": "more", "docs/a.md": "more", "agent.sh.bak": "", "notes.txt": ""})
+    scratch.write({"prompts/out.log": "", "docs/b.md": "", "notes.yaml": ""})
     assert scratch.json(*REFRESH, expect=0)["outcome"] == "stored"
 
 

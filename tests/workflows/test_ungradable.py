@@ -52,6 +52,7 @@ def run(*tasks):
     """A letter for each attempt: it passed, a check raised, or the provider failed."""
     errors = {
         "r": TrialError(kind="grader", message="raised", repeats=True),
+        "e": TrialError(kind="grader", message="raised, and has env"),
         "o": TrialError(kind="provider", message="503"),
     }
     trials = [
@@ -82,6 +83,9 @@ PASS, OUTAGE = Code.NO_DROP, Code.UNGRADED_TASKS
         (SOMETIMES, run("rrrr", *["p"] * 19), OUTAGE, [Code.CHECK_ERRORED]),
         (CLEAN, run("r", "op"), OUTAGE, [Code.CHECK_ERRORED]),
         (CLEAN, run("r", "oooo"), OUTAGE, [OUTAGE, Code.CHECK_ERRORED]),
+        (CLEAN, run("ep", *["p"] * 19), PASS, [PASS]),
+        (CLEAN, run(*["ep"] * 5, *["p"] * 15), PASS, [PASS, Code.CHECK_ERRORED]),
+        (CLEAN, run(*["eeee"] * 20), OUTAGE, [OUTAGE, Code.CHECK_ERRORED]),
     ],
 )
 def test_only_a_rise_is_a_doubt_and_a_real_outage_stays_one(baseline, candidate, found, expected):

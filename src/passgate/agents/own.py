@@ -13,13 +13,13 @@ from passgate.agents.program import Ending
 from passgate.agents.reported import Reports
 from passgate.agents.seat import NewProgram, Seat, new_seat
 from passgate.agents.talk import Talk
-from passgate.agents.trial_model import ModelSource, TrialModel, excused
+from passgate.agents.trial_model import ModelSource, TrialModel
 from passgate.errors import RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.stamps import stamps
 from passgate.models.recording import HTTP, only_reads
-from passgate.records import ErrorKind, Exchange, TrialError
+from passgate.records import Exchange
 from passgate.suite.suite import Project
 
 _LAST_WORDS_SECONDS = 5
@@ -42,8 +42,6 @@ class OwnAgent:
         self._starts = asyncio.Semaphore(max(os.cpu_count() or 1, 2))
         self._has_started = False
         self._never_starts: Attempt | None = None
-        self._from_model: set[int] = set()
-        """Hashes of each conversation in which it called the gateway, with its answer."""
 
     async def attempt(self, assignment: Assignment) -> Attempt:
         began = time.monotonic()
@@ -59,24 +57,10 @@ class OwnAgent:
             keep = seat.is_fit and not (model and model.went_without)
         finally:
             await self._leave(seat, keep=keep)
-        attempt = replace(attempt, waited=attempt.waited + waited)
-        return self._unless_cached(attempt, assignment, model) if model else attempt
+        return replace(attempt, waited=attempt.waited + waited)
 
     async def aclose(self) -> None:
         await uninterrupted(asyncio.gather(*(seat.resources.aclose() for seat in self._idle)))
-
-    def _unless_cached(self, attempt: Attempt, given: Assignment, model: TrialModel) -> Attempt:
-        """An answer that it repeats from an earlier trial is no new trial."""
-        said = hash((str(given.messages), attempt.evidence.response))
-        if model.session.called:
-            self._from_model.add(said)
-        if not attempt.uncalled or attempt.error or said not in self._from_model:
-            return attempt
-        message = (
-            "the agent never called the gateway, and repeated the answer of an earlier trial; "
-            "turn its cache off"
-        )
-        return excused(attempt, TrialError(kind=ErrorKind.RUNNER, message=message))
 
     async def _take_seat(self, assignment: Assignment, model: TrialModel | None) -> Seat | Attempt:
         """An attempt if the program does not start."""

@@ -153,24 +153,21 @@ class BaseCommit:
 
 
 def usual_base(project: Project, baseline: Baseline | None) -> str | None:
-    """Where HEAD left the default branch, or else the commit of its baseline.
-
-    The first does not serve on that branch itself, nor if only this one has been measured so far.
-    """
+    """Where HEAD left the default branch, or the commit of its baseline if that is newer."""
     git, remote = project.git, project.config.baseline.remote
     if not git.commit():
         return None
-    default = git.default_branch(remote)
-    if default and default != git.branch():
-        tips = (git.commit(f"refs/{each}/{default}") for each in ("heads", f"remotes/{remote}"))
-        # Given both tips, git finds the newer of the two merge bases.
-        left = git.ask("merge-base", "HEAD", *filter(None, tips))
-        if left and (baseline or BaseCommit(project, left).stored()):
-            return left
     if baseline:
-        return baseline.run.header.commit and git.commit(baseline.run.header.commit)
-    stored = BaseCommit(project, None).stored()
-    return stored.entry.commit if stored else None
+        measured = baseline.run.header.commit and git.commit(baseline.run.header.commit)
+    else:
+        stored = BaseCommit(project, None).stored()
+        measured = stored.entry.commit if stored else None
+    default = git.default_branch(remote)
+    if not default or default == git.branch():
+        return measured
+    tips = [git.commit(f"refs/{each}/{default}") for each in ("heads", f"remotes/{remote}")]
+    # Given several commits, git finds the newest of their merge bases with HEAD.
+    return git.ask("merge-base", "HEAD", *filter(None, [*tips, measured])) or measured
 
 
 def held_settings(project: Project) -> list[Finding]:

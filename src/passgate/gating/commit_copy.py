@@ -2,20 +2,23 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from passgate.errors import InputError, UsageError
-from passgate.host.files import LITTER
+from passgate.host.files import LITTER, MEGABYTE, walk
 from passgate.host.git import Git
 from passgate.host.installations import installation_of, is_installation
 from passgate.models.places import map_text
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Origin, Project, listed_files
 
+IGNORED_LIMIT = 256 * MEGABYTE
+_NOT_SHARED = {*LITTER, ".passgate"}
 _PACKAGE_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -42,17 +45,41 @@ def copy_of(project: Project, commit: str) -> Iterator[Project]:
 
 
 def share_ignored(copy: Project) -> None:
-    """Link what git ignores in the checkout, such as `.env` or a dataset, into a built copy.
+    """Give a built copy what git ignores in the checkout, such as `.env` or a dataset.
 
-    A build must come first, or it would write the copy's output over the checkout's.
+    It gets copies, as its agent may write to them. They keep their times, so what the agent
+    derives from its own files is older than those.
     """
     assert copy.origin
     checkout = copy.origin.project.top
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
+    sizes = {}
     for name in Git(checkout, copy.environ).run("ls-files", "-z", *options).split("\0"):
-        link = copy.top / name
-        if link.name not in LITTER and link.parent.is_dir() and not os.path.lexists(link):
-            link.symlink_to(checkout / name)
+        place = copy.top / name
+        if place.name not in _NOT_SHARED and place.parent.is_dir() and not os.path.lexists(place):
+            with suppress(OSError):
+                sizes[name] = _size(checkout / name)
+    room = IGNORED_LIMIT
+    for name in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - sizes[name]) < 0:
+            return
+        # What cannot be read here, the change's agent cannot read either.
+        with suppress(OSError):
+            _copy(checkout / name, copy.top / name)
+
+
+def _size(path: Path) -> int:
+    is_folder = path.is_dir() and not path.is_symlink()
+    return sum(each.lstat().st_size for _, each in (walk(path) if is_folder else [("", path)]))
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_symlink():
+        target.symlink_to(source.resolve())
+    elif source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target)
 
 
 def changed_files(project: Project, commit: str) -> list[str]:

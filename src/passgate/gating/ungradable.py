@@ -2,7 +2,7 @@
 otherwise drop out of its pass rate.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from passgate.records import Code, ErrorKind, Finding, Purpose, Run, Tally, Trial
 from passgate.stats.exact import at_most, suite_p_value
@@ -20,7 +20,7 @@ _OF_ERRORS = {
 
 
 def grader_erred(trial: Trial) -> bool:
-    """Of a baseline's trial. One that was stored without its error may have."""
+    """A trial that was stored without its error may have."""
     return not trial.graded and (trial.error is None or trial.error.kind is ErrorKind.GRADER)
 
 
@@ -29,16 +29,16 @@ def with_ungradable(
 ) -> list[Finding]:
     """With a doubt if the change has more such trials, or if they alone look like an outage.
 
-    The first is more if the baseline has none, as the check can be mended once and for all.
+    One is enough if the baseline has none and its error repeats, as that check can be mended once
+    and for all.
     """
     known = {trial.task for trial in baseline.trials}
     ours = [trial for trial in candidate.trials if trial.task in known]
-    if not (ungradable := [trial for trial in ours if trial.ungradable]):
+    if not (ungradable := list(filter(grader_erred, ours))):
         return list(findings)
-    before = _tallies(baseline.trials, grader_erred)
-    pairs = paired(before, _tallies(ours, lambda trial: trial.ungradable))
-    rose = not any(each.failed for each in before.values())
-    rose = rose or at_most(suite_p_value(profile_of(pairs)), alpha / 2)
+    before = _tallies(baseline.trials)
+    rose = any(each.ungradable for each in ours) and not any(e.failed for e in before.values())
+    rose = rose or at_most(suite_p_value(profile_of(paired(before, _tallies(ours)))), alpha)
     rest = list(findings)
     if all(trial.ungradable for trial in _left_ungraded(ours)):
         rest = [e for e in rest if e.code not in _OF_ERRORS or e.figures.get("side") == "baseline"]
@@ -52,11 +52,11 @@ def with_ungradable(
     return [*rest, doubt]
 
 
-def _tallies(trials: Iterable[Trial], erred: Callable[[Trial], bool]) -> dict[str, Tally]:
+def _tallies(trials: Iterable[Trial]) -> dict[str, Tally]:
     """With a trial that could be graded as a pass."""
     counts: dict[str, list[int]] = {}
     for trial in trials:
-        if trial.graded or erred(trial):
+        if trial.graded or grader_erred(trial):
             counts.setdefault(trial.task, [0, 0])[not trial.graded] += 1
     return {task: Tally(passed=graded, failed=errors) for task, (graded, errors) in counts.items()}
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -111,7 +112,9 @@ class Job:
         facts: list[object] = [inputs.config]
         if inputs.results:
             job = (environ.get(name) for name in ("GITHUB_JOB", "PASSGATE_MATRIX"))
-            facts += [inputs.results, inputs.imports, *job]
+            # A path may hold the run's id or a date.
+            paths = None if inputs.name else re.sub(r"\d{4}[\d_-]*", "", repr(inputs.results))
+            facts += [paths, inputs.imports, *job]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:6]
 
     @property

@@ -23,10 +23,14 @@ _ESCAPE = r"\\{1,16}"
 
 _IN_URL = re.compile(r"(://[\w.%+~-]{0,200}:)[^\s/\"']{1,200}(?=@)")
 _LOGIN = re.compile(r"://(?P<user>[^\s/:@]*)(?::(?P<password>\S*))?@")
+_BARE_LOGIN = re.compile(r"(?:^[\w.-]+:(?!//)|(?<=:)\w+/)(?P<password>[^\s/]+)@")
+"""Go's MySQL driver takes `user:password@tcp(…)`, and Oracle's takes `…:user/password@`."""
 _SETTING = re.compile(
-    r"(?i)(?<![a-z])[\w-]{0,40}?(?:password|passwd|pwd|secret|token|key|sig|signature)"
-    r"""["']? ?[=:] ?["']?(?P<password>[^\s;&"']+)"""
+    r"(?i)(?<![a-z])(?:[\w-]{0,40}?(?:password|passwd|pwd|secret|token|sig|signature"
+    r"|(?:api|access|account|private|subscription)[_-]?key)|(?<=[?&])key)"
+    r"""["']? ?[=:] ?["'{]?(?P<password>(?<=")[^"]+|(?<=')[^']+|(?<=\{)[^}]+|[^\s;&"']+)"""
 )
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
 
 _guarded: ContextVar[tuple[str, ...]] = ContextVar("guarded", default=())
 
@@ -57,14 +61,14 @@ def credentials_in(value: str) -> Iterator[str]:
     A password such as `postgres` is taken only with what stands around it. Taking that word out of
     every reply would change how a replay is graded.
     """
-    for found in (*_LOGIN.finditer(value), *_SETTING.finditer(value)):
+    for found in (e for form in (_LOGIN, _BARE_LOGIN, _SETTING) for e in form.finditer(value)):
         password, whole = found["password"], found[0].removeprefix("://").removesuffix("@")
         if password is None:
             # A long name is a token, as in the addresses of git hosts and error trackers.
             yield from [whole] if len(whole) >= _SHORTEST_PART else []
             continue
         yield whole if len(whole) >= SHORTEST_KEY else found[0]
-        if password.lower() != "password" and value.count(password) == 1:
+        if not _PLAIN_WORD.fullmatch(password) and value.count(password) == 1:
             yield from (password, unquote(password))
 
 

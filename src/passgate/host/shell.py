@@ -69,11 +69,11 @@ class Shell:
                 await self.aclose()
                 self._process = self._start()
             pipe = await self._pipe(output)
-            run = shlex.join([_SH, "-c", f"exec 2>&1; {command}"])
+            run = shlex.join([_SH, "-c", command])
             script = pipe.with_suffix(".sh")
             with script.open("x", encoding="utf-8") as file:
                 print(f"cd {_quoted(self._room.workspace)} && unset OLDPWD", file=file)
-                print(f"({run}) </dev/null >&3 3>&-; echo {output.mark}$? >&3", file=file)
+                print(f"(exec {run} </dev/null >&3 2>&3 3>&-); echo {output.mark}$? >&3", file=file)
             order = f". {_quoted(script)} 3>{_quoted(pipe)} 2>/dev/null\n"
             os.write(self._orders, os.fsencode(order))
         except OSError as error:

@@ -14,6 +14,7 @@ from passgate.errors import PassgateError, RunnerError
 from passgate.host import reaper
 from passgate.host.cancelling import uninterrupted
 from passgate.host.files import MEGABYTE
+from passgate.host.keys import without_url_passwords
 
 REPLY_LIMIT = 4 * MEGABYTE
 _MAIN = Path(__file__).with_name("worker_main.py")
@@ -96,7 +97,7 @@ class Workers:
         if "unusable" in reply:
             raise RunnerError(f"{label} cannot be loaded: {reply['unusable']}")
         if "raised" in reply:
-            raise FunctionRaised(reply["raised"])
+            raise FunctionRaised(without_url_passwords(reply["raised"]))
         return reply["value"]
 
     async def _start(self) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+from passgate.models.faults import says_spent
+
 _CLIENT = re.compile(
     r"(com\.)?(openai|anthropic|litellm|groq|mistralai|cohere|pydantic_ai|langchain_\w+|botocore"
     r"|google\.(genai|api_core))\."
@@ -14,6 +16,8 @@ _OUTAGE = re.compile(
     r"|Throttling)(Error|Exception)?"
 )
 _STATUS = re.compile(r"\s*((Error code|status_code): )?(40[1238]|429|5\d\d)\b")
+_OVERLOADED = re.compile(r"\bOverloaded\b|\boverloaded_error\b")
+"""An error inside a stream has no status."""
 
 
 def is_outage(kind: str, message: str) -> bool:
@@ -21,4 +25,5 @@ def is_outage(kind: str, message: str) -> bool:
     module, _, name = kind.rpartition(".")
     if not module:
         return bool(_OF_CLIENTS_ONLY.fullmatch(name))
-    return bool(_CLIENT.match(kind) and (_OUTAGE.fullmatch(name) or _STATUS.match(message)))
+    said = _STATUS.match(message) or _OVERLOADED.search(message) or says_spent(message)
+    return bool(_CLIENT.match(kind) and (_OUTAGE.fullmatch(name) or said))

@@ -97,6 +97,11 @@ class Refusal(PassgateError):
         return self.cause is Cause.TRANSIENT and self.status in (429, 529)
 
 
+def says_spent(text: str) -> bool:
+    """Whether a provider's error says that a quota or a budget is spent."""
+    return any(words.search(text) for words in (_SPENT_CODE, _SPENT, _BUDGET))
+
+
 def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     """For a reply that is an error. `content` is its JSON, or its text if it has none."""
     if isinstance(content, list) and content:

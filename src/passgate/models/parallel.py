@@ -1,8 +1,9 @@
 """Tools that run side by side end in any order. Write a request as if they always ended in one."""
 
 import re
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import Any
 
 from passgate.models.wire import Json
@@ -22,11 +23,23 @@ def in_order(value: Any, masks: Sequence[re.Pattern[str]]) -> Any:
         }
     if not isinstance(value, list):
         return value
+    finders = [mask for mask in masks if APPENDED in mask.groupindex]
     ordered: list[Any] = []
     for are_results, run in groupby(value, key=lambda item: bool(_answered(item))):
         items = [in_order(each, masks) for each in run]
-        ordered += _sorted(items, masks) if are_results and len(items) > 1 else items
+        if are_results and len(items) > 1:
+            items = _sorted(items, finders)
+        elif ordered and not are_results:
+            notes = list(takewhile(lambda item: _is_note(item, finders), items))
+            trimmed = [note | {"text": note["text"].strip()} for note in notes]
+            items[: len(notes)] = _by(itemgetter("text"), trimmed)
+        ordered += items
     return ordered
+
+
+def _is_note(item: Any, finders: Sequence[re.Pattern[str]]) -> bool:
+    text = item.get("text") if isinstance(item, dict) else None
+    return isinstance(text, str) and any(mask.fullmatch(text.strip()) for mask in finders)
 
 
 def _answered(item: Any) -> str:
@@ -40,14 +53,18 @@ def _answered(item: Any) -> str:
     return str(item.get("tool_call_id") or item.get("tool_use_id") or "")
 
 
-def _sorted(results: list[Json], masks: Sequence[re.Pattern[str]]) -> list[Json]:
-    """Cache marks and notes are put on whichever result came last, so they stay at the end."""
-    by_call = [
-        {key: value for key, value in result.items() if key != _CACHE_MARK}
+def _by(order: Callable[[Json], str], blocks: list[Json]) -> list[Json]:
+    """Sorted. A cache mark is put on whichever block came last, so it stays in its place."""
+    return [
+        {key: value for key, value in block.items() if key != _CACHE_MARK}
         | {key: value for key, value in there.items() if key == _CACHE_MARK}
-        for result, there in zip(sorted(results, key=_answered), results, strict=True)
+        for block, there in zip(sorted(blocks, key=order), blocks, strict=True)
     ]
-    finders = [mask for mask in masks if APPENDED in mask.groupindex]
+
+
+def _sorted(results: list[Json], finders: Sequence[re.Pattern[str]]) -> list[Json]:
+    """Notes are put on whichever result came last, so they stay at the end."""
+    by_call = _by(_answered, results)
     notes: list[str] = []
     bare = [each | {"content": _take_notes(each, finders, notes)} for each in by_call]
     if not notes:

@@ -74,7 +74,7 @@ class Receiver:
             if not any(self._reads(wire.finishes, payload) for payload in payloads):
                 message = "the provider's stream ended before its closing event"
                 raise Refusal(Cause.TRANSIENT, message)
-        reply = self._answer(self._assembled(payloads))
+        reply = self._answer(self._assembled(payloads), streamed=True)
         await self._relay(held)
         await _drain(events)
         return reply
@@ -98,15 +98,16 @@ class Receiver:
         # The key may have come in pieces.
         return parse(redact(dump(whole), self._keys))
 
-    def _answer(self, content: object) -> Reply:
+    def _answer(self, content: object, *, streamed: bool = False) -> Reply:
         body = self._checked(content)
         turn = self._reads(self._request.format.read, body)
         if turn.pending:
             return Reply(body, turn)
         if turn.fault:
             raise Refusal(Cause.TRANSIENT, turn.fault)
-        # A model can choose to say nothing, but it has then read the request.
-        if not (turn.text or turn.calls or turn.failure or (turn.usage and turn.usage.tokens)):
+        # A model that chose to say nothing has read the request. Not every stream counts tokens.
+        has_read = turn.usage.tokens if turn.usage else streamed
+        if not (turn.text or turn.calls or turn.failure or has_read):
             raise Refusal(Cause.TRANSIENT, "the provider's reply is empty, and counts no tokens")
         return Reply(body, turn)
 

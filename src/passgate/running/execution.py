@@ -10,7 +10,7 @@ from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
 from passgate.running.progress import progress
-from passgate.running.runfile import Output
+from passgate.running.runfile import Output, stream_run
 from passgate.running.runner import Runner, open_runner, suite_changed
 from passgate.running.scheduling import for_each
 from passgate.running.spool import Spool
@@ -71,8 +71,9 @@ async def open_run(
     allowance.require_enforceable(suite, agent or suite.project)
     async with open_runner(suite, header.source, agent=agent, record=record) as runner:
         with open_journal(output, header) as journal:
-            for trial in journal.trials.values():
+            for trial in stream_run(journal.path)[1]:
                 allowance.charge(trial, admitted=False)
+                runner.answers.add(trial)
             yield OpenRun(suite, runner, journal, allowance)
 
 

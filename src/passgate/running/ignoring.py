@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from passgate.grading.changes import covered
 from passgate.grading.phrases import mentions
 from passgate.host.git import Git
+from passgate.host.installations import installation_of
 from passgate.host.links import real
 from passgate.suite.suite import Project
 from passgate.suite.tasks import Task
@@ -19,13 +20,13 @@ class Ignoring:
     """The rules are read before the agent runs, so it cannot hide a change by adding one."""
 
     def __init__(self, project: Project, task: Task, workspace: Path, files: Iterable[str]) -> None:
-        self._project, self._task = project, task
+        self._project, self._task, self._workspace = project, task, workspace
         own = (name for name in files if Path(name).name == RULES)
         self._rules = _read({Path(name): workspace / name for name in own})
         self._fixture = real(project.root / task.workspace) if task.workspace else None
 
     def among(self, changed: Collection[str]) -> set[str]:
-        """Raises GitError. A file that is tracked, or that the task names, is never among them."""
+        """Raises GitError. None is tracked, named by the task, or deleted outside packages."""
         place, rules = self._place(), dict[Path, bytes]()
         if place.parts:
             rules = _read(
@@ -54,6 +55,9 @@ class Ignoring:
     def _counts(self, name: str) -> bool:
         task, project, place = self._task, self._project, self._place()
         if name in task.files or (place.parts and project.top / place / name in project.tracked):
+            return True
+        path = self._workspace / name
+        if not (os.path.lexists(path) or installation_of(path, self._workspace)):
             return True
         checks = [check for _, check in task.checks()]
         texts = [task.prompt, *task.turns, *(check.model_dump_json() for check in checks)]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ from passgate.records import (
     Usage,
 )
 from passgate.running.agent_code import agent_code
+from passgate.running.caching import Answers
 from passgate.running.scrubbing import scrub, scrub_text, secrets_of
 from passgate.running.traffic import recording_of, reuse_of
 from passgate.running.workspace import Workspace, open_workspace
@@ -69,6 +70,7 @@ class Runner:
     watch: Watch
     records: bool
     user: "Asker | None"
+    answers: Answers = field(default_factory=Answers)
 
     async def attempt(
         self,
@@ -84,7 +86,7 @@ class Runner:
                 started = time.monotonic()
                 assignment = self._assignment(task, workspace, recording, keeper)
                 assignment, user = self._with_user(task, assignment)
-                attempt = await self.agent.attempt(assignment)
+                attempt = self.answers.unless_cached(task.id, await self.agent.attempt(assignment))
                 if user and user.miss and self.source is Source.REPLAY:
                     attempt = replace(attempt, difference=user.miss, shortfall=None)
                 own = max(time.monotonic() - started - attempt.waited, 0)
@@ -106,6 +108,7 @@ class Runner:
             user_usage=Usage.total([*user.saved, *user.paid] if user else ()),
             **fields,
         )
+        self.answers.add(trial)
         return TrialResult(
             scrub(trial, self.secrets),
             recording_of(trial, attempt, user, judge, recording, self.secrets)

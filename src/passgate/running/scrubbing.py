@@ -14,7 +14,7 @@ from passgate.suite.suite import Project, Suite
 
 DEPTH_LIMIT = 100
 _SECRET_NAME = re.compile(
-    r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|WEBHOOK|_(PASS|PWD|PAT)(_|$)"
+    r"(?i)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH|COOKIE|WEBHOOK|_(PASS|PWD|PAT)$"
 )
 _SAME_IN_JSON = re.compile(r"[A-Za-z0-9_.-]+")
 

@@ -21,6 +21,7 @@ from passgate.running.agent_code import agent_files
 from passgate.running.ignoring import Ignoring
 from passgate.suite.agent_config import IN_HOME
 from passgate.suite.agent_files import AgentFiles
+from passgate.suite.needs import needs_of
 from passgate.suite.suite import Project
 from passgate.suite.tasks import Task
 
@@ -222,7 +223,7 @@ async def _prepare(project: Project, command: list[str], workspace: Path) -> Non
         project.argv(command),
         child_environment(project.environ),
         Deadline(project.config.run.timeout),
-        needs=project.needs(command),
+        needs=needs_of(project, command),
     )
     if not finished.ok:
         raise RunnerError(f"prepare {finished.ending()}: {finished.last_words()}".rstrip(": "))

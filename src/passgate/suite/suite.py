@@ -11,14 +11,13 @@ from passgate.errors import InputError, UsageError
 from passgate.host.bubblewrap import Bubblewrap, require_bubblewrap
 from passgate.host.files import INSTALLED, LITTER, walk
 from passgate.host.git import Git
-from passgate.host.installations import installation_of, is_installation
-from passgate.host.links import plain, reached, real
-from passgate.host.rooms import Needs, OpenRoom, Room
+from passgate.host.installations import installation_of
+from passgate.host.links import plain
+from passgate.host.rooms import OpenRoom, Room
 from passgate.host.stamps import NotingRoom, Writes
 from passgate.host.workers import find_python
 from passgate.records import Source, Split, TaskInfo
 from passgate.suite.config import Config, SandboxConfig
-from passgate.suite.root_paths import root_paths
 from passgate.suite.suggestions import suggest
 from passgate.suite.tasks import Task
 
@@ -158,18 +157,6 @@ class Project:
             return False
         # A submodule stands for all of its files.
         return not (self.in_git and any(map(self.tracked.__contains__, [file, *file.parents])))
-
-    def needs(self, command: Sequence[str]) -> Needs:
-        """A task's command is shown the project's files that it names, and no others."""
-        key = Needs, *command
-        if key not in self.memo:
-            named = [e for e in root_paths(command, self.root) if not self.top.is_relative_to(e)]
-            links = filter(Path.is_symlink, reached(named, self.top, is_installation))
-            behind = (each for each in map(real, links) if not self.root.is_relative_to(each))
-            outputs = list(filter(self.may_be_output, named))
-            self.memo[key] = Needs(read=[*named, *behind], outputs=outputs)
-        needs: Needs = self.memo[key]
-        return needs
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """A task's command, with {root} filled in and the config's interpreter for `python`."""

@@ -50,8 +50,8 @@ _SENTENCES = {
     Code.BASE_AGENT_OUTAGE: f"The provider failed while the {_BASE} ran {{tasks}}.",
     Code.CAP_REACHED: "{reason:sentence}",
     Code.CHECK_ERRORED: (
-        "A check could not grade what the agent did in {trials:number} of {all:trial}, even when "
-        "it was run again, so harm may be hidden there."
+        "A check or a Python tool gave an error in {trials:number} of {all:trial}, so harm may be "
+        "hidden there."
     ),
     Code.GATEWAY_UNUSED: (
         "The agent no longer calls the gateway in any trial, so it is probably talking to someone "

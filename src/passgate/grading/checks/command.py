@@ -16,6 +16,7 @@ from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
 from passgate.host.process import Finished
 from passgate.host.rooms import Room
+from passgate.suite.needs import needs_of
 from passgate.suite.strict import Argv, Folder
 
 _ROOT = "{root}"
@@ -69,7 +70,9 @@ class Command(Check):
         argv = project.argv(self.run)
         overlay = overlaid(workspace, project.root / self.hidden) if self.hidden else nullcontext()
         async with overlay:
-            return await room.run(argv, env, Deadline(self.timeout), needs=project.needs(self.run))
+            return await room.run(
+                argv, env, Deadline(self.timeout), needs=needs_of(project, self.run)
+            )
 
     def _is_the_agents_program(self, context: Context) -> bool:
         """Whether the agent broke the program, or was asked to write it."""

@@ -24,6 +24,8 @@ def require_committed(suite: Suite) -> None:
         return
     own, is_watched = TaskPaths(suite), watch_filter(suite, project.top)
     named = {plain(suite.root / name) for name in watched_files(suite)}
+    # A new prompt or module lies among others of its kind. Reports land in the root.
+    kinds = {(each.parent, each.suffix) for each in named if each.suffix}
     read = own.documents.union(*own.folders.values())
     _refuse(
         project,
@@ -33,6 +35,11 @@ def require_committed(suite: Suite) -> None:
                 each
                 for each in untracked
                 if each in named
+                or (
+                    (each.parent, each.suffix) in kinds
+                    and is_watched(each)
+                    and not (each.parent == suite.root and project.may_be_output(each))
+                )
                 or not read.isdisjoint([each, *each.parents])
                 or (own.used(each) and not project.may_be_output(each))
             ),
