@@ -53,9 +53,10 @@ def test_an_answer_from_the_agents_own_cache_is_no_new_trial(shop):
 def test_a_cache_on_disk_does_not_fill_a_refresh_that_is_run_again(shop):
     code = """
         def reply(prompt):
-            if prompt == "l0" or not os.path.exists(file := "../cached-" + prompt):
-                print(ask(prompt)["content"], file=open("../cached-" + prompt, "w"), flush=True)
-            return open("../cached-" + prompt).read()
+            file = f"{__file__}.{prompt}"
+            if prompt == "l0" or not os.path.exists(file):
+                print(ask(prompt)["content"], file=open(file, "w"), flush=True)
+            return open(file).read()
     """
     shop.scratch.git("init", "-q", "-b", "main")
     files = bot("function", code, run={"concurrency": 1}, baseline={"trials": 3})
