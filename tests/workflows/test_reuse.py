@@ -254,7 +254,7 @@ def test_a_reused_reply_takes_its_recorded_time(shop):
     shop.publish(suite=tasks(0, 3), trials=4, run={"concurrency": 4})
     assert shop.gate()["runs"]["candidate"]["results"]["l0"]["seconds"] >= 1.2
     shop.edit('"concurrency": 4', '"timeout": 1', "passgate.yaml")
-    assert "timed out" in shop.refresh()["summary"]["results"]["l0"]["reason"]
+    assert "timed out" in shop.refresh(expect=3)["measured"]["results"]["l0"]["reason"]
     assert shop.refresh("--force")["summary"]["pass_rate"] == 0
     shop.provider.replies = [model]
     shop.edit(*REFACTOR)
