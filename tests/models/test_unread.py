@@ -49,6 +49,7 @@ def test_which_requests_may_hide_calls(provider, path, body, generates):
     assert request.generates is generates
 
 
+@pytest.mark.skipif(not hasattr(genai.Client, "interactions"), reason="an older google-genai")
 def test_googles_own_quickstart_is_such_a_request():
     with (
         FakeProvider(Raw(INTERACTION)) as fake,

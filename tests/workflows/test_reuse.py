@@ -246,19 +246,20 @@ def test_shards_of_a_refresh_reuse(shop):
 @pytest.mark.long
 def test_a_reused_reply_takes_its_recorded_time(shop):
     def slow(seen):
-        return (
-            Say("yes", delay=0.6) if seen.results else Say(calls=call("look_up").calls, delay=0.6)
-        )
+        delay = 0 if "l2" in seen.prompt else 0.6
+        if seen.results:
+            return Say("yes", delay=delay)
+        return Say(calls=call("look_up").calls, delay=delay)
 
     shop.provider.replies = [slow]
     shop.publish(suite=tasks(0, 3), trials=4, run={"concurrency": 4})
     assert shop.gate()["runs"]["candidate"]["results"]["l0"]["seconds"] >= 1.2
     shop.edit('"concurrency": 4', '"timeout": 1', "passgate.yaml")
-    assert "timed out" in shop.refresh(expect=3)["measured"]["results"]["l0"]["reason"]
-    assert shop.refresh("--force")["summary"]["pass_rate"] == 0
+    assert "timed out" in shop.refresh()["summary"]["results"]["l0"]["reason"]
+    assert shop.refresh("--force")["summary"]["passed"] == 4
     shop.provider.replies = [model]
     shop.edit(*REFACTOR)
-    assert (shop.refresh()["summary"]["pass_rate"], shop.paid) == (0, [])
+    assert (shop.refresh()["summary"]["passed"], shop.paid) == (4, [])
 
 
 def test_requests_side_by_side_share_their_time_until_they_take_turns(shop):
