@@ -140,15 +140,21 @@ def test_the_model_is_told_of_a_command_that_the_shell_cannot_read(scratch):
 
 
 @needs_sandbox
-@pytest.mark.parametrize("folder", ["", "checks/"])
 @pytest.mark.parametrize(("config", "status"), [({}, "pass"), ({"sandbox": True}, "fail")])
-def test_the_default_sandbox_leaves_a_check_its_helpers(scratch, folder, config, status):
-    verify = "import common, pathlib; pathlib.Path(__file__).with_name('expected').read_text()"
-    check = {"type": "command", "run": ["python", f"{{root}}/{folder}verify.py"]}
+def test_the_default_sandbox_leaves_a_check_its_helpers_and_data(scratch, config, status):
+    verify = """
+        import common, os, sys
+        os.chdir(sys.path[0] + "/..")
+        assert open("expected/port").read() == "9000" and not os.path.exists(".env")
+        open(sys.argv[1], "w").write("report")
+    """
+    check = {"type": "command", "run": ["python", "{root}/checks/v.py", "{root}/checks/out.txt"]}
     scratch.git("init", "-q", "-b", "main")
     scratch.commit(
         {"passgate.yaml": {"agent": {}} | config, "tasks/a.yaml": TASK | {"outcome": [check]}}
-        | {f"{folder}verify.py": verify, f"{folder}common/__init__.py": "", f"{folder}expected": ""}
+        | {"checks/v.py": verify, "checks/common.py": "", "expected/port": "9000"}
     )
+    scratch.write({".env": "KEY=1"})
     with calling() as provider:
         assert trial(scratch, "--live", env=provider.env())["status"] == status
+    assert not (scratch.root / "checks/out.txt").exists()

@@ -139,6 +139,8 @@ def test_a_key_is_found_when_a_log_puts_a_prefix_on_its_lines():
         ("host=db password='correct ZQX battery'", "correct ZQX battery"),
         ("app:ZQXhunter2@tcp(db:3306)/shop", "ZQXhunter2"),
         ("jdbc:oracle:thin:app/ZQXhunter2@db:1521/shop", "ZQXhunter2"),
+        ("https://recipes.example/v1?app_id=1&app_key=ZQXhunter2", "ZQXhunter2"),
+        ("Endpoint=db;Key=abc-ZQXhunter2", "abc-ZQXhunter2"),
         ("https://search.example/v1?api_key=ZQXhunter2&q=1", "ZQXhunter2"),
         ("https://ZQX0123456789abcdef@errors.example/1", "ZQX0123456789abcdef"),
     ],
@@ -154,7 +156,18 @@ def test_a_password_that_is_a_common_word_is_taken_only_in_its_address():
     said = redact(f"Use postgres, at {url}", list(credentials_in(url)))
     assert said == "Use postgres, at postgres://[redacted]@db/shop"
     assert list(credentials_in("postgres://app:bookstore@db/app")) == ["app:bookstore"]
-    assert list(credentials_in("https://example.org:8080/a?b=c&sort_key=created_at")) == []
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "https://example.org:8080/a?b=c&sort_key=created_at",
+        "vertex:claude-sonnet-4-5@20250929",
+        "mailto:customer-care@example.com",
+    ],
+)
+def test_an_ordinary_value_holds_no_credential(value):
+    assert list(credentials_in(value)) == []
 
 
 def test_a_tools_error_keeps_no_password_of_an_address_that_passgate_never_saw(scratch):

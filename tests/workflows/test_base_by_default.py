@@ -3,6 +3,7 @@
 import pytest
 
 from passgate.gating.base_commit import usual_base
+from passgate.gating.commit_copy import copy_of, share_ignored
 from passgate.suite.loading import load_project
 from support.courier import Courier
 from support.echo import AGENT, Echo
@@ -52,6 +53,12 @@ def test_a_branch_that_brings_passgate_in_is_held_to_its_own_baseline(scratch):
     echo.break_code("t0")
     result = scratch.json("gate", "--live", expect=1)
     assert result["runs"]["control"]["commit"] == measured
+    scratch.commit()
+    scratch.git("switch", "-q", "main")
+    scratch.commit({"later": ""})
+    scratch.git("switch", "-q", "trying")
+    scratch.git("merge", "-q", "--no-edit", "main")
+    assert base_of(scratch) == measured
 
 
 @pytest.mark.parametrize("needed", [".env", "data/rows", "vendor/tool"])
@@ -107,3 +114,14 @@ def test_a_branch_with_a_newer_baseline_of_its_own_is_held_to_that(scratch):
     scratch.passgate(*REFRESH, expect=0)
     echo.break_code("t0")
     assert scratch.json("gate", "--live", expect=1)["runs"]["control"]["commit"] == mended
+
+
+def test_ignored_files_past_the_limit_are_linked(scratch, monkeypatch):
+    monkeypatch.setattr("passgate.gating.commit_copy.COPIED_LIMIT", 5)
+    Echo(scratch, tasks=1)
+    scratch.git("init", "-q", "-b", "main")
+    commit = scratch.commit({".gitignore": "data/", "data/small": "12345", "data/big": "123456"})
+    with copy_of(load_project(scratch.root / "passgate.yaml", scratch.env), commit) as copy:
+        share_ignored(copy)
+        found = {e.name: (e.is_symlink(), e.read_text()) for e in copy.root.glob("data/*")}
+    assert found == {"small": (False, "12345"), "big": (True, "123456")}

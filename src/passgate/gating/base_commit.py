@@ -167,7 +167,8 @@ def usual_base(project: Project, baseline: Baseline | None) -> str | None:
         return measured
     tips = [git.commit(f"refs/{each}/{default}") for each in ("heads", f"remotes/{remote}")]
     # Given several commits, git finds the newest of their merge bases with HEAD.
-    return git.ask("merge-base", "HEAD", *filter(None, [*tips, measured])) or measured
+    left = git.ask("merge-base", "HEAD", *filter(None, [*tips, measured]))
+    return left if left and (baseline or BaseCommit(project, left).stored()) else measured
 
 
 def held_settings(project: Project) -> list[Finding]:

@@ -17,7 +17,8 @@ from passgate.models.places import map_text
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Origin, Project, listed_files
 
-IGNORED_LIMIT = 256 * MEGABYTE
+COPIED_LIMIT = 256 * MEGABYTE
+"""Of ignored files. The largest ones past it are linked."""
 _NOT_SHARED = {*LITTER, ".passgate"}
 _PACKAGE_MARKS = ("pyproject.toml", "setup.py", "setup.cfg")
 
@@ -53,33 +54,24 @@ def share_ignored(copy: Project) -> None:
     assert copy.origin
     checkout = copy.origin.project.top
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
-    sizes = {}
+    sizes: dict[Path, int] = {}
     for name in Git(checkout, copy.environ).run("ls-files", "-z", *options).split("\0"):
-        place = copy.top / name
+        path, place = checkout / name, copy.top / name
         if place.name not in _NOT_SHARED and place.parent.is_dir() and not os.path.lexists(place):
+            # What cannot be read here, the change's agent cannot read either.
             with suppress(OSError):
-                sizes[name] = _size(checkout / name)
-    room = IGNORED_LIMIT
-    for name in sorted(sizes, key=sizes.__getitem__):
-        if (room := room - sizes[name]) < 0:
-            return
-        # What cannot be read here, the change's agent cannot read either.
+                files = dict(walk(path)).values() if name.endswith("/") else [path]
+                sizes |= {each: each.lstat().st_size for each in files}
+    room = COPIED_LIMIT
+    for path in sorted(sizes, key=sizes.__getitem__):
+        place = copy.top / path.relative_to(checkout)
+        room -= sizes[path]
         with suppress(OSError):
-            _copy(checkout / name, copy.top / name)
-
-
-def _size(path: Path) -> int:
-    is_folder = path.is_dir() and not path.is_symlink()
-    return sum(each.lstat().st_size for _, each in (walk(path) if is_folder else [("", path)]))
-
-
-def _copy(source: Path, target: Path) -> None:
-    if source.is_symlink():
-        target.symlink_to(source.resolve())
-    elif source.is_dir():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy2(source, target)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            if room < 0 or path.is_symlink():
+                place.symlink_to(path)
+            else:
+                shutil.copy2(path, place)
 
 
 def changed_files(project: Project, commit: str) -> list[str]:

@@ -23,13 +23,15 @@ _ESCAPE = r"\\{1,16}"
 
 _IN_URL = re.compile(r"(://[\w.%+~-]{0,200}:)[^\s/\"']{1,200}(?=@)")
 _LOGIN = re.compile(r"://(?P<user>[^\s/:@]*)(?::(?P<password>\S*))?@")
-_BARE_LOGIN = re.compile(r"(?:^[\w.-]+:(?!//)|(?<=:)\w+/)(?P<password>[^\s/]+)@")
-"""Go's MySQL driver takes `user:password@tcp(…)`, and Oracle's takes `…:user/password@`."""
+_MYSQL_LOGIN = re.compile(r"^[\w.-]+:(?P<password>\S+)@(?=\w+\(|/)")
+_ORACLE_LOGIN = re.compile(r"(?<=:thin:)\w+/(?P<password>\S+)@")
 _SETTING = re.compile(
-    r"(?i)(?<![a-z])(?:[\w-]{0,40}?(?:password|passwd|pwd|secret|token|sig|signature"
-    r"|(?:api|access|account|private|subscription)[_-]?key)|(?<=[?&])key)"
+    r"(?i)(?<![a-z])[\w-]{0,40}?"
+    # A key that is only words, as in `sort_key=created_at`, opens nothing.
+    r"(?:password|passwd|pwd|secret|token|sig|signature|key(?!=(?-i:[a-z_]{1,15})(?![^\s;&])))"
     r"""["']? ?[=:] ?["'{]?(?P<password>(?<=")[^"]+|(?<=')[^']+|(?<=\{)[^}]+|[^\s;&"']+)"""
 )
+_CREDENTIALS = (_LOGIN, _MYSQL_LOGIN, _ORACLE_LOGIN, _SETTING)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
 
 _guarded: ContextVar[tuple[str, ...]] = ContextVar("guarded", default=())
@@ -61,7 +63,7 @@ def credentials_in(value: str) -> Iterator[str]:
     A password such as `postgres` is taken only with what stands around it. Taking that word out of
     every reply would change how a replay is graded.
     """
-    for found in (e for form in (_LOGIN, _BARE_LOGIN, _SETTING) for e in form.finditer(value)):
+    for found in (e for form in _CREDENTIALS for e in form.finditer(value)):
         password, whole = found["password"], found[0].removeprefix("://").removesuffix("@")
         if password is None:
             # A long name is a token, as in the addresses of git hosts and error trackers.

@@ -25,8 +25,8 @@ class Imports:
     def of_checks(self, scripts: Iterable[Path]) -> set[Path]:
         """An edit to a module that the agent uses too is an edit to the agent."""
         starts = {each for each in scripts if each.suffix == ".py"}
-        found = self.reached(starts) - starts
-        return found and found - self.reached(self._of_agent())
+        found = self._reached(starts) - starts
+        return found and found - self._reached(self._of_agent())
 
     def _of_agent(self) -> set[Path]:
         root, agent = self._project.root, self._project.config.agent
@@ -38,8 +38,8 @@ class Imports:
         named = [file for name in modules for file in self._files(name, self._folders)]
         return {plain(e) for e in (*files, *root_paths(words, root), *named) if e.suffix == ".py"}
 
-    def reached(self, starts: Iterable[Path]) -> set[Path]:
-        found = set(pending := list(starts))
+    def _reached(self, starts: set[Path]) -> set[Path]:
+        found, pending = set(starts), list(starts)
         while pending:
             new = self._direct(pending.pop()) - found
             found |= new

@@ -4,34 +4,39 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passgate.host.installations import is_installation
-from passgate.host.links import reached, real
+from passgate.host.links import children, reached, real
 from passgate.host.rooms import Needs
-from passgate.suite.imports import Imports
 from passgate.suite.root_paths import root_paths
 from passgate.suite.suite import Project
 
 
 def needs_of(project: Project, command: Sequence[str]) -> Needs:
-    """The project's files that it names. If nobody asked for a sandbox, also what lies by them."""
+    """The project's files that it names.
+
+    If nobody asked for a sandbox, a script also finds its helpers and data, as it does offline.
+    """
     key, root, top = (Needs, *command), project.root, project.top
     if key not in project.memo:
         named = [each for each in root_paths(command, root) if not top.is_relative_to(each)]
         links = filter(Path.is_symlink, reached(named, top, is_installation))
         read = [*named, *(each for each in map(real, links) if not root.is_relative_to(each))]
         outputs = list(filter(project.may_be_output, named))
-        if not project.config.sandbox:
-            files = [each for each in named if each.is_file() and each not in outputs]
-            read += _around(project, files)
+        if named and not project.config.sandbox:
+            read += _checkout(project, outputs)
         project.memo[key] = Needs(read=read, outputs=outputs)
     needs: Needs = project.memo[key]
     return needs
 
 
-def _around(project: Project, scripts: Sequence[Path]) -> Iterator[Path]:
-    """A script finds its helpers and data by paths that the task does not show."""
-    yield from Imports(project).reached(each for each in scripts if each.suffix == ".py")
-    for folder in {each.parent for each in scripts}:
-        if not project.root.is_relative_to(folder):
-            yield folder
-        elif project.in_git:
-            yield from (each for each in project.tracked if each.parent == folder)
+def _checkout(project: Project, outputs: Sequence[Path]) -> Iterator[Path]:
+    """In parts, as what is shown is read-only, and the folders of `outputs` must not be."""
+    above = (each for path in (project.root / project.path.name, *outputs) for each in path.parents)
+    opened = {each for each in above if each.is_relative_to(project.top)}
+    if _checkout not in project.memo:
+        tracked = project.tracked if project.in_git else {}
+        project.memo[_checkout] = {each for path in tracked for each in (path, *path.parents)}
+    known = project.memo[_checkout]
+    for path in (child for folder in opened for child in children(folder)):
+        is_private = path.name.startswith(".") and not (path in known or is_installation(path))
+        if not (path in opened or is_private):
+            yield path

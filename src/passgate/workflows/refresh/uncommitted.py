@@ -69,6 +69,6 @@ def _refuse(project: Project, paths: Iterable[Path]) -> None:
     if names := sorted(os.path.relpath(each, project.root) for each in paths):
         raise UsageError(
             f"a baseline belongs to a commit, and these files have changes that are not committed: "
-            f"{listing(names)}. Commit or stash them; `passgate gate --live` measures them as they "
-            "are"
+            f"{listing(names)}. Commit them, have git ignore them, or run `git stash -u`; "
+            "`passgate gate --live` measures them as they are"
         )
