@@ -34,7 +34,7 @@ def with_ungradable(
     """
     known = {trial.task for trial in baseline.trials}
     ours = [trial for trial in candidate.trials if trial.task in known]
-    if not (ungradable := list(filter(grader_erred, ours))):
+    if not (erred := list(filter(grader_erred, ours))):
         return list(findings)
     before = _tallies(baseline.trials)
     rose = any(each.ungradable for each in ours) and not any(e.failed for e in before.values())
@@ -44,8 +44,8 @@ def with_ungradable(
         rest = [e for e in rest if e.code not in _OF_ERRORS or e.figures.get("side") == "baseline"]
     if not rose and len(rest) == len(findings):
         return rest
-    details = {trial.task: trial.error.message for trial in ungradable if trial.error}
-    figures: dict[str, int | float | str] = {"trials": len(ungradable), "all": len(ours)}
+    details = {trial.task: trial.error.message for trial in erred if trial.error}
+    figures: dict[str, int | float | str] = {"trials": len(erred), "all": len(ours)}
     doubt = Finding(
         code=Code.CHECK_ERRORED, tasks=sorted(details), figures=figures, details=details
     )

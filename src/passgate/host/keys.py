@@ -22,7 +22,7 @@ _ESCAPE = r"\\{1,16}"
 """Each further level of quoting doubles the backslashes."""
 
 _IN_URL = re.compile(r"(://[\w.%+~-]{0,200}:)[^\s/\"']{1,200}(?=@)")
-_LOGIN = re.compile(r"://(?P<user>[^\s/:@]*)(?::(?P<password>\S*))?@")
+_LOGIN = re.compile(r"://[^\s/:@]*(?::(?P<password>\S*))?@")
 _MYSQL_LOGIN = re.compile(r"^[\w.-]+:(?P<password>\S+)@(?=\w+\(|/)")
 _ORACLE_LOGIN = re.compile(r"(?<=:thin:)\w+/(?P<password>\S+)@")
 _SETTING = re.compile(

@@ -71,7 +71,7 @@ async def open_run(
     allowance.require_enforceable(suite, agent or suite.project)
     async with open_runner(suite, header.source, agent=agent, record=record) as runner:
         with open_journal(output, header) as journal:
-            for trial in stream_run(journal.path)[1]:
+            for trial in stream_run(journal.path)[1] if journal.trials else ():
                 allowance.charge(trial, admitted=False)
                 runner.answers.add(trial)
             yield OpenRun(suite, runner, journal, allowance)

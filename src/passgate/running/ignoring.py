@@ -1,7 +1,7 @@
 """Which files in a workspace its fixture's git ignores, such as a test runner's cache."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,28 +41,30 @@ class Ignoring:
                 Path(folder, name).write_bytes(text)
             paths = {f"./{place / name}": name for name in changed}
             ignored = _ignored(self._project.git.inside(Path(folder)), paths)
-        return {paths[each] for each in ignored if not self._counts(paths[each])}
+        return set(self._not_counted((paths[each] for each in ignored), place))
 
     def _place(self) -> Path:
         """In the project's repository, if that tracks the fixture and so has rules for it."""
         project, fixture = self._project, self._fixture
-        if fixture and fixture not in project.memo:
-            project.memo[fixture] = project.in_git and any(
-                fixture in each.parents for each in project.tracked
-            )
-        return fixture.relative_to(project.top) if fixture and project.memo[fixture] else Path()
+        if fixture and fixture in project.tracked_folders:
+            return fixture.relative_to(project.top)
+        return Path()
 
-    def _counts(self, name: str) -> bool:
-        task, project, place = self._task, self._project, self._place()
-        if name in task.files or (place.parts and project.top / place / name in project.tracked):
-            return True
-        path = self._workspace / name
-        if not (os.path.lexists(path) or installation_of(path, self._workspace)):
-            return True
+    def _not_counted(self, names: Iterable[str], place: Path) -> Iterator[str]:
+        task, project = self._task, self._project
         checks = [check for _, check in task.checks()]
         texts = [task.prompt, *task.turns, *(check.model_dump_json() for check in checks)]
         globs = [each for check in checks for each in getattr(check, "paths", ())]
-        return covered(name, globs) or any(mentions(text, name) for text in texts)
+        for name in names:
+            if name in task.files or (
+                place.parts and project.top / place / name in project.tracked
+            ):
+                continue
+            path = self._workspace / name
+            if not (os.path.lexists(path) or installation_of(path, self._workspace)):
+                continue
+            if not (covered(name, globs) or any(mentions(text, name) for text in texts)):
+                yield name
 
 
 def _read(files: dict[Path, Path]) -> dict[Path, bytes]:

@@ -231,6 +231,12 @@ class AgentConfig(Strict):
         return [tool for tool in self.tools if ":" in tool]
 
     @property
+    def python_files(self) -> list[str]:
+        """Those of its function and its tools."""
+        functions = [*self.python_tools, *filter(None, [self.function])]
+        return [Function.parse(each).file for each in functions]
+
+    @property
     def keeps_its_home(self) -> bool:
         """It has the user's, or one that `set` names."""
         return self.home == "shared" or (self.home is None and "HOME" in self.set)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from passgate.host.links import plain
 from passgate.suite.root_paths import root_paths
-from passgate.suite.strict import Function
 from passgate.suite.suite import Project
 
 
@@ -30,9 +29,8 @@ class Imports:
 
     def _of_agent(self) -> set[Path]:
         root, agent = self._project.root, self._project.config.agent
-        functions = [*agent.python_tools, *filter(None, [agent.function])]
         words = [*agent.argv, *(agent.start or ())]
-        files = [root / each for each in (*(Function.parse(e).file for e in functions), *words)]
+        files = [root / each for each in (*agent.python_files, *words)]
         # As in `python -m bot` and `uvicorn bot.app:app`.
         modules = (f"{word.partition(':')[0]}.__main__" for word in words)
         named = [file for name in modules for file in self._files(name, self._folders)]

@@ -32,11 +32,9 @@ def _checkout(project: Project, outputs: Sequence[Path]) -> Iterator[Path]:
     """In parts, as what is shown is read-only, and the folders of `outputs` must not be."""
     above = (each for path in (project.root / project.path.name, *outputs) for each in path.parents)
     opened = {each for each in above if each.is_relative_to(project.top)}
-    if _checkout not in project.memo:
-        tracked = project.tracked if project.in_git else {}
-        project.memo[_checkout] = {each for path in tracked for each in (path, *path.parents)}
-    known = project.memo[_checkout]
+    tracked = project.tracked if project.in_git else {}
     for path in (child for folder in opened for child in children(folder)):
-        is_private = path.name.startswith(".") and not (path in known or is_installation(path))
+        is_known = path in tracked or path in project.tracked_folders
+        is_private = path.name.startswith(".") and not (is_known or is_installation(path))
         if not (path in opened or is_private):
             yield path

@@ -150,6 +150,11 @@ class Project:
             return self.origin.project.top / path.relative_to(self.top)
         return path
 
+    @cached_property
+    def tracked_folders(self) -> set[Path]:
+        """Those that hold a file which git tracks, at any depth. Outside git there are none."""
+        return {each for path in self.tracked for each in path.parents} if self.in_git else set()
+
     def may_be_output(self, file: Path) -> bool:
         """Whether a task's command may write it, as it may its report. No source is one."""
         is_program = file.suffix in _SCRIPTS or (os.path.isfile(file) and os.access(file, os.X_OK))  # noqa: PTH113

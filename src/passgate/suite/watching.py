@@ -11,7 +11,6 @@ from passgate.host.installations import installation_of, is_installation
 from passgate.host.links import plain, reached, real
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.root_paths import ROOT, root_paths
-from passgate.suite.strict import Function
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
 
@@ -130,8 +129,7 @@ def _submodule_digest(git: Git, pin: str) -> str:
 
 def _named_files(suite: Suite, files: AgentFiles) -> set[Path]:
     agent = suite.config.agent
-    functions = [*agent.python_tools, *filter(None, [agent.function])]
-    names = [Function.parse(each).file for each in functions]
+    names = agent.python_files
     # Only a path that ends its word counts here, as stored fingerprints were made that way.
     names += [word.partition(ROOT)[2] for word in agent.argv if ROOT in word]
     names += [word.removeprefix(ROOT) for word in agent.start or [] if Path(word).suffix]

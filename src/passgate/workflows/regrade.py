@@ -117,10 +117,8 @@ class _Regrader:
         for task in self.regraded & prints.keys():
             whole = task not in self.unapplied or prints[task] == today[task]
             prints[task] = today[task] if whole else f"{prints[task]}-{today[task]}"
-        imports, whole_tasks = (
-            import_fingerprints(self.suite),
-            self.regraded - self.unapplied.keys(),
-        )
+        imports = import_fingerprints(self.suite)
+        whole_tasks = self.regraded - self.unapplied.keys()
         tasks = {
             task: info.model_copy(
                 update={"imports": imports.get(task)} if task in whole_tasks else {}

@@ -10,10 +10,10 @@ from pathlib import Path
 from passgate.errors import UsageError
 from passgate.grading.quoting import listing
 from passgate.host.files import LITTER
-from passgate.host.links import plain, real
+from passgate.host.links import real
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
-from passgate.suite.watching import watch_filter, watched_files
+from passgate.suite.watching import watch_filter, watched_paths
 
 
 def require_committed(suite: Suite) -> None:
@@ -23,28 +23,21 @@ def require_committed(suite: Suite) -> None:
     if not (edited or untracked):
         return
     own, is_watched = TaskPaths(suite), watch_filter(suite, project.top)
-    named = {plain(suite.root / name) for name in watched_files(suite)}
+    named = watched_paths(suite)
     # A new prompt or module lies among others of its kind. Reports land in the root.
     kinds = {(each.parent, each.suffix) for each in named if each.suffix}
     read = own.documents.union(*own.folders.values())
-    _refuse(
-        project,
-        [
-            *(e for e in edited if is_watched(e) or own.is_secret(e) or own.used(e)),
-            *(
-                each
-                for each in untracked
-                if each in named
-                or (
-                    (each.parent, each.suffix) in kinds
-                    and is_watched(each)
-                    and not (each.parent == suite.root and project.may_be_output(each))
-                )
-                or not read.isdisjoint([each, *each.parents])
-                or (own.used(each) and not project.may_be_output(each))
-            ),
-        ],
-    )
+
+    def is_measured(new: Path) -> bool:
+        if new in named or not read.isdisjoint([new, *new.parents]):
+            return True
+        if own.used(new) and not project.may_be_output(new):
+            return True
+        is_report = new.parent == suite.root and project.may_be_output(new)
+        return (new.parent, new.suffix) in kinds and is_watched(new) and not is_report
+
+    changed = (e for e in edited if is_watched(e) or own.is_secret(e) or own.used(e))
+    _refuse(project, [*changed, *filter(is_measured, untracked)])
 
 
 def require_unedited(project: Project, results: Sequence[Path]) -> None:
