@@ -125,9 +125,9 @@ def import_(
     Example:
       passgate import results.json --out run.jsonl
     """
+    from passgate.running.import_summary import summarize_imported
     from passgate.running.runfile import is_run_file, stream_run
     from passgate.running.suites import open_settings
-    from passgate.running.summary import summarize_imported
     from passgate.suite.loading import TASK_LIMIT
     from passgate.workflows.results import write_results
 

@@ -1,10 +1,7 @@
 """Count a run's trials."""
 
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from itertools import groupby
 from statistics import fmean
 
 from passgate.records import (
@@ -58,7 +55,7 @@ def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummar
         models=ModelUse.totals(use for trial in run.trials for use in trial.models),
         unserved=dict(_unserved(run).most_common(_MOST_UNSERVED)),
         seconds=sum(durations) if durations else None,
-        problems=_problems(run, totals, counts, policy),
+        problems=problems_of(run, totals, counts, policy),
     )
 
 
@@ -139,19 +136,19 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
     failures = [trial for trial in trials if trial.status is Status.FAIL]
     checks = [check for trial in trials for check in trial.checks]
     durations = [trial.duration for trial in trials if trial.duration is not None]
-    reason = _commonest(trial.reasons[0] for trial in failures if trial.reasons)
+    reason = commonest(trial.reasons[0] for trial in failures if trial.reasons)
     examples = [trial for trial in trials if trial.evidence]
     failing = [trial for trial in examples if trial.status is Status.FAIL]
     return TaskSummary(
         tally=tally,
         seconds=fmean(durations) if durations else None,
         reason=reason,
-        violation=_commonest(
+        violation=commonest(
             check.reason
             for check in checks
             if check.aspect is Aspect.CONSTRAINTS and check.state is CheckState.FAILED
         ),
-        error=_commonest(
+        error=commonest(
             f"{each.error.kind}: {each.error.message}" for each in trials if each.error
         ),
         over_budget=next((trial.over_budget for trial in trials if trial.over_budget), []),
@@ -165,13 +162,13 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
     )
 
 
-def _commonest(texts: Iterable[str]) -> str | None:
+def commonest(texts: Iterable[str]) -> str | None:
     counts = Counter(texts)
     # Ties go by the text, so that the order in which trials ended does not show.
     return min(counts, key=lambda text: (-counts[text], text), default=None)
 
 
-def _problems(
+def problems_of(
     run: Run, totals: Figures, counts: Mapping[str, Tally], policy: GatePolicy
 ) -> list[str]:
     problems = [run.header.incomplete] if run.header.incomplete else []
@@ -194,49 +191,3 @@ def _problems(
     if totals.missing:
         problems.append(f"Planned trials that were never run: {totals.missing:,}.")
     return problems
-
-
-def summarize_imported(
-    header: RunHeader, trials: Iterable[Trial], policy: GatePolicy
-) -> RunSummary:
-    """What `summarize` gives, without keeping the trials. Each task's must come together.
-
-    Another tool's trials have no checks, retries or recordings, so running totals are enough.
-    """
-    tasks = dict.fromkeys(header.plan.tasks, TaskSummary(tally=Tally()))
-    shared_tally = cache(Tally)
-    usage: Usage | None = Usage()
-    seconds = array("d")
-    for task, group in groupby(trials, key=lambda trial: trial.task):
-        statuses: Counter[Status] = Counter()
-        reasons, errors, start = [], [], len(seconds)
-        for trial in group:
-            statuses[trial.status] += 1
-            usage = Usage.total([usage, trial.usage])
-            if trial.status is Status.FAIL:
-                reasons += trial.reasons[:1]
-            if trial.error:
-                errors.append(f"{trial.error.kind}: {trial.error.message}")
-            if trial.duration is not None:
-                seconds.append(trial.duration)
-        passed, failed, errored = (statuses[status] for status in Status)
-        tasks[task] = TaskSummary(
-            tally=shared_tally(passed=passed, failed=failed, errors=errored),
-            seconds=fmean(seconds[start:]) if len(seconds) > start else None,
-            reason=_commonest(reasons),
-            error=_commonest(errors),
-        )
-    counts = {task: each.tally for task, each in tasks.items()}
-    totals = figures(counts)
-    return RunSummary(
-        header=header,
-        figures=totals,
-        splits=split_figures(counts, header),
-        tasks=tasks,
-        trials=totals.passed + totals.failed + totals.errors,
-        usage=usage,
-        by_role={"agent": usage, "user": Usage(), "judge": Usage()},
-        paid=usage,
-        seconds=sum(seconds) if seconds else None,
-        problems=_problems(Run(header, []), totals, counts, policy),
-    )
