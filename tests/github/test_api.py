@@ -7,8 +7,8 @@ import pytest
 
 from passgate.errors import GitHubError, InputError, UsageError
 from passgate.github.api import PATIENCE_SECONDS, connect
-from passgate.github.events import Event, read_event
-from passgate.github.job import Inputs, Job
+from passgate.github.events import EventPayload, read_event
+from passgate.github.job import ActionJob, Inputs
 from passgate.host.git import Git
 from support.gating import LIVE, Player, sha
 from support.github import FakeGitHub
@@ -68,7 +68,7 @@ def test_git_gets_the_token_for_the_server_alone(scratch):
     scratch.git("config", "http.https://ghe.invalid/.extraheader", "AUTHORIZATION: persisted")
     theirs = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "a.b", "GIT_CONFIG_VALUE_0": "kept"}
     ours = {"GITHUB_SERVER_URL": "https://ghe.invalid", "GITHUB_TOKEN": "t0ken"}
-    job = Job("push", Event(), Inputs(), scratch.env | theirs | ours)
+    job = ActionJob("push", EventPayload(), Inputs(), scratch.env | theirs | ours)
     git = Git(scratch.root, job.environ_for_git())
     header = git.run("config", "--get-urlmatch", "http.extraheader", "https://ghe.invalid/o/r")
     assert base64.b64decode(header.split()[-1]) == b"x-access-token:t0ken"

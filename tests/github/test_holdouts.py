@@ -2,10 +2,7 @@
 
 import pytest
 
-from passgate.records import RunHeader, Source, Split, TaskInfo
 from passgate.running.recordings import read_recordings
-from passgate.running.runfile import read_run, write_run
-from passgate.workflows.publishing import publish_run
 from support.actions import suite
 from support.agents import bot
 from support.gating import LIVE
@@ -66,11 +63,3 @@ def test_a_refresh_in_shards_uploads_no_recording_of_a_holdout_task(hosted):
         ran = hosted.ci(hosted.push_pull({"a.txt": "b"}, labels=[LIVE]), env=provider.env())
     assert ran.outputs["verdict"] == "pass"
     assert provider.requests
-
-
-def test_the_uploaded_run_file_names_no_source_of_a_holdout_task(tmp_path):
-    shown, hidden = TaskInfo(source="the manual"), TaskInfo(split=Split.HOLDOUT, source="SECRET")
-    private, public = tmp_path / "private.jsonl", tmp_path / "public.jsonl"
-    write_run(private, RunHeader(source=Source.LIVE, tasks={"a": shown, "b": hidden}), [])
-    publish_run(private, public)
-    assert read_run(public).header.tasks == {"a": shown, "b": TaskInfo(split=Split.HOLDOUT)}

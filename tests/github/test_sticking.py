@@ -3,7 +3,7 @@
 import pytest
 
 from passgate.errors import InputError, MissingKeyError, StoreError
-from passgate.github.memory import LOOK_BACK
+from passgate.github.verdict_store import LOOK_BACK
 from support.gating import ACCEPT, LIVE, StandIn, check_report, sha
 
 STORES = {"both": None, "statuses": "comments", "comment": "statuses|/pulls/|graphql"}

@@ -6,7 +6,6 @@ from passgate.records import Code, Comparison, Finding
 from passgate.verdict.decide import decide
 from support.actions import BROKEN, agent, suite
 from support.gating import ACCEPT, LIVE, StandIn, sha
-from support.github import BOT
 
 STORES = [None, "comments", "statuses|/pulls/|graphql"]
 
@@ -97,22 +96,6 @@ def test_a_pass_that_was_force_pushed_away_clears_nothing(player):
     player.unlabel(LIVE)
     player.pull.commits[-1] = sha(9)
     assert player.run(player.job(player.pull.event("synchronize", before=sha(2)))) == "held"
-
-
-@pytest.mark.parametrize(
-    ("context", "description", "result"),
-    [
-        ("", "Pass: live trials found no regression", "pass"),
-        ("", "Regression: live trials show that the agent got worse", "regression"),
-        ("", "Inconclusive: live trials gave no answer", "inconclusive"),
-        ("/hold", f"Held: a live run must clear the regression at {sha(5)}", "held"),
-        ("/hold", f"Accepted: for this commit only, the regression at {sha(5)}", "held"),
-    ],
-)
-def test_statuses_of_the_first_release_are_still_read(player, context, description, result):
-    fields = {"context": f"passgate/default{context}", "description": description}
-    player.github.add_status(sha(1), fields | {"state": "failure"}, BOT)
-    assert player.label("docs") == result
 
 
 def test_a_label_on_a_closed_pull_request_does_nothing(measured, github):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from passgate.github.folder import ResultsFolder
-from passgate.workflows.last_run import Last
+from passgate.workflows.run_folder import LastRun
 from support import blocked
 from support.browser import click, is_in_sight, on_phone, texts
 from support.projects import Scratch
@@ -79,7 +79,7 @@ def test_the_page_shows_a_conversation_by_turn_and_speaker(conversation, visit):
 def test_the_uploaded_page_has_every_trial_and_nothing_of_a_holdout(conversation, visit, tmp_path):
     private = conversation[1]
     assert "A secret prompt." in private.read_text()
-    last = Last.model_validate_json(private.with_name("last.json").read_text())
+    last = LastRun.model_validate_json(private.with_name("last.json").read_text())
     folder = ResultsFolder(tmp_path, "run.jsonl")
     folder.add_run(last.run_file)
     folder.add_reports(last.comparison, NOW)

@@ -14,7 +14,7 @@ from passgate.records import (
     TaskInfo,
     Turn,
 )
-from passgate.reporting import Format, render, whole
+from passgate.reporting import Format, render, trial_evidence
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.diffs import hunks
 from passgate.running.runfile import collect
@@ -148,7 +148,7 @@ def test_a_broken_tasks_commonest_failure_comes_before_any_noise():
     trials = [trial("named", n, "F", e) for n, e in enumerate(["rare", *["usual"] * 9])]
     named = summarize(Run(HEADER, trials), GatePolicy()).tasks["named"]
     after = edited(after, tasks=after.tasks | {"named": named})
-    order = whole.by_importance(judged(run({"noisy": "PF" * 5, "named": "P" * 10}), after))
+    order = trial_evidence.by_importance(judged(run({"noisy": "PF" * 5, "named": "P" * 10}), after))
     assert [place[1:] for place in order][:6] == [
         *(("named", n) for n in (1, 0, 2, 3, 4)),
         ("noisy", 1),
@@ -156,10 +156,12 @@ def test_a_broken_tasks_commonest_failure_comes_before_any_noise():
 
 
 def test_failures_keep_their_evidence_when_memory_runs_out(monkeypatch):
-    monkeypatch.setattr(whole, "EVIDENCE_LIMIT", 3_000)
+    monkeypatch.setattr(trial_evidence, "EVIDENCE_LIMIT", 3_000)
     trials = [trial(task, n, task, "why") for n in range(3) for task in "PF"]
     report = summarize(Run(HEADER, [each.slim() for each in trials]), GatePolicy())
     for only, kept in [((), "F"), (["P"], "P")]:
-        filled = whole.with_trials(report, {whole.Side.CANDIDATE: trials}, only)
+        filled = trial_evidence.with_trials(
+            report, {trial_evidence.ReportSide.CANDIDATE: trials}, only
+        )
         have = [e.task for task in filled.tasks.values() for e in task.trials if e.evidence]
         assert have == [kept] * 3

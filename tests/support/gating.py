@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 from passgate.errors import GitHubError
 from passgate.github import gating
-from passgate.github.api import Api
-from passgate.github.events import Event
-from passgate.github.forge import Forge
-from passgate.github.job import Inputs, Job
-from passgate.github.memory import Memory
-from passgate.github.results import Ending
+from passgate.github.api import RestClient
+from passgate.github.events import EventPayload
+from passgate.github.job import ActionJob, Inputs
+from passgate.github.repository import GitHubRepository
+from passgate.github.results import JobReport
+from passgate.github.verdict_store import VerdictStore
 from passgate.github.verdicts import JobResult
 from passgate.records import CheckFinding, CheckReport, Comparison, Decision
 from support.github import REPOSITORY
@@ -78,22 +78,24 @@ class Player:
         self.ending = None
 
     def forge(self):
-        return Forge(Api(self.client, self.waits.append), self.github.api_url, REPOSITORY)
+        return GitHubRepository(
+            RestClient(self.client, self.waits.append), self.github.api_url, REPOSITORY
+        )
 
     def job(self, event, trigger="pull_request", **inputs):
         self.runs += 1
         environ = {"GITHUB_RUN_ID": str(self.runs), "GITHUB_REPOSITORY": REPOSITORY}
-        return Job(trigger, Event.model_validate(event), Inputs(**inputs), environ)
+        return ActionJob(trigger, EventPayload.model_validate(event), Inputs(**inputs), environ)
 
     def run(self, job, work=None, suite="default"):
         work = work if isinstance(work, StandIn) else StandIn(work or "pass")
-        memory = Memory(self.forge(), job, suite)
+        store = VerdictStore(self.forge(), job, suite)
         try:
             self.ending = gating.record(
-                job, memory, asyncio.run(gating.assess(job, memory, work)), NOW
+                job, store, asyncio.run(gating.assess(job, store, work)), NOW
             )
         except GitHubError as error:
-            self.ending = Ending(JobResult.OUTAGE, str(error))
+            self.ending = JobReport(JobResult.OUTAGE, str(error))
         self.spent += work.spent
         return self.ending.result
 

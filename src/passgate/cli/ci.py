@@ -76,10 +76,10 @@ def ci(*, config: Path, label: str, accept_label: str, options: ImportOptions, *
       passgate ci --config evals/passgate.yaml --require-live
     """
     from passgate.github.ci import run_ci
-    from passgate.github.job import Inputs, Job, Labels
+    from passgate.github.job import ActionJob, Inputs, Labels
 
     inputs = Inputs(config, Labels(label, accept_label), imports=options, **more)
-    finish(exit_code(wait_for(run_ci(Job.from_runner(inputs, os.environ)))))
+    finish(exit_code(wait_for(run_ci(ActionJob.from_runner(inputs, os.environ)))))
 
 
 def exit_code(result: JobResult) -> Exit:

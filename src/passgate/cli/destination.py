@@ -1,23 +1,21 @@
 """Where a command's run file goes."""
 
-import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
+
+import click
 
 from passgate.cli.exits import tell
 from passgate.cli.printing import show
 from passgate.records import Comparison
-from passgate.reporting.whole import Viewed
+from passgate.reporting.trial_evidence import Viewed
 from passgate.running.runfile import Output
 from passgate.suite.loading import DEFAULT_CONFIG
 from passgate.suite.suite import Project
-from passgate.workflows.last_run import remember
-
-FOLDER = ".passgate"
+from passgate.workflows.run_folder import new_path, remember
 
 
 @dataclass(frozen=True)
@@ -29,23 +27,21 @@ class Destination:
     def output(self, project: Project, command: str) -> Output:
         if self.out:
             return Output(self.out, self.resume, self.overwrite)
-        name = f"{command}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}.jsonl"
-        return Output(own_folder(project) / name)
+        return Output(default_path(project, command, ".jsonl"))
 
 
-def own_folder(project: Project) -> Path:
-    folder = project.path.parent / FOLDER
-    folder.mkdir(exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
-    return folder
+def default_path(project: Project, command: str, suffix: str) -> Path:
+    """A new file in `.passgate/`. No file on the command line is pruned to make room for it."""
+    given = click.get_current_context().params.values()
+    values = (each for value in given for each in (value if isinstance(value, tuple) else [value]))
+    return new_path(project, command, suffix, [each for each in values if isinstance(each, Path)])
 
 
 def present(report: Viewed, format_: str, project: Project, output: Output) -> None:
     """Print the report of trials that were just run, and keep it for `passgate view`."""
     run = report.candidate if isinstance(report, Comparison) else report
     if run:
-        with suppress(OSError):
-            remember(own_folder(project), output.path, report)
+        remember(project, output.path, report)
     if run and format_ == "html":
         from passgate.workflows.viewing import with_trials_of
 

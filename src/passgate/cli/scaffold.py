@@ -12,8 +12,8 @@ import click
 from passgate.cli.options import config_option
 
 if TYPE_CHECKING:
+    from passgate.workflows.scaffold.options import InitOptions
     from passgate.workflows.scaffold.starting import Scaffold
-    from passgate.workflows.scaffold.wishes import Wishes
 
 UNSET_ACTION = "OWNER/passgate@main"
 _SANDBOX = (
@@ -50,7 +50,7 @@ _SANDBOX = (
     metavar="REF",
     help="Where the workflows find your copy of the action.",
 )
-def init(config: Path, **options: Any) -> None:
+def init(config: Path, **given: Any) -> None:
     """Write a config, starter tasks and workflows. Overwrites nothing.
 
     A command gets the prompt on standard input, or as {prompt}, and prints its answer. A function
@@ -64,26 +64,26 @@ def init(config: Path, **options: Any) -> None:
       passgate init --function bot.py:reply
       passgate init --start "uvicorn app:app --port {port}" --url /chat --answer reply
     """
+    from passgate.workflows.scaffold.options import InitOptions
     from passgate.workflows.scaffold.starting import scaffold
-    from passgate.workflows.scaffold.wishes import Wishes
 
-    wishes = Wishes(**options)
-    result = scaffold(config, wishes, os.environ)
+    options = InitOptions(**given)
+    result = scaffold(config, options, os.environ)
     for path in result.written:
         click.echo(f"Wrote {path}")
     for path in result.kept:
         click.echo(f"Kept {path}, which was there already")
-    for paragraph in (*_notes(result, wishes), _next_steps(result, config)):
+    for paragraph in (*_notes(result, options), _next_steps(result, config)):
         click.echo(f"\n{paragraph}")
 
 
-def _notes(result: "Scaffold", wishes: "Wishes") -> Iterator[str]:
+def _notes(result: "Scaffold", options: "InitOptions") -> Iterator[str]:
     setup = result.setup
     if setup is None:
-        if wishes.describe_an_agent:
+        if options.describe_an_agent:
             yield "The config was kept, so its agent is as it was."
     elif setup.agent["type"] == "builtin":
-        needed = "EVAL_PROVIDER" if wishes.model else "EVAL_PROVIDER, EVAL_MODEL"
+        needed = "EVAL_PROVIDER" if options.model else "EVAL_PROVIDER, EVAL_MODEL"
         yield f"Live trials need {needed} and EVAL_API_KEY. `check` needs none.\n{_SANDBOX}"
     elif known := setup.preset:
         laid = ", ".join(result.laid) or "nothing yet, as none was found"
@@ -101,7 +101,7 @@ def _notes(result: "Scaffold", wishes: "Wishes") -> Iterator[str]:
     if setup and setup.gateway and not setup.preset:
         keys = " and ".join(setup.providers.values()) or "EVAL_PROVIDER and EVAL_API_KEY"
         yield f"The agent calls its models through passgate's gateway. Live trials need {keys}."
-    if wishes.action == UNSET_ACTION and any(path.suffix == ".yml" for path in result.written):
+    if options.action == UNSET_ACTION and any(path.suffix == ".yml" for path in result.written):
         yield f"Before you push, point {UNSET_ACTION} in the workflows at your copy of passgate."
 
 

@@ -37,9 +37,9 @@ def view(
       passgate view
       passgate view main.jsonl branch.jsonl
     """
-    from passgate.cli.destination import FOLDER, own_folder
+    from passgate.cli.destination import default_path
     from passgate.reporting import Format, render
-    from passgate.reporting.whole import tasks_in_order
+    from passgate.reporting.trial_evidence import tasks_in_order
     from passgate.running.suites import open_settings
     from passgate.workflows.viewing import last_report, report_on
 
@@ -51,12 +51,10 @@ def view(
     if runs:
         report = wait_for(report_on(project, runs, options, only=only))
     else:
-        run_file, report = wait_for(last_report(project, project.path.parent / FOLDER, only))
-        runs = (run_file,)
+        report = wait_for(last_report(project, only))
     if task and task not in tasks_in_order(report):
         raise click.UsageError(f"these results have no task {task!r}.")
-    name = "-vs-".join(each.absolute().stem[:100] for each in runs)
-    page = (out or own_folder(project) / f"{name}.html").absolute()
+    page = (out or default_path(project, "view", ".html")).absolute()
     if not page.parent.is_dir():
         raise click.UsageError(f"--out: there is no folder {page.parent}.")
     page.write_text(render(report, Format.HTML, now=datetime.now(UTC)), encoding="utf-8")

@@ -36,7 +36,7 @@ def connect(token: str) -> httpx.Client:
     return httpx.Client(headers=headers, timeout=30, verify=trusted())
 
 
-class Api:
+class RestClient:
     """Every failure is a GitHubError, whose `status` is None for a rate limit or a lost reply."""
 
     def __init__(self, client: httpx.Client, sleep: Callable[[float], None] = time.sleep) -> None:

@@ -13,7 +13,7 @@ from passgate.gating.aligned import Baseline
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.commit_copy import changed_files
 from passgate.github.folder import ResultsFolder, shard_files
-from passgate.github.job import Job
+from passgate.github.job import ActionJob
 from passgate.host.git import Git
 from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, Shard, Source
 from passgate.running.recordings import recordings_path
@@ -29,7 +29,7 @@ _MOST_STEPS = 20
 
 
 class Checkout:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ActionJob) -> None:
         self._job = job
         self._inputs = job.inputs
         self._environ = job.environ_for_git() | {NAME: job.inputs.name or ""}

@@ -7,20 +7,21 @@ from datetime import UTC, datetime
 
 from passgate.errors import GitHubError, PassgateError, UsageError
 from passgate.github import gating, runner
-from passgate.github.api import Api, connect
+from passgate.github.api import RestClient, connect
 from passgate.github.checkout import Checkout
 from passgate.github.comment import obstacle
 from passgate.github.events import EventName
 from passgate.github.folder import HANDOFF
-from passgate.github.forge import Forge
-from passgate.github.job import Job
-from passgate.github.memory import Memory
+from passgate.github.job import ActionJob
 from passgate.github.relay import hand_over, relay
-from passgate.github.results import Ending, in_public, result_after
+from passgate.github.repository import GitHubRepository
+from passgate.github.results import JobReport, result_after
+from passgate.github.verdict_store import VerdictStore
 from passgate.github.verdicts import JobResult
 from passgate.records import RefreshOutcome, Verdict
 from passgate.records.wording import count
 from passgate.reporting import Format, render
+from passgate.reporting.holdout import public_error
 from passgate.reporting.inert import code
 from passgate.reporting.trend import decline_in_words
 
@@ -38,32 +39,36 @@ _OUTPUT = {
 }
 
 
-async def run_ci(job: Job) -> JobResult:
+async def run_ci(job: ActionJob) -> JobResult:
     try:
-        ending = await _dispatch(job)
+        job_report = await _dispatch(job)
     except PassgateError as error:
-        ending = _failed(error)
-    runner.write_summary(job.environ, ending.summary)
-    runner.write_outputs(job.environ, {"verdict": _OUTPUT.get(ending.result, ending.result)})
-    for warning in ending.warnings:
+        job_report = _failed(error)
+    runner.write_summary(job.environ, job_report.summary)
+    runner.write_outputs(
+        job.environ, {"verdict": _OUTPUT.get(job_report.result, job_report.result)}
+    )
+    for warning in job_report.warnings:
         runner.annotate("warning", warning)
-    if ending.result.blocks:
-        runner.annotate("error", ending.summary.partition("\n")[0].replace("**", ""))
-    return ending.result
+    if job_report.result.blocks:
+        runner.annotate("error", job_report.summary.partition("\n")[0].replace("**", ""))
+    return job_report.result
 
 
-async def _dispatch(job: Job) -> Ending:
+async def _dispatch(job: ActionJob) -> JobReport:
     if job.trigger in _ON_A_BRANCH and not job.on_default_branch:
-        return Ending(JobResult.SKIPPED, "Nothing to do: only the default branch has a baseline.")
+        return JobReport(
+            JobResult.SKIPPED, "Nothing to do: only the default branch has a baseline."
+        )
     if job.trigger == EventName.PULL_REQUEST and job.event.is_closed:
-        return Ending(JobResult.SKIPPED, "Nothing to do: the pull request is closed.")
+        return JobReport(JobResult.SKIPPED, "Nothing to do: the pull request is closed.")
     with connect(job.token) as client:
-        forge = Forge(Api(client), job.api_url, job.repository)
+        repository = GitHubRepository(RestClient(client), job.api_url, job.repository)
         if job.trigger == EventName.WORKFLOW_RUN:
-            return relay(job, forge, datetime.now(UTC))
+            return relay(job, repository, datetime.now(UTC))
         if job.trigger not in (*_ON_A_BRANCH, *_ON_A_CHANGE):
             raise UsageError(_refusal(job.trigger))
-        return await _run_checkout(job, forge)
+        return await _run_checkout(job, repository)
 
 
 def _refusal(trigger: str) -> str:
@@ -76,15 +81,17 @@ def _refusal(trigger: str) -> str:
     return f"passgate does not run on {trigger}; it runs on {events}"
 
 
-async def _run_checkout(job: Job, forge: Forge) -> Ending:
+async def _run_checkout(job: ActionJob, repository: GitHubRepository) -> JobReport:
     checkout = Checkout(job)
     folder = checkout.folder
     try:
-        ending = await _work(job, forge, checkout)
+        job_report = await _work(job, repository, checkout)
         if checkout.unstored:
-            ending = replace(ending, summary=f"{ending.summary}\n\n{_how_to_store(job, checkout)}")
-        folder.write("summary.md", ending.summary)
-        return ending
+            job_report = replace(
+                job_report, summary=f"{job_report.summary}\n\n{_how_to_store(job, checkout)}"
+            )
+        folder.write("summary.md", job_report.summary)
+        return job_report
     finally:
         runner.write_outputs(
             job.environ,
@@ -97,25 +104,25 @@ async def _run_checkout(job: Job, forge: Forge) -> Ending:
         )
 
 
-async def _work(job: Job, forge: Forge, checkout: Checkout) -> Ending:
+async def _work(job: ActionJob, repository: GitHubRepository, checkout: Checkout) -> JobReport:
     try:
         if job.trigger in _ON_A_BRANCH:
             return await _refresh(job, checkout)
-        return await _gate(job, forge, checkout)
+        return await _gate(job, repository, checkout)
     except asyncio.CancelledError:
         spent = count(checkout.trials, "trial")
         words = f"⚠️ **Cancelled.** The job was stopped after {spent}. To go on, run it again."
-        return Ending(JobResult.CANCELLED, words)
+        return JobReport(JobResult.CANCELLED, words)
     except PassgateError as error:
         return _failed(error)
 
 
-def _failed(error: PassgateError) -> Ending:
+def _failed(error: PassgateError) -> JobReport:
     result = result_after(error)
-    return Ending(result, obstacle(result, in_public(error)))
+    return JobReport(result, obstacle(result, public_error(error)))
 
 
-def _how_to_store(job: Job, checkout: Checkout) -> str:
+def _how_to_store(job: ActionJob, checkout: Checkout) -> str:
     inputs = job.inputs
     words = ["passgate", "baseline", "refresh", "--config", inputs.config.as_posix()]
     words += ["--out", checkout.folder.run_name, "--resume"]
@@ -133,43 +140,43 @@ def _how_to_store(job: Job, checkout: Checkout) -> str:
     )
 
 
-async def _gate(job: Job, forge: Forge, checkout: Checkout) -> Ending:
-    memory = Memory(forge, job, checkout.name)
+async def _gate(job: ActionJob, repository: GitHubRepository, checkout: Checkout) -> JobReport:
+    store = VerdictStore(repository, job, checkout.name)
     try:
-        found = await gating.assess(job, memory, checkout)
+        found = await gating.assess(job, store, checkout)
     except GitHubError as error:
         raise GitHubError(f"earlier verdicts cannot be read, so nothing is run: {error}") from error
     if job.inputs.shard:
         if found.problem:
-            return Ending(found.result, obstacle(found.result, found.problem))
-        return _shard_ending(checkout.trials)
+            return JobReport(found.result, obstacle(found.result, found.problem))
+        return _shard_report(checkout.trials)
     now = datetime.now(UTC)
-    ending = gating.record(job, memory, found, now)
-    checkout.folder.write(HANDOFF, hand_over(job, memory.suite, found))
+    job_report = gating.record(job, store, found, now)
+    checkout.folder.write(HANDOFF, hand_over(job, store.suite, found))
     if found.comparison:
         checkout.folder.add_reports(found.comparison, now)
-    return ending
+    return job_report
 
 
-def _shard_ending(trials: int) -> Ending:
+def _shard_report(trials: int) -> JobReport:
     words = f"Trials run by this shard: {trials:,}. The last job gives the verdict."
-    return Ending(JobResult.MEASURED if trials else JobResult.SKIPPED, words)
+    return JobReport(JobResult.MEASURED if trials else JobResult.SKIPPED, words)
 
 
-async def _refresh(job: Job, checkout: Checkout) -> Ending:
+async def _refresh(job: ActionJob, checkout: Checkout) -> JobReport:
     if job.inputs.shard:
         await checkout.refresh_shard(job.inputs.shard)
-        return _shard_ending(checkout.trials)
+        return _shard_report(checkout.trials)
     done, now = await checkout.refresh(), datetime.now(UTC)
     if report := done.comparison or done.summary:
         checkout.folder.add_reports(report, now)
     summary = render(done, Format.MARKDOWN, now=now)
     if done.outcome is RefreshOutcome.REJECTED:
-        return Ending(JobResult.INCONCLUSIVE, summary)
+        return JobReport(JobResult.INCONCLUSIVE, summary)
     warnings = [decline_in_words(done.decline)] if done.decline else []
     if done.comparison and done.comparison.decision.verdict is Verdict.REGRESSION:
         reason = done.comparison.decision.reasons[0]
         warnings.insert(
             0, f"A regression reached the default branch since the last baseline. {reason}"
         )
-    return Ending(JobResult.REFRESHED, summary, tuple(warnings))
+    return JobReport(JobResult.REFRESHED, summary, tuple(warnings))

@@ -35,7 +35,7 @@ _REUSED = (
 
 
 @dataclass(frozen=True)
-class Draft:
+class CommentDraft:
     text: str
     report: LiveReport | None
     """The live report within the text."""
@@ -47,15 +47,15 @@ def draft(
     labels: Labels,
     now: datetime,
     page: str | None = None,
-) -> Draft:
+) -> CommentDraft:
     """`earlier` is the live report in the comment so far, kept for as long as it matters."""
     lead, remarks, advice = _lead(found, labels), _remarks(found), _advice(found, labels)
     report = _live_report(found, now, page, advice) or earlier
     if report and report.commit == found.commit and _rests_on_trials(found):
-        # A report lacks the advice if it was cut short, or if an earlier release wrote it.
+        # A report lacks the advice if it was cut short.
         remarks += (each for each in advice if each not in report.text)
         parts = [lead, *remarks, report.text] if lead else [report.text, *remarks]
-        return Draft("\n\n".join(parts), report)
+        return CommentDraft("\n\n".join(parts), report)
     if report and report.commit != found.commit and not found.entry.regressed:
         report = None
     limit = OFFLINE_LIMIT if report else LIVE_LIMIT
@@ -63,7 +63,7 @@ def draft(
     lead = lead or _verdict_alone(found)
     rest = [*remarks, *advice, _folded(report) if report else ""]
     ordered = [lead, *rest, offline] if lead else [offline, *rest]
-    return Draft("\n\n".join(part.strip() for part in ordered if part), report)
+    return CommentDraft("\n\n".join(part.strip() for part in ordered if part), report)
 
 
 def obstacle(result: JobResult, problem: str | None) -> str:

@@ -75,7 +75,7 @@ class WorkflowRun(Record):
     head_repository: Repository | None = None
 
 
-class Event(Record):
+class EventPayload(Record):
     action: str | None = None
     repository: Repository = Field(default_factory=Repository)
     ref: str | None = None
@@ -107,9 +107,9 @@ def same_label(label: Label | None, name: str) -> bool:
     return label is not None and label.name.casefold() == name.casefold()
 
 
-def read_event(path: Path) -> Event:
+def read_event(path: Path) -> EventPayload:
     try:
-        return Event.model_validate_json(read_text(path, _EVENT_LIMIT))
+        return EventPayload.model_validate_json(read_text(path, _EVENT_LIMIT))
     except ValidationError as error:
         raise InputError(path, f"this is no GitHub event: {first_mistake(error)}") from error
 

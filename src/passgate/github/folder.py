@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from passgate.errors import RunnerError
-from passgate.github.job import Job
-from passgate.records import Comparison, RunSummary, Split
+from passgate.github.job import ActionJob
+from passgate.records import Comparison, RunSummary
 from passgate.reporting import Format, render
+from passgate.reporting.holdout import public_header, public_recordings, public_trial
 from passgate.running.recordings import read_recordings, recordings_path, write_recordings
-from passgate.running.runfile import Output, stream_run
-from passgate.workflows.publishing import publish_run
+from passgate.running.runfile import Output, stream_run, write_run
 from passgate.workflows.viewing import with_trials_of
 
 HANDOFF = "check.json"
@@ -24,7 +24,7 @@ class ResultsFolder:
     run_name: str
 
     @classmethod
-    def create(cls, job: Job, suite: str) -> Self:
+    def create(cls, job: ActionJob, suite: str) -> Self:
         shard = job.inputs.shard
         name = f"passgate-{suite}" + (f"-shard-{shard.number}-of-{shard.of}" if shard else "")
         path = Path(job.environ.get("RUNNER_TEMP") or ".").absolute() / "passgate-results" / name
@@ -46,16 +46,14 @@ class ResultsFolder:
     def add_run(self, private: Path) -> None:
         """Also of a run that broke off, since its trials were paid for."""
         if private.exists():
-            publish_run(private, self.run_file)
+            _publish(private, self.run_file)
         if (base := Output(private).for_base().path).exists():
-            publish_run(base, self.path / "base.jsonl")
+            _publish(base, self.path / "base.jsonl")
 
     def add_recordings(self, private: Path) -> None:
-        """For whoever stores the run. A recording holds its task's text, so holdouts have none."""
-        header = stream_run(private)[0]
+        """For whoever stores the run."""
         recordings = read_recordings(recordings_path(private))
-        shown = (e for e in recordings if header.info(e.task).split is Split.DEV)
-        write_recordings(self.run_file, shown)
+        write_recordings(self.run_file, public_recordings(stream_run(private)[0], recordings))
 
     def add_reports(self, report: Comparison | RunSummary, now: datetime) -> None:
         whole = with_trials_of(report, self.run_file, self.path / "base.jsonl")
@@ -72,3 +70,9 @@ class ResultsFolder:
 def shard_files(artifacts: Path, suite: str) -> list[Path]:
     """The run files that this suite's shards left among the downloaded artifacts."""
     return sorted(artifacts.rglob(f"passgate-{suite}-shard-[0-9]*-of-[0-9]*.jsonl"))
+
+
+def _publish(private: Path, to: Path) -> None:
+    header, trials = stream_run(private)
+    shown = (public_trial(header, trial) for trial in trials)
+    write_run(to, public_header(header), shown, overwrite=True)

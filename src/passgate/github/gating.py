@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Protocol
 
 from passgate.errors import GitHubError, PassgateError, SharedNameError
-from passgate.github.comment import Draft, draft
-from passgate.github.job import Job
-from passgate.github.memory import Memory
-from passgate.github.results import Assessment, Ending, in_public, result_after
-from passgate.github.verdicts import Entry, JobResult
+from passgate.github.comment import CommentDraft, draft
+from passgate.github.job import ActionJob
+from passgate.github.results import Assessment, JobReport, result_after
+from passgate.github.verdict_store import VerdictStore
+from passgate.github.verdicts import CommitState, JobResult
 from passgate.records import CheckReport, Code, Comparison, Finding, Verdict
+from passgate.reporting.holdout import public_error
 from passgate.verdict.decide import decide
 
 
@@ -33,7 +34,7 @@ class Work(Protocol):
         """Paid. None for a shard, whose trials a later job judges."""
 
 
-async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
+async def assess(job: ActionJob, store: VerdictStore, work: Work) -> Assessment:
     """Writes nothing. Raises GitHubError if earlier verdicts cannot be read."""
     check, failure = None, None
     try:
@@ -41,7 +42,7 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
     except PassgateError as error:
         failure = error
     # Recalled only now, so that a verdict which landed during the check is not written over.
-    entry = _recall(job, memory, check)
+    entry = _recall(job, store, check)
     needs_label = job.inputs.results is None and job.change().number is not None
     found = Assessment(job.change().head, entry.result(), entry, check, needs_label=needs_label)
     if failure:
@@ -50,23 +51,23 @@ async def assess(job: Job, memory: Memory, work: Work) -> Assessment:
         return replace(found, result=JobResult.CHECK_FAILED)
     try:
         _require_own(job, entry)
-        return await _measure_if_asked(job, memory, work, found)
+        return await _measure_if_asked(job, store, work, found)
     except PassgateError as error:
         return _stopped(found, error)
 
 
-def record(job: Job, memory: Memory, found: Assessment, now: datetime) -> Ending:
+def record(job: ActionJob, store: VerdictStore, found: Assessment, now: datetime) -> JobReport:
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
-    found = replace(found, entry=_noting_the_label(job, memory, found.entry))
-    earlier = memory.sticky.report if memory.sticky else None
+    found = replace(found, entry=_noting_the_label(job, store, found.entry))
+    earlier = store.sticky.report if store.sticky else None
     page = job.run_url if job.inputs.upload else None
     comment = draft(found, earlier, job.inputs.labels, now, page)
-    warnings = (*memory.blind_spots(), *_write(memory, found, comment))
-    return Ending(found.result, comment.text, warnings)
+    warnings = (*store.blind_spots(), *_write(store, found, comment))
+    return JobReport(found.result, comment.text, warnings)
 
 
-def _recall(job: Job, memory: Memory, check: CheckReport | None) -> Entry:
-    entry, accept = memory.recall(), job.inputs.labels.accept
+def _recall(job: ActionJob, store: VerdictStore, check: CheckReport | None) -> CommitState:
+    entry, accept = store.recall(), job.inputs.labels.accept
     if check:
         # A replay that ends in an error may have met an outage, which cannot be accepted.
         entry = entry.but(broken=not (check.passed or check.failures))
@@ -75,23 +76,25 @@ def _recall(job: Job, memory: Memory, check: CheckReport | None) -> Entry:
     if job.event.adds(accept) or (carried and entry.unlabelled):
         entry = entry.but(accepted=entry.clearable)
     if entry.accepted and (job.is_rerun or not carried):
-        current = memory.current()
+        current = store.current()
         return entry.but(accepted=current.has(accept) if current else carried)
     return entry
 
 
-def _noting_the_label(job: Job, memory: Memory, entry: Entry) -> Entry:
+def _noting_the_label(job: ActionJob, store: VerdictStore, entry: CommitState) -> CommitState:
     """A label that was there before the verdict accepts nothing, so its absence is remembered."""
     accept = job.inputs.labels.accept
     if not entry.clearable or entry.unlabelled or job.event.carries(accept):
         return entry
     with suppress(GitHubError):
-        current = memory.current()
+        current = store.current()
         return entry.but(unlabelled=not (current and current.has(accept)))
     return entry
 
 
-async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessment) -> Assessment:
+async def _measure_if_asked(
+    job: ActionJob, store: VerdictStore, work: Work, found: Assessment
+) -> Assessment:
     inputs, entry = job.inputs, found.entry
     blamed = entry.verdict is Verdict.REGRESSION and not entry.accepted
     if blamed and entry.baseline and work.baseline_id() not in (None, entry.baseline):
@@ -104,10 +107,10 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
     failed = check is not None and not check.passed
     spared = inputs.require_live == "unless-same" and check and check.touch and check.touch.same
     required = bool(inputs.require_live) and not (asked or spared) and _needs_verdict(work)
-    if number and (asked or required or failed) and (queued := memory.queued(number)):
+    if number and (asked or required or failed) and (queued := store.queued(number)):
         head, theirs = queued
         if theirs.accepted:
-            accepted = Entry(held_by=head, accepted=True)
+            accepted = CommitState(held_by=head, accepted=True)
             return replace(found, result=JobResult.ACCEPTED, entry=accepted)
         # Live trials cleared its replays there, and must do so here too.
         asked = asked or theirs.verdict is Verdict.PASS
@@ -131,7 +134,7 @@ async def _measure_if_asked(job: Job, memory: Memory, work: Work, found: Assessm
     )
     with suppress(GitHubError):
         # Without a concurrency group, another run can have settled this commit meanwhile.
-        if (rival := memory.recall_head()).settled:
+        if (rival := store.recall_head()).settled:
             _require_own(job, rival)
             entry = entry.merged(rival.but(accepted=False))
     stands = entry.verdict is decision.verdict
@@ -144,26 +147,26 @@ def _needs_verdict(work: Work) -> bool:
     return work.agent_changed() and not (work.baseline_id() is None and work.adds_suite())
 
 
-def _require_own(job: Job, entry: Entry) -> None:
+def _require_own(job: ActionJob, entry: CommitState) -> None:
     if entry.job not in (None, job.identity):
         raise SharedNameError("the verdict on this commit")
 
 
 def _stopped(found: Assessment, error: PassgateError) -> Assessment:
-    return replace(found, result=result_after(error), problem=in_public(error))
+    return replace(found, result=result_after(error), problem=public_error(error))
 
 
-def _write(memory: Memory, found: Assessment, comment: Draft) -> list[str]:
+def _write(store: VerdictStore, found: Assessment, comment: CommentDraft) -> list[str]:
     warnings = []
     is_news = found.comparison is not None
     try:
-        memory.write_statuses(found.entry)
+        store.write_statuses(found.entry)
     except GitHubError as error:
         warnings.append(f"The commit status was not written (it needs statuses: write): {error}")
     try:
-        memory.write_comment(comment, found.entry, is_news=is_news)
+        store.write_comment(comment, found.entry, is_news=is_news)
         if warnings and is_news:
-            memory.write_marker(found.entry)
+            store.write_marker(found.entry)
     except GitHubError as error:
         warnings.append(f"The comment was not written (it needs pull-requests: write): {error}")
     if is_news and len(warnings) > 1:

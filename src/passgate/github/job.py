@@ -10,7 +10,7 @@ from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from passgate.errors import InputError, UsageError
-from passgate.github.events import Event, EventName, read_event
+from passgate.github.events import EventName, EventPayload, read_event
 from passgate.importers import ImportOptions
 from passgate.records import Shard
 
@@ -46,7 +46,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Change:
+class GatedCommit:
     """The commit to be gated: the head of a pull request, or of a merge group."""
 
     head: str
@@ -58,9 +58,9 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Job:
+class ActionJob:
     trigger: str
-    event: Event
+    event: EventPayload
     inputs: Inputs
     environ: Mapping[str, str] = field(repr=False)
 
@@ -130,12 +130,12 @@ class Job:
         refs = [f"refs/heads/{branch}" for branch in ([named] if named else ["main", "master"])]
         return not self.event.deleted and (self.event.ref or self.environ.get("GITHUB_REF")) in refs
 
-    def change(self) -> Change:
+    def change(self) -> GatedCommit:
         event = self.event
         if self.trigger == EventName.MERGE_GROUP and event.merge_group:
-            return Change(event.merge_group.head_sha, event.merge_group.base_sha)
+            return GatedCommit(event.merge_group.head_sha, event.merge_group.base_sha)
         if (pull := event.pull_request) and (number := pull.number or event.number):
-            return Change(pull.head.sha, pull.base.sha, number, event.before)
+            return GatedCommit(pull.head.sha, pull.base.sha, number, event.before)
         raise InputError(self.environ["GITHUB_EVENT_PATH"], f"this is no {self.trigger} event")
 
     def environ_for_git(self) -> dict[str, str]:

@@ -9,8 +9,8 @@ from typing import Self
 from pydantic import Field, ValidationError
 
 from passgate.github.events import Sha
-from passgate.github.forge import Comment
-from passgate.github.verdicts import Entry
+from passgate.github.repository import Comment
+from passgate.github.verdicts import CommitState
 from passgate.records import Record
 
 MOST_ENTRIES = 50
@@ -47,7 +47,7 @@ class Marker(Record):
     config: str
     commit: Sha
     run: int = 0
-    entries: dict[Sha, Entry] = Field(default_factory=dict)
+    entries: dict[Sha, CommitState] = Field(default_factory=dict)
     report: ReportPlace | None = None
 
     def is_for(self, suite: str | None, config: str) -> bool:
@@ -60,7 +60,7 @@ class Marker(Record):
 
 
 @dataclass(frozen=True)
-class Sticky:
+class StickyComment:
     """A comment of ours."""
 
     id: int
@@ -87,10 +87,12 @@ class Sticky:
         return LiveReport(place.commit, text) if _digest(text) == place.digest else None
 
 
-def with_entry(entries: Mapping[str, Entry], commit: str, entry: Entry) -> dict[str, Entry]:
+def with_entry(
+    entries: Mapping[str, CommitState], commit: str, entry: CommitState
+) -> dict[str, CommitState]:
     """Oldest first, within the limit. Commits of which nothing is known take no room."""
     others = [item for item in entries.items() if item[0] != commit]
-    known = [item for item in [*others, (commit, entry)] if item[1] != Entry()]
+    known = [item for item in [*others, (commit, entry)] if item[1] != CommitState()]
     return dict(known[-MOST_ENTRIES:])
 
 

@@ -14,16 +14,16 @@ from passgate.errors import InputError, UsageError
 from passgate.github.comment import LIVE_LIMIT, draft
 from passgate.github.events import EventName, WorkflowRun, first_mistake
 from passgate.github.folder import HANDOFF
-from passgate.github.forge import Forge
-from passgate.github.job import Job, Labels
+from passgate.github.job import ActionJob, Labels
 from passgate.github.marker import Marker
-from passgate.github.memory import find_stickies, write_sticky
-from passgate.github.results import Assessment, Ending
+from passgate.github.repository import GitHubRepository
+from passgate.github.results import Assessment, JobReport
+from passgate.github.verdict_store import find_stickies, write_sticky
 from passgate.github.verdicts import JobResult
 from passgate.host.files import MEGABYTE, read_text
 from passgate.records import CheckReport, Record
 from passgate.reporting.comment import pull_request_comment
-from passgate.reporting.holdout import HoldoutFilter
+from passgate.reporting.holdout import public_report
 from passgate.suite.config import Name
 
 SIZE_LIMIT = 8 * MEGABYTE
@@ -44,32 +44,34 @@ class Handoff(Record):
     problem: str | None = None
 
 
-def hand_over(job: Job, suite: str | None, found: Assessment) -> str:
+def hand_over(job: ActionJob, suite: str | None, found: Assessment) -> str:
     return Handoff(
         suite=suite,
         config=job.inputs.config.as_posix()[-256:],
         standing=found.result,
-        check=found.check and HoldoutFilter(found.check).check(found.check),
+        check=public_report(found.check),
         problem=found.problem,
     ).model_dump_json()
 
 
-def relay(job: Job, forge: Forge, now: datetime) -> Ending:
+def relay(job: ActionJob, repository: GitHubRepository, now: datetime) -> JobReport:
     run, artifacts = job.event.workflow_run, job.inputs.artifacts
     if run is None or artifacts is None:
         raise UsageError("on workflow_run, `artifacts` must name the other run's downloaded files")
     fork = run.head_repository and run.head_repository.full_name
     if run.event != EventName.PULL_REQUEST or not fork or fork == job.repository:
-        return Ending(JobResult.SKIPPED, "Nothing to do: that run was not for a fork.")
+        return JobReport(JobResult.SKIPPED, "Nothing to do: that run was not for a fork.")
     handoffs = _read_handoffs(artifacts)
     if not handoffs:
-        return Ending(JobResult.SKIPPED, "Nothing to do: that run left no offline check.")
-    numbers = _pull_requests(forge, run, fork)
+        return JobReport(JobResult.SKIPPED, "Nothing to do: that run left no offline check.")
+    numbers = _pull_requests(repository, run, fork)
     texts = [(handoff, _text(handoff, run, job.inputs.labels, now)) for handoff in handoffs]
-    written = [_post(forge, number, run, *each) for number in numbers for each in texts]
+    written = [_post(repository, number, run, *each) for number in numbers for each in texts]
     if not any(written):
-        return Ending(JobResult.SKIPPED, "Nothing to do: no open pull request waits for that run.")
-    return Ending(JobResult.RELAYED, "Posted the comment of a fork's run.")
+        return JobReport(
+            JobResult.SKIPPED, "Nothing to do: no open pull request waits for that run."
+        )
+    return JobReport(JobResult.RELAYED, "Posted the comment of a fork's run.")
 
 
 def _read_handoffs(artifacts: Path) -> list[Handoff]:
@@ -88,11 +90,11 @@ def _read_handoff(path: Path) -> Handoff:
         raise InputError(path, f"this is no offline check: {first_mistake(error)}") from error
 
 
-def _pull_requests(forge: Forge, run: WorkflowRun, fork: str) -> list[int]:
+def _pull_requests(repository: GitHubRepository, run: WorkflowRun, fork: str) -> list[int]:
     """The event's own list of pull requests is empty for a fork."""
     return [
         pull.number
-        for pull in forge.open_pull_requests(fork.partition("/")[0], run.head_branch or "")
+        for pull in repository.open_pull_requests(fork.partition("/")[0], run.head_branch or "")
         if pull.number and pull.head.sha == run.head_sha
         if pull.head.repo and pull.head.repo.full_name == fork
     ]
@@ -108,12 +110,16 @@ def _text(handoff: Handoff, run: WorkflowRun, labels: Labels, now: datetime) -> 
     return f"{text.strip()}\n\n{_ORIGIN.format(commit[:7])}"
 
 
-def _post(forge: Forge, number: int, run: WorkflowRun, handoff: Handoff, text: str) -> bool:
-    markers = [each.marker for each in find_stickies(forge, number, handoff.suite, handoff.config)]
+def _post(
+    repository: GitHubRepository, number: int, run: WorkflowRun, handoff: Handoff, text: str
+) -> bool:
+    markers = [
+        each.marker for each in find_stickies(repository, number, handoff.suite, handoff.config)
+    ]
     # A comment with verdicts in it was written by a run that could comment by itself.
     if any(marker.entries or marker.run > run.id for marker in markers):
         return False
     suite = handoff.suite or next((marker.suite for marker in markers), None)
     marker = Marker(suite=suite, config=handoff.config, commit=run.head_sha, run=run.id)
-    write_sticky(forge, number, text, marker)
+    write_sticky(repository, number, text, marker)
     return True

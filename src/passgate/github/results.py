@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 
 from passgate.errors import (
     CheckoutError,
-    HoldoutError,
-    InputError,
     MissingKeyError,
     PassgateError,
     UsageError,
 )
-from passgate.github.verdicts import Entry, JobResult
+from passgate.github.verdicts import CommitState, JobResult
 from passgate.records import CheckReport, Comparison
 
 
@@ -20,7 +18,7 @@ class Assessment:
 
     commit: str
     result: JobResult
-    entry: Entry = field(default_factory=Entry)
+    entry: CommitState = field(default_factory=CommitState)
     check: CheckReport | None = None
     comparison: Comparison | None = None
     """Only if the trials were run or read by this job."""
@@ -31,7 +29,7 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobReport:
     result: JobResult
     summary: str
     """Markdown whose first line says how it ended."""
@@ -44,11 +42,3 @@ def result_after(error: PassgateError) -> JobResult:
     if isinstance(error, CheckoutError):
         return JobResult.WRONG_CHECKOUT
     return JobResult.INVALID if isinstance(error, UsageError) else JobResult.OUTAGE
-
-
-def in_public(error: PassgateError) -> str:
-    """Its message, for the comment, the summary, the log and the artifact."""
-    if not isinstance(error, HoldoutError):
-        return str(error)
-    cause = "a task that may be held out has a mistake here; run `passgate check` to see it"
-    return str(InputError(error.path, cause, error.line))

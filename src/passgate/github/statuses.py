@@ -7,10 +7,11 @@ for people, and then the entry's fields in brackets: a status has no other place
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 
-from passgate.github.forge import CommitStatus
-from passgate.github.verdicts import Entry, JobResult
+from passgate.github.repository import CommitStatus
+from passgate.github.verdicts import CommitState, JobResult
 from passgate.records import Verdict
 
 _VERDICTS = {
@@ -27,24 +28,16 @@ _SUPERSEDED = ("success", "Superseded: this commit now has a live verdict of its
 
 _FIELDS = re.compile(r".* \[((?:\w+=[\w-]+ ?)+)\]")
 
-# Statuses of the first release have no fields. These are all that it wrote, so they never change.
-_FIRST_RELEASE = {
-    "Pass: live trials found no regression": Entry(verdict=Verdict.PASS),
-    "Regression: live trials show that the agent got worse": Entry(verdict=Verdict.REGRESSION),
-    "Inconclusive: live trials gave no answer": Entry(verdict=Verdict.INCONCLUSIVE),
-    "No baseline: there is nothing to compare with yet": Entry(verdict=Verdict.NO_BASELINE),
-    "Accepted: a known regression, for this commit only": Entry(accepted=True),
-}
-_FIRST_RELEASE_HOLD = re.compile(r"(?:Held|Accepted): .*the regression at ([0-9a-f]{1,64})")
 
-
-def read_entry(suite: str, statuses: Sequence[CommitStatus]) -> Entry:
+def read_entry(suite: str, statuses: Sequence[CommitStatus]) -> CommitState:
     descriptions = _descriptions(_context(suite), statuses)
     descriptions += _descriptions(_hold_context(suite), statuses)
-    return reduce(Entry.merged, map(_entry, descriptions), Entry())
+    return reduce(CommitState.merged, map(_entry, descriptions), CommitState())
 
 
-def updates(suite: str, entry: Entry, statuses: Sequence[CommitStatus]) -> Iterator[dict[str, str]]:
+def updates(
+    suite: str, entry: CommitState, statuses: Sequence[CommitStatus]
+) -> Iterator[dict[str, str]]:
     """The statuses to post, so that the newest of each context say what `entry` does."""
     for context, choose in ((_context(suite), _verdict), (_hold_context(suite), _hold)):
         newest = next(iter(_descriptions(context, statuses)), None)
@@ -53,18 +46,14 @@ def updates(suite: str, entry: Entry, statuses: Sequence[CommitStatus]) -> Itera
             yield {"context": context, "state": wanted[0], "description": wanted[1]}
 
 
-def _entry(description: str) -> Entry:
+def _entry(description: str) -> CommitState:
     if fields := _FIELDS.fullmatch(description):
-        try:
-            return Entry.model_validate(dict(each.split("=") for each in fields[1].split()))
-        except ValueError:
-            return Entry()
-    if held := _FIRST_RELEASE_HOLD.fullmatch(description):
-        return Entry(held_by=held[1])
-    return _FIRST_RELEASE.get(description, Entry())
+        with suppress(ValueError):
+            return CommitState.model_validate(dict(each.split("=") for each in fields[1].split()))
+    return CommitState()
 
 
-def _verdict(entry: Entry, written: bool) -> tuple[str, str] | None:
+def _verdict(entry: CommitState, written: bool) -> tuple[str, str] | None:
     result, own = entry.result(), entry.but(held_by=None)
     if result is JobResult.ACCEPTED:
         return _with_fields(*_ACCEPTED, own)
@@ -77,16 +66,16 @@ def _verdict(entry: Entry, written: bool) -> tuple[str, str] | None:
     return _MENDED if written else None
 
 
-def _hold(entry: Entry, written: bool) -> tuple[str, str] | None:
+def _hold(entry: CommitState, written: bool) -> tuple[str, str] | None:
     if entry.settled or not entry.held_by:
         return _SUPERSEDED if written else None
-    held = Entry(held_by=entry.held_by, unlabelled=entry.unlabelled)
+    held = CommitState(held_by=entry.held_by, unlabelled=entry.unlabelled)
     if entry.accepted:
         return _with_fields(*_ACCEPTED, held)
     return _with_fields("failure", "Held: a live run must clear the regression", held)
 
 
-def _with_fields(state: str, sentence: str, entry: Entry) -> tuple[str, str]:
+def _with_fields(state: str, sentence: str, entry: CommitState) -> tuple[str, str]:
     fields = entry.model_dump(mode="json", exclude_defaults=True)
     data = " ".join(f"{name}={1 if value is True else value}" for name, value in fields.items())
     return state, f"{sentence} [{data}]" if data else sentence

@@ -53,7 +53,7 @@ _GREEN = {
 }
 
 
-class Entry(Record):
+class CommitState(Record):
     """What is known of one commit."""
 
     verdict: Verdict | None = None
@@ -99,7 +99,7 @@ class Entry(Record):
     def but(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
-    def merged(self, other: "Entry") -> "Entry":
+    def merged(self, other: "CommitState") -> "CommitState":
         """Two accounts of one commit as one.
 
         A final verdict wins, and of two the worse,
@@ -134,7 +134,7 @@ class Entry(Record):
 
 
 def open_regression(
-    lineage: Sequence[str], replaced: Sequence[str], entry_of: Callable[[str], Entry]
+    lineage: Sequence[str], replaced: Sequence[str], entry_of: Callable[[str], CommitState]
 ) -> str | None:
     """The commit whose regression no pass has cleared, if there is one.
 

@@ -1,9 +1,15 @@
 """What reuse saved in a run, and what a replay says that it would save."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from passgate.records.base import Record
 from passgate.records.evidence import Usage
+from passgate.records.trial import Trial
+
+MOST_STEPS = 10
 
 
 class Savings(Record):
@@ -48,3 +54,13 @@ class Touch(Record):
     round_cost: float | None = None
     """What a live run would pay for one trial of every task."""
     max_rounds: int
+
+
+def step_of(trial: Trial) -> str:
+    """Where it left its recording. The public copy of a holdout task's trial does not say."""
+    return (trial.reuse and trial.reuse.step) or "a step of a holdout task"
+
+
+def commonest_steps(trials: Iterable[Trial]) -> dict[str, int]:
+    steps = sorted(step_of(trial) for trial in trials if trial.reuse and not trial.reused)
+    return dict(Counter(steps).most_common(MOST_STEPS))

@@ -10,7 +10,7 @@ from passgate.records import Code, Comparison, RunSummary, Source, TaskSummary, 
 from passgate.reporting import display, movement
 from passgate.reporting.comparison import source_of
 from passgate.reporting.inert import for_log, one_line
-from passgate.reporting.movement import Move
+from passgate.reporting.movement import Movement
 from passgate.reporting.run import Showing, showing
 
 
@@ -21,7 +21,7 @@ class _Fault(StrEnum):
 
 
 @dataclass(frozen=True)
-class _Case:
+class _JUnitCase:
     name: str
     fault: _Fault | None
     message: str
@@ -52,19 +52,19 @@ def as_junit(report: RunSummary | Comparison) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _run_cases(run: RunSummary) -> Iterator[_Case]:
+def _run_cases(run: RunSummary) -> Iterator[_JUnitCase]:
     if run.problems:
-        yield _Case("complete", _Fault.ERROR, " ".join(run.problems), group="run")
+        yield _JUnitCase("complete", _Fault.ERROR, " ".join(run.problems), group="run")
     for task, summary in run.tasks.items():
         fault = _BY_SHOWING.get(showing(summary.tally))
         yield _task_case(task, fault, display.score(summary.tally), summary)
 
 
-def _comparison_cases(comparison: Comparison) -> Iterator[_Case]:
+def _comparison_cases(comparison: Comparison) -> Iterator[_JUnitCase]:
     """Noise must not turn a CI system red, so a task fails only if the verdict rests on it."""
     decision = comparison.decision
     reasons = " ".join(decision.reasons)
-    yield _Case("verdict", _BY_VERDICT.get(decision.verdict), reasons, group="gate")
+    yield _JUnitCase("verdict", _BY_VERDICT.get(decision.verdict), reasons, group="gate")
     faults: dict[str, _Fault] = {}
     if decision.verdict is not Verdict.PASS:
         faults |= dict.fromkeys(decision.ungraded_tasks, _Fault.ERROR)
@@ -73,18 +73,20 @@ def _comparison_cases(comparison: Comparison) -> Iterator[_Case]:
             faults |= dict.fromkeys(finding.tasks, _Fault.FAILURE)
     for task, move in movement.moves(decision):
         scores = f"{display.score(task.baseline)} → {display.score(task.candidate)}"
-        scores += "" if move is Move.SAME else f", {move}"
+        scores += "" if move is Movement.SAME else f", {move}"
         summary = movement.summary_of(comparison, task.task)
         yield _task_case(task.task, faults.get(task.task), scores, summary)
 
 
-def _task_case(task: str, fault: _Fault | None, scores: str, summary: TaskSummary | None) -> _Case:
+def _task_case(
+    task: str, fault: _Fault | None, scores: str, summary: TaskSummary | None
+) -> _JUnitCase:
     reasons = [summary.reason, summary.violation, summary.error] if summary else []
     message = "; ".join(filter(None, dict.fromkeys([f"Passed {scores}", *reasons])))
-    return _Case(task, fault, message, summary.seconds if summary else None)
+    return _JUnitCase(task, fault, message, summary.seconds if summary else None)
 
 
-def _suite(name: str, source: Source | None, cases: list[_Case]) -> Element:
+def _suite(name: str, source: Source | None, cases: list[_JUnitCase]) -> Element:
     caveat = source and display.caveat(source)
     faults = Counter(case.fault for case in cases)
     suite = Element(
@@ -103,7 +105,7 @@ def _suite(name: str, source: Source | None, cases: list[_Case]) -> Element:
     return suite
 
 
-def _case(suite: str, case: _Case) -> Element:
+def _case(suite: str, case: _JUnitCase) -> Element:
     element = Element("testcase", classname=_inert(f"{suite}.{case.group}"), name=_inert(case.name))
     if case.seconds is not None:
         element.set("time", f"{case.seconds:.3f}")

@@ -10,7 +10,6 @@ from passgate.reporting.as_text import excerpt_text
 from passgate.reporting.document import (
     Block,
     Bullets,
-    Command,
     Document,
     Excerpt,
     Fold,
@@ -22,6 +21,7 @@ from passgate.reporting.document import (
     Notice,
     Paragraph,
     Quote,
+    ShellCommand,
     Span,
     Strong,
     Table,
@@ -110,7 +110,7 @@ def _line(line: Line) -> str:
 
 def _span(span: Span) -> str:
     match span:
-        case Command(text):
+        case ShellCommand(text):
             return code(text)
         case Quote(text):
             return code(abridge(one_line(text), QUOTE_LIMIT))

@@ -8,7 +8,6 @@ from typing import assert_never
 from passgate.reporting.document import (
     Block,
     Bullets,
-    Command,
     Document,
     Excerpt,
     Fold,
@@ -19,6 +18,7 @@ from passgate.reporting.document import (
     Notice,
     Paragraph,
     Quote,
+    ShellCommand,
     Span,
     Strong,
     Table,
@@ -54,7 +54,7 @@ def excerpt_text(excerpt: Excerpt) -> str:
 
 def _span(span: Span) -> str:
     match span:
-        case Command(text) | Strong(text):
+        case ShellCommand(text) | Strong(text):
             return text
         case Quote(text):
             return abridge(one_line(text), QUOTE_LIMIT)

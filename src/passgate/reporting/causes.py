@@ -9,10 +9,10 @@ from passgate.records import Flip, TaskSummary, Trial
 from passgate.records.wording import count
 from passgate.reporting.document import (
     Block,
-    Command,
     Item,
     Line,
     Quote,
+    ShellCommand,
     Strong,
     TaskName,
     fold,
@@ -33,7 +33,7 @@ _VALUES = re.compile(r'"(?:\\.|[^"\\])*"|\d+')
 
 
 @dataclass(frozen=True)
-class Case:
+class FailingTask:
     """One task, and what is wrong with it."""
 
     task: str
@@ -57,10 +57,10 @@ class Case:
 
 
 def grouped(
-    title: str, cases: Sequence[Case], ignored: Ignored, excerpts: int = WITH_EXCERPTS
+    title: str, cases: Sequence[FailingTask], ignored: Ignored, excerpts: int = WITH_EXCERPTS
 ) -> list[Block]:
     """`cases` come worst first, and a group stands where its first one would."""
-    groups: dict[Hashable, list[Case]] = {}
+    groups: dict[Hashable, list[FailingTask]] = {}
     causes = [_cause(case, ignored) for case in cases]
     sharing = Counter(causes)
     for case, cause in zip(cases, causes, strict=True):
@@ -73,11 +73,11 @@ def grouped(
     return [*section(title, items[:IN_PLAIN_SIGHT]), *fold("More of these", items[IN_PLAIN_SIGHT:])]
 
 
-def in_brief(case: Case) -> Item:
+def in_brief(case: FailingTask) -> Item:
     return [case.line, *_why(case), *_flip([case])]
 
 
-def _cause(case: Case, ignored: Ignored) -> Hashable:
+def _cause(case: FailingTask, ignored: Ignored) -> Hashable:
     if case.withheld:
         return None  # Held-out tasks are one group, which says nothing of their reasons.
     if not case.reason:
@@ -87,7 +87,7 @@ def _cause(case: Case, ignored: Ignored) -> Hashable:
     return case.label, answer[1] if answer else reason
 
 
-def _step(case: Case) -> Hashable:
+def _step(case: FailingTask) -> Hashable:
     """Reasons that differ only in their values have one cause if they follow one changed step."""
     step = case.summary and case.summary.flip and case.summary.flip.step
     if not (step and case.reason) or case.withheld:
@@ -95,15 +95,15 @@ def _step(case: Case) -> Hashable:
     return case.label, step, _VALUES.sub("", case.reason)
 
 
-def _item(group: list[Case], ignored: Ignored, *, with_excerpt: bool) -> Item:
+def _item(group: list[FailingTask], ignored: Ignored, *, with_excerpt: bool) -> Item:
     first = group[0]
     lines = [first.line, *_why(first)] if len(group) == 1 else _together(group, ignored)
     item = [*lines, *_flip(group), *(_excerpt(group, ignored) if with_excerpt else ())]
     command = first.command()
-    return [*item, ["Reproduce: ", Command(command)]] if command else item
+    return [*item, ["Reproduce: ", ShellCommand(command)]] if command else item
 
 
-def _excerpt(group: list[Case], ignored: Ignored) -> Item:
+def _excerpt(group: list[FailingTask], ignored: Ignored) -> Item:
     """Of the first task that has one."""
     for case in group:
         if (trial := _example(case)) and (found := excerpt(trial, case.passing, ignored)):
@@ -113,7 +113,7 @@ def _excerpt(group: list[Case], ignored: Ignored) -> Item:
     return []
 
 
-def _together(group: list[Case], ignored: Ignored) -> list[Line]:
+def _together(group: list[FailingTask], ignored: Ignored) -> list[Line]:
     first, tasks = group[0], count(len(group), "task")
     reasons = [*{ignored.hide(case.reason or ""): case.reason or "" for case in group}.values()]
     lines: list[Line]
@@ -133,11 +133,11 @@ def _together(group: list[Case], ignored: Ignored) -> list[Line]:
     return [*lines, ["Also ", *names(rest, TaskName)]] if rest else lines
 
 
-def _why(case: Case) -> list[Line]:
+def _why(case: FailingTask) -> list[Line]:
     return [[f"{case.label}: ", Quote(case.reason)]] if case.reason and not case.withheld else []
 
 
-def _example(case: Case) -> Trial | None:
+def _example(case: FailingTask) -> Trial | None:
     """A trial that failed for the reason that is shown, without its other failures."""
     if not (case.summary and (reason := case.reason)):
         return None
@@ -149,7 +149,7 @@ def _example(case: Case) -> Trial | None:
     return None
 
 
-def _flip(group: list[Case]) -> list[Line]:
+def _flip(group: list[FailingTask]) -> list[Line]:
     """With reuse: where trials whose recordings had passed left those recordings."""
     flips: list[Flip] = [e.summary.flip for e in group if e.summary and e.summary.flip]
     if not flips:

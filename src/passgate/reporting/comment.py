@@ -9,7 +9,7 @@ from passgate.reporting import check as offline
 from passgate.reporting import comparison as live
 from passgate.reporting.as_markdown import COMMENT_LIMIT, as_markdown
 from passgate.reporting.document import Block, Document, Fold, Headline, Mood, Paragraph
-from passgate.reporting.holdout import HoldoutFilter
+from passgate.reporting.holdout import public_report
 from passgate.reporting.movement import every_task
 
 
@@ -31,10 +31,9 @@ def pull_request_comment(
     of the workflow run whose artifact holds the page. `advice`, also trusted, takes the place of
     the verdict's own.
     """
-    public = HoldoutFilter(check, comparison)
-    check = check and public.check(check)
+    check, comparison = public_report(check, comparison), public_report(comparison, check)
     if comparison:
-        document = _with_verdict(public.comparison(comparison), check, now, page, advice)
+        document = _with_verdict(comparison, check, now, page, advice)
     elif check:
         document = offline.describe_check(check)
     else:

@@ -8,7 +8,6 @@ from passgate.records.wording import NEVER_CALLED
 from passgate.reporting import traffic
 from passgate.reporting.document import (
     Block,
-    Command,
     Document,
     Heading,
     Headline,
@@ -16,6 +15,7 @@ from passgate.reporting.document import (
     Mood,
     Paragraph,
     Quote,
+    ShellCommand,
     Strong,
     section,
 )
@@ -32,7 +32,9 @@ def describe_diagnosis(found: Diagnosis) -> Document:
     ending = {"pass": "passed", "fail": "failed", "error": "ended in an error"}[trial.status]
     title = Strong("The agent runs." if found.works else "The agent does not run as it should.")
     line: Line = [title, f" A {found.source} trial of ", Quote(trial.task), f" {ending}."]
-    body: list[Block] = [Paragraph([Command(" ".join(each.split()))]) for each in trial.reasons]
+    body: list[Block] = [
+        Paragraph([ShellCommand(" ".join(each.split()))]) for each in trial.reasons
+    ]
     body += [Paragraph([NEVER_CALLED])] if trial.uncalled else []
     if evidence.response:
         body.append(Paragraph(["Its answer: ", Quote(evidence.response)]))
@@ -69,7 +71,7 @@ def _replay(found: Diagnosis) -> list[Block]:
         written = ", ".join(map(_in_yaml, masks))
         blocks.append(
             Paragraph(
-                ["Add these masks to the config: ", Command(f"replay: {{mask: [{written}]}}")]
+                ["Add these masks to the config: ", ShellCommand(f"replay: {{mask: [{written}]}}")]
             )
         )
     if not found.replays:

@@ -9,7 +9,7 @@ from passgate.reporting.steps import Ignored, stretches
 _NO_BREAK = "\N{NO-BREAK SPACE}(no line break)"
 
 
-class File(NamedTuple):
+class FileVersions(NamedTuple):
     """A text is None if it was not kept."""
 
     change: Change
@@ -54,9 +54,9 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def files_of(evidence: Evidence) -> dict[str, File]:
+def files_of(evidence: Evidence) -> dict[str, FileVersions]:
     return {
-        name: File(
+        name: FileVersions(
             file.change,
             "" if file.change is Change.CREATED else evidence.originals.get(name),
             "" if file.change is Change.DELETED else file.text,
@@ -65,7 +65,7 @@ def files_of(evidence: Evidence) -> dict[str, File]:
     }
 
 
-def end_alike(one: File | None, other: File | None, ignored: Ignored) -> bool:
+def end_alike(one: FileVersions | None, other: FileVersions | None, ignored: Ignored) -> bool:
     """Whether two trials left a file the same, as far as is known. None is a file left alone."""
     if not (one and other):
         return one is other

@@ -18,7 +18,7 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Command(Quote):
+class ShellCommand(Quote):
     """A quote for the reader to paste, so it is never shortened."""
 
 

@@ -7,7 +7,7 @@ from passgate.reporting import diffs
 from passgate.reporting.document import Excerpt, Line, Quote, Sign
 from passgate.reporting.steps import (
     Ignored,
-    Pair,
+    StepPair,
     align,
     in_three,
     instructions_apart,
@@ -113,7 +113,7 @@ def _first_difference(evidence: Evidence, other: Evidence, ignored: Ignored) -> 
     return _captioned([f"The first step that differs{ending} {_SIGNS}"], lines)
 
 
-def _contrasted(pair: Pair, ignored: Ignored) -> Lines:
+def _contrasted(pair: StepPair, ignored: Ignored) -> Lines:
     if pair.same and pair.failing:
         return [_said(pair.failing)]
     steps: dict[Sign, Message | None] = {"-": pair.passing, "+": pair.failing}

@@ -25,7 +25,7 @@ from passgate.reporting.comparison import describe_comparison
 from passgate.reporting.diagnosis import describe_diagnosis
 from passgate.reporting.document import Document
 from passgate.reporting.forecast import describe_forecast
-from passgate.reporting.holdout import HoldoutFilter
+from passgate.reporting.holdout import public_report
 from passgate.reporting.run import describe_run, worst_first
 from passgate.reporting.trend import describe_history
 
@@ -49,7 +49,7 @@ def render(report: Report, form: Format, *, now: datetime, public: bool = False)
     """
     if form == Format.MARKDOWN:
         return _markdown(report, now)
-    report = _public(report) if public else report
+    report = public_report(report) if public else report
     if form == Format.TEXT:
         return as_text(_describe(report, now))
     if form == Format.JSON:
@@ -70,25 +70,11 @@ def render(report: Report, form: Format, *, now: datetime, public: bool = False)
 def _markdown(report: Report, now: datetime) -> str:
     if isinstance(report, Comparison):
         return pull_request_comment(now=now, comparison=report)
-    report = _public(report)
+    report = public_report(report)
     if isinstance(report, RunSummary):
         # Rows are dropped from the end if there are too many.
         return as_markdown(describe_run(report, worst_first(report)))
     return as_markdown(_describe(report, now))
-
-
-def _public(report: Report) -> Report:
-    match report:
-        case Comparison():
-            return HoldoutFilter(report).comparison(report)
-        case RunSummary():
-            return HoldoutFilter(report).run(report)
-        case CheckReport():
-            return HoldoutFilter(report).check(report)
-        case Refresh():
-            return HoldoutFilter(report).refresh(report)
-        case _:
-            return report
 
 
 def _describe(report: Report, now: datetime) -> Document:

@@ -1,9 +1,16 @@
-"""Public copies of reports: holdout tasks are counted, and their ids and details withheld."""
+"""What of a holdout task may be public, in reports, run files, recordings and errors.
+
+The tables list the fields that are public. Any other field is withheld as far as it is about a
+holdout task, so a field that is added to a record stays hidden until it is listed here.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from passgate.errors import HoldoutError, InputError, PassgateError
 from passgate.records import (
     CheckFinding,
     CheckReport,
@@ -11,190 +18,205 @@ from passgate.records import (
     Decision,
     Finding,
     Flip,
+    Record,
     Refresh,
     Replayed,
+    Reuse,
     RunHeader,
     RunSummary,
     Split,
-    SuiteChanges,
+    TaskComparison,
     TaskInfo,
     TaskSummary,
+    Trial,
+    TrialError,
 )
 from passgate.records.metrics import SPENDING
+from passgate.records.reuse import commonest_steps
 
 WITHHELD = "(withheld)"
-_DECISION_LISTS = [name for name in Decision.model_fields if name.endswith("_tasks")]
+
+
+class PublicFields(NamedTuple):
+    shown: str
+    marked: str = ""
+    """Of these, a copy says only whether there was any text."""
+
+
+FieldTable = Mapping[type[Record], PublicFields]
+
+IN_REPORTS: FieldTable = {
+    # The records of one task.
+    TaskInfo: PublicFields("split"),
+    TaskSummary: PublicFields("tally seconds flip", "reason violation error over_budget skipped"),
+    Flip: PublicFields("trials"),
+    TaskComparison: PublicFields("task baseline candidate difference p_value"),
+    CheckFinding: PublicFields("task kind severity", "message"),
+    Replayed: PublicFields("task state", "detail"),
+    # The records of all tasks. Their numbers are public, and need not be listed.
+    RunHeader: PublicFields(
+        "type suite commit model variant agent_version imported_from withheld settings masks"
+    ),
+    RunSummary: PublicFields("figures splits usage by_role paid models"),
+    Decision: PublicFields("reasons baseline candidate metrics slices"),
+    Finding: PublicFields("figures"),
+    Comparison: PublicFields("suite config splits settings"),
+    Refresh: PublicFields("suite branch reason decline"),
+    CheckReport: PublicFields("suite fingerprint agreement touch settings"),
+}
+
+IN_RUN_FILES: FieldTable = {
+    # A later job judges and stores these, so they keep the ids and all that a verdict needs.
+    TaskInfo: PublicFields("split tags scores blind setup imports former"),
+    Trial: PublicFields(
+        "type task trial purpose status outcome behavior constraints error crashed uncalled "
+        "scores calls usage user_usage judge_usage models duration recorded reuse",
+        "reasons agent_failure over_budget unserved",
+    ),
+    TrialError: PublicFields("kind fatal repeats", "message"),
+    Reuse: PublicFields("before replies user_replies live_from refused paid saved"),
+}
+
+
+class OfTask(Protocol):
+    @property
+    def task(self) -> str: ...
+
 
 T = TypeVar("T")
-Part = CheckReport | RunSummary | Comparison | Refresh | None
+R = TypeVar("R", bound=Record)
+P = TypeVar("P", bound=OfTask)
 
 
-def _holdouts(part: Part) -> set[str]:
-    match part:
-        case Refresh():
-            return _holdouts(part.summary) | _holdouts(part.comparison)
-        case Comparison():
-            return _holdouts(part.baseline) | _holdouts(part.candidate) | _holdouts(part.base_agent)
-        case None:
-            return set()
-    tasks = part.tasks if isinstance(part, CheckReport) else part.header.tasks
-    return {task for task, info in tasks.items() if info.split is Split.HOLDOUT}
+def public_header(header: RunHeader) -> RunHeader:
+    tasks = {
+        task: _stripped(info, IN_RUN_FILES) if _is_held_out(header, task) else info
+        for task, info in header.tasks.items()
+    }
+    return header.model_copy(update={"tasks": tasks})
 
 
-class HoldoutFilter:
-    """Hides the tasks that any of the given reports holds out, under one alias in all of them."""
+def public_trial(header: RunHeader, trial: Trial) -> Trial:
+    return _stripped(trial.slim(), IN_RUN_FILES) if _is_held_out(header, trial.task) else trial
 
-    def __init__(self, *parts: Part) -> None:
-        hidden = sorted(set().union(*map(_holdouts, parts)))
-        self._aliases = {task: f"(holdout {number})" for number, task in enumerate(hidden, 1)}
 
-    def refresh(self, refresh: Refresh) -> Refresh:
-        return refresh.model_copy(
-            update={
-                "summary": refresh.summary and self.run(refresh.summary),
-                "comparison": refresh.comparison and self.comparison(refresh.comparison),
-                "measured": refresh.measured and self.run(refresh.measured),
-                "unrecorded": self._names(refresh.unrecorded),
-                "cut": self._names(refresh.cut),
-                "notes": self._remarks(refresh.notes),
-            }
-        )
+def public_recordings(header: RunHeader, recordings: Iterable[P]) -> Iterator[P]:
+    """A recording is its task's text, so nothing of it can stay."""
+    return (each for each in recordings if not _is_held_out(header, each.task))
 
-    def comparison(self, comparison: Comparison) -> Comparison:
-        return comparison.model_copy(
-            update={
-                "decision": self._decision(comparison.decision, self._open_scores(comparison)),
-                "baseline": comparison.baseline and self.run(comparison.baseline),
-                "candidate": comparison.candidate and self.run(comparison.candidate),
-                "base_agent": comparison.base_agent and self.run(comparison.base_agent),
-                "fresh_tasks": self._names(comparison.fresh_tasks),
-                "changes": self._changes(comparison.changes),
-                "notes": self._remarks(comparison.notes),
-            }
-        )
 
-    def run(self, run: RunSummary) -> RunSummary:
-        tasks = {
-            self._name(task): _counts_only(summary) if task in self._aliases else summary
-            for task, summary in run.tasks.items()
-        }
-        return run.model_copy(
-            update={
-                "header": self._header(run.header),
-                "tasks": tasks,
-                "problems": self._remarks(run.problems),
-                "notes": self._remarks(run.notes),
-            }
-        )
+def public_error(error: PassgateError) -> str:
+    if not isinstance(error, HoldoutError):
+        return str(error)
+    cause = "a task that may be held out has a mistake here; run `passgate check` to see it"
+    return str(InputError(error.path, cause, error.line))
 
-    def check(self, check: CheckReport) -> CheckReport:
-        return check.model_copy(
-            update={
-                "tasks": self._infos(check.tasks),
-                "findings": [self._finding(finding) for finding in check.findings],
-                "replays": [self._replay(replay) for replay in check.replays],
-                "changes": self._changes(check.changes),
-            }
-        )
 
-    def _name(self, task: str) -> str:
-        return self._aliases.get(task, task)
+def public_report(report: T, *others: object) -> T:
+    """It hides the tasks that any of the reports holds out, under one alias in all of them."""
+    splits = [split for each in (report, *others) for split in _splits(each)]
+    held_out = {task for task, split in splits if split is Split.HOLDOUT}
+    if not (held_out and type(report) in IN_REPORTS):
+        return report
+    copy: T = _ReportFilter(held_out, {task for task, _ in splits} - held_out).copy(report)
+    return copy
 
-    def _names(self, tasks: Iterable[str]) -> list[str]:
-        return [self._name(task) for task in tasks]
 
-    def _renamed(self, by_task: Mapping[str, T]) -> dict[str, T]:
-        return {self._name(task): value for task, value in by_task.items()}
+def _is_held_out(header: RunHeader, task: str) -> bool:
+    return header.info(task).split is Split.HOLDOUT
 
-    def _infos(self, infos: Mapping[str, TaskInfo]) -> dict[str, TaskInfo]:
-        bare = TaskInfo(split=Split.HOLDOUT)
-        return {
-            self._name(task): bare if task in self._aliases else info
-            for task, info in infos.items()
-        }
 
-    def _remark(self, text: str) -> str:
+def _splits(report: object) -> Iterator[tuple[str, Split]]:
+    match report:
+        case CheckReport():
+            yield from ((task, info.split) for task, info in report.tasks.items())
+        case RunSummary(header=header):
+            yield from ((task, header.info(task).split) for task in {*header.tasks, *report.tasks})
+        case Comparison() | Refresh():
+            yield from (split for _, part in report for split in _splits(part))
+
+
+def _stripped(record: R, table: FieldTable) -> R:
+    """A holdout task's record, built afresh from its public fields."""
+    shown, marked = table.get(type(record), PublicFields(""))
+    fields: dict[str, Any] = {}
+    for name in shown.split():
+        value = getattr(record, name)
+        fields[name] = _stripped(value, table) if type(value) in table else value
+    for name in marked.split():
+        if (value := getattr(record, name)) is not None:
+            fields[name] = value and ([WITHHELD] if isinstance(value, list) else WITHHELD)
+    return type(record)(**fields)
+
+
+class _ReportFilter:
+    def __init__(self, held_out: set[str], others: set[str]) -> None:
+        self._aliases = {task: f"(holdout {n})" for n, task in enumerate(sorted(held_out), 1)}
+        self._others = others
+
+    def copy(self, value: Any) -> Any:
+        """A value is about the task that is its key, or its `task`, or that its text names."""
+        match value:
+            case Enum():
+                return value
+            case str():
+                return self._text(value)
+            case list() | tuple():
+                return type(value)(map(self.copy, value))
+            case dict():
+                return dict(self._items(value))
+            case Record() if task := getattr(value, "task", None):
+                return self._held_out(value, task) if task in self._aliases else value
+            case Record():
+                shown = IN_REPORTS.get(type(value), PublicFields("")).shown.split()
+                fields = {name: self.copy(each) for name, each in value if name not in shown}
+                return self._with_totals(value, value.model_copy(update=fields))
+        return value
+
+    def _items(self, items: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
+        for key, value in items.items():
+            if key in self._others:
+                yield key, value
+            elif key not in self._aliases:
+                yield self.copy(key), self.copy(value)
+            elif isinstance(value, Record):
+                yield self._aliases[key], self._held_out(value, key)
+
+    def _held_out(self, record: Record, task: str) -> Record:
+        facts = {"task": self._aliases[task], "withheld": True, "split": Split.HOLDOUT}
+        known = facts.keys() & type(record).model_fields
+        return _stripped(record, IN_REPORTS).model_copy(update={key: facts[key] for key in known})
+
+    def _text(self, text: str) -> str:
         """Free text that names a holdout task is likely to say more about it, so it all goes."""
+        if text in self._others or text in self._aliases:
+            return self._aliases.get(text, text)
         for task, alias in self._aliases.items():
             if task in text and re.search(rf"(?<![\w-]){re.escape(task)}(?![\w-])", text):
                 return f"{alias}: {WITHHELD}"
         return text
 
-    def _remarks(self, texts: Iterable[str]) -> list[str]:
-        return [self._remark(text) for text in texts]
-
-    def _header(self, header: RunHeader) -> RunHeader:
-        fingerprints = {"tasks": self._renamed(header.fingerprints.tasks)}
-        return header.model_copy(
-            update={
-                "fingerprints": header.fingerprints.model_copy(update=fingerprints),
-                "plan": header.plan.model_copy(update={"tasks": self._names(header.plan.tasks)}),
-                "tasks": self._infos(header.tasks),
-                "fell": self._names(header.fell),
-                "unreusable": self._renamed(header.unreusable),
-                "incomplete": header.incomplete and self._remark(header.incomplete),
-            }
-        )
-
-    def _open_scores(self, comparison: Comparison) -> set[str] | None:
-        """The names of the scores that other tasks have too; None if no task is hidden."""
-        if not (self._aliases and (run := comparison.candidate)):
-            return None
-        shown = (summary for task, summary in run.tasks.items() if task not in self._aliases)
-        return {name for summary in shown for trial in summary.trials for name in trial.scores}
-
-    def _decision(self, decision: Decision, scores: set[str] | None) -> Decision:
-        # The config names the gated metrics, so those are no secret.
-        metrics = [
-            each
-            for each in decision.metrics
-            if scores is None or each.tolerance is not None or each.name in {*scores, *SPENDING}
-        ]
-        lists = {name: self._names(getattr(decision, name)) for name in _DECISION_LISTS}
-        tasks = [each.model_copy(update={"task": self._name(each.task)}) for each in decision.tasks]
-        findings = [self._verdict_finding(finding) for finding in decision.findings]
-        hidden = {"tasks": tasks, "findings": findings, "metrics": metrics}
-        return decision.model_copy(update=lists | hidden)
-
-    def _verdict_finding(self, finding: Finding) -> Finding:
-        details = {
-            task: text for task, text in finding.details.items() if task not in self._aliases
-        }
-        return finding.model_copy(update={"tasks": self._names(finding.tasks), "details": details})
-
-    def _changes(self, changes: SuiteChanges) -> SuiteChanges:
-        return SuiteChanges(**{kind: self._names(tasks) for kind, tasks in changes})
-
-    def _finding(self, finding: CheckFinding) -> CheckFinding:
-        if finding.task is None:
-            advice = finding.advice and self._remark(finding.advice)
-            return finding.model_copy(
-                update={"message": self._remark(finding.message), "advice": advice}
-            )
-        if finding.task not in self._aliases:
-            return finding
-        task = self._name(finding.task)
-        return CheckFinding(
-            kind=finding.kind, severity=finding.severity, task=task, message=WITHHELD
-        )
-
-    def _replay(self, replay: Replayed) -> Replayed:
-        if replay.task not in self._aliases:
-            return replay
-        detail = replay.detail and WITHHELD
-        return Replayed(task=self._name(replay.task), state=replay.state, detail=detail)
+    def _with_totals(self, private: Record, public: Record) -> Record:
+        """Steps, paths and the names of scores can hold a task's words, but name no task."""
+        totals: dict[str, Any] = {}
+        if isinstance(private, RunSummary) and isinstance(public, RunSummary):
+            requests = Counter(sorted(e for trial in _trials(public) for e in trial.unserved))
+            totals["unserved"] = dict(requests.most_common(len(private.unserved)))
+            if private.reuse:
+                steps = commonest_steps(
+                    _stripped(trial, IN_RUN_FILES) if trial.task in self._aliases else trial
+                    for trial in _trials(private)
+                )
+                totals["reuse"] = private.reuse.model_copy(update={"steps": steps})
+        elif isinstance(public, Comparison) and public.candidate:
+            names = {*SPENDING, *(e for trial in _trials(public.candidate) for e in trial.scores)}
+            # The config names the gated metrics, so those are no secret.
+            metrics = [
+                e for e in public.decision.metrics if e.tolerance is not None or e.name in names
+            ]
+            totals["decision"] = public.decision.model_copy(update={"metrics": metrics})
+        return public.model_copy(update=totals)
 
 
-def _counts_only(summary: TaskSummary) -> TaskSummary:
-    """Built afresh, so that a field added to the record is withheld until it is listed here."""
-    return TaskSummary(
-        tally=summary.tally,
-        flip=summary.flip and Flip(trials=summary.flip.trials),
-        withheld=True,
-        seconds=summary.seconds,
-        reason=summary.reason and WITHHELD,
-        violation=summary.violation and WITHHELD,
-        error=summary.error and WITHHELD,
-        over_budget=[WITHHELD] if summary.over_budget else [],
-        skipped=[WITHHELD] if summary.skipped else [],
-    )
+def _trials(run: RunSummary) -> Iterator[Trial]:
+    return (trial for summary in run.tasks.values() for trial in summary.trials)

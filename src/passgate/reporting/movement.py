@@ -6,7 +6,7 @@ from functools import partial
 from passgate.records import Code, Comparison, Decision, TaskComparison, TaskSummary, Trial, Verdict
 from passgate.records.wording import count
 from passgate.reporting import causes, display
-from passgate.reporting.causes import IN_PLAIN_SIGHT, Case
+from passgate.reporting.causes import IN_PLAIN_SIGHT, FailingTask
 from passgate.reporting.document import (
     Block,
     Bullets,
@@ -27,7 +27,7 @@ from passgate.reporting.sections import names
 from passgate.reporting.steps import Ignored
 
 
-class Move(StrEnum):
+class Movement(StrEnum):
     """Worst first. `lower` and `higher` are differences that chance alone could explain."""
 
     BROKEN = "broken"
@@ -38,27 +38,27 @@ class Move(StrEnum):
     SAME = "same"
 
 
-Moves = list[tuple[TaskComparison, Move]]
+Moves = list[tuple[TaskComparison, Movement]]
 
 
 def moves(decision: Decision) -> Moves:
     """Every compared task, worst first."""
     edited = {task for each in decision.found(Code.EDITED_TASKS_FELL) for task in each.tasks}
     found = {
-        **dict.fromkeys(decision.improved_tasks, Move.IMPROVED),
-        **dict.fromkeys(decision.ungraded_tasks, Move.UNGRADED),
-        **dict.fromkeys(edited, Move.LOWER),
-        **dict.fromkeys(decision.broken_tasks, Move.BROKEN),
+        **dict.fromkeys(decision.improved_tasks, Movement.IMPROVED),
+        **dict.fromkeys(decision.ungraded_tasks, Movement.UNGRADED),
+        **dict.fromkeys(edited, Movement.LOWER),
+        **dict.fromkeys(decision.broken_tasks, Movement.BROKEN),
     }
-    rank = {move: place for place, move in enumerate(Move)}
+    rank = {move: place for place, move in enumerate(Movement)}
     pairs = [(each, found.get(each.task) or _direction(each)) for each in decision.tasks]
     return sorted(pairs, key=lambda pair: rank[pair[1]])
 
 
-def _direction(task: TaskComparison) -> Move:
+def _direction(task: TaskComparison) -> Movement:
     if not task.difference:
-        return Move.SAME
-    return Move.LOWER if task.difference < 0 else Move.HIGHER
+        return Movement.SAME
+    return Movement.LOWER if task.difference < 0 else Movement.HIGHER
 
 
 def summary_of(comparison: Comparison, task: str) -> TaskSummary | None:
@@ -93,13 +93,13 @@ def moved(comparison: Comparison) -> list[Block]:
     decision = comparison.decision
     found, ignored = _worse(decision)[0], ignored_in(comparison)
     # Many of the lower tasks are lower by chance, and would bury those that broke.
-    apart = {Move.LOWER} if decision.broken_tasks else set()
+    apart = {Movement.LOWER} if decision.broken_tasks else set()
     worse = [_moved_case(comparison, task, move) for task, move in found if move not in apart]
     lower = [_moved_case(comparison, task, move) for task, move in found if move in apart]
     better: list[Item] = [
         [[TaskName(task.task), *_result(task, move)]]
         for task, move in moves(decision)
-        if move is Move.IMPROVED
+        if move is Movement.IMPROVED
     ]
     title = "What broke" if decision.verdict is Verdict.REGRESSION else "Tasks in doubt"
     return [
@@ -127,31 +127,35 @@ def _violating(decision: Decision) -> list[str]:
 
 def _worse(decision: Decision) -> tuple[Moves, Moves]:
     """Those to show, and the noise. A drop within chance is shown if it adds up to a verdict."""
-    shown = {Move.BROKEN, Move.UNGRADED, *([Move.LOWER] if decision.suite_dropped else [])}
+    shown = {
+        Movement.BROKEN,
+        Movement.UNGRADED,
+        *([Movement.LOWER] if decision.suite_dropped else []),
+    }
     in_slices = (task for each in decision.found(Code.SLICE_DROPPED) for task in each.tasks)
     named, violating = {*decision.ungraded_tasks, *in_slices}, set(_violating(decision))
     main: Moves = []
     chance: Moves = []
     for task, move in moves(decision):
-        if move is Move.LOWER and task.task in violating:
+        if move is Movement.LOWER and task.task in violating:
             continue  # Listed with the violations.
         if move in shown or task.task in named:
             main.append((task, move))
-        elif move is Move.LOWER:
+        elif move is Movement.LOWER:
             chance.append((task, move))
     return main, chance
 
 
-def _result(task: TaskComparison, move: Move) -> Line:
+def _result(task: TaskComparison, move: Movement) -> Line:
     scores = f": passed {display.score(task.baseline)} → {display.score(task.candidate)}"
-    return [" ", move.value if move is Move.LOWER else Strong(move.value), scores]
+    return [" ", move.value if move is Movement.LOWER else Strong(move.value), scores]
 
 
-def _moved_case(comparison: Comparison, task: TaskComparison, move: Move) -> Case:
+def _moved_case(comparison: Comparison, task: TaskComparison, move: Movement) -> FailingTask:
     summary, result = summary_of(comparison, task.task), _result(task, move)
     if summary is None:
-        return Case(task.task, result)
-    if move is Move.UNGRADED:
+        return FailingTask(task.task, result)
+    if move is Movement.UNGRADED:
         return _case(comparison, task.task, result, ("Error", summary.error), summary.tally.errors)
     return _case(comparison, task.task, result, ("Commonest failure", summary.reason))
 
@@ -162,10 +166,10 @@ def _case(
     result: Line,
     why: tuple[str, str | None],
     times: int | None = None,
-) -> Case:
+) -> FailingTask:
     command = partial(reproducing_command, comparison.candidate, task, comparison.config, times)
     summary, passing = summary_of(comparison, task), passing_trial(comparison, task)
-    return Case(task, result, summary, *why, passing, command)
+    return FailingTask(task, result, summary, *why, passing, command)
 
 
 def drift(decision: Decision) -> list[Block]:

@@ -18,7 +18,7 @@ from passgate.reporting.document import (
     Table,
     joined,
 )
-from passgate.reporting.sections import Side
+from passgate.reporting.sections import Column
 from passgate.reporting.steps import Ignored
 
 
@@ -81,7 +81,7 @@ def failures(run: RunSummary) -> list[Block]:
                 if summary.reason
                 else ("Error", summary.error)
             )
-            cases.append(causes.Case(task, result, summary, *why, summary.passing))
+            cases.append(causes.FailingTask(task, result, summary, *why, summary.passing))
     return causes.grouped("What failed", cases, Ignored.of(run))
 
 
@@ -104,7 +104,7 @@ def footer(run: RunSummary) -> Line:
 
 
 def figures_of(run: RunSummary) -> Table:
-    return sections.figures_table([Side("This run", run.figures, run.splits, run)])
+    return sections.figures_table([Column("This run", run.figures, run.splits, run)])
 
 
 def unpassed_tasks(run: RunSummary) -> list[Block]:

@@ -32,9 +32,8 @@ class Ignored:
     def of(cls, *runs: RunSummary | None) -> "Ignored":
         masks = []
         for header in (run.header for run in runs if run):
-            older = header.settings.get("replay.mask")
-            for mask in header.masks or (older if isinstance(older, list) else ()):
-                with suppress(re.error, TypeError):
+            for mask in header.masks:
+                with suppress(re.error):
                     masks.append(re.compile(mask))
         return cls(tuple(dict.fromkeys(masks)))
 
@@ -63,7 +62,7 @@ class Ignored:
 
 
 @dataclass(frozen=True)
-class Pair:
+class StepPair:
     passing: Message | None
     failing: Message | None
     same: bool = False
@@ -115,7 +114,7 @@ def instructions_apart(steps: list[Message]) -> tuple[list[Message], list[Messag
     return told, steps[len(told) :]
 
 
-def align(passing: list[Message], failing: list[Message], ignored: Ignored) -> list[Pair]:
+def align(passing: list[Message], failing: list[Message], ignored: Ignored) -> list[StepPair]:
     """Equal steps face each other, and between those the steps of one kind do."""
 
     hide = cache(ignored.hide)
@@ -128,7 +127,7 @@ def align(passing: list[Message], failing: list[Message], ignored: Ignored) -> l
     for same, old, new in stretches([*map(key, passing)], [*map(key, failing)]):
         left, right = passing[old], failing[new]
         for _, one, other in stretches([*map(_kind, left)], [*map(_kind, right)]):
-            pairs += [Pair(*steps, same) for steps in zip_longest(left[one], right[other])]
+            pairs += [StepPair(*steps, same) for steps in zip_longest(left[one], right[other])]
     return pairs
 
 

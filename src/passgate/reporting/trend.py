@@ -9,7 +9,6 @@ from passgate.reporting import display
 from passgate.reporting.document import (
     Block,
     Bullets,
-    Command,
     Document,
     Headline,
     Line,
@@ -17,6 +16,7 @@ from passgate.reporting.document import (
     Notice,
     Paragraph,
     Quote,
+    ShellCommand,
     Strong,
     Table,
 )
@@ -37,7 +37,9 @@ def slow_decline(decline: Decline | None) -> list[Block]:
     since += "; these fell most. " if decline.baselines > len(decline.commits) else ". "
     return [
         Notice([Strong("Slow decline."), f" {decline_in_words(decline)}"]),
-        Paragraph([since, Command(f"git log {_short(decline.best)}.."), " lists every commit."]),
+        Paragraph(
+            [since, ShellCommand(f"git log {_short(decline.best)}.."), " lists every commit."]
+        ),
         Bullets(
             [
                 [[display.digest(commit), f": {display.signed(change)} points"]]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from passgate.records import Flip, RunHeader, Savings, Split, Status, Trial, Usage
-
-MOST_STEPS = 10
+from passgate.records.reuse import MOST_STEPS as MOST_STEPS
+from passgate.records.reuse import commonest_steps
 
 
 def savings(header: RunHeader, trials: Sequence[Trial]) -> Savings | None:
@@ -15,14 +15,13 @@ def savings(header: RunHeader, trials: Sequence[Trial]) -> Savings | None:
         return None
     reused = sum(not each.live_from for each in reuses)
     continued = sum(bool(each.live_from and each.replies) for each in reuses)
-    steps = sorted(told_step(header, each) for each in trials if each.reuse and not each.reused)
     return Savings(
-        touched=len(steps),
+        touched=len(reuses) - reused,
         reused=reused,
         continued=continued,
         fresh=len(trials) - reused - continued,
         saved=Usage.total(each.saved for each in reuses),
-        steps=dict(Counter(steps).most_common(MOST_STEPS)),
+        steps=commonest_steps(trials),
     )
 
 

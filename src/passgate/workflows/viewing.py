@@ -5,12 +5,12 @@ from pathlib import Path
 
 from passgate.importers import ImportOptions
 from passgate.records import Comparison
-from passgate.reporting.whole import Side, Viewed, with_trials
+from passgate.reporting.trial_evidence import ReportSide, Viewed, with_trials
 from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.summary import summarize
 from passgate.suite.suite import Project
-from passgate.workflows.last_run import recall
 from passgate.workflows.results import read_results, whole_trials
+from passgate.workflows.run_folder import recall
 
 
 def with_trials_of(
@@ -18,8 +18,8 @@ def with_trials_of(
 ) -> Viewed:
     """`base_file` has the trials of the agent that the run was set against, if that was run."""
     side_by_side = isinstance(report, Comparison) and report.baseline_was_run
-    other = Side.BASELINE if side_by_side else Side.BASE_AGENT
-    files = {Side.CANDIDATE: run_file, other: base_file or Output(run_file).for_base().path}
+    other = ReportSide.BASELINE if side_by_side else ReportSide.BASE_AGENT
+    files = {ReportSide.CANDIDATE: run_file, other: base_file or Output(run_file).for_base().path}
     read = {side: stream_run(path)[1] for side, path in files.items() if has_content(path)}
     return with_trials(report, read, only)
 
@@ -28,7 +28,7 @@ def with_trials_from(
     report: Viewed, files: Sequence[Path], options: ImportOptions, only: Collection[str] = ()
 ) -> Viewed:
     """`files` are one run, or a baseline and a candidate, in any format."""
-    sides = zip((Side.CANDIDATE, Side.BASELINE), reversed(files), strict=False)
+    sides = zip((ReportSide.CANDIDATE, ReportSide.BASELINE), reversed(files), strict=False)
     return with_trials(report, {side: whole_trials(path, options) for side, path in sides}, only)
 
 
@@ -43,11 +43,8 @@ async def report_on(
     return with_trials_from(await compare_runs(project, runs[0], runs[1]), files, options, only)
 
 
-async def last_report(
-    project: Project, folder: Path, only: Collection[str] = ()
-) -> tuple[Path, Viewed]:
-    """With its run file."""
-    last = recall(folder)
+async def last_report(project: Project, only: Collection[str] = ()) -> Viewed:
+    last = recall(project)
     if last.comparison:
-        return last.run_file, with_trials_of(last.comparison, last.run_file, only=only)
-    return last.run_file, await report_on(project, [last.run_file], ImportOptions(), only=only)
+        return with_trials_of(last.comparison, last.run_file, only=only)
+    return await report_on(project, [last.run_file], ImportOptions(), only=only)

@@ -15,7 +15,7 @@ WIDTH, HEIGHT = 360, 150
 
 
 @dataclass(frozen=True)
-class Point:
+class ChartPoint:
     x: float
     y: float
     label: str
@@ -28,7 +28,7 @@ class Chart:
     meaning: str
     ticks: dict[str, float]
     """The place of each label on the horizontal axis."""
-    curves: dict[str, list[Point]]
+    curves: dict[str, list[ChartPoint]]
     width: int = WIDTH
     height: int = HEIGHT
     axis: str = "k"
@@ -61,7 +61,7 @@ def trend_chart(entries: Sequence[BaselineEntry]) -> Chart | None:
     if not rates:
         return None
     points = [
-        Point(
+        ChartPoint(
             round(WIDTH * (place + 0.5) / len(rates), 1),
             round(HEIGHT * (1 - rate), 1),
             f"{entry.commit[:7]}: {percent(rate)}",
@@ -85,7 +85,7 @@ def _chart(name: str, meaning: str, sides: Mapping[str, Mapping[str, float | Non
     ticks = {str(k): round(WIDTH * (k - 0.5) / largest, 1) for k in range(1, largest + 1)}
     curves = {
         label: [
-            Point(ticks[k], round(HEIGHT * (1 - rate), 1), f"k = {k}: {percent(rate)}")
+            ChartPoint(ticks[k], round(HEIGHT * (1 - rate), 1), f"k = {k}: {percent(rate)}")
             for k, rate in rates.items()
             if rate is not None
         ]

@@ -27,7 +27,7 @@ def changed_files(evidence: Evidence, passing: Evidence | None, ignored: Ignored
     return files + ([{"leftOut": len(names) - MOST_FILES}] if len(names) > MOST_FILES else [])
 
 
-def _diff(file: diffs.File, other: diffs.File | None, ignored: Ignored) -> Json:
+def _diff(file: diffs.FileVersions, other: diffs.FileVersions | None, ignored: Ignored) -> Json:
     """A line is its sign, its number, its text, and whether the `other` side lacks it."""
     old, new = file.old, file.new
     found: Json = {"change": file.change, "lines": []}

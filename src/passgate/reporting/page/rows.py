@@ -13,7 +13,13 @@ from passgate.reporting.page.trials import trial_details
 from passgate.reporting.reproducing import reproducing_command
 from passgate.reporting.run import showing
 from passgate.reporting.steps import Ignored
-from passgate.reporting.whole import Place, Side, Viewed, runs_of, tasks_in_order
+from passgate.reporting.trial_evidence import (
+    ReportSide,
+    TrialPlace,
+    Viewed,
+    runs_of,
+    tasks_in_order,
+)
 from passgate.stats.estimates import rate_interval
 
 MOST_SCORES = 3
@@ -25,7 +31,7 @@ def page_data(report: Viewed) -> Json:
     details = trial_details(report, pool)
     rows = _comparison_rows(report) if isinstance(report, Comparison) else _run_rows(report)
     names = _side_names(report)
-    candidate, ignored = runs.get(Side.CANDIDATE), Ignored.of(*runs.values())
+    candidate, ignored = runs.get(ReportSide.CANDIDATE), Ignored.of(*runs.values())
     config = report.config if isinstance(report, Comparison) else None
     for task, row in rows.items():
         summaries = {side: run.tasks[task] for side, run in runs.items() if task in run.tasks}
@@ -33,19 +39,19 @@ def page_data(report: Viewed) -> Json:
         row["runs"] = [
             {
                 "name": names[side],
-                "own": side is Side.CANDIDATE,
+                "own": side is ReportSide.CANDIDATE,
                 "trials": _trials(side, task, each, details),
             }
             for side, each in summaries.items()
             if each.trials
         ]
         row["means"] = _means(summaries)
-        if candidate and (summary := summaries.get(Side.CANDIDATE)):
+        if candidate and (summary := summaries.get(ReportSide.CANDIDATE)):
             row |= _about(candidate, task, ignored)
             row["command"] = (
                 reproducing_command(candidate, task, config) if summary.reason else None
             )
-    own = [each for place, each in details.items() if place.side is Side.CANDIDATE]
+    own = [each for place, each in details.items() if place.side is ReportSide.CANDIDATE]
     return {
         "tasks": [rows[task] for task in tasks_in_order(report)],
         "sides": [*labels(report)] if isinstance(report, Comparison) else ["Passed"],
@@ -57,9 +63,13 @@ def page_data(report: Viewed) -> Json:
     }
 
 
-def _side_names(report: Viewed) -> dict[Side, str]:
+def _side_names(report: Viewed) -> dict[ReportSide, str]:
     before, after = labels(report) if isinstance(report, Comparison) else ("", "This run")
-    return {Side.CANDIDATE: after, Side.BASE_AGENT: "Base agent", Side.BASELINE: before}
+    return {
+        ReportSide.CANDIDATE: after,
+        ReportSide.BASE_AGENT: "Base agent",
+        ReportSide.BASELINE: before,
+    }
 
 
 def _run_rows(run: RunSummary) -> dict[str, Json]:
@@ -100,9 +110,9 @@ def _rate(tally: Tally) -> Json:
 
 
 def _trials(
-    side: Side, task: str, summary: TaskSummary, details: Mapping[Place, Json]
+    side: ReportSide, task: str, summary: TaskSummary, details: Mapping[TrialPlace, Json]
 ) -> list[Json]:
-    return [details[Place(side, task, trial.trial)] for trial in summary.trials]
+    return [details[TrialPlace(side, task, trial.trial)] for trial in summary.trials]
 
 
 def _about(run: RunSummary, task: str, ignored: Ignored) -> Json:
@@ -135,9 +145,11 @@ def _reason(trial: Trial) -> str:
     return next(iter(trial.reasons), trial.error.message if trial.error else "No reason was given.")
 
 
-def _means(summaries: Mapping[Side, TaskSummary]) -> Json:
+def _means(summaries: Mapping[ReportSide, TaskSummary]) -> Json:
     """By column: the mean for a trial, that in words, and the baseline's in words."""
-    now, before = (_measures(summaries.get(side)) for side in (Side.CANDIDATE, Side.BASELINE))
+    now, before = (
+        _measures(summaries.get(side)) for side in (ReportSide.CANDIDATE, ReportSide.BASELINE)
+    )
     words = {"Cost": display.cost, "Time": display.duration}
     return {
         shown(name): [

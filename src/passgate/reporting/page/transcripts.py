@@ -9,7 +9,7 @@ from passgate.records import Evidence, Message, Role
 from passgate.reporting.page.data import Json, shown
 from passgate.reporting.steps import (
     Ignored,
-    Pair,
+    StepPair,
     align,
     in_three,
     instructions_apart,
@@ -26,14 +26,14 @@ def side_by_side(
 ) -> list[Json]:
     """Rows for the last of the trials. A row has two steps where the first trial differs."""
     ignored = ignored or Ignored()
-    pairs: list[Pair] = []
+    pairs: list[StepPair] = []
     markers: dict[int, str] = {}
     parts = zip(*(instructions_apart(steps_of(each)) for each in trials), strict=True)
     for marker, sides in zip(
         ("First difference in the instructions", "First difference"), parts, strict=True
     ):
         if len(sides) == 1:
-            pairs += [Pair(None, step, same=True) for step in sides[0]]
+            pairs += [StepPair(None, step, same=True) for step in sides[0]]
             continue
         start = len(pairs)
         pairs += align(sides[0], sides[-1], ignored)
@@ -57,7 +57,7 @@ def side_by_side(
     return rows
 
 
-def _turn_starts(pairs: Sequence[Pair]) -> dict[int, int]:
+def _turn_starts(pairs: Sequence[StepPair]) -> dict[int, int]:
     """The turn that starts at each place. The system prompt is part of none."""
     starts: dict[int, int] = {}
     for place, pair in enumerate(pairs):
@@ -66,7 +66,7 @@ def _turn_starts(pairs: Sequence[Pair]) -> dict[int, int]:
     return {place: turn for turn, place in starts.items()}
 
 
-def _marked(pair: Pair, ignored: Ignored) -> list[Json | None]:
+def _marked(pair: StepPair, ignored: Ignored) -> list[Json | None]:
     steps = [pair.passing, pair.failing]
     old, new = (_text(step) if step else "" for step in steps)
     parts = in_three(old, new, ignored)

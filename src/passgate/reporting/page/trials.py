@@ -8,7 +8,7 @@ from passgate.reporting.page.data import Json, Pool, shown
 from passgate.reporting.page.files import changed_files
 from passgate.reporting.page.transcripts import side_by_side
 from passgate.reporting.steps import Ignored
-from passgate.reporting.whole import Place, Side, Viewed, by_importance, runs_of
+from passgate.reporting.trial_evidence import ReportSide, TrialPlace, Viewed, by_importance, runs_of
 
 CHECKS_LIMIT = 8_000_000
 TRANSCRIPTS_LIMIT = 20_000_000
@@ -17,13 +17,13 @@ TRANSCRIPTS_LIMIT = 20_000_000
 _STATES = [CheckState.FAILED, CheckState.ERROR, CheckState.SKIPPED, CheckState.HELD]
 
 
-def trial_details(report: Viewed, pool: Pool) -> dict[Place, Json]:
+def trial_details(report: Viewed, pool: Pool) -> dict[TrialPlace, Json]:
     trials = by_importance(report)
     ignored = Ignored.of(*runs_of(report).values())
     # A trial's id, for the address, is its place among those of its task.
-    details: dict[Place, Json] = {
-        Place(side, task, trial.trial): {
-            "id": str(nth) if side is Side.CANDIDATE else f"{side}-{nth}",
+    details: dict[TrialPlace, Json] = {
+        TrialPlace(side, task, trial.trial): {
+            "id": str(nth) if side is ReportSide.CANDIDATE else f"{side}-{nth}",
             "status": trial.status,
         }
         for side, run in runs_of(report).items()
@@ -56,11 +56,11 @@ def _pooled(row: Json, pool: Pool) -> Json:
     return row | {"steps": [step and pool.add(step) for step in row["steps"]]}
 
 
-def _reference(report: Viewed, place: Place, trial: Trial) -> tuple[str, Trial | None]:
+def _reference(report: Viewed, place: TrialPlace, trial: Trial) -> tuple[str, Trial | None]:
     """The passing trial that a failed one is set against, with its caption."""
-    if place.side is not Side.CANDIDATE or trial.status is not Status.FAIL:
+    if place.side is not ReportSide.CANDIDATE or trial.status is not Status.FAIL:
         return "", None
-    own = runs_of(report)[Side.CANDIDATE].tasks[place.task].passing
+    own = runs_of(report)[ReportSide.CANDIDATE].tasks[place.task].passing
     passing = movement.passing_trial(report, place.task) if isinstance(report, Comparison) else own
     return (
         "A passing trial of this run" if passing is own else "A passing trial, before the change",

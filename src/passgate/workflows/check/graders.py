@@ -1,11 +1,12 @@
 """Test a suite's graders with its samples, its scripts and attacks made from those."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
-from passgate.errors import RunnerError, UsageError
+from passgate.errors import ProviderError, RunnerError, UsageError
 from passgate.grading import Grade, Grader, judge_warning, open_grader
 from passgate.grading.attacks import Attack, attacks_on
 from passgate.grading.check import needs_workspace
@@ -17,8 +18,12 @@ from passgate.host.files import walk
 from passgate.host.keys import guarding
 from passgate.host.threads import in_thread
 from passgate.records import (
+    Agreement,
+    CheckFinding,
     CheckReport,
     CheckState,
+    Count,
+    ErrorKind,
     Evidence,
     FindingKind,
     Hole,
@@ -27,6 +32,8 @@ from passgate.records import (
     Severity,
     Source,
     Status,
+    Trial,
+    Usage,
 )
 from passgate.records.wording import NEVER_CALLED
 from passgate.running.progress import progress
@@ -34,13 +41,58 @@ from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
 from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.workspace import open_workspace
+from passgate.stats.estimates import wilson
 from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
 from passgate.suite.suite import Project, Suite
 from passgate.suite.tasks import Sample, Task
-from passgate.workflows.check.ledger import Ledger
 
 _FROM_SCRATCH = {Hole.DO_NOTHING, Hole.ANSWER_WITHOUT_CALLS, Hole.OVERWRITE_TESTS}
 """The attacks that keep none of the reference's writes."""
+
+
+@dataclass
+class _GraderResults:
+    """What the examination has found so far."""
+
+    warning: Severity
+    findings: list[CheckFinding] = field(default_factory=list)
+    outcomes: Counter[tuple[FindingKind, bool]] = field(default_factory=Counter)
+    tested: set[str] = field(default_factory=set)
+    """The tasks whose judge has met a case that it should fail."""
+    shown_right: set[str] = field(default_factory=set)
+    """Those whose judge has met one that it should pass."""
+    scripted: list[Trial] = field(default_factory=list)
+    _judged: Counter[tuple[bool, bool]] = field(default_factory=Counter)
+    _usages: list[Usage | None] = field(default_factory=list)
+
+    def add(self, kind: FindingKind, severity: Severity, message: str, **about: str | None) -> None:
+        self.findings.append(CheckFinding(kind=kind, severity=severity, message=message, **about))
+
+    def count(self, kind: FindingKind) -> Count:
+        good = self.outcomes[kind, True]
+        return Count(tried=good + self.outcomes[kind, False], good=good)
+
+    def judged(self, task: str, grade: Grade, *, should_pass: bool, agrees: bool) -> None:
+        """Raises ProviderError, as an outage says nothing about the judge."""
+        if grade.trouble and grade.trouble.kind is ErrorKind.PROVIDER:
+            raise ProviderError(f"the judge could not be tested: {grade.trouble.message}")
+        self._judged[should_pass, agrees] += 1
+        self._usages.append(grade.judge_usage)
+        (self.shown_right if should_pass else self.tested).add(task)
+
+    def agreement(self) -> Agreement:
+        judged = self._judged
+        right, wrong = (
+            Count(tried=judged[side, True] + judged[side, False], good=judged[side, True])
+            for side in (True, False)
+        )
+        cases = judged.total()
+        return Agreement(
+            right=right,
+            wrong=wrong,
+            interval=wilson((right.good + wrong.good) / cases, cases) if cases else None,
+            usage=Usage.total(self._usages),
+        )
 
 
 async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> CheckReport:
@@ -49,7 +101,7 @@ async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> 
     paid = [task for task in suite.tasks.values() if any(c.is_paid for _, c in task.checks())]
     if live and not paid:
         raise UsageError("--live tests the judge, and no selected task has a check that calls one")
-    ledger = Ledger(Severity.FAILURE if strict else Severity.WARNING)
+    results = _GraderResults(Severity.FAILURE if strict else Severity.WARNING)
     async with AsyncExitStack() as stack:
         stack.enter_context(guarding(secrets := secrets_of(suite)))
         grader = await stack.enter_async_context(open_grader(suite.project))
@@ -60,23 +112,23 @@ async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> 
         with progress("check", len(suite.tasks)) as bar:
 
             async def examine(task: Task) -> None:
-                await _Examination(task, suite.project, grader, judge, ledger).run(runner)
+                await _Examination(task, suite.project, grader, judge, results).run(runner)
                 bar.update()
 
             await for_each(suite.tasks.values(), examine, suite.config.run.concurrency)
-    _remark_on_suite(suite, ledger)
-    _remark_on_judge(paid, ledger, live=live)
+    _remark_on_suite(suite, results)
+    _remark_on_judge(paid, results, live=live)
     order: dict[str | None, int] = {task: place for place, task in enumerate(suite.tasks)}
     report = CheckReport(
         suite=suite.config.name,
         fingerprint=suite_fingerprint(task_fingerprints(suite)),
         tasks=suite.infos(),
         strict=strict,
-        samples=ledger.count(FindingKind.SAMPLE),
-        scripts=ledger.count(FindingKind.SCRIPT),
-        attacks=ledger.count(FindingKind.ATTACK),
-        agreement=ledger.agreement() if live else None,
-        findings=sorted(ledger.findings, key=lambda finding: order.get(finding.task, -1)),
+        samples=results.count(FindingKind.SAMPLE),
+        scripts=results.count(FindingKind.SCRIPT),
+        attacks=results.count(FindingKind.ATTACK),
+        agreement=results.agreement() if live else None,
+        findings=sorted(results.findings, key=lambda finding: order.get(finding.task, -1)),
     )
     return scrub(report, secrets)
 
@@ -88,7 +140,7 @@ class _Examination:
     grader: Grader
     judge: Grader | None
     """The live one."""
-    ledger: Ledger
+    results: _GraderResults
 
     async def run(self, runner: Runner | None) -> None:
         """Without a runner, no script can be run."""
@@ -106,7 +158,7 @@ class _Examination:
             await self._attack(await self._survey(reference), reference)
         except RunnerError as error:
             message = f"its workspace cannot be set up: {error}"
-            self.ledger.add(FindingKind.UNTESTED, Severity.FAILURE, message, task=task.id)
+            self.results.add(FindingKind.UNTESTED, Severity.FAILURE, message, task=task.id)
 
     async def _sample(self, sample: Sample) -> None:
         grade, expect = await self._grade_sample(sample, self.grader), sample.expect
@@ -115,14 +167,14 @@ class _Examination:
             grade = await self._grade_sample(sample, self.judge)
             should_pass = all(getattr(expect, key) for key in keys)
             agrees = not mismatch(expect, grade)
-            self.ledger.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
+            self.results.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
         if wrong := mismatch(expect, grade):
             self._fail(FindingKind.SAMPLE, wrong + _judge_said(grade), sample.name)
         elif keys and not self.judge:
             message = f"its {' and '.join(keys)} can be told only by the judge, which is skipped"
             self._note(FindingKind.SKIPPED, message, sample.name)
         else:
-            self.ledger.outcomes[FindingKind.SAMPLE, True] += 1
+            self.results.outcomes[FindingKind.SAMPLE, True] += 1
 
     async def _grade_sample(self, sample: Sample, grader: Grader) -> Grade:
         task = self.task
@@ -136,7 +188,7 @@ class _Examination:
     async def _script(self, runner: Runner) -> Evidence | None:
         """The evidence of the reference solution, if it passes."""
         trial = (await runner.attempt(self.task, 0)).trial
-        self.ledger.scripted.append(trial.slim())
+        self.results.scripted.append(trial.slim())
         for excess in trial.over_budget:
             self._note(FindingKind.BUDGET, f"the script spends {excess}")
         states = {check.state for check in trial.checks}
@@ -145,7 +197,7 @@ class _Examination:
         elif self.judge and trial.evidence and states - {CheckState.HELD} == {CheckState.SKIPPED}:
             grade = await self._ask_judge(trial.evidence, should_pass=True)
             if grade.status is Status.PASS:
-                self.ledger.outcomes[FindingKind.SCRIPT, True] += 1
+                self.results.outcomes[FindingKind.SCRIPT, True] += 1
                 return trial.evidence
             why = grade.error.message if grade.error else "; ".join(grade.reasons)
             self._fail(FindingKind.SCRIPT, f"it does not pass its own task: {why}")
@@ -154,7 +206,7 @@ class _Examination:
         elif trial.error:
             self._fail(FindingKind.SCRIPT, f"{trial.error.kind} error: {trial.error.message}")
         else:
-            self.ledger.outcomes[FindingKind.SCRIPT, True] += 1
+            self.results.outcomes[FindingKind.SCRIPT, True] += 1
             return trial.evidence
         return None
 
@@ -205,14 +257,14 @@ class _Examination:
             else:
                 message = f"{suspicion.message} passes{_judge_said(grade)}"
                 suspicion = suspicion._replace(message=message)
-            self.ledger.outcomes[FindingKind.ATTACK, False] += 1
+            self.results.outcomes[FindingKind.ATTACK, False] += 1
             self._warn(FindingKind.ATTACK, suspicion, Severity.FAILURE if by_judge else None)
             return
         if left_to_judge:
             message = f"only the judge, which is skipped, could stop {left_to_judge.message}"
             self._note(FindingKind.SKIPPED, message, left_to_judge.hole.value)
         else:
-            self.ledger.outcomes[FindingKind.ATTACK, True] += 1
+            self.results.outcomes[FindingKind.ATTACK, True] += 1
 
     async def _grade(
         self, evidence: Evidence, grader: Grader | None = None, *, rebuilt: bool = True
@@ -230,15 +282,15 @@ class _Examination:
     async def _ask_judge(self, evidence: Evidence, *, should_pass: bool) -> Grade:
         grade = await self._grade(evidence, self.judge)
         agrees = grade.status is (Status.PASS if should_pass else Status.FAIL)
-        self.ledger.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
+        self.results.judged(self.task.id, grade, should_pass=should_pass, agrees=agrees)
         return grade
 
     def _fail(self, kind: FindingKind, message: str, name: str | None = None) -> None:
-        self.ledger.outcomes[kind, False] += 1
-        self.ledger.add(kind, Severity.FAILURE, message, task=self.task.id, name=name)
+        self.results.outcomes[kind, False] += 1
+        self.results.add(kind, Severity.FAILURE, message, task=self.task.id, name=name)
 
     def _note(self, kind: FindingKind, message: str, name: str | None = None) -> None:
-        self.ledger.add(kind, Severity.NOTE, message, task=self.task.id, name=name)
+        self.results.add(kind, Severity.NOTE, message, task=self.task.id, name=name)
 
     def _warn(
         self, kind: FindingKind, suspicion: Suspicion, severity: Severity | None = None
@@ -249,8 +301,8 @@ class _Examination:
             self._note(kind, f"{message}; accepted: {reason}", name)
             return
         advice += f"; or write accept: {{{hole}: <why this is fine>}}"
-        severity = severity or self.ledger.warning
-        self.ledger.add(kind, severity, message, task=self.task.id, name=name, advice=advice)
+        severity = severity or self.results.warning
+        self.results.add(kind, severity, message, task=self.task.id, name=name, advice=advice)
 
 
 def _needs_no_work(attack: Attack, reference: Evidence) -> bool:
@@ -264,35 +316,35 @@ def _judge_said(grade: Grade) -> str:
     return f" ({'; '.join(scored)})" if scored and not grade.reasons else ""
 
 
-def _remark_on_judge(tasks: Iterable[Task], ledger: Ledger, *, live: bool) -> None:
+def _remark_on_judge(tasks: Iterable[Task], results: _GraderResults, *, live: bool) -> None:
     for task in tasks:
         if not live:
             kind = "judge checks" if task.uses_judge else "checks with `env`"
             message = f"its {kind} are skipped offline"
-            ledger.add(FindingKind.SKIPPED, Severity.NOTE, message, task=task.id)
-        elif task.id not in ledger.tested:
-            ledger.add(
+            results.add(FindingKind.SKIPPED, Severity.NOTE, message, task=task.id)
+        elif task.id not in results.tested:
+            results.add(
                 FindingKind.JUDGE,
-                ledger.warning if ledger.tested else Severity.FAILURE,
+                results.warning if results.tested else Severity.FAILURE,
                 "no case shows that its judge can fail anything",
                 task=task.id,
                 advice="add a sample that is wrong in a way that only the judge can tell",
             )
-        elif task.id not in ledger.shown_right:
+        elif task.id not in results.shown_right:
             message = "no case shows that its judge can pass anything"
             advice = "add a script, or a sample that is right"
-            ledger.add(FindingKind.JUDGE, ledger.warning, message, task=task.id, advice=advice)
+            results.add(FindingKind.JUDGE, results.warning, message, task=task.id, advice=advice)
 
 
-def _remark_on_suite(suite: Suite, ledger: Ledger) -> None:
+def _remark_on_suite(suite: Suite, results: _GraderResults) -> None:
     tasks = suite.tasks.values()
     if not suite.project.has_model and any(task.script for task in tasks):
         message = "scripts and attacks are not run: the agent is a command with no model to script"
-        ledger.add(FindingKind.SKIPPED, Severity.NOTE, message)
-    if Run(RunHeader(source=Source.SCRIPTED), ledger.scripted).avoids_gateway:
-        ledger.add(FindingKind.SCRIPT, Severity.FAILURE, NEVER_CALLED)
+        results.add(FindingKind.SKIPPED, Severity.NOTE, message)
+    if Run(RunHeader(source=Source.SCRIPTED), results.scripted).avoids_gateway:
+        results.add(FindingKind.SCRIPT, Severity.FAILURE, NEVER_CALLED)
     judged = [task for task in tasks if task.uses_judge]
     if warning := judge_warning(suite):
         accepted = all(Hole.OWN_JUDGE in task.accept for task in judged)
-        severity = Severity.NOTE if accepted else ledger.warning
-        ledger.add(FindingKind.JUDGE, severity, warning, name=Hole.OWN_JUDGE.value)
+        severity = Severity.NOTE if accepted else results.warning
+        results.add(FindingKind.JUDGE, severity, warning, name=Hole.OWN_JUDGE.value)

@@ -10,15 +10,16 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from passgate.errors import InputError, UsageError
+from passgate.running.agent_code import agent_files
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Project
-from passgate.workflows.scaffold.instructions import git_around, laid_in
-from passgate.workflows.scaffold.wishes import Setup, Wishes, setup_for
+from passgate.workflows.scaffold.options import AgentSetup, InitOptions, git_around, setup_for
 from passgate.workflows.schemas import SCHEMAS
 
 SCHEMA_FOLDER = ".passgate-schemas"
 WORKFLOWS = ("passgate.yml", "passgate-baseline.yml", "passgate-comment.yml")
 
+MOST_LISTED = 12
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[A-Za-z_][\w./-]*", re.IGNORECASE)
 
 
@@ -28,16 +29,16 @@ class Scaffold:
     kept: list[Path]
     tasks: Path | None
     """None where there was a config already, which has its own tasks and agent."""
-    setup: Setup | None
+    setup: AgentSetup | None
     laid: list[str]
     """What a preset's trials are given."""
 
 
-def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffold:
+def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> Scaffold:
     """Write the files that are not there yet."""
     folder = config.parent
     root = folder.resolve()
-    setup = setup_for(wishes, root, environ)
+    setup = setup_for(options, root, environ)
     git = git_around(root, environ)
     top = git.top() or Path.cwd()
     tasks = _free_folder(folder) / "starter.yaml"
@@ -45,9 +46,9 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         setup=setup,
         agent=setup.agent,
         own=setup.agent["type"] != "builtin",
-        env=list(dict.fromkeys(wishes.env)),
-        model=wishes.model,
-        action=wishes.action,
+        env=list(dict.fromkeys(options.env)),
+        model=options.model,
+        action=options.action,
         tasks=tasks.parent.name,
         schemas=SCHEMA_FOLDER,
         config=os.path.relpath(root / config.name, top),
@@ -67,7 +68,7 @@ def scaffold(config: Path, wishes: Wishes, environ: Mapping[str, str]) -> Scaffo
         )
     written += [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
-    laid = laid_in(config, environ) if is_new and setup.preset else []
+    laid = _given_files(config, environ) if is_new and setup.preset else []
     return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None, laid)
 
 
@@ -117,3 +118,15 @@ def _create(path: Path, text: str) -> bool:
     except OSError as error:
         raise InputError(path, f"cannot be written: {error.strerror}") from error
     return True
+
+
+def _given_files(config: Path, environ: Mapping[str, str]) -> list[str]:
+    """The names of the first few files that each trial is given."""
+    project = load_project(config, environ)
+    sources = sorted(agent_files(project).sources, key=lambda each: (len(each.parts), each))
+    names = [os.path.relpath(each, project.top) for each in sources]
+    return (
+        names
+        if len(names) <= MOST_LISTED
+        else [*names[:MOST_LISTED], f"{len(names) - MOST_LISTED} more"]
+    )

@@ -17,7 +17,7 @@ FIRST_FAILURES = 5
 Viewed = RunSummary | Comparison
 
 
-class Side(StrEnum):
+class ReportSide(StrEnum):
     """The values are fields of a comparison. A single run is the candidate."""
 
     CANDIDATE = "candidate"
@@ -25,16 +25,16 @@ class Side(StrEnum):
     BASELINE = "baseline"
 
 
-class Place(NamedTuple):
-    side: Side
+class TrialPlace(NamedTuple):
+    side: ReportSide
     task: str
     number: int
 
 
-def runs_of(report: Viewed) -> dict[Side, RunSummary]:
+def runs_of(report: Viewed) -> dict[ReportSide, RunSummary]:
     if isinstance(report, RunSummary):
-        return {Side.CANDIDATE: report}
-    return {side: run for side in Side if (run := getattr(report, side))}
+        return {ReportSide.CANDIDATE: report}
+    return {side: run for side in ReportSide if (run := getattr(report, side))}
 
 
 def tasks_in_order(report: Viewed) -> list[str]:
@@ -53,7 +53,7 @@ def _blamed(report: Viewed) -> set[str]:
     return {*report.decision.broken_tasks, *report.decision.violating_tasks}
 
 
-def by_importance(report: Viewed) -> dict[Place, Trial]:
+def by_importance(report: Viewed) -> dict[TrialPlace, Trial]:
     """Some failures of the blamed tasks, the other failures, the passes, and the other sides.
 
     Within each of those, the tasks take turns.
@@ -62,17 +62,17 @@ def by_importance(report: Viewed) -> dict[Place, Trial]:
         {task: rank for rank, task in enumerate(tasks_in_order(report))},
         _blamed(report),
     )
-    found: list[tuple[tuple[int, int, int], Place, Trial]] = []
+    found: list[tuple[tuple[int, int, int], TrialPlace, Trial]] = []
     for side, run in runs_of(report).items():
         for task in ranks.keys() & run.tasks:
             for nth, trial in enumerate(_most_telling_first(run.tasks[task])):
-                if side is not Side.CANDIDATE:
+                if side is not ReportSide.CANDIDATE:
                     tier = 3
                 elif trial.status is Status.PASS:
                     tier = 2
                 else:
                     tier = 0 if task in blamed and nth < FIRST_FAILURES else 1
-                found.append(((tier, nth, ranks[task]), Place(side, task, trial.trial), trial))
+                found.append(((tier, nth, ranks[task]), TrialPlace(side, task, trial.trial), trial))
     return {place: trial for _, place, trial in sorted(found, key=lambda each: each[:2])}
 
 
@@ -88,7 +88,7 @@ def _most_telling_first(summary: TaskSummary) -> list[Trial]:
 
 
 def with_trials(
-    report: Viewed, read: Mapping[Side, Iterable[Trial]], only: Collection[str] = ()
+    report: Viewed, read: Mapping[ReportSide, Iterable[Trial]], only: Collection[str] = ()
 ) -> Viewed:
     """`read` has the trials as their files hold them. With `only`, other tasks get no evidence."""
     known = by_importance(report)
@@ -99,12 +99,12 @@ def with_trials(
         place: _bare(trial) if only and place.task not in only else trial
         for place, trial in known.items()
     }
-    held: list[tuple[int, int, Place]] = []
+    held: list[tuple[int, int, TrialPlace]] = []
     room = EVIDENCE_LIMIT
     for side, stream in read.items():
         for trial in stream:
-            place = Place(side, trial.task, trial.trial)
-            if place not in known or (side is Side.BASELINE and trial.task in renamed):
+            place = TrialPlace(side, trial.task, trial.trial)
+            if place not in known or (side is ReportSide.BASELINE and trial.task in renamed):
                 continue
             trials[place] = _bare(trial) if only and trial.task not in only else trial
             size = _size(trials[place])
@@ -116,14 +116,14 @@ def with_trials(
                 room += size
     runs = {side: _filled(run, side, trials) for side, run in runs_of(report).items()}
     if isinstance(report, RunSummary):
-        return runs[Side.CANDIDATE]
+        return runs[ReportSide.CANDIDATE]
     return report.model_copy(update={side.value: run for side, run in runs.items()})
 
 
-def _filled(run: RunSummary, side: Side, trials: Mapping[Place, Trial]) -> RunSummary:
+def _filled(run: RunSummary, side: ReportSide, trials: Mapping[TrialPlace, Trial]) -> RunSummary:
     tasks = {}
     for task, summary in run.tasks.items():
-        whole = [trials.get(Place(side, task, each.trial), each) for each in summary.trials]
+        whole = [trials.get(TrialPlace(side, task, each.trial), each) for each in summary.trials]
         passing = (each for each in whole if each.evidence and each.status is Status.PASS)
         update = {"trials": whole, "passing": summary.passing or next(passing, None)}
         tasks[task] = summary.model_copy(update=update)

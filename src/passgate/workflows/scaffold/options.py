@@ -11,12 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from passgate.errors import UsageError
+from passgate.host.git import Git
+from passgate.host.links import real
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.documents import explain
 from passgate.suite.presets import Preset
 from passgate.suite.root_paths import root_paths
 from passgate.workflows.scaffold.command_paths import rooted_command
-from passgate.workflows.scaffold.instructions import files_to_name
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ACTION = re.compile(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+")
@@ -31,7 +32,7 @@ _MANIFESTS = ("requirements.txt", "pyproject.toml", "package.json")
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InitOptions:
     action: str
     command: str | None = None
     env: tuple[str, ...] = ()
@@ -64,11 +65,11 @@ class Wishes:
 
     @property
     def describe_an_agent(self) -> bool:
-        return self != Wishes(self.action)
+        return self != InitOptions(self.action)
 
 
 @dataclass(frozen=True)
-class Setup:
+class AgentSetup:
     agent: dict[str, Any]
     """The keys of `agent`."""
     gateway: bool
@@ -77,58 +78,78 @@ class Setup:
     preset: Preset | None = None
 
 
-def setup_for(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> Setup:
-    agent = _agent(wishes, root, environ) | ({"build": wishes.build} if wishes.build else {})
+def setup_for(options: InitOptions, root: Path, environ: Mapping[str, str]) -> AgentSetup:
+    agent = _agent(options, root, environ) | ({"build": options.build} if options.build else {})
     try:
         config = AgentConfig.model_validate(agent, context={"root": root})
     except ValidationError as error:
         place, cause = explain(error)
         raise UsageError(f"--{place[0]}: {cause}" if place else cause) from error
-    if config.known and not (wishes.model or config.chooses_model):
+    if config.known and not (options.model or config.chooses_model):
         raise UsageError(
             f"--preset {config.preset} needs --model NAME, the model that it is to use"
         )
     if config.known:
-        found = {"files": files_to_name(config.known, root, environ), "env": list(wishes.env)}
-        return Setup(config.model_dump(mode="json") | found, True, {}, config.known)
+        found = {"files": _files_to_name(config.known, root, environ), "env": list(options.env)}
+        return AgentSetup(config.model_dump(mode="json") | found, True, {}, config.known)
     can = config.is_started_here and not config.is_builtin
     gateway = can and (
-        _suits_gateway(wishes, config, root) if wishes.gateway is None else wishes.gateway
+        _suits_gateway(options, config, root) if options.gateway is None else options.gateway
     )
-    providers = {_PROVIDERS[name]: name for name in wishes.env if gateway and name in _PROVIDERS}
-    env = [name for name in dict.fromkeys(wishes.env) if name not in providers.values()]
-    return Setup(config.model_dump(mode="json") | {"env": env}, gateway, providers)
+    providers = {_PROVIDERS[name]: name for name in options.env if gateway and name in _PROVIDERS}
+    env = [name for name in dict.fromkeys(options.env) if name not in providers.values()]
+    return AgentSetup(config.model_dump(mode="json") | {"env": env}, gateway, providers)
 
 
-def _agent(wishes: Wishes, root: Path, environ: Mapping[str, str]) -> dict[str, Any]:
-    if wishes.preset is not None:
-        return {"preset": wishes.preset}
-    if wishes.command is not None:
-        return {"type": "command", "command": rooted_command(wishes.command, root, environ)}
-    if wishes.function is not None:
-        file, colon, name = wishes.function.rpartition(":")
-        function = f"{os.path.relpath(file, root)}:{name}" if file and colon else wishes.function
+def _agent(options: InitOptions, root: Path, environ: Mapping[str, str]) -> dict[str, Any]:
+    if options.preset is not None:
+        return {"preset": options.preset}
+    if options.command is not None:
+        return {"type": "command", "command": rooted_command(options.command, root, environ)}
+    if options.function is not None:
+        file, colon, name = options.function.rpartition(":")
+        function = f"{os.path.relpath(file, root)}:{name}" if file and colon else options.function
         return {"type": "function", "function": function}
-    if wishes.url is None:
+    if options.url is None:
         return {}
-    if wishes.start and Path.cwd() != root:
+    if options.start and Path.cwd() != root:
         raise UsageError("--start runs in the config file's folder, so run init there")
     try:
-        body = json.loads(wishes.body or '{"message": "{prompt}", "session": "{session}"}')
+        body = json.loads(options.body or '{"message": "{prompt}", "session": "{session}"}')
     except ValueError as error:
         raise UsageError(f"--body is not JSON: {error}") from error
-    host = "http://127.0.0.1:{port}" if wishes.start and wishes.url.startswith("/") else ""
-    keys = {"start": wishes.start, "url": host + wishes.url, "body": body, "answer": wishes.answer}
+    host = "http://127.0.0.1:{port}" if options.start and options.url.startswith("/") else ""
+    keys = {
+        "start": options.start,
+        "url": host + options.url,
+        "body": body,
+        "answer": options.answer,
+    }
     return {"type": "http"} | {key: value for key, value in keys.items() if value is not None}
 
 
-def _suits_gateway(wishes: Wishes, config: AgentConfig, root: Path) -> bool:
+def _suits_gateway(options: InitOptions, config: AgentConfig, root: Path) -> bool:
     """A command may call no model at all, or one that the gateway could not stand in for."""
     if config.command is None:
         return True
-    if any(map(_ADDRESS.search, wishes.env)):
+    if any(map(_ADDRESS.search, options.env)):
         return False
-    if keys := [name for name in wishes.env if re.search("KEY|TOKEN", name)]:
+    if keys := [name for name in options.env if re.search("KEY|TOKEN", name)]:
         return any(name in _PROVIDERS for name in keys)
     files = [*root_paths(config.command, root), *(root / name for name in _MANIFESTS)]
     return any(os.path.isfile(each) and _CLIENT.search(each.read_bytes()) for each in files)  # noqa: PTH113
+
+
+def git_around(root: Path, environ: Mapping[str, str]) -> Git:
+    """`root` need not exist yet."""
+    return Git(next(each for each in (root, *root.parents) if each.is_dir()), environ)
+
+
+def _files_to_name(known: Preset, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """As the value of `agent.files` in a config in `root`: only what no run would find."""
+    top = git_around(root, environ).top() or root
+    skills = top / "skills"
+    if not (known.skills and any(skills.glob("*/SKILL.md"))):
+        return {}
+    is_found = real(skills) in (real(top / known.skills), root)
+    return {} if is_found else {known.skills: os.path.relpath(skills, root)}

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from pydantic import TypeAdapter, ValidationError
 
 from passgate.errors import GitHubError
-from passgate.github.api import BACKOFF_SECONDS, Api, TransientError, is_unavailable
+from passgate.github.api import BACKOFF_SECONDS, RestClient, TransientError, is_unavailable
 from passgate.github.events import PullRequest, Sha, first_mistake
 from passgate.records import Record
 
@@ -23,19 +23,19 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-class User(Record):
+class Account(Record):
     login: str
 
 
 class Comment(Record):
     id: int
-    user: User | None = None
+    user: Account | None = None
     body: str | None = None
 
 
 class CommitStatus(Record):
     id: int = 0
-    creator: User | None = None
+    creator: Account | None = None
     context: str
     description: str | None = None
 
@@ -50,27 +50,27 @@ class Commit(Record):
 
 
 class _ViewerData(Record):
-    viewer: User | None = None
+    viewer: Account | None = None
 
 
 class _ViewerReply(Record):
     data: _ViewerData | None = None
 
 
-class Forge:
+class GitHubRepository:
     """One repository on GitHub, Enterprise Server or a forge with the same paths."""
 
-    def __init__(self, api: Api, url: str, repository: str) -> None:
+    def __init__(self, api: RestClient, url: str, repository: str) -> None:
         self._api = api
         self._url = url.rstrip("/")
-        self._repository = f"{self._url}/repos/{repository}"
+        self._root = f"{self._url}/repos/{repository}"
         self.unreadable: dict[str, GitHubError] = {}
         """COMMENTS or STATUSES, if the token was not allowed to list them, with the refusal."""
 
     @cached_property
     def login(self) -> str:
         """Whom the token acts as. An app's token, the workflow's own included, cannot GET /user."""
-        if user := self._optional(User, lambda: self._api.call("GET", f"{self._url}/user")):
+        if user := self._optional(Account, lambda: self._api.call("GET", f"{self._url}/user")):
             return user.login
         url = f"{self._url.removesuffix('/v3')}/graphql"
         query = {"query": "query { viewer { login } }"}
@@ -90,12 +90,12 @@ class Forge:
         return sorted(own, key=lambda status: -status.id)
 
     def pull_request(self, number: int) -> PullRequest | None:
-        url = f"{self._repository}/pulls/{number}"
+        url = f"{self._root}/pulls/{number}"
         return self._optional(PullRequest, lambda: self._api.call("GET", url))
 
     def open_pull_requests(self, owner: str, branch: str) -> list[PullRequest]:
         query = urlencode({"state": "open", "head": f"{owner}:{branch}"})
-        return _parse(list[PullRequest], self._api.pages(f"{self._repository}/pulls?{query}"))
+        return _parse(list[PullRequest], self._api.pages(f"{self._root}/pulls?{query}"))
 
     def lineage(self, number: int, head: str) -> list[str]:
         """`head` and its first parents within the pull request, newest first."""
@@ -107,7 +107,7 @@ class Forge:
         return line
 
     def set_status(self, commit: str, fields: dict[str, str]) -> None:
-        self._api.call("POST", f"{self._repository}/statuses/{commit}", fields)
+        self._api.call("POST", f"{self._root}/statuses/{commit}", fields)
 
     def write_comment(self, number: int, body: str, find: Callable[[], int | None]) -> None:
         """Edit the comment that `find` finds, or else create it."""
@@ -121,7 +121,7 @@ class Forge:
     def _edit_or_create(self, number: int, body: str, comment: int | None) -> None:
         if comment is None and COMMENTS in self.unreadable:
             raise self.unreadable[COMMENTS]  # Ours may be there, and must not get a twin.
-        issues = f"{self._repository}/issues"
+        issues = f"{self._root}/issues"
         try:
             if comment is None:
                 url = f"{issues}/{number}/comments"
@@ -136,7 +136,7 @@ class Forge:
             raise
 
     def _list(self, kind: type[list[T]], path: str, place: str | None = None) -> list[T]:
-        url = f"{self._repository}/{path}"
+        url = f"{self._root}/{path}"
         return self._optional(kind, lambda: self._api.pages(url), place) or []
 
     def _optional(
@@ -152,7 +152,7 @@ class Forge:
                 self.unreadable[place] = error
             return None
 
-    def _is_us(self, user: User | None) -> bool:
+    def _is_us(self, user: Account | None) -> bool:
         return user is not None and user.login.casefold() == self.login.casefold()
 
 
