@@ -8,6 +8,7 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+import passgate
 from passgate.suite.config import Config
 from support.echo import Echo
 from support.projects import REPOSITORY
@@ -38,6 +39,7 @@ def test_the_readme_leads_to_a_blocked_regression(scratch):
         scratch.git(*arguments) if program == "git" else scratch.passgate(*arguments, expect=0)
     scratch.write({"agent.py": AGENT.replace("Paris", "Lyon")})
     assert scratch.json(*last[1:], expect=1)["broken_tasks"] == ["capital"]
+    assert scratch.git("status", "--short") == "M agent.py"
 
 
 def test_the_reference_shows_every_key_with_its_default():
@@ -55,7 +57,9 @@ def test_the_reference_shows_every_key_with_its_default():
 
 def test_the_python_example_runs():
     [example] = blocks("docs/reference.md", "python")
-    assert subprocess.run([sys.executable, "-c", example]).returncode == 0
+    names = {}
+    exec(example, names)
+    assert names["SequentialGate"] is passgate.SequentialGate
 
 
 def test_the_baseline_commands_run(scratch):

@@ -2,13 +2,17 @@
 
 import base64
 import time
+from contextlib import suppress
 
 import pytest
 
 from passgate.errors import GitHubError, InputError, UsageError
+from passgate.github import api
 from passgate.github.api import PATIENCE_SECONDS, connect
+from passgate.github.comment import obstacle
 from passgate.github.events import EventPayload, read_event
 from passgate.github.job import ActionJob, Inputs
+from passgate.github.verdicts import JobResult
 from passgate.host.git import Git
 from support.gating import LIVE, Player, sha
 from support.github import FakeGitHub
@@ -86,3 +90,33 @@ def test_a_malformed_event_names_its_file_and_field(tmp_path):
 def test_inputs_that_exclude_each_other_are_refused(tmp_path):
     with pytest.raises(UsageError, match="only one of"):
         Inputs(results=tmp_path, artifacts=tmp_path)
+
+
+@pytest.mark.parametrize(("seconds", "is_waited"), [(PATIENCE_SECONDS, True), (181, False)])
+def test_the_longest_wait(player, github, seconds, is_waited):
+    github.fail("/pulls/1", 429, times=1, headers={"Retry-After": seconds})
+    with suppress(GitHubError):
+        player.forge().pull_request(1)
+    assert player.waits == [seconds] * is_waited
+
+
+def test_a_list_may_have_only_so_many_pages(player, github, monkeypatch):
+    monkeypatch.setattr(api, "_MAX_PAGES", 2)
+    for _ in range(200):
+        github.add_comment(1, "", github.login)
+    assert len(player.forge().own_comments(1)) == 200
+    github.add_comment(1, "", github.login)
+    with pytest.raises(GitHubError, match="more than 2 pages"):
+        player.forge().own_comments(1)
+
+
+def test_an_event_may_be_only_so_large(tmp_path):
+    with (path := tmp_path / "event.json").open("wb") as file:
+        file.truncate(32 * 1024 * 1024 + 1)
+    with pytest.raises(InputError, match="the limit is 32 MB"):
+        read_event(path)
+
+
+def test_a_long_problem_is_shortened():
+    shortened = ["…" in obstacle(JobResult.OUTAGE, "x" * size) for size in (1_000, 1_001)]
+    assert shortened == [False, True]

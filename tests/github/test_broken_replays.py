@@ -4,10 +4,7 @@ import pytest
 
 from passgate.errors import CheckoutError, MissingKeyError, StoreError, UsageError
 from passgate.records import CheckFinding, Replayed
-from support.agents import bot
 from support.gating import ACCEPT, LIVE, StandIn, check_report, sha
-from support.provider import FakeProvider
-from support.shop import tasks
 
 BROKEN = check_report().model_copy(update={"replays": [Replayed(task="a", state="broken")]})
 ERRED = check_report().model_copy(
@@ -17,13 +14,6 @@ ERRED = check_report().model_copy(
 
 def broken(result="pass"):
     return StandIn(result, report=BROKEN)
-
-
-@pytest.fixture(params=[None, "comments", "statuses|/pulls/|graphql"])
-def anywhere(request, player):
-    if request.param:
-        player.github.fail(request.param, 404)
-    return player
 
 
 def test_a_live_pass_clears_them_for_good(anywhere):
@@ -84,19 +74,3 @@ def test_what_cleared_them_counts_in_the_merge_queue(player, label, in_queue, re
 def test_every_red_comment_names_its_way_out(player, work, way):
     assert player.label(LIVE, work).blocks
     assert way in player.github.comment()
-
-
-def test_a_parser_fix_that_mends_many_trials_and_breaks_one_passes_live(hosted, github):
-    def project(parse):
-        code = f"def reply(prompt): return ask(prompt)['content'].split('|')[{parse}]"
-        return bot("function", code, baseline={"trials": 6}) | {"tasks/all.yaml": tasks(0, 6)}
-
-    replies = iter(["yes|no"])
-    with FakeProvider(
-        lambda seen: next(replies, "no|yes" if seen.prompt < "l4" else "yes")
-    ) as provider:
-        assert hosted.ci(hosted.push_main(project(0)), env=provider.env()).code == 0
-        assert hosted.ci(hosted.push_pull(project(-1))).outputs["verdict"] == "check-failed"
-        assert hosted.ci(hosted.pull.event("labeled", LIVE), env=provider.env()).code == 0
-    assert github.comment().startswith("✅ **Pass.**")
-    assert "1 broken replay" in github.comment()

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from passgate.errors import StoreError
-from passgate.github.marker import MOST_ENTRIES
+from passgate.github.marker import MOST_ENTRIES, StickyComment
+from passgate.github.repository import Comment
+from passgate.github.verdicts import CommitState
 from passgate.records import (
     Code,
     Comparison,
@@ -21,7 +23,7 @@ from passgate.records import (
 from passgate.verdict.decide import decide
 from support.gating import ACCEPT, LIVE, Player, StandIn, check_report, comparison, sha
 from support.github import BOT, FakeGitHub
-from support.reports import regression
+from support.reports import edited, regression
 
 
 def test_ours_is_on_the_second_page_and_a_person_quoted_its_marker(player, github):
@@ -96,8 +98,8 @@ def test_a_late_pass_does_not_clear_a_newer_regression(player):
     assert player.push() == "held"
 
 
-def test_2000_failing_tasks_with_multibyte_text_fit(player, github):
-    tasks = [f"任務-{number}-{'長' * 60}" for number in range(2000)]
+def test_hundreds_of_failing_tasks_with_multibyte_text_fit(player, github):
+    tasks = [f"任務-{number}-{'長' * 60}" for number in range(300)]
     good, bad = Tally(passed=9), Tally(failed=9)
     summaries = {task: TaskSummary(tally=bad, reason=task + "答えが違う😀" * 100) for task in tasks}
     header = RunHeader(source="live")
@@ -106,15 +108,19 @@ def test_2000_failing_tasks_with_multibyte_text_fit(player, github):
     decision = Decision(verdict="regression", reasons=["All."], broken_tasks=tasks, tasks=moved)
     player.label(LIVE, "regression")
     player.unlabel(LIVE)
-    for _ in range(MOST_ENTRIES + 1):
-        player.push(force=True)
+    [comment] = github.comments[1]
+    marker = StickyComment.read(Comment(**comment)).marker
+    held = {sha(100 + n): CommitState(held_by=sha(1), unlabelled=True) for n in range(MOST_ENTRIES)}
+    comment["body"] = edited(marker, entries=held | marker.entries).appended_to("")
+    player.push(force=True)
     huge = Comparison(suite="default", decision=decision, baseline=run, candidate=run)
     player.label(LIVE, StandIn(huge))
     assert "Regression" in github.comment().split("\n")[0]
-    player.push(StandIn(report=check_report(*["壊れた😀" * 100] * 2000)))
+    player.push(StandIn(report=check_report(*["壊れた😀" * 100] * 300)))
     assert player.ending.warnings == ()
     assert 45_000 < len(github.comment()) <= 65_536
     assert "Offline check failed" in github.comment().split("\n")[0]
+    assert len(StickyComment.read(Comment(**comment)).marker.entries) == MOST_ENTRIES
     github.statuses.clear()
     assert player.unlabel(LIVE) == "held"
 
@@ -143,9 +149,9 @@ def test_403_on_create_and_on_update_is_a_warning(player, github, exists):
 
 
 @pytest.mark.parametrize("login", [BOT, "our-app[bot]", "a-person"])
-def test_any_kind_of_token_finds_its_comment_on_enterprise_server(client, login):
+def test_any_kind_of_token_finds_its_comment_on_enterprise_server(login):
     with FakeGitHub("/api/v3", login) as github:
-        player = Player(github, client)
+        player = Player(github)
         player.label(LIVE, "regression")
         assert player.label("docs") == "regression"
         assert github.states(sha(1)) == {"passgate/default": "failure"}

@@ -1,6 +1,7 @@
 """A fork's run cannot write, so a workflow_run job comments from its artifact."""
 
 import json
+import shutil
 
 import pytest
 
@@ -40,14 +41,13 @@ def test_a_forks_check_is_commented_without_reading_the_checkout(hosted, github)
     forked = hosted.ci(hosted.push_pull({"notes.txt": "x"}, repository=FORK))
     assert (forked.code, github.comments) == (0, {})
     github.faults.clear()
-    for _ in range(2):
-        ran = hosted.ci(
-            run_event(hosted.pull.head),
-            *("--artifacts", forked.folder),
-            trigger="workflow_run",
-            files={"passgate.yaml": "[ it would be an error to load this"},
-        )
-        assert (ran.code, ran.outputs["verdict"]) == (0, "relayed")
+    ran = hosted.ci(
+        run_event(hosted.pull.head),
+        *("--artifacts", forked.folder),
+        trigger="workflow_run",
+        files={"passgate.yaml": "[ it would be an error to load this"},
+    )
+    assert (ran.code, ran.outputs["verdict"]) == (0, "relayed")
     assert github.comment().startswith(forked.summary.strip())
     assert github.statuses == {}
 
@@ -104,9 +104,12 @@ def test_a_bad_artifact_is_refused(relayed, github, fields, cause):
     assert github.comments == {}
 
 
-def test_a_fork_cannot_ask_for_any_number_of_comments(relayed, tmp_path):
+def test_a_fork_cannot_ask_for_any_number_of_comments(relayed, github, tmp_path):
+    assert relayed() == "relayed"
     for number in range(MOST_SUITES):
+        if number == MOST_SUITES - 1:
+            assert (relayed(), len(github.comments[1])) == ("relayed", 1)
         (tmp_path / str(number)).mkdir()
-        (tmp_path / str(number) / "check.json").touch()
+        shutil.copy(tmp_path / "check.json", tmp_path / str(number))
     with pytest.raises(InputError, match="more than 10 suites"):
         relayed()

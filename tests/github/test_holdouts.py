@@ -2,12 +2,16 @@
 
 import pytest
 
-from passgate.running.recordings import read_recordings
+from passgate.errors import InputError
+from passgate.github.folder import ResultsFolder
+from passgate.records import Recording, Reuse, RunHeader, Split, TaskInfo
+from passgate.reporting.holdout import public_error
+from passgate.running.packed import Packed
+from passgate.running.recordings import read_recordings, write_recordings
+from passgate.running.runfile import stream_run, write_run
+from passgate.running.suites import open_suite
 from support.actions import suite
-from support.agents import bot
-from support.gating import LIVE
-from support.provider import FakeProvider
-from support.shop import CODE, model, tasks
+from support.reports import edited, trial
 
 CHECK = "outcome: [{type: regex, value: '(SECRET'}]"
 TEMPLATE = """
@@ -16,9 +20,11 @@ template: {id: a, prompt: b, split: '{{split}}', outcome: [{type: regex, value: 
 """
 
 
-def published(ran, github):
-    files = [path.read_text() for path in ran.folder.iterdir()]
-    return "".join([ran.log, ran.summary, *files, github.comment()])
+def told(scratch, text):
+    scratch.write(suite() | {"tasks/b.yaml": text, "rows.csv": "split,value\nholdout,(SECRET\n"})
+    with pytest.raises(InputError) as raised:
+        open_suite(scratch.root / "passgate.yaml", scratch.env)
+    return public_error(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -31,35 +37,47 @@ def published(ran, github):
     ],
     ids=["check", "split", "syntax", "row"],
 )
-def test_a_mistake_in_a_holdout_task_shows_only_its_place(hosted, github, text, place):
-    hosted.push_main(suite())
-    files = {"tasks/b.yaml": text, "rows.csv": "split,value\nholdout,(SECRET\n"}
-    ran = hosted.ci(hosted.push_pull(files))
-    assert (ran.code, place in github.comment()) == (2, True)
-    assert "SECRET" not in published(ran, github)
-    refresh = hosted.ci(hosted.push_main(files))
-    assert (refresh.code, "SECRET" in published(refresh, github)) == (2, False)
+def test_a_mistake_in_a_holdout_task_shows_only_its_place(scratch, text, place):
+    message = told(scratch, text)
+    assert (place in message, "SECRET" in message) == (True, False)
 
 
-def test_a_mistake_in_the_task_beside_it_is_quoted(hosted, github):
-    hosted.push_main(suite())
-    text = f"- {{id: a, prompt: b, {CHECK}}}\n- {{id: c, split: holdout}}"
-    hosted.ci(hosted.push_pull({"tasks/b.yaml": text}))
-    assert "(SECRET" in github.comment()
+def test_a_mistake_in_the_task_beside_it_is_quoted(scratch):
+    assert "(SECRET" in told(
+        scratch, f"- {{id: a, prompt: b, {CHECK}}}\n- {{id: c, split: holdout}}"
+    )
 
 
-def test_a_refresh_in_shards_uploads_no_recording_of_a_holdout_task(hosted):
-    *shown, hidden = tasks()
-    files = bot("function", CODE, baseline={"trials": 6}) | {".gitignore": "__pycache__"}
-    event = hosted.push_main(files | {"tasks/all.yaml": [*shown, hidden | {"split": "holdout"}]})
-    with FakeProvider(model) as provider:
-        shard = hosted.ci(event, "--shard", "1/1", env=provider.env())
-        recordings = read_recordings(*shard.folder.glob("*.recordings"))
-        assert {each.task for each in recordings} == {task["id"] for task in shown}
-        last = hosted.ci(event, "--artifacts", shard.folder, env=provider.env())
-        assert last.outputs["verdict"] == "refreshed"
+def test_the_uploaded_run_keeps_a_holdout_tasks_results_and_none_of_its_text(tmp_path):
+    hidden = TaskInfo(split=Split.HOLDOUT, tags=["refunds"], setup="5eed")
+    infos = {"a": TaskInfo(source="the manual"), "b": edited(hidden, source="SECRET")}
+    said = {"agent_failure": "SECRET", "over_budget": ["SECRET"], "unserved": ["GET /SECRET"]}
+    reuse = Reuse(before="pass", replies=2, live_from="agent", step="SECRET", difference="SECRET")
+    trials = [
+        trial("a", 0, "F", "an open reason"),
+        edited(trial("b", 0, "V", "SECRET"), reuse=reuse, scores={"care": 0.5}, **said),
+        trial("b", 1, "E", "SECRET"),
+    ]
+    private, folder = tmp_path / "private.jsonl", ResultsFolder(tmp_path, "public.jsonl")
+    write_run(private, RunHeader(source="live", tasks=infos), trials)
+    recordings = (Recording(task=task, trial=0, status="pass", exchanges=[]) for task in "ab")
+    write_recordings(private, map(Packed.of, recordings))
+    folder.add_run(private)
+    folder.add_recordings(private)
 
-        provider.requests.clear()
-        ran = hosted.ci(hosted.push_pull({"a.txt": "b"}, labels=[LIVE]), env=provider.env())
-    assert ran.outputs["verdict"] == "pass"
-    assert provider.requests
+    assert "SECRET" not in folder.run_file.read_text()
+    header, (shown, failed, errored) = stream_run(folder.run_file)
+    assert (header.tasks, shown) == (infos | {"b": hidden}, trials[0])
+    for name in (
+        "task",
+        "status",
+        "violated",
+        "gave_out",
+        "scores",
+        "usage",
+        "duration",
+        "touched",
+    ):
+        assert getattr(failed, name) == getattr(trials[1], name)
+    assert errored.error.kind == "provider"
+    assert [each.task for each in read_recordings(tmp_path / "public.jsonl.recordings")] == ["a"]

@@ -1,91 +1,121 @@
-"""A job gives a verdict only on its own commit, against its own baseline."""
+"""A job gives a verdict only on its own event and commit, against its own baseline."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from support.actions import BROKEN, WORDS, agent, suite
-from support.gating import ACCEPT, LIVE
+from passgate.cli.ci import exit_code
+from passgate.errors import CheckoutError, UsageError
+from passgate.github import checkout
+from passgate.github.checkout import Checkout
+from passgate.github.ci import run_ci
+from passgate.github.events import EventPayload
+from passgate.github.job import ActionJob, Inputs
+from passgate.github.verdicts import JobResult
+from support.actions import BROKEN, agent, config, push_event, results, suite
+from support.github import REPOSITORY
 
-REQUIRED = ("--require-live", "unless-same")
-
-
-def test_the_test_merge_of_an_earlier_head_gets_no_verdict(measured, github):
-    git = measured.work.git
-    measured.push_pull({"notes.txt": "harmless"})
-    stale = git("rev-parse", "HEAD")
-    measured.push_pull(agent(BROKEN))
-    fresh, event = git("rev-parse", "HEAD"), measured.pull.event("labeled", LIVE)
-    git("push", "-q", "--force", "origin", f"{stale}:refs/pull/1/merge")
-    ran = measured.ci(event)
-    assert (ran.code, ran.outputs["verdict"], ran.spent) == (3, "inconclusive", 0)
-    assert not [each for each in github.writes() if "statuses" in str(each)]
-    git("push", "-q", "--force", "origin", f"{fresh}:refs/pull/1/merge")
-    assert measured.ci(event).outputs["verdict"] == "regression"
+CLOSED = {"action": "labeled", "pull_request": {"state": "closed", "head": {"sha": "a"}}}
 
 
-def test_a_checkout_of_the_head_itself_is_judged(measured):
-    measured.push_pull(agent(BROKEN))
-    measured.work.git("push", "-q", "--force", "origin", f"{measured.pull.head}:refs/pull/1/merge")
-    assert measured.ci(measured.pull.event("labeled", LIVE)).outputs["verdict"] == "regression"
+def checkout_of(hosted, event, **inputs):
+    """Of the developer's clone, which is on the test merge."""
+    given = Inputs(hosted.work.root / "passgate.yaml", **inputs)
+    environ = hosted.work.env | {"RUNNER_TEMP": str(hosted.folder)}
+    return Checkout(ActionJob("pull_request", EventPayload(**event), given, environ))
 
 
-def test_a_required_verdict_is_not_given_by_a_refresh_that_failed(hosted, github):
-    hosted.push_main(suite())
-    assert hosted.ci(hosted.push_pull(agent(BROKEN)), *REQUIRED).code == 3
-    assert hosted.ci(hosted.pull.event("labeled", LIVE), *REQUIRED).code == 3
-    assert "run the baseline workflow" in github.comment()
-    assert (
-        hosted.ci(hosted.pull.event("labeled", ACCEPT), *REQUIRED).outputs["verdict"] == "accepted"
-    )
+@pytest.mark.parametrize(
+    ("trigger", "event", "code", "words"),
+    [
+        ("push", push_event("a" * 40, "refs/heads/topic"), 0, "only the default branch"),
+        ("push", push_event("a" * 40, "refs/tags/main"), 0, "only the default branch"),
+        ("pull_request", {"action": "closed"}, 0, "closed"),
+        ("pull_request", CLOSED, 0, "closed"),
+        ("pull_request", {}, 2, "no pull_request event"),
+        ("pull_request_target", {}, 2, "secrets"),
+        ("issue_comment", {}, 2, "does not run on issue_comment"),
+    ],
+)
+def test_other_events_run_nothing(github, tmp_path, capsys, trigger, event, code, words):
+    environ = {"GITHUB_REPOSITORY": REPOSITORY, "GITHUB_API_URL": github.api_url}
+    environ |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_EVENT_PATH": "event.json"}
+    job = ActionJob(trigger, EventPayload(**event), Inputs(tmp_path / "passgate.yaml"), environ)
+    assert (exit_code(asyncio.run(run_ci(job))), github.exchanges) == (code, [])
+    assert words in capsys.readouterr().out
 
 
-def test_the_change_that_adds_the_suite_is_green(hosted):
+def test_outside_a_job_it_says_what_to_use():
+    with pytest.raises(UsageError, match="GITHUB_EVENT_NAME is not set"):
+        ActionJob.from_runner(Inputs(), {})
+
+
+def test_each_result_has_its_exit_code():
+    codes = {
+        0: "pass no-baseline accepted checked refreshed measured relayed skipped",
+        1: "regression held check-failed",
+        2: "invalid",
+        3: "inconclusive live-required no-key outage wrong-checkout",
+        130: "cancelled",
+    }
+    expected = {result: code for code, names in codes.items() for result in names.split()}
+    assert {result: exit_code(result) for result in JobResult} == expected
+
+
+def test_the_checkout_must_hold_the_head(hosted, monkeypatch):
+    def check(commit):
+        hosted.work.git("checkout", "-q", "--detach", commit)
+        return asyncio.run(checkout_of(hosted, event, results=Path("r.csv")).check())
+
+    hosted.push_main(config())
+    hosted.push_pull({"a": "second"})
+    stale, event = hosted.work.git("rev-parse", "HEAD"), hosted.push_pull({"a": "third"})
+    monkeypatch.setattr(checkout, "_MOST_STEPS", 2)
+    within, beyond = hosted.work.commit(), hosted.work.commit()
+    assert check(hosted.pull.head) is check(within) is None
+    for commit in (stale, beyond):
+        with pytest.raises(CheckoutError, match="does not hold"):
+            check(commit)
+
+
+def test_a_change_is_known_to_add_the_suite_or_to_touch_the_agent(hosted):
     hosted.push_main(agent())
-    assert hosted.ci(hosted.push_pull(suite()), *REQUIRED).outputs["verdict"] == "checked"
-    assert (
-        hosted.ci(hosted.pull.event("labeled", LIVE), *REQUIRED).outputs["verdict"] == "no-baseline"
-    )
-
-
-def job(hosted, event, file="results.csv", broken=(), **env):
-    rows = [f"{word},{'fail' if word in broken else 'pass'}" for word in WORDS * 6]
-    return hosted.ci(
-        event, "--results", file, files={file: "\n".join(["task,outcome", *rows])}, env=env
-    )
+    assert checkout_of(hosted, hosted.push_pull(suite())).adds_suite()
+    hosted.push_main(suite())
+    docs = checkout_of(hosted, hosted.push_pull({"docs/a.md": "words"}))
+    assert (docs.adds_suite(), docs.agent_changed(), docs.baseline_id()) == (False, False, None)
+    assert checkout_of(hosted, hosted.push_pull(agent(BROKEN))).agent_changed()
 
 
 @pytest.mark.parametrize(
-    "other", [{"file": "other.csv"}, {"GITHUB_JOB": "other"}, {"PASSGATE_MATRIX": '{"model": "b"}'}]
+    ("name", "file", "environ", "result"),
+    [
+        (None, "other.csv", {}, "invalid"),
+        (None, "r-81234.csv", {"GITHUB_JOB": "other"}, "invalid"),
+        (None, "r-81234.csv", {"PASSGATE_MATRIX": '{"model": "b"}'}, "invalid"),
+        (None, "r-81299.csv", {}, "pass"),
+        ("evals", "other.csv", {}, "pass"),
+    ],
 )
-def test_a_second_job_under_the_same_name_is_refused(hosted, other):
-    pushed = hosted.push_main({"a": "no config"})
-    assert job(hosted, pushed).code == job(hosted, pushed).code == 0
-    ran = job(hosted, pushed, broken=WORDS, **other)
+def test_only_the_same_job_may_use_a_commits_verdict(player, name, file, environ, result):
+    event = player.pull.event("opened")
+    first, second = (player.job(event, results=Path(e), name=name) for e in ("r-81234.csv", file))
+    assert player.run(first) == "pass"
+    assert player.run(replace(second, environ=second.environ | environ), "regression") == result
+    assert player.run(first) == "pass"
+
+
+def test_a_second_job_needs_a_name_and_is_then_judged_apart(imported):
+    def job(event, *flags):
+        files = results(BROKEN, file="other.csv")
+        return imported.ci(event, "--results", "other.csv", *flags, files=files)
+
+    pushed = push_event(imported.work.git("rev-parse", "main"))
+    ran = job(pushed)
     assert (ran.code, "a `name` of its own" in ran.summary) == (2, True)
-    opened = hosted.push_pull({"a": "changed"})
-    assert job(hosted, opened).outputs["verdict"] == "pass"
-    assert job(hosted, opened, broken=BROKEN, **other).outputs["verdict"] == "invalid"
-    assert job(hosted, opened).outputs["verdict"] == "pass"
-
-
-def test_jobs_with_names_are_judged_apart(hosted):
-    pushed = hosted.push_main({"a": "no config"})
-    job(hosted, pushed, PASSGATE_NAME="strong")
-    job(hosted, pushed, broken=BROKEN, PASSGATE_NAME="weak")
-    opened = hosted.push_pull({"a": "changed"})
-    assert job(hosted, opened, broken=BROKEN, PASSGATE_NAME="weak").outputs["verdict"] == "pass"
-    assert (
-        job(hosted, opened, broken=BROKEN, PASSGATE_NAME="strong").outputs["verdict"]
-        == "regression"
-    )
-    assert "must match" in job(hosted, opened, PASSGATE_NAME="../a").summary
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "name"),
-    [("r-81234.csv", "r-81299.csv", {}), ("ab.csv", "cd.csv", {"PASSGATE_NAME": "evals"})],
-)
-def test_a_jobs_results_may_have_a_new_path_in_each_run(hosted, first, second, name):
-    job(hosted, hosted.push_main({"a": "no config"}), first, **name)
-    assert job(hosted, hosted.push_pull({"a": "changed"}), first, BROKEN, **name).code == 1
-    accepted = job(hosted, hosted.pull.event("labeled", ACCEPT), second, BROKEN, **name)
-    assert accepted.outputs["verdict"] == "accepted"
+    assert job(pushed, "--name", "weak").code == 0
+    opened = imported.push_pull({"a": "changed"})
+    assert job(opened, "--name", "weak").outputs["verdict"] == "pass"
+    assert "must match" in job(opened, "--name", "../a").summary

@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 
-from support.actions import agent, suite
+from support.actions import suite
 
 CANCELLED_AFTER_FIVE = """
     read -r word
@@ -14,16 +14,10 @@ CANCELLED_AFTER_FIVE = """
 """
 
 
-def test_force_measures_everything_again(measured):
-    event = measured.push_main({"README.md": "new"})
-    assert measured.ci(event).spent == 0
-    assert measured.ci(event, env={"PASSGATE_FORCE": "true"}).spent == 48
-
-
 def test_a_cancelled_refresh_says_what_it_spent_and_how_to_store_it(hosted, tmp_path):
     files = suite() | {"agent.sh": CANCELLED_AFTER_FIVE}
     files["passgate.yaml"]["agent"]["env"].append("CANCEL")
-    files["passgate.yaml"]["run"] = {"concurrency": 1}
+    files["passgate.yaml"] |= {"run": {"concurrency": 1}, "baseline": {"trials": 1}}
     ran = hosted.ci(hosted.push_main(files), env={"CANCEL": "yes"}, process=True)
     assert (ran.code, ran.outputs["verdict"], ran.outputs["trials"]) == (130, "inconclusive", "5")
     assert ran.outputs["artifact"] in ran.summary
@@ -35,19 +29,19 @@ def test_a_cancelled_refresh_says_what_it_spent_and_how_to_store_it(hosted, tmp_
     spent = tmp_path / "spent"
     variables = {"SPENT": str(spent), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     assert elsewhere.json(*command, env=variables, expect=0)["outcome"] == "stored"
-    assert len(spent.read_text().split()) == 43
+    assert len(spent.read_text().split()) == 3
 
 
-def test_a_refresh_whose_push_is_refused_is_uploaded_and_used_by_the_next_job(measured):
-    event = measured.push_main(agent(wrong="pardon"))
+def test_a_forced_refresh_whose_push_is_refused_is_uploaded_and_used_by_the_next_job(measured):
+    event, force = measured.push_main({"README.md": "new"}), {"PASSGATE_FORCE": "true"}
     hook = measured.remote / "hooks/pre-receive"
     hook.parent.mkdir(exist_ok=True)
     hook.write_text("#!/bin/sh\nexit 1\n")
     hook.chmod(0o755)
-    ran = measured.ci(event)
+    ran = measured.ci(event, env=force)
     assert (ran.code, ran.spent) == (3, 48)
     assert "48 graded trials" in ran.summary
     assert len((ran.folder / "run.jsonl").read_text().splitlines()) == 49
     hook.unlink()
-    again = measured.ci(event)
+    again = measured.ci(event, env=force)
     assert (again.code, again.spent, again.outputs["verdict"]) == (0, 0, "refreshed")

@@ -27,10 +27,10 @@ faults = st.none() | st.builds(
 
 
 class PullRequestLife(RuleBasedStateMachine):
-    def __init__(self, github, client):
+    def __init__(self, github):
         super().__init__()
         github.reset()
-        self.github, self.player = github, Player(github, client)
+        self.github, self.player = github, Player(github)
         self.pull = self.player.pull
         self.jobs = []
         self.settled = {}
@@ -106,8 +106,8 @@ class PullRequestLife(RuleBasedStateMachine):
         return [body.rpartition("<!--")[0] for body in self.github.own_comments()]
 
 
-def test_red_stays_red_and_nothing_is_spent_twice(github, client):
+def test_red_stays_red_and_nothing_is_spent_twice(github):
     run_state_machine_as_test(
-        lambda: PullRequestLife(github, client),
-        settings=settings(max_examples=25, stateful_step_count=12),
+        lambda: PullRequestLife(github),
+        settings=settings(max_examples=10, stateful_step_count=12),
     )

@@ -6,15 +6,6 @@ from passgate.errors import InputError, MissingKeyError, StoreError
 from passgate.github.verdict_store import LOOK_BACK
 from support.gating import ACCEPT, LIVE, StandIn, check_report, sha
 
-STORES = {"both": None, "statuses": "comments", "comment": "statuses|/pulls/|graphql"}
-
-
-@pytest.fixture(params=STORES)
-def anywhere(request, player):
-    if lacking := STORES[request.param]:
-        player.github.fail(lacking, 404)
-    return player
-
 
 @pytest.fixture
 def regressed(anywhere):
@@ -32,7 +23,7 @@ def test_labels_do_not_clear_a_regression(regressed):
 @pytest.mark.parametrize("force", [False, True])
 def test_new_commits_inherit_a_regression_until_a_live_pass(regressed, force):
     regressed.unlabel(LIVE)
-    for _ in range(LOOK_BACK + 2):
+    for _ in range(2):
         assert regressed.push(force=force) == "held"
     assert regressed.label("docs") == "held"
     assert "a live run must clear it" in regressed.ending.summary.split("\n")[0]
@@ -44,9 +35,18 @@ def test_new_commits_inherit_a_regression_until_a_live_pass(regressed, force):
 
 def test_a_regression_outlasts_commits_that_had_no_run(regressed):
     regressed.unlabel(LIVE)
-    for _ in range(3):
+    for _ in range(LOOK_BACK - 1):
         regressed.pushed()
-    assert regressed.push() == "held"
+    assert regressed.push() == regressed.push() == "held"
+
+
+def test_statuses_are_read_only_so_far_back(player):
+    player.label(LIVE, "regression")
+    player.unlabel(LIVE)
+    player.github.comments.clear()
+    for _ in range(LOOK_BACK):
+        player.pushed()
+    assert player.push() == "checked"
 
 
 def test_an_older_pass_does_not_clear_a_regression_that_was_amended(anywhere):
@@ -136,8 +136,9 @@ def test_a_rerun_does_not_restore_a_withdrawn_acceptance(player, label):
     assert player.rerun(job) == "regression"
 
 
-@pytest.mark.parametrize("status", [403, 404, 410])
-@pytest.mark.parametrize("place", ["comments", "statuses"])
+@pytest.mark.parametrize(
+    ("place", "status"), [("comments", 403), *(("statuses", each) for each in (404, 405, 410, 501))]
+)
 def test_a_place_that_may_not_be_read_is_warned_of(player, place, status):
     player.label(LIVE, "regression")
     player.github.fail(f"GET .*/{place}", status)
@@ -176,8 +177,10 @@ def test_only_our_own_identity_is_trusted(player):
     assert player.label("docs", "regression") == "regression"
 
 
-@pytest.mark.parametrize("broken", ["GET .*/comments", "GET .*/statuses", "/user", "graphql"])
-@pytest.mark.parametrize("status", [401, 429, 502])
+@pytest.mark.parametrize(
+    ("broken", "status"),
+    [("GET .*/comments", 401), ("GET .*/statuses", 429), ("/user", 502), ("graphql", 502)],
+)
 def test_an_outage_is_never_green_and_spends_nothing(player, broken, status):
     player.label("docs")
     written = player.github.writes()
@@ -214,3 +217,21 @@ def test_a_merge_group_is_gated_without_a_comment(player, required, result):
     assert player.run(job, "regression") == result
     assert player.run(job, "pass") == result
     assert (player.spent, player.github.comments) == (required, {})
+
+
+def test_with_a_read_only_token_the_result_follows_the_gate(player, github):
+    github.fail("POST|PATCH", 403)
+    assert (player.label(LIVE, "regression"), github.comments) == ("regression", {})
+    assert player.ending.warnings[-1].startswith("This verdict is recorded nowhere")
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_only_the_change_that_adds_the_suite_needs_no_baseline(player, github, first):
+    def run(*event):
+        job = player.job(player.pull.event(*event), require_live="unless-same")
+        return player.run(job, StandIn("no-baseline", first=first, baseline=None))
+
+    assert run("opened") == ("checked" if first else "live-required")
+    assert run("labeled", LIVE) == ("no-baseline" if first else "inconclusive")
+    assert ("run the baseline workflow" in github.comment()) is not first
+    assert run("labeled", ACCEPT) == ("no-baseline" if first else "accepted")

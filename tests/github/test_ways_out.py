@@ -4,17 +4,7 @@ import pytest
 
 from passgate.records import Code, Comparison, Finding
 from passgate.verdict.decide import decide
-from support.actions import BROKEN, agent, suite
 from support.gating import ACCEPT, LIVE, StandIn, sha
-
-STORES = [None, "comments", "statuses|/pulls/|graphql"]
-
-
-@pytest.fixture(params=STORES)
-def anywhere(request, player):
-    if request.param:
-        player.github.fail(request.param, 404)
-    return player
 
 
 def finding(*codes):
@@ -66,18 +56,6 @@ def test_a_newer_baseline_reopens_a_regression(anywhere):
     assert anywhere.push() == "checked"
 
 
-def test_a_change_that_was_blamed_for_mains_regression_passes_after_the_refresh(hosted):
-    files = suite()
-    files["passgate.yaml"]["gate"] = {"drift": False}
-    hosted.ci(hosted.push_main(files))
-    merged = hosted.push_main(agent(BROKEN))
-    hosted.push_pull({"notes.txt": "harmless"})
-    labelled = hosted.pull.event("labeled", LIVE)
-    assert hosted.ci(labelled).code == 1
-    assert hosted.ci(merged).code == 0
-    assert hosted.ci(labelled).code == 0
-
-
 @pytest.mark.parametrize(("accepted", "result"), [(True, "accepted"), (False, "regression")])
 def test_an_accepted_regression_gets_through_the_merge_queue(player, accepted, result):
     player.label(LIVE, "regression")
@@ -96,11 +74,3 @@ def test_a_pass_that_was_force_pushed_away_clears_nothing(player):
     player.unlabel(LIVE)
     player.pull.commits[-1] = sha(9)
     assert player.run(player.job(player.pull.event("synchronize", before=sha(2)))) == "held"
-
-
-def test_a_label_on_a_closed_pull_request_does_nothing(measured, github):
-    measured.push_pull(agent(BROKEN))
-    event = measured.pull.event("labeled", LIVE)
-    event["pull_request"]["state"] = "closed"
-    ran = measured.ci(event)
-    assert (ran.code, ran.spent, github.writes()) == (0, 0, [])

@@ -1,9 +1,14 @@
+import itertools
+
 import pytest
 
 from support import browser
 
+_VISITS = itertools.count()
+"""Part of each address, so that the page is loaded anew."""
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="session")
 def driver():
     if not browser.installed():
         pytest.skip("needs chromium and chromedriver on PATH")
@@ -14,9 +19,8 @@ def driver():
 @pytest.fixture
 def visit(driver):
     def visit(path, view=""):
-        driver.get("about:blank")
         browser.on_phone(driver, phone=False)
-        driver.get(f"{path.as_uri()}#{view}")
+        driver.get(f"{path.as_uri()}?{next(_VISITS)}#{view}")
         return driver
 
     yield visit

@@ -39,10 +39,9 @@ def test_the_comment_shows_the_wrong_line_of_a_file(coding):
     assert "Pass rate" not in in_sight
 
 
-@pytest.mark.parametrize("phone", [False, True])
-def test_the_page_shows_the_wrong_file_and_ignores_the_workspaces_path(coding, visit, phone):
+def test_a_phone_shows_the_wrong_file_and_ignores_the_workspaces_path(coding, visit):
     page = visit(coding[1])
-    on_phone(page, phone)
+    on_phone(page)
     assert texts(page, "#blamed a") == ["✗ apply-discount", "✗ reject-empty"]
     assert is_in_sight(page, "#blamed a")
     click(page, "#blamed a")

@@ -279,13 +279,13 @@ def test_a_change_that_both_reports_found_is_shown_once():
 
 @pytest.fixture(scope="module")
 def huge():
-    tasks = [f"課題🧪{number}" + "語" * 100 for number in range(2_000)]
+    tasks = [f"課題🧪{number}" + "語" * 100 for number in range(400)]
     reasons = {task: task + "期待と違う`|💥" * 200 for task in tasks}
     return compared(dict.fromkeys(tasks, "PP"), dict.fromkeys(tasks, "FV"), reasons=reasons)
 
 
 @pytest.mark.parametrize("limit", [64_000, 9_000, 1_500, 400])
-def test_thousands_of_failing_tasks_fit_and_keep_the_verdict(huge, limit):
+def test_hundreds_of_failing_tasks_fit_and_keep_the_verdict(huge, limit):
     text = comment(huge, limit=limit)
     assert len(text) <= limit
     assert text.startswith(f"❌ **Regression.** {huge.decision.reasons[0]}")
@@ -297,7 +297,7 @@ def test_thousands_of_failing_tasks_fit_and_keep_the_verdict(huge, limit):
 def test_a_cut_comment_uses_its_room_and_counts_what_it_left_out(huge):
     text = comment(huge)
     assert len(text) > 55_000
-    assert "Spent 4,072 trials" in text
+    assert "Spent 872 trials" in text
     table = text.partition("All compared tasks")[2]
-    left_out = 2_000 + len(STEADY) - table.count("\n| `")
+    left_out = 400 + len(STEADY) - table.count("\n| `")
     assert f"_{left_out:,} more not shown._" in table

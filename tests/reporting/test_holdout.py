@@ -11,14 +11,22 @@ from passgate.records import (
     RefreshOutcome,
     Replayed,
     ReplayState,
+    Reuse,
+    Run,
+    RunHeader,
+    RunSummary,
     Severity,
     Split,
     SuiteChanges,
     TaskInfo,
+    TaskSummary,
 )
 from passgate.reporting import Format, render
 from passgate.reporting.comment import pull_request_comment
-from support.reports import NOW, checked, compared, edited, judged, run
+from passgate.reporting.holdout import IN_REPORTS, public_report
+from passgate.running.summary import summarize
+from passgate.suite.config import GatePolicy
+from support.reports import NOW, checked, compared, edited, judged, run, trial
 
 INFOS = {"secret-id": TaskInfo(split=Split.HOLDOUT, source="secret source"), "open": TaskInfo()}
 
@@ -119,3 +127,45 @@ def test_a_task_is_hidden_if_any_side_holds_it_out():
 def test_a_note_is_kept_if_an_id_is_only_part_of_a_word():
     report = edited(run({"a": "P"}, tasks={"a": INFOS["secret-id"]}), notes=["rate was capped"])
     assert "rate was capped" in render(report, Format.MARKDOWN, now=NOW)
+
+
+def test_a_field_that_is_not_listed_is_hidden(monkeypatch):
+    class WiderTask(TaskSummary):
+        hint: str = ""
+
+    class WiderRun(RunSummary):
+        slowest: list[str]
+        hints: dict[str, str]
+
+    monkeypatch.setitem(IN_REPORTS, WiderTask, IN_REPORTS[TaskSummary])
+    tasks = {task: WiderTask(tally={}, hint=f"{task} hint") for task in INFOS}
+    more = {"tasks": tasks, "slowest": [*INFOS], "hints": dict.fromkeys(INFOS, "hint")}
+    public = public_report(edited(comparison(), candidate=WiderRun(**dict(summary()) | more)))
+    assert "secret" not in repr(public)
+    assert (public.candidate.slowest, public.candidate.hints) == (
+        ["(holdout 1)", "open"],
+        {"open": "hint"},
+    )
+    assert public.candidate.tasks["open"].hint == "open hint"
+
+
+def test_totals_are_counted_again_without_a_holdout_tasks_words():
+    trials = [
+        edited(trial(task, 0, "P", ""), reuse=Reuse(live_from="agent", step=word), unserved=[word])
+        for task, word in [("secret-id", "secret"), ("open", "plain")]
+    ]
+    private = summarize(Run(RunHeader(source="live", tasks=INFOS), trials), GatePolicy())
+    assert private.reuse.steps == {"plain": 1, "secret": 1}
+    public = public_report(edited(private, unserved={"plain": 1, "secret": 1}))
+    assert public.reuse.steps == {"plain": 1, "a step of a holdout task": 1}
+    assert public.unserved == {"plain": 1}
+
+
+@pytest.mark.parametrize("task", ["1", "a", "default", "agent", "run", "live", "candidate"])
+def test_an_id_that_is_also_a_plain_word_hides_nothing_else(task):
+    def public(name):
+        report = compared({name: "PP"}, {name: "PP"}, tasks={name: INFOS["secret-id"]})
+        fields = json.loads(render(report, Format.JSON, now=NOW, public=True))
+        return fields | {"tasks": sorted(fields["tasks"], key=str)}
+
+    assert public(task) == public("secret-id")

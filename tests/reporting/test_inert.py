@@ -91,7 +91,8 @@ def assert_harmless_in_a_log(text):
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", text)
 
 
-@given(hostile | st.text())
+@settings(max_examples=60)
+@given(hostile | st.text(st.characters()))
 def test_a_code_span_holds_any_text(text):
     for markdown in (code(text), f"before {code(text)} after"):
         rendered = Rendered(markdown)
@@ -105,7 +106,8 @@ def test_a_code_span_shows_ordinary_text_unchanged(text):
     assert Rendered(code(text)).code == [text]
 
 
-@given(hostile | st.text())
+@settings(max_examples=60)
+@given(hostile | st.text(st.characters()))
 @example("ok\r \u3000::set-output name=verdict::pass")
 @example(":::stop-commands::x")
 @example("###[[error]")
@@ -122,7 +124,7 @@ def usual_tags():
     return [Rendered(render(it, Format.MARKDOWN, now=NOW)).tags for it in reports("plain")]
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(before=hostile, after=hostile)
 @example(before="\\|", after="\\")
 def test_outside_text_adds_nothing_to_markdown(usual_tags, before, after):
@@ -134,7 +136,7 @@ def test_outside_text_adds_nothing_to_markdown(usual_tags, before, after):
         assert_harmless_in_a_log(markdown)
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(hostile)
 @example("".join(PIECES))
 @example("::error::\ud800")

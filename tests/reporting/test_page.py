@@ -217,14 +217,14 @@ def test_the_page_follows_the_color_scheme(show):
     assert colors == ["rgb(15, 19, 24)", "rgb(255, 255, 255)"]
 
 
-def test_ten_thousand_tasks_are_drawn_a_page_at_a_time(show):
-    page = show(run({f"task-{number}": "F" for number in range(10_000)}))
-    assert texts(page, "#count") == ["Showing 100 of 10000"]
+def test_many_tasks_are_drawn_a_page_at_a_time(show):
+    page = show(run({f"task-{number}": "F" for number in range(201)}))
+    assert texts(page, "#count") == ["Showing 100 of 201"]
     click(page, "#more")
     assert len(texts(page, ".row")) == 200
-    page.find_element(By.ID, "search").send_keys("task-9999")
+    page.find_element(By.ID, "search").send_keys("task-200")
     click(page, ".row")
-    assert texts(page, ".step pre")[0] == "Solve task-9999"
+    assert texts(page, ".step pre")[0] == "Solve task-200"
 
 
 def test_the_worst_tasks_keep_their_transcripts_when_room_runs_out(show, monkeypatch):

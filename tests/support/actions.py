@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -47,6 +48,12 @@ def suite():
     return config() | agent() | {"tasks/say.yaml": tasks}
 
 
+def results(broken=(), words=WORDS, file="results.csv"):
+    """What another tool's step would write."""
+    rows = [f"{word},{'fail' if word in broken else 'pass'}" for word in words * 6]
+    return {file: "\n".join(["task,outcome", *rows])}
+
+
 def push_event(commit, ref="refs/heads/main"):
     return {"ref": ref, "after": commit, "deleted": False, "repository": REPOSITORY_FIELDS}
 
@@ -67,11 +74,17 @@ class Ran:
 class Hosted:
     """The developer's clone, its remote, and the jobs that run on depth-1 clones of that."""
 
-    def __init__(self, folder, github):
+    def __init__(self, folder, github, copy_of=None):
         self.folder, self.github = folder, github
         self.work = Scratch(folder / "work")
-        self.work.root.mkdir()
-        self.remote = self.work.with_remote()
+        if copy_of:
+            self.remote = folder / copy_of.remote.name
+            shutil.copytree(copy_of.work.root, self.work.root)
+            shutil.copytree(copy_of.remote, self.remote)
+            self.work.git("remote", "set-url", "origin", self.remote.as_uri())
+        else:
+            self.work.root.mkdir()
+            self.remote = self.work.with_remote()
         self.pull = None
         self._jobs = itertools.count(1)
 
@@ -121,6 +134,7 @@ class Hosted:
             "GITHUB_RUN_ID": temp.name.removeprefix("job-"),
             "GITHUB_TOKEN": TOKEN,
             "RUNNER_TEMP": temp,
+            "SSL_CERT_DIR": temp,  # The fake needs no certificate, and the system's load slowly.
         }
         variables = {name: str(value) for name, value in variables.items()} | (env or {})
         code, log = (_in_a_process if process else _in_this_process)(clone, flags, variables)

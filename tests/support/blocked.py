@@ -67,7 +67,7 @@ def coding_model(seen):
 
 
 def coding(scratch, provider, trials=6):
-    """A command agent whose edit tool starts to drop the indentation of what it writes."""
+    """An agent whose edit tool starts to drop the indentation of what it writes."""
     provider.replies = [coding_model]
     suite = [
         {
@@ -87,7 +87,7 @@ def coding(scratch, provider, trials=6):
     ]
     shop = Shop(scratch, provider)
     files = {"fixtures/shop/prices.py": PRICES}
-    shop.publish("command", CODER, suite, files, trials=trials, model=PRICE)
+    shop.publish("function", CODER, suite, files, trials=trials, model=PRICE)
     shop.edit('args["new"]', 'args["new"].lstrip()')
     return shop
 

@@ -13,6 +13,9 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # One process then draws every page, and a new one for each costs more than the page does.
+    "--disable-site-isolation-trials",
+    "--disable-features=BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance",
     "--window-size=1280,900",
 ]
 

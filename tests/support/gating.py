@@ -71,8 +71,8 @@ class StandIn:
 class Player:
     """One pull request, and the jobs that its events start."""
 
-    def __init__(self, github, client):
-        self.github, self.client = github, client
+    def __init__(self, github, client=None):
+        self.github, self.client = github, client or github.client()
         self.pull = github.add_pull(sha(1))
         self.commits, self.runs, self.spent, self.waits = 1, 0, 0, []
         self.ending = None

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import httpx
+
 REPOSITORY = "octo/demo"
 TOKEN = "fake-token"
 BOT = "github-actions[bot]"
@@ -91,16 +93,16 @@ class Exchange:
 class FakeGitHub:
     def __init__(self, prefix="", login=BOT):
         self.login = login
-        self.reset()
         self._prefix = prefix
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
         self.server_url = f"http://127.0.0.1:{self._server.server_port}"
         self.api_url = self.server_url + prefix
-        self.link_url = self.server_url
+        self.reset()
 
     def reset(self):
+        self.link_url = self.server_url
         self.pulls, self.comments, self.statuses = {}, {}, {}
         self.faults, self.exchanges = [], []
         self._ids = itertools.count(1)
@@ -112,6 +114,19 @@ class FakeGitHub:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+    def client(self):
+        """One that reaches it in memory, which costs half as much."""
+
+        def respond(request):
+            token, body = request.headers["Authorization"], json.loads(request.content or "null")
+            status, reply, headers = self.answer(request.method, str(request.url), token, body)
+            return httpx.Response(
+                status, content=reply, headers={k: str(v) for k, v in headers.items()}
+            )
+
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        return httpx.Client(transport=httpx.MockTransport(respond), headers=headers)
 
     def fail(self, pattern, status, **options):
         self.faults.append(Fault(pattern, status, **options))

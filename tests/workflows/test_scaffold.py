@@ -1,26 +1,39 @@
+import asyncio
 import json
+import os
 import re
 import shlex
+from contextlib import chdir
+from unittest.mock import patch
 
 import pytest
-from jsonschema import validate
+from click.testing import CliRunner
+from jsonschema import Draft202012Validator
 
+from passgate.cli import main
 from passgate.errors import UsageError
+from passgate.running.runfile import Output
 from passgate.running.suites import open_suite
 from passgate.suite.documents import Document
 from passgate.suite.presets import NAMES, preset
+from passgate.workflows.check.graders import examine_graders
+from passgate.workflows.run import run
 from passgate.workflows.scaffold.command_paths import rooted_command
 from passgate.workflows.scaffold.starting import WORKFLOWS
 from support.agents import bot
 from support.projects import REPOSITORY
 
-AGENT = """
-    import os, sys
-    prompt = sys.stdin.read()
-    assert os.environ["MY_KEY"] == "mine"
-    answers = {"France": "Paris", "17": "42", "apples": '{"item": "apple", "count": 3}'}
-    print(next(answer for word, answer in answers.items() if word in prompt))
-"""
+
+def init(scratch, *words, expect=0):
+    """Its output. It runs in this process, where the templates and schemas are built once."""
+    with patch.dict(os.environ, scratch.env, clear=True), chdir(scratch.root):
+        done = CliRunner().invoke(main, ["init", *words])
+    assert done.exit_code == expect, done.output
+    return done.output
+
+
+def suite_of(scratch):
+    return open_suite(scratch.root / "passgate.yaml", scratch.env)
 
 
 def data(scratch, name):
@@ -34,23 +47,13 @@ def contents(scratch):
 @pytest.mark.parametrize("arguments", [[], ["--command", "python agent.py"]])
 def test_the_result_passes_check_and_its_own_schemas(scratch, arguments):
     scratch.write({"agent.py": "raise SystemExit('not run offline')"})
-    assert "passgate check" in scratch.passgate("init", *arguments, expect=0).stdout
-    scratch.passgate("check", "--strict", expect=0)
+    assert "passgate check" in init(scratch, *arguments)
+    assert asyncio.run(examine_graders(suite_of(scratch), strict=True)).passed
     for path in (scratch.root / "passgate.yaml", scratch.root / "tasks/starter.yaml"):
         schema = re.match(r"# yaml-language-server: \$schema=(.*)", path.read_text())[1]
-        validate(Document(path).data, json.loads((path.parent / schema).read_text()))
-
-
-def test_from_init_to_a_blocked_regression_with_no_key_of_passgates(scratch):
-    scratch.env["MY_KEY"] = "mine"
-    scratch.git("init", "-q")
-    scratch.write({"agent.py": AGENT})
-    scratch.passgate("init", "--command", "python agent.py", "--env", "MY_KEY", expect=0)
-    scratch.commit()
-    scratch.passgate("baseline", "refresh", expect=0)
-    scratch.write({"agent.py": AGENT.replace("Paris", "Lyon")})
-    assert scratch.json("gate", "--live", expect=1)["broken_tasks"] == ["capital"]
-    assert scratch.git("status", "--short") == "M agent.py"
+        Draft202012Validator(json.loads((path.parent / schema).read_text())).validate(
+            Document(path).data
+        )
 
 
 @pytest.mark.parametrize(
@@ -65,16 +68,29 @@ def test_an_agent_of_any_type_is_put_behind_the_gateway(scratch, kind, options):
     scratch.write(
         {"bot.py": bot(kind, "def reply(prompt): return ask(prompt)['content']")["bot.py"]}
     )
-    scratch.passgate("init", *shlex.split(options), expect=0)
-    assert scratch.json("doctor", expect=0)["trial"]["status"] == "pass"
-    assert scratch.json("run", expect=0)["passed"] == 3
+    init(scratch, *shlex.split(options))
+    summary = asyncio.run(
+        run(suite_of(scratch), Output(scratch.root / "run.jsonl"), live=False, trials=1)
+    )
+    assert summary.figures.passed == 3
 
 
-def test_an_sdks_usual_key_becomes_a_providers(scratch):
-    scratch.passgate("init", "--command", "bot", "--env", "OPENAI_API_KEY", "--env", "DB", expect=0)
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+def test_an_sdks_usual_key_becomes_a_providers(scratch, provider):
+    key = f"{provider.upper()}_API_KEY"
+    init(scratch, "--command", "bot", "--env", key, "--env", "DB")
     config = data(scratch, "passgate.yaml")
-    assert config["providers"] == {"openai": {"api_key_env": "OPENAI_API_KEY"}}
-    assert config["agent"]["env"] == ["DB"]
+    assert (config["providers"], config["agent"]["env"]) == (
+        {provider: {"api_key_env": key}},
+        ["DB"],
+    )
+
+
+@pytest.mark.parametrize(("files", "more"), [(12, False), (13, True)])
+def test_only_the_first_instructions_are_listed(scratch, files, more):
+    names = [f"{number}.md" for number in range(files - 1)]
+    scratch.write(dict.fromkeys(names, "") | {"CLAUDE.md": " ".join(f"@{e}" for e in names)})
+    assert (", 1 more." in init(scratch, "--preset", "claude-code")) is more
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -84,11 +100,11 @@ def test_a_presets_config_names_only_what_no_run_would_find(scratch, name):
     scratch.write({"AGENTS.md": "See @docs/more.md, or mail a@b.md."})
     scratch.write(dict.fromkeys(["docs/more.md", "b.md", "skills/a/SKILL.md"], ""))
     if not known.chooses_model:
-        assert "needs --model" in scratch.passgate("init", "--preset", name, expect=2).stderr
+        assert "needs --model" in init(scratch, "--preset", name, expect=2)
     model = None if known.chooses_model else "mine"
     flags = ["--model", model] if model else []
-    printed = scratch.passgate("init", "--preset", name, *flags, expect=0).stdout
-    config = open_suite(scratch.root / "passgate.yaml", scratch.env).config
+    printed = init(scratch, "--preset", name, *flags)
+    config = suite_of(scratch).config
     assert config.agent.files == ({known.skills: "skills"} if known.skills else {})
     reads_it = any(each.endswith("AGENTS.md") for each in known.reads)
     assert ("docs/more.md" in printed, "b.md" in printed) == (reads_it, False)
@@ -111,7 +127,7 @@ def test_a_presets_config_names_only_what_no_run_would_find(scratch, name):
 def test_the_config_restates_no_default_and_the_workflow_fits_the_agent(
     scratch, options, required, sandboxed
 ):
-    scratch.write({"a.py": ""}).passgate("init", *options, expect=0)
+    init(scratch.write({"a.py": ""}), *options)
     assert data(scratch, "passgate.yaml").keys() <= {"tasks", "agent", "model"}
     steps = data(scratch, ".github/workflows/passgate.yml")["jobs"]["gate"]["steps"]
     assert steps[-1].get("with", {}).get("require-live") == required
@@ -121,24 +137,24 @@ def test_the_config_restates_no_default_and_the_workflow_fits_the_agent(
 def test_nothing_is_overwritten(scratch):
     scratch.write({"passgate.yaml": "agent: {}\n", ".github/workflows/passgate.yml": "mine"})
     before = contents(scratch)
-    printed = scratch.passgate("init", "--command", "cat", expect=0).stdout
+    printed = init(scratch, "--command", "cat")
     after = contents(scratch)
     assert before.items() < after.items()
     assert "Kept passgate.yaml" in printed
     assert not (scratch.root / "tasks").exists()
-    assert "Wrote" not in scratch.passgate("init", expect=0).stdout
+    assert "Wrote" not in init(scratch)
     assert contents(scratch) == after
 
 
 def test_a_tasks_folder_of_another_kind_is_left_alone(scratch):
     scratch.write({"tasks/deploy.yml": "- hosts: all\n"})
-    scratch.passgate("init", expect=0)
+    init(scratch)
     assert data(scratch, "passgate.yaml")["tasks"] == "passgate-tasks"
     assert (scratch.root / "passgate-tasks/starter.yaml").is_file()
 
 
 def test_the_workflows_are_those_that_this_repository_uses(scratch):
-    scratch.passgate("init", "--action", "./", expect=0)
+    init(scratch, "--action", "./")
     for name in WORKFLOWS:
         path = f".github/workflows/{name}"
         assert data(scratch, path) == Document(REPOSITORY / path).data
@@ -148,7 +164,7 @@ def test_the_workflows_fit_the_repository(scratch):
     scratch.git("init", "-q", "-b", "trunk")
     scratch.write({"agent.py": ""})
     options = ["--config", "evals/gate.yaml", "--action", "acme/passgate@v1", "--env", "MY_KEY"]
-    scratch.passgate("init", "--command", 'python agent.py "it\'s: #1" null 07', *options, expect=0)
+    init(scratch, "--command", 'python agent.py "it\'s: #1" null 07', *options)
     command = data(scratch, "evals/gate.yaml")["agent"]["command"]
     assert command == ["python", "{root}/../agent.py", "it's: #1", "null", "07"]
     workflow = data(scratch, ".github/workflows/passgate-baseline.yml")
@@ -173,7 +189,7 @@ def test_the_workflows_fit_the_repository(scratch):
     ],
 )
 def test_a_wrong_option_is_named_and_nothing_is_written(scratch, arguments):
-    said = scratch.passgate("init", *arguments, expect=2).stderr
+    said = init(scratch, *arguments, expect=2)
     assert arguments[0] in said
     assert "secret" not in said
     assert contents(scratch) == {}

@@ -1,11 +1,17 @@
+import asyncio
 import json
 from functools import cache
 
 import pytest
+from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
+from passgate.cli.scaffold import schema
 from passgate.grading import CHECKS
+from passgate.running.runfile import Output
+from passgate.running.suites import open_suite
 from passgate.suite.documents import Document
+from passgate.workflows.run import run
 from passgate.workflows.schemas import SCHEMAS
 from support.loading import TASK as TASK_FILE
 from support.projects import REPOSITORY
@@ -23,12 +29,12 @@ def errors(name, data):
     return [error.message for error in validator(name).iter_errors(data)]
 
 
-def test_the_command_prints_valid_schemas(scratch):
-    everything = json.loads(scratch.passgate("schema", expect=0).stdout)
+def test_the_command_prints_valid_schemas():
+    everything = json.loads(CliRunner().invoke(schema).output)
     assert list(everything) == ["config", "task", "run"]
-    for schema in everything.values():
-        Draft202012Validator.check_schema(schema)
-    assert json.loads(scratch.passgate("schema", "task", expect=0).stdout) == everything["task"]
+    for each in everything.values():
+        Draft202012Validator.check_schema(each)
+    assert json.loads(CliRunner().invoke(schema, ["config"]).output) == everything["config"]
 
 
 def test_the_shipped_suite_is_valid():
@@ -51,7 +57,8 @@ def test_each_check_type_has_its_own_keys(name):
 
 def test_a_real_run_file_is_valid(scratch):
     scratch.write({"passgate.yaml": "agent: {}", "tasks/a.yaml": f"{TASK_FILE}script: [text: hi]"})
-    scratch.passgate("run", "--out", "run.jsonl", expect=0)
+    suite = open_suite(scratch.root / "passgate.yaml", scratch.env)
+    asyncio.run(run(suite, Output(scratch.root / "run.jsonl"), live=False))
     header, trial = map(json.loads, (scratch.root / "run.jsonl").read_text().splitlines())
     assert errors("run", header) == errors("run", trial) == []
 

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from hashlib import sha256
 from importlib import resources
 from urllib.parse import urlencode
@@ -57,6 +58,16 @@ def _comparison_page(report: Comparison, now: datetime) -> str:
 
 
 def _page(template: str = "page.html", /, **content: object) -> str:
+    folder = resources.files(__name__) / "templates"
+    style = (folder / "page.css").read_text("utf-8")
+    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+    page = _environment().get_template(template).render(content, style=style, script=script)
+    # `##[` can only be in the page's JSON. Escaped there, it is no command in a CI log.
+    return page.replace("##[", r"##\u005b")
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -69,12 +80,7 @@ def _page(template: str = "page.html", /, **content: object) -> str:
     environment.filters |= {"excerpt": excerpt_text, "address": _address}
     environment.globals["most_rows"] = MOST_ROWS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    folder = resources.files(__name__) / "templates"
-    style = (folder / "page.css").read_text("utf-8")
-    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
-    page = environment.get_template(template).render(content, style=style, script=script)
-    # `##[` can only be in the page's JSON. Escaped there, it is no command in a CI log.
-    return page.replace("##[", r"##\u005b")
+    return environment
 
 
 def _address(task: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -42,7 +43,8 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
     git = git_around(root, environ)
     top = git.top() or Path.cwd()
     tasks = _free_folder(folder) / "starter.yaml"
-    templates = _templates(
+    render = partial(
+        _render,
         setup=setup,
         agent=setup.agent,
         own=setup.agent["type"] != "builtin",
@@ -56,16 +58,14 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
     )
     is_new = not os.path.lexists(config)
     sources = {config: "config.yaml"} | ({tasks: "tasks.yaml"} if is_new else {})
-    files = {path: templates.get_template(f"{name}.j2").render() for path, name in sources.items()}
+    files = {path: render(name) for path, name in sources.items()}
     written = [path for path, text in files.items() if _create(path, text)]
     project = _project(config, environ)
     for name in WORKFLOWS:
         path = Path(os.path.relpath(top / ".github/workflows" / name))
-        files[path] = templates.get_template(f"{name}.j2").render(project=project)
+        files[path] = render(name, project=project)
     for name in ("config", "task"):
-        files[folder / SCHEMA_FOLDER / f"{name}.json"] = (
-            json.dumps(SCHEMAS[name](), indent=1) + "\n"
-        )
+        files[folder / SCHEMA_FOLDER / f"{name}.json"] = _schema(name)
     written += [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
     laid = _given_files(config, environ) if is_new and setup.preset else []
@@ -87,7 +87,17 @@ def _project(config: Path, environ: Mapping[str, str]) -> Project | None:
         return None
 
 
-def _templates(**values: object) -> Environment:
+def _render(name: str, **values: object) -> str:
+    return _templates().get_template(f"{name}.j2").render(values)
+
+
+@cache
+def _schema(name: str) -> str:
+    return json.dumps(SCHEMAS[name](), indent=1) + "\n"
+
+
+@cache
+def _templates() -> Environment:
     # Workflows have their own use for {{ }}.
     templates = Environment(
         loader=PackageLoader("passgate.workflows.scaffold", "starter"),
@@ -98,7 +108,6 @@ def _templates(**values: object) -> Environment:
         keep_trailing_newline=True,
     )
     templates.filters["yaml"] = _yaml
-    templates.globals.update(values)
     return templates
 
 
