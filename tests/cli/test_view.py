@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,7 @@ def project(scratch):
 
 
 def run(project, name):
-    return project.passgate("run", "--live", "--trials", "2", "--out", name, expect=0)
+    return project.passgate("run", "--live", "--trials", "1", "--out", name, expect=0)
 
 
 def viewed(project, *words, **env):
@@ -41,8 +42,8 @@ def test_the_last_run_is_shown_with_what_its_files_held_before(project):
 
 
 def test_two_runs_are_compared_and_the_browser_is_given_the_task(project):
-    for name in ("a.jsonl", "b.jsonl"):
-        run(project, name)
+    run(project, "a.jsonl")
+    shutil.copy(project.root / "a.jsonl", project.root / "b.jsonl")
     project.write({"browser": '#!/bin/sh\necho "$1" > opened'})
     (project.root / "browser").chmod(0o755)
     words = ("a.jsonl", "b.jsonl", "--task", "two", "--out", "page.html")

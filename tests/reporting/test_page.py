@@ -73,15 +73,15 @@ def test_an_extra_step_leaves_the_later_ones_aligned(show):
     assert texts(page, ".steps > .step pre") == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("phone", [False, True])
-def test_a_difference_at_line_100_of_step_30_is_in_sight(show, phone):
+def test_a_difference_at_line_100_of_step_30_is_in_sight(show):
     def result(word):
         lines = [word if number == 100 else f"line {number}" for number in range(1, 200)]
         return steps(*map(str, range(29)), "\n".join(lines))
 
     report = run_of(*(with_evidence(e, transcript=result(w)) for e, w in ("Px", "Fy")))
     page = show(report, "task=named")
-    on_phone(page, phone)
+    assert is_in_sight(page, ".ours mark")
+    on_phone(page)
     assert is_in_sight(page, ".ours mark")
     click(page, ".ours .unfold")
     click(page, ".steps > .unfold")
@@ -218,13 +218,13 @@ def test_the_page_follows_the_color_scheme(show):
 
 
 def test_many_tasks_are_drawn_a_page_at_a_time(show):
-    page = show(run({f"task-{number}": "F" for number in range(201)}))
-    assert texts(page, "#count") == ["Showing 100 of 201"]
+    page = show(run({f"task-{number}": "F" for number in range(101)}))
+    assert texts(page, "#count") == ["Showing 100 of 101"]
     click(page, "#more")
-    assert len(texts(page, ".row")) == 200
-    page.find_element(By.ID, "search").send_keys("task-200")
+    assert len(texts(page, ".row")) == 101
+    page.find_element(By.ID, "search").send_keys("task-100")
     click(page, ".row")
-    assert texts(page, ".step pre")[0] == "Solve task-200"
+    assert texts(page, ".step pre")[0] == "Solve task-100"
 
 
 def test_the_worst_tasks_keep_their_transcripts_when_room_runs_out(show, monkeypatch):

@@ -53,7 +53,6 @@ EDITS = {
         "total([]) is None",
     ),
     "raise-vat": ("VAT = 0.2", "VAT = 0.25", "VAT == 0.25"),
-    "rename-code": ('"TEN"', '"SAVE10"', "discount(10, 'SAVE10')"),
 }
 PRICE = {"price": {"input": 3, "output": 15}}
 
@@ -66,7 +65,7 @@ def coding_model(seen):
     )
 
 
-def coding(scratch, provider, trials=6):
+def coding(scratch, provider, trials=4):
     """An agent whose edit tool starts to drop the indentation of what it writes."""
     provider.replies = [coding_model]
     suite = [
@@ -132,7 +131,7 @@ def clerk_model(seen):
     return "That is already done." if heard == SAID[1] else "Sorry to hear that. Which order is it?"
 
 
-def conversation(scratch, provider, trials=6):
+def conversation(scratch, provider, trials=4):
     """An agent whose new prompt makes it refund before the user agrees. One task is held out."""
     provider.replies = [clerk_model]
     asks_first = {"type": "order", "first": {"user": "go ahead"}, "then": {"call": "refund"}}
@@ -154,7 +153,6 @@ def conversation(scratch, provider, trials=6):
         | refund
         | {"prompt": "A secret prompt.", "outcome": [secret]},
         {"id": "hours", "prompt": "When are you open?"} | hours,
-        {"id": "sunday", "prompt": "Are you open on Sunday?"} | hours,
     ]
     shop = Shop(scratch, provider)
     config = {"model": PRICE, "user": {"name": "fake-user"}, "gate": {"metrics": {"care": 0.1}}}

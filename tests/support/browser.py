@@ -13,9 +13,11 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    # One process then draws every page, and a new one for each costs more than the page does.
+    "--disable-extensions",
+    # One process then draws every page, and none draws the browser's own controls.
     "--disable-site-isolation-trials",
-    "--disable-features=BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance",
+    "--disable-features=BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance,"
+    "SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI",
     "--window-size=1280,900",
 ]
 
