@@ -232,12 +232,11 @@ def test_the_suite_is_named_with_its_fingerprint_and_sources():
     assert "From `ticket 7`: `named`" in text
 
 
-def test_a_lead_takes_the_first_line_and_remarks_follow_the_verdict():
-    paragraphs = comment(regression(), lead="**Accepted.**", remarks=["One.", "Two."]).split("\n\n")
+def test_a_lead_takes_the_first_line_and_the_verdict_follows():
+    paragraphs = comment(regression(), lead="**Accepted.**").split("\n\n")
     assert paragraphs[0] == "**Accepted.**"
     assert "**Regression.**" in paragraphs[1]
-    assert paragraphs[2:4] == ["One.", "Two."]
-    assert comment(lead="**No key.**", remarks=["Add one."]) == "**No key.**\n\nAdd one.\n"
+    assert comment(lead="**No key.**") == "**No key.**\n"
 
 
 def test_the_check_carries_its_findings():

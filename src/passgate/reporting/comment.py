@@ -19,17 +19,15 @@ def pull_request_comment(
     check: CheckReport | None = None,
     comparison: Comparison | None = None,
     lead: str | None = None,
-    remarks: Sequence[str] = (),
     limit: int = COMMENT_LIMIT,
     page: str | None = None,
     advice: Sequence[str] = (),
 ) -> str:
     """Markdown of at most `limit` characters, whose first line is the verdict and its reason.
 
-    `lead` takes the first line, and the verdict follows it; `remarks` come next. Both are
-    trusted Markdown. However low the limit, the lead and the verdict stay. `page` is the address
-    of the workflow run whose artifact holds the page. `advice`, also trusted, takes the place of
-    the verdict's own.
+    `lead`, which is trusted Markdown, takes the first line, and the verdict follows it. However
+    low the limit, those two stay. `page` is the address of the workflow run whose artifact holds
+    the page. `advice`, also trusted, takes the place of the verdict's own.
     """
     check, comparison = public_report(check, comparison), public_report(comparison, check)
     if comparison:
@@ -38,8 +36,7 @@ def pull_request_comment(
         document = offline.describe_check(check)
     else:
         document, lead = Document(Headline(Mood.NEUTRAL, [lead or "Nothing was run."])), None
-    body = [*(Paragraph([remark]) for remark in remarks), *document.body]
-    return as_markdown(replace(document, lead=lead, body=body), limit)
+    return as_markdown(replace(document, lead=lead), limit)
 
 
 def _with_verdict(

@@ -20,7 +20,7 @@ from passgate.reporting.document import (
     joined,
 )
 from passgate.reporting.run import task_fold
-from passgate.reporting.sections import Column
+from passgate.reporting.sections import FiguresColumn
 from passgate.verdict.effects import Effect
 from passgate.verdict.reasons import TO_GREEN, reasons
 
@@ -150,16 +150,18 @@ def _runs(comparison: Comparison) -> tuple[RunSummary | None, RunSummary | None]
     return comparison.baseline, comparison.candidate
 
 
-def _sides(comparison: Comparison) -> list[Column]:
+def _sides(comparison: Comparison) -> list[FiguresColumn]:
     """The figures on the compared tasks or, if there are none, each run's own."""
     decision = comparison.decision
     sides = []
     for index, (label, run) in enumerate(zip(labels(comparison), _runs(comparison), strict=True)):
         if decision.tasks:
             splits = {split: pair[index] for split, pair in comparison.splits.items()}
-            sides.append(Column(label, (decision.baseline, decision.candidate)[index], splits, run))
+            sides.append(
+                FiguresColumn(label, (decision.baseline, decision.candidate)[index], splits, run)
+            )
         elif run:
-            sides.append(Column(label, run.figures, run.splits, run))
+            sides.append(FiguresColumn(label, run.figures, run.splits, run))
     return sides
 
 

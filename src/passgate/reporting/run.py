@@ -18,7 +18,7 @@ from passgate.reporting.document import (
     Table,
     joined,
 )
-from passgate.reporting.sections import Column
+from passgate.reporting.sections import FiguresColumn
 from passgate.reporting.steps import Ignored
 
 
@@ -104,7 +104,7 @@ def footer(run: RunSummary) -> Line:
 
 
 def figures_of(run: RunSummary) -> Table:
-    return sections.figures_table([Column("This run", run.figures, run.splits, run)])
+    return sections.figures_table([FiguresColumn("This run", run.figures, run.splits, run)])
 
 
 def unpassed_tasks(run: RunSummary) -> list[Block]:

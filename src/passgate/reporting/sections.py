@@ -33,9 +33,7 @@ MOST_NAMES = 30
 
 
 @dataclass(frozen=True)
-class Column:
-    """One column of figures."""
-
+class FiguresColumn:
     label: str
     figures: Figures
     splits: Mapping[Split, Figures]
@@ -57,7 +55,7 @@ def quoted(title: str, texts: Iterable[str]) -> list[Block]:
     return section(title, [[[Quote(text)]] for text in dict.fromkeys(texts)])
 
 
-def figures_table(sides: Sequence[Column]) -> Table:
+def figures_table(sides: Sequence[FiguresColumn]) -> Table:
     rows = {"Pass rate (95% interval)": [display.pass_rate(side.figures) for side in sides]}
     if any(Split.HOLDOUT in side.splits for side in sides):
         for split in Split:
@@ -82,7 +80,9 @@ def _split(figures: Figures | None) -> str:
 
 
 def _by_k(
-    sides: Sequence[Column], label: str, estimates: Callable[[Figures], dict[str, float | None]]
+    sides: Sequence[FiguresColumn],
+    label: str,
+    estimates: Callable[[Figures], dict[str, float | None]],
 ) -> dict[str, list[str]]:
     columns = [estimates(side.figures) for side in sides]
     ks = sorted({int(k) for column in columns for k in column})
@@ -100,7 +100,7 @@ def _rates(by_k: list[float | None]) -> str:
     return f"{known} (then too few trials)" if None in by_k else known
 
 
-def _trials(side: Column) -> str:
+def _trials(side: FiguresColumn) -> str:
     figures = side.figures
     tallies = [task.tally for task in side.run.tasks.values()] if side.run else []
     retests = sum(tally.retests_passed + tally.retests_failed for tally in tallies)
