@@ -1,4 +1,4 @@
-"""Simulated suites and pull requests, for the gate's benchmarks and tests."""
+"""Simulated suites, and what a change or a provider does to their pass rates."""
 
 import csv
 from collections import defaultdict
@@ -10,10 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from passgate import GatePolicy
 from passgate.stats.belief import Belief
-from passgate.stats.rounds import Rounds
-from passgate.stats.weighing import Weighed
 
 
 @dataclass(frozen=True)
@@ -91,56 +88,3 @@ def best_tasks_fall(tasks: int, to: float) -> Change:
         return changed
 
     return change
-
-
-def baseline_of(rates: np.ndarray, trials: int, random: np.random.Generator) -> dict:
-    return {
-        str(n): (int(passed), trials) for n, passed in enumerate(random.binomial(trials, rates))
-    }
-
-
-def play(
-    gate,
-    rates: np.ndarray,
-    random: np.random.Generator,
-    errors: float = 0.0,
-    violations: float = 0.0,
-) -> float:
-    """Drive a gate or a drift check to its end, and return the rounds that it spent."""
-    spent = 0
-    while batch := gate.next_batch():
-        spent += len(batch)
-        draws = random.random((len(batch), 3)).tolist()
-        for task, (luck, outage, slip) in zip(batch, draws, strict=True):
-            violated = slip < violations
-            graded = "pass" if luck < rates[int(task)] and not violated else "fail"
-            gate.record(task, "error" if outage < errors else graded, violation=violated)
-    return spent / len(rates)
-
-
-class Agent:
-    """A simulated agent, as the candidate or as a base agent that is proven."""
-
-    def __init__(self, rates: np.ndarray, random: np.random.Generator) -> None:
-        self.rates, self.random = rates, random
-        self.rounds = 0.0
-        self.gate = None
-
-    async def step(self, baseline: dict, partners: dict, policy: GatePolicy) -> bool:
-        """It has no twins to wait for, so it takes all its steps at once."""
-        self.gate = self.gate or Rounds(baseline, policy)
-        self.gate.hold_to(baseline)
-        await self.drive(self.gate, self)
-        return False
-
-    def weigh(self, baseline: dict, partners: dict, policy: GatePolicy) -> Weighed:
-        return self.gate.weigh(baseline)
-
-    async def open(self) -> bool:
-        return True
-
-    async def drive(self, test, candidate) -> None:
-        self.rounds += play(test, self.rates, self.random)
-
-    async def prove(self, live: dict) -> None:
-        return None

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from passgate.errors import PassgateError
+    from passgate.gating.sequential import SequentialGate
     from passgate.records import Decision, Verdict
-    from passgate.stats.sequential import SequentialGate
     from passgate.suite.config import GatePolicy
 
 __all__ = ["Decision", "GatePolicy", "PassgateError", "SequentialGate", "Verdict"]
@@ -16,7 +16,7 @@ _HOMES = {
     "Decision": "passgate.records",
     "GatePolicy": "passgate.suite.config",
     "PassgateError": "passgate.errors",
-    "SequentialGate": "passgate.stats.sequential",
+    "SequentialGate": "passgate.gating.sequential",
     "Verdict": "passgate.records",
 }
 

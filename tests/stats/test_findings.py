@@ -4,7 +4,7 @@ import pytest
 
 from passgate import GatePolicy
 from passgate.records import Code, Finding
-from passgate.stats.measures import Measure, shares
+from passgate.stats.measures import Measure, errors_level, metric_level, shares, slice_level
 from passgate.verdict import reasons
 from passgate.verdict.decide import decide
 from passgate.verdict.effects import EFFECTS, Effect
@@ -31,8 +31,13 @@ def test_every_finding_has_words_and_every_red_verdict_a_way_to_green(code):
 
 @pytest.mark.parametrize("mode", ["test", "block", "warn"])
 @pytest.mark.parametrize("violates", [False, True])
-def test_the_tests_share_alpha_and_the_suite_test_keeps_a_quarter(mode, violates):
-    policy = GatePolicy(constraints=mode)
-    parts = shares(policy, baseline_violates=violates)
-    assert sum(map(sum, parts.values())) == pytest.approx(policy.alpha)
-    assert parts[Measure.PASSES].suite >= policy.alpha / 4
+@pytest.mark.parametrize("errors", [False, True])
+@pytest.mark.parametrize("metrics", [{}, {"cost": "25%", "care": 0.1}])
+@pytest.mark.parametrize("slices", [{}, {"critical": {}, "slow": {}}])
+def test_all_tests_together_take_alpha(mode, violates, errors, metrics, slices):
+    policy = GatePolicy(constraints=mode, metrics=metrics, slices=slices)
+    parts = shares(policy, baseline_violates=violates, tests_errors=errors)
+    levels = [*map(sum, parts.values()), errors * errors_level(policy)]
+    levels += [metric_level(policy) for _ in metrics] + [slice_level(policy) for _ in slices]
+    assert sum(levels) == pytest.approx(policy.alpha)
+    assert parts[Measure.PASSES].suite >= policy.alpha / 5

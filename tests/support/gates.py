@@ -1,17 +1,122 @@
-"""Tallies and agents for tests of the statistics."""
+"""Gates in memory: the product's own loop, with agents that are functions of a task."""
 
+import asyncio
 import random
 from collections import Counter
+from typing import NamedTuple
 
-from passgate.records import Code, Finding, Tally
-from passgate.stats.weighing import weigh_finished
-from passgate.verdict.decide import decide
+from passgate import Decision, GatePolicy
+from passgate.gating.loop import findings, recording_number, settle
+from passgate.gating.setup import Setup
+from passgate.records import Code, Finding, Purpose, Status, Tally
+from passgate.stats.trials import Fault, Outcome, Side, Trials
+
+ENDINGS = {
+    "pass": Outcome(Status.PASS),
+    "fail": Outcome(Status.FAIL),
+    "violate": Outcome(Status.FAIL, violated=True),
+    "crash": Outcome(Status.FAIL, fault=Fault.CRASH, detail="it crashed"),
+    "timeout": Outcome(Status.FAIL, fault=Fault.TIMEOUT),
+    "silence": Outcome(Status.ERROR, fault=Fault.TIMEOUT),
+    "error": Outcome(Status.ERROR, fault=Fault.PROVIDER),
+    "excused": Outcome(Status.ERROR),
+    "raise": Outcome(Status.ERROR, fault=Fault.UNGRADABLE, detail="checks.py:f raised"),
+    "judge": Outcome(Status.ERROR, fault=Fault.GRADER, detail="the judge gave no score"),
+    "capped": Outcome(None, fault=Fault.CAPPED, detail="the cap was reached"),
+    "refused": Outcome(None, fault=Fault.REFUSED, detail="the key was refused"),
+    "absent": Outcome(None, fault=Fault.NO_AGENT),
+}
 
 
-def compare(baseline, candidate, policy, *, partial=False, **more):
+def ending(word):
+    return word if isinstance(word, Outcome) else ENDINGS[word]
+
+
+class Played(NamedTuple):
+    decision: Decision
+    slots: list
+    fresh: list
+
+    @property
+    def verdict(self):
+        return self.decision.verdict
+
+    @property
+    def codes(self):
+        return [each.code for each in self.decision.findings]
+
+    @property
+    def first(self):
+        return self.decision.findings[0]
+
+    def spent(self, side="candidate", purpose=None):
+        """By task. Replays cost nothing."""
+        ours = (e for e in self.slots if e.side == side and e.purpose is not Purpose.PROOF)
+        return Counter(each.task for each in ours if purpose in (None, each.purpose))
+
+
+def as_recorded(task, recorded):
+    return recorded
+
+
+def unprovable(why="no-recordings", detail=""):
+    return lambda task, recorded: Outcome(None, doubt=why, detail=detail)
+
+
+def gate(change, base=None, baseline=None, policy=None, *, replay=as_recorded, **setup):
+    """`baseline` has each task's (passes, trials), or its endings. `former` is the base agent on
+    the old definitions. With `reuses`, an agent is also given its recording's outcome."""
+    stored = {t: _stored(own) for t, own in (steady(8) if baseline is None else baseline).items()}
+    former, done = setup.pop("former", base), setup.pop("finished", None)
+    setup = {"tasks": list(stored), "has_base": base is not None} | setup
+    if done is not None:
+        setup |= {"is_finished": True, "is_sequential": False}
+        done = {task: [ending(change(task)) for _ in range(done)] for task in setup["tasks"]}
+    setup = Setup(policy=policy or GatePolicy(), **setup)
+    asked = []
+
+    def trial(slot):
+        own = stored.get(slot.task)
+        if slot.purpose is Purpose.PROOF:
+            recorded = own[slot.round % len(own)]
+            return ending(replay(slot.task, recorded))._replace(recorded=recorded.status)
+        agent = former if slot.purpose is Purpose.FORMER else base
+        agent = change if slot.side is Side.CANDIDATE else agent
+        if not setup.reuses:
+            return ending(agent(slot.task))
+        number = slot.round if slot.purpose is Purpose.DRIFT else recording_number(slot, setup)
+        return ending(agent(slot.task, own[number] if (number or 0) < len(own) else None))
+
+    async def run(slots, trials):
+        asked.extend(slots)
+        assert len(asked) < 100_000, "the gate never ends"
+        return {slot: trial(slot) for slot in slots}
+
+    found = findings(asyncio.run(settle(Trials.of(stored, done), setup, run)), setup)
+    return Played(found.decision(), asked, found.fresh)
+
+
+def _stored(own):
+    if isinstance(own, tuple):
+        return [ENDINGS["pass"]] * own[0] + [ENDINGS["fail"]] * (own[1] - own[0])
+    return list(map(ending, own))
+
+
+def compare(baseline, candidate, policy, *, partial=False, ks=()):
+    """Two finished runs, each given by its tallies."""
+
+    def outcomes(tally):
+        graded = [ENDINGS["fail"]] * tally.failed + [ENDINGS["pass"]] * tally.passed
+        broke = [each._replace(violated=True) for each in graded[: tally.violations]]
+        ungraded = [ENDINGS["error"]] * tally.errors + [Outcome(None)] * tally.missing
+        return broke + graded[tally.violations :] + ungraded
+
+    trials = Trials.of(
+        *({t: outcomes(e) for t, e in each.items()} for each in (baseline, candidate))
+    )
     gaps = [Finding.of(Code.INCOMPLETE_RUN, side="candidate")] if partial else []
-    weighed = weigh_finished(baseline, candidate, policy, gaps=gaps, **more)
-    return decide(weighed.findings, weighed.statistics)
+    setup = Setup(list(candidate), policy, is_finished=True, is_sequential=False, gaps=gaps)
+    return findings(trials, setup, ks).decision()
 
 
 def side(*counts, **named):
@@ -32,19 +137,18 @@ def noisy(rates, rng):
     return lambda task: "pass" if rng.random() < rates[task] else "fail"
 
 
-def play(test, agent, violating=()):
-    """Give it the trials that it asks for, and count them."""
-    spent = Counter()
-    while batch := test.next_batch():
-        spent.update(batch)
-        for task in batch:
-            test.record(task, agent(task), violation=task in violating)
-    return spent
+def sometimes(outcome, share, seed=0, otherwise="pass"):
+    rng = random.Random(seed)
+    return lambda task: outcome if rng.random() < share else otherwise
 
 
 def drive(gate, agent, violating=()):
-    """The decision, and the trials spent on each task."""
-    spent = play(gate, agent, violating)
+    """Of a SequentialGate: the decision, and the trials spent on each task."""
+    spent = Counter()
+    while batch := gate.next_batch():
+        spent.update(batch)
+        for task in batch:
+            gate.record(task, agent(task), violation=task in violating)
     return gate.decision(), spent
 
 

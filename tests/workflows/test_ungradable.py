@@ -4,8 +4,6 @@ import itertools
 
 import pytest
 
-from passgate.gating.ungradable import with_ungradable
-from passgate.records import Code, Finding, Run, RunHeader, Trial, TrialError
 from support.provider import FakeProvider
 from support.shop import Shop, verdict
 
@@ -46,48 +44,3 @@ def test_a_check_that_raises_once_is_run_again_and_the_agent_is_not(shop):
         code=CODE, suite=TASKS, files={"checks.py": once}, trials=1, run={"concurrency": 1}
     )
     assert (stored["summary"]["passed"], len(shop.paid)) == (10, 10)
-
-
-def run(*tasks):
-    """A letter for each attempt: it passed, a check raised, or the provider failed."""
-    errors = {
-        "r": TrialError(kind="grader", message="raised", repeats=True),
-        "e": TrialError(kind="grader", message="raised, and has env"),
-        "o": TrialError(kind="provider", message="503"),
-    }
-    trials = [
-        Trial(
-            task=f"t{n}",
-            trial=number,
-            status="pass" if letter == "p" else "error",
-            error=errors.get(letter.lower()),
-            purpose="retry" if number and letters[number - 1] != "p" else "round",
-        )
-        for n, letters in enumerate(tasks)
-        for number, letter in enumerate(letters)
-    ]
-    return Run(RunHeader(source="live"), trials)
-
-
-CLEAN, SOMETIMES = run(*["p" * 10] * 20), run(*["p" * 9 + "r"] * 10, *["p" * 10] * 10)
-PASS, OUTAGE = Code.NO_DROP, Code.UNGRADED_TASKS
-
-
-@pytest.mark.parametrize(
-    ("baseline", "candidate", "found", "expected"),
-    [
-        (CLEAN, run("pp", "op"), PASS, [PASS]),
-        (CLEAN, run("pr", *["pp"] * 19), PASS, [PASS, Code.CHECK_ERRORED]),
-        (SOMETIMES, run("rp", "rp", *["p"] * 18), PASS, [PASS]),
-        (SOMETIMES, run(*["rp"] * 8, *["p"] * 12), PASS, [PASS, Code.CHECK_ERRORED]),
-        (SOMETIMES, run("rrrr", *["p"] * 19), OUTAGE, [Code.CHECK_ERRORED]),
-        (CLEAN, run("r", "op"), OUTAGE, [Code.CHECK_ERRORED]),
-        (CLEAN, run("r", "oooo"), OUTAGE, [OUTAGE, Code.CHECK_ERRORED]),
-        (CLEAN, run("ep", *["p"] * 19), PASS, [PASS]),
-        (CLEAN, run(*["ep"] * 5, *["p"] * 15), PASS, [PASS, Code.CHECK_ERRORED]),
-        (CLEAN, run(*["eeee"] * 20), OUTAGE, [OUTAGE, Code.CHECK_ERRORED]),
-    ],
-)
-def test_only_a_rise_is_a_doubt_and_a_real_outage_stays_one(baseline, candidate, found, expected):
-    findings = with_ungradable([Finding.of(found)], baseline, candidate, 0.05)
-    assert [each.code for each in findings] == expected

@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from passgate.records import Recording, Run, SettingChange, Status, SuiteChanges, Tally, Trial
+from passgate.records import Run, SettingChange, Status, SuiteChanges, Tally, Trial
+from passgate.running.outcomes import tallies
 from passgate.running.packed import Packed
-from passgate.running.recordings import worth
-from passgate.running.summary import tallies
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Aligned:
         self._tasks = set(after)
 
     @cached_property
-    def tallies(self) -> dict[str, Tally]:
+    def tallies(self) -> Mapping[str, Tally]:
         return tallies(self.run)
 
     @cached_property
@@ -80,11 +79,17 @@ class Aligned:
         found = self.recordings.get((trial.task, trial.trial)) if trial.recorded else None
         return found if found and found.status is trial.status else None
 
-    def best_recordings(self, tasks: Collection[str]) -> dict[str, Recording]:
-        """One for each task, of a trial that passed if there is one."""
-        graded = (each for each in self.recordings.values() if each.status is not Status.ERROR)
-        best = {each.task: each for each in sorted(graded, key=worth) if each.task in tasks}
-        return {task: each.unpack() for task, each in best.items()}
+    def recordings_of(self, task: str) -> list[Packed]:
+        """Those of its graded trials, in their order."""
+        return self._graded_recordings.get(task, [])
+
+    @cached_property
+    def _graded_recordings(self) -> dict[str, list[Packed]]:
+        found: dict[str, list[Packed]] = {}
+        for each in sorted(self.recordings.values(), key=lambda each: each.trial or 0):
+            if each.status is not Status.ERROR:
+                found.setdefault(each.task, []).append(each)
+        return found
 
 
 def _differ(before: str | None, after: str | None) -> bool:

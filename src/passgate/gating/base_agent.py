@@ -1,56 +1,35 @@
 """The base agent: the agent of the commit that a change starts from, run from a copy of it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from passgate.agents.building import build_copy
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
-from passgate.gating.candidate import Candidate
 from passgate.gating.commit_copy import copy_of, share_ignored
-from passgate.gating.driver import Driver, execute_reusing
-from passgate.gating.proof import Doubt, prove
-from passgate.gating.reuse import Reusable
 from passgate.gating.stored import history
-from passgate.gating.twins import following, run_twins
 from passgate.grading import CHECKS
 from passgate.host.keys import guarding
-from passgate.records import (
-    Code,
-    ErrorKind,
-    Finding,
-    Plan,
-    Recording,
-    Run,
-    RunHeader,
-    RunSummary,
-    Source,
-    Trial,
-    Usage,
-)
+from passgate.models.faults import NO_SUCH_MODEL
+from passgate.records import Plan, Purpose, RunHeader, RunSummary, Source, Trial, Usage
 from passgate.running.allowance import Allowance
-from passgate.running.execution import Job, Load, OpenRun, no_recordings, open_run
-from passgate.running.replay import replay
+from passgate.running.execution import OpenRun, open_run
+from passgate.running.outcomes import outcome_of
 from passgate.running.runfile import Output, has_content, stream_run
-from passgate.running.runner import TrialResult, open_runner
+from passgate.running.runner import Runner, open_runner
 from passgate.running.scrubbing import secrets_of
 from passgate.running.suites import header_for
 from passgate.running.summary import summarize
-from passgate.stats.batches import Batches
-from passgate.stats.measures import Tallies
-from passgate.stats.twins import Twins
+from passgate.stats.trials import Outcome, Slot
 from passgate.suite.endpoints import address_digest, model_overrides
 from passgate.suite.loading import load_suite
 from passgate.suite.model_config import Api
 from passgate.suite.suite import Project, Suite
 
-# Its run file holds four kinds of trial, which their numbers keep apart.
-_AS_DEFINED, _FOR_DRIFT, _AS_RECORDED, _AS_TWIN = 0, 1_000_000, 2_000_000, 3_000_000
-
 
 class BaseAgent:
-    """Nothing is set up until `open` is called, as most changes never need it."""
+    """Nothing is set up until `prepare` is called, as most changes never need it."""
 
     def __init__(
         self,
@@ -60,21 +39,23 @@ class BaseAgent:
         output: Output,
         allowance: Allowance,
         resources: AsyncExitStack,
-        reusable: Reusable,
+        reused_from: str | None,
     ) -> None:
-        self._reusable = reusable
-        self._candidate: Candidate | None = None
         self._suite = suite
         self._commit = commit
         self._baseline = baseline
         self._output = output
         self._allowance = allowance.for_another_agent()
         self._resources = resources
+        self._reused_from = reused_from
         self._run: OpenRun | None = None
+        self._former: OpenRun | None = None
+        self._replays: dict[bool, tuple[Suite, Runner]] = {}
+        """For the tasks that are edited, and for the others."""
         self._judging: list[Usage | None] = []
         self._problem: str | None = None
 
-    async def open(self) -> bool:
+    async def prepare(self, slots: Collection[Slot]) -> None:
         if not (self._run or self._problem):
             try:
                 await self._open()
@@ -82,87 +63,50 @@ class BaseAgent:
                 raise
             except UsageError as error:
                 self._problem = f"The base commit's agent cannot be run: {error}."
-        return self._run is not None
+        if not self._run:
+            return
+        if not self._former and any(slot.purpose is Purpose.FORMER for slot in slots):
+            suite = self._former_suite()
+            runner = await self._runner(suite, self._run.runner.source)
+            self._former = replace(self._run, suite=suite, runner=runner)
+        edited = self._baseline.changes.changed
+        proven = {slot.task in edited for slot in slots if slot.purpose is Purpose.PROOF}
+        for is_edited in () if self._why_unprovable() else proven - self._replays.keys():
+            suite = self._former_suite() if is_edited else self._suite
+            self._replays[is_edited] = suite, await self._runner(suite, Source.REPLAY)
 
-    async def measure(self, tasks: Collection[str]) -> Run:
-        """As many trials as a baseline has, of the tasks as they are defined now."""
-        assert self._run
-        return await self._fixed_trials(self._run, tasks, _AS_DEFINED)
+    def run_for(self, slot: Slot) -> OpenRun | None:
+        return self._former if slot.purpose is Purpose.FORMER else self._run
 
-    async def measure_as_recorded(self, tasks: Collection[str]) -> Run:
-        """As many trials as a baseline has, of the tasks as the baseline's commit defines them."""
-        assert self._run
-        suite = self._as_recorded(tasks)
-        async with open_runner(suite, self._run.runner.source, agent=self._project) as runner:
-            run = replace(self._run, suite=suite, runner=runner)
-            return await self._fixed_trials(run, suite.tasks, _AS_RECORDED)
+    async def replay(self, slot: Slot) -> Outcome:
+        """It asks the judge and calls services, as harm that only they show would go unseen."""
+        if why := self._why_unprovable():
+            return Outcome(None, doubt=why)
+        recordings = self._baseline.recordings_of(slot.task)
+        # One that was cut short would differ at its end, whatever the agent.
+        if not (whole := [each for each in recordings if not each.cut]):
+            return Outcome(None, doubt="no-recordings")
+        suite, runner = self._replays[slot.task in self._baseline.changes.changed]
+        if slot.task not in suite.tasks:
+            return Outcome(None)
+        packed = whole[slot.round % len(whole)]
+        result = await runner.attempt(suite.tasks[slot.task], 0, packed.unpack_among(recordings))
+        self._judging.append(result.trial.judge_usage)
+        difference = result.difference or result.shortfall
+        return outcome_of(result.trial)._replace(
+            recorded=packed.status,
+            doubt="requests-differ" if difference else "",
+            detail=difference or "; ".join(result.trial.reasons),
+        )
 
-    async def replayed(self, tasks: Collection[str]) -> list[Trial]:
-        """The baseline's recordings of these tasks, run through it at no cost."""
-        recordings = self._baseline.best_recordings(tasks)
-        if not recordings or not await self.open():
-            return []
-        results = await replay(self._suite.only(tasks), recordings, agent=self._project)
-        return [each.trial for each in results.values() if not each.difference]
-
-    async def drive(self, check: Batches, candidate: Candidate) -> None:
-        self._candidate = candidate
-        await self._driver.drive(check)
-
-    async def twins(self, tasks: Collection[str], candidate: Candidate) -> Twins | Finding:
-        assert self._run
-        tried = {task: candidate.tried(task) for task in tasks}
-        twins = await run_twins(self._run, tried, _AS_TWIN)
-        if stop := self._allowance.stop:
-            capped = Finding.of(Code.CAP_REACHED, reason=stop.reason)
-            return Finding.of(Code.BASE_AGENT_UNGRADED) if stop.outage else capped
-        return twins
-
-    async def prove(self, live: Tallies) -> Doubt | None:
-        """For the tasks on which it fell to the counts `live`. None is a proof."""
-        baseline = self._baseline
-        if not baseline.recordings:
-            return Doubt("no-recordings")
-        recorded = baseline.run.header.address
-        if recorded is None and model_overrides(self._project.environ).keys() & {"api", "base_url"}:
-            return Doubt("unknown-provider")
-        if recorded not in (None, address_digest(self._project.config.model)):
-            return Doubt("other-provider")
-        edited = live.keys() & baseline.changes.changed
-        suites = [self._suite.only(live.keys() - edited), self._as_recorded(edited)]
-        if sum(len(suite.tasks) for suite in suites) < len(live):
-            return Doubt("replay-failed")
-
-        async def once(recordings: Mapping[str, Recording]) -> dict[str, TrialResult]:
-            results: dict[str, TrialResult] = {}
-            for suite in suites:
-                # Replayed, harm that only the judge sees or that a service does would go unseen.
-                results |= await replay(suite, recordings, agent=self._project, proof=True)
-            self._judging += (each.trial.judge_usage for each in results.values())
-            return results
-
-        alpha = self._suite.config.gate.alpha
-        return await prove(baseline.tallies, live, baseline.best_recordings(live), once, alpha)
-
-    def unreachable(self, run: Run) -> set[str]:
-        """The tasks on which the provider failed it. A model that it retired is no outage."""
+    def has_lost_its_model(self, trial: Trial) -> bool:
+        """A provider that has retired a model has no outage."""
+        if not (trial.error and (trial.error.fatal or NO_SUCH_MODEL in trial.error.message)):
+            return False
         ours, theirs = self._project.config, self._suite.config
-        differs = (ours.model, ours.providers) != (theirs.model, theirs.providers)
-
-        def retired(trial: Trial, message: str) -> bool:
-            own = (
-                use.name
-                for use in trial.models
-                if use.provider or not (ours.model and ours.model.name)
-            )
-            return differs or any(name and name in message for name in own)
-
-        return {
-            trial.task
-            for trial in run.trials
-            if trial.error and trial.error.kind is ErrorKind.PROVIDER
-            if not (trial.error.fatal and retired(trial, trial.error.message))
-        }
+        own = (e.name for e in trial.models if e.provider or not (ours.model and ours.model.name))
+        is_named = any(name and name in trial.error.message for name in own)
+        return is_named or (ours.model, ours.providers) != (theirs.model, theirs.providers)
 
     def notes(self) -> list[str]:
         """Why it could not be run, or was stopped."""
@@ -174,7 +118,13 @@ class BaseAgent:
     def summary(self) -> RunSummary | None:
         if not self._run:
             return None
-        found = summarize(self._run.journal.run, self._suite.config.gate)
+        run = self._run.journal.run
+        # Whatever they were run for, a report counts them alike.
+        alike = [
+            each.model_copy(update={"purpose": Purpose.ROUND, "round": None, "attempt": 0})
+            for each in run.trials
+        ]
+        found = summarize(replace(run, trials=alike), self._suite.config.gate)
         spent = {"usage": found.usage, "paid": found.paid}
         return found.model_copy(
             update={key: Usage.total([each, *self._judging]) for key, each in spent.items()}
@@ -182,64 +132,51 @@ class BaseAgent:
 
     async def _open(self) -> None:
         recorded = self._baseline.run.header
-        copy = self._resources.enter_context(copy_of(self._suite.project, self._commit))
-        self._copies = {self._commit: copy}
-        if not copy.config.agent.is_started_here:
+        self._copy = self._resources.enter_context(copy_of(self._suite.project, self._commit))
+        if not self._copy.config.agent.is_started_here:
             raise UsageError(
                 "its service has no `start`, so only the one that is running can be reached"
             )
-        self._project = _with_model(copy, recorded)
+        self._project = _with_model(self._copy, recorded)
         with guarding(secrets_of(self._suite, self._project)):
             await build_copy(self._project, self._suite.project)
         share_ignored(self._project)
-        header = header_for(self._suite, recorded.source, Plan(sequential=True)).model_copy(
-            update={
-                "commit": self._commit,
-                "model": recorded.model,
-                "variant": None,
-                "reused_from": self._reusable.identity,
-            }
-        )
+        same = {"commit": self._commit, "model": recorded.model, "reused_from": self._reused_from}
+        header = header_for(self._suite, recorded.source, Plan(sequential=True))
+        header = header.model_copy(update=same | {"variant": None})
         output = self._output.for_base()
         if output.resume and has_content(output.path):
             found = stream_run(output.path)[0]
-            same = ("commit", "model", "reused_from")
-            if any(getattr(found, key) != getattr(header, key) for key in same):
+            if any(getattr(found, key) != value for key, value in same.items()):
                 output = Output(output.path, overwrite=True)
         self._run = await self._resources.enter_async_context(
             open_run(self._suite, header, output, self._allowance, agent=self._project)
         )
-        self._driver = Driver(self._run, "base agent", self._following, _FOR_DRIFT)
 
-    def _following(self, task: str, slot: int, retest: bool) -> Load | None:
-        """It goes live where the change's trials did, and runs fresh once it has had more."""
-        tried = self._candidate.tried(task) if self._candidate else []
-        return following(tried[slot]) if slot < len(tried) else None
+    async def _runner(self, suite: Suite, source: Source) -> Runner:
+        opening = open_runner(suite, source, agent=self._project, proof=source is Source.REPLAY)
+        return await self._resources.enter_async_context(opening)
 
-    async def _fixed_trials(self, run: OpenRun, tasks: Collection[str], first: int) -> Run:
-        trials = self._suite.config.baseline.trials
-        recordings = self._reusable.recording if first == _AS_DEFINED else no_recordings
-        jobs = [
-            Job(run, task, first + number, recording=recordings(task, number))
-            for number in range(trials)
-            for task in tasks
-        ]
-        await execute_reusing(jobs, "base agent")
-        header = run.journal.header.model_copy(
-            update={"plan": Plan(tasks=list(tasks), trials=trials)}
-        )
-        return Run(header, [job.trial for job in jobs if job.trial])
+    def _why_unprovable(self) -> str | None:
+        if not self._run:
+            return "replay-failed"
+        if not self._baseline.recordings:
+            return "no-recordings"
+        recorded = self._baseline.run.header.address
+        if recorded is None and model_overrides(self._project.environ).keys() & {"api", "base_url"}:
+            return "unknown-provider"
+        is_same = recorded in (None, address_digest(self._project.config.model))
+        return None if is_same else "other-provider"
 
-    def _as_recorded(self, tasks: Collection[str]) -> Suite:
-        """Edited tasks as the baseline's commit defines them, as far as it can be read."""
-        project = self._suite.project
+    def _former_suite(self) -> Suite:
+        """The edited tasks as the baseline's commit defines them, as far as it can be read."""
+        project, copy = self._suite.project, self._copy
         commit = self._baseline.run.header.commit or self._commit
-        if tasks:
-            with suppress(UsageError, GitError):
-                if commit not in self._copies:
-                    copy = copy_of(project, history(project, fetch=True).resolve(commit))
-                    self._copies[commit] = self._resources.enter_context(copy)
-                return load_suite(self._copies[commit], CHECKS).only(tasks)
+        with suppress(UsageError, GitError):
+            if commit != self._commit:
+                then = copy_of(project, history(project, fetch=True).resolve(commit))
+                copy = self._resources.enter_context(then)
+            return load_suite(copy, CHECKS).only(self._baseline.changes.changed)
         return self._suite.only(())
 
 

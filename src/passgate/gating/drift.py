@@ -1,195 +1,195 @@
 """Before blocking, ask the base agent: did the provider change, or the agent?"""
 
-from collections.abc import Collection
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count, islice
+from typing import NamedTuple
 
-from passgate.gating.candidate import Candidate
-from passgate.gating.proof import Doubt
+from passgate.gating.proof import prove
 from passgate.gating.reference import Reference
-from passgate.records import Code, Finding
-from passgate.stats.batches import Batches
-from passgate.stats.drift import FULL_RETRIAL, DriftCheck, DropCheck, drift_check
-from passgate.stats.flips import Pairing
-from passgate.stats.measures import Measure, Tallies
-from passgate.stats.pairs import paired, with_retests
-from passgate.stats.twins import Twins
-from passgate.stats.weighing import Weighed
-from passgate.suite.config import GatePolicy
+from passgate.gating.setup import Steps
+from passgate.records import Code, Finding, Purpose, Status
+from passgate.stats.drift import FULL_STAND_INS, ModelDrop
+from passgate.stats.estimates import error_rate, has_outage
+from passgate.stats.exact import at_most, suite_p_value
+from passgate.stats.look import Look
+from passgate.stats.pairs import Pair, paired, profile_of
+from passgate.stats.rates import Passes, Violations
+from passgate.stats.sides import Drop, Sides, Wanted
+from passgate.stats.trials import Fault, Outcomes, Sample, Side, Slot, Trials
 
 _UNMISTAKABLE = 0.9
 """A fall of one task's rate that is no pass, even where no test can convict."""
-_OF_DRIFT = {Code.DRIFT, Code.DROP_WAS_LUCK, Code.UNSETTLED_TASKS}
 
 
-class Witness(Protocol):
-    """What is asked of the base agent here."""
-
-    async def open(self) -> bool: ...
-    async def drive(self, check: Batches, candidate: Candidate) -> None: ...
-
-    async def twins(self, tasks: Collection[str], candidate: Candidate) -> Twins | Finding:
-        """The finding says what stopped it."""
-
-    async def prove(self, live: Tallies) -> Doubt | None: ...
+class Ruling(NamedTuple):
+    reference: Reference
+    """The one that decides in the end."""
+    findings: Sequence[Finding] = ()
+    blocks_stand: bool = True
+    """Otherwise they need not be the change's doing, and `findings` say why."""
 
 
-async def rule_out_drift(
-    candidate: Candidate, stored: Reference, base: Witness, policy: GatePolicy
-) -> tuple[Reference, Weighed]:
-    """The counts that decide in the end, and what is found against them."""
-    reference, weighed = await _for_drops(candidate, stored, base, policy)
-    if {each.code for each in weighed.blocks} != {Code.METRIC_WORSE} or not await base.open():
-        return reference, weighed
-    found = await _for_metrics(weighed, candidate, reference, base, policy)
-    if isinstance(found, Finding):
-        stands = found.code not in (Code.CAP_REACHED, Code.BASE_AGENT_UNPROVEN)
-        return reference, weighed.plus(found) if stands else weighed.put_down_to(found)
-    # The rounds that were added may have shown a drop.
-    reference, again = await _for_drops(candidate, found, base, policy)
-    known = {each.code for each in again.findings}
-    added = [each for each in weighed.findings if each.code in _OF_DRIFT - known]
-    still = {each.figures["name"] for each in again.blocks if each.code is Code.METRIC_WORSE}
-    added += [Finding.of(Code.BASE_AGENT_BETTER)] if still else []
-    cleared = {each.figures["name"] for each in weighed.blocks} - still
-    added += (Finding.of(Code.METRIC_DRIFT, name=name) for name in sorted(cleared, key=str))
-    return reference, again.plus(*added)
-
-
-async def _for_metrics(
-    weighed: Weighed, candidate: Candidate, reference: Reference, base: Witness, policy: GatePolicy
-) -> Reference | Finding:
-    """The base agent repeats each of the change's trials. Its values then stand in."""
-    tasks = [row.task for row in weighed.statistics.tasks]
-    first = True
-    while True:
-        twins = await _graded_twins(tasks, candidate, base, policy)
-        if isinstance(twins, Finding):
-            return twins
-        if first and any(twins.steady_in(each, reference.counts) for each in weighed.blocks):
-            return Finding.of(Code.BASE_AGENT_STEADY)
-        first, twinned = False, reference.with_values(twins.counts)
-        if not await candidate.step(twinned.counts, twinned.partners, policy):
+def rule_out_drift(stored: Reference, look_at: Callable[[Reference, bool], Look]) -> Steps[Ruling]:
+    """`look_at` sets a reference against the change, with or without its outdated tasks."""
+    reference, first = stored, look_at(stored, False)
+    look, sides = first, first.sides
+    trials = sides.trials
+    base = trials.sample(Side.BASE, Purpose.DRIFT).only(stored.sample.tallies)
+    asked: list[Drop] = []
+    answer: list[Finding] = []
+    while drop := _next_drop(look, reference, asked):
+        wanted = drop.screen(base)
+        scope = base.only(drop.scope(base) or drop.accused)
+        if not _is_ungraded(scope, sides):
+            yield _slots(trials, drop.top_up(base) if wanted is None else wanted)
+        if (stop := trials.stop(Side.BASE)) and stop.fault is Fault.CAPPED:
+            return Ruling(reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], False)
+        if stop or _is_ungraded(scope, sides):
+            answer = _unanswered(stop and stop.fault, look, scope)
             break
-    if any(each.code is Code.METRIC_WORSE for each in twinned.weigh(candidate, policy).blocks):
-        return twinned
-    doubt = await base.prove(twins.counts)
-    return _unproven(doubt, sorted(doubt.details)) if doubt else twinned
-
-
-async def _for_drops(
-    candidate: Candidate, stored: Reference, base: Witness, policy: GatePolicy
-) -> tuple[Reference, Weighed]:
-    reference, weighed = stored, stored.weigh(candidate, policy)
-    accused: set[str] = set()
-    convicted: set[str] = set()
-    fallen: set[str] = set()
-    outcome = Code.BASE_AGENT_BETTER
-    while (
-        check := drift_check(weighed, policy, reference.fresh - reference.replayed)
-    ) and await base.open():
-        if weighed.pairing and isinstance(check, DropCheck):
-            found = await _by_twins(check, weighed.pairing, candidate, reference, base, policy)
+        if wanted is not None:
+            answer = [Finding.of(Code.BASE_AGENT_STEADY)] if look.blocks else []
+            break
+        asked.append(drop)
+        graded = scope.only(task for task, tally in scope.tallies.items() if tally.graded)
+        if drop.metric:
+            reference = reference.with_values(graded)
         else:
-            found = await _by_retrial(check, candidate, reference, base, policy)
-        if isinstance(found, Finding):
-            if found.code is Code.CAP_REACHED:
-                return reference, weighed.put_down_to(found)
-            outcome = found.code
-            weighed = weighed.plus(found)
-            break
-        reference = found.reference
-        accused.update(reference.fresh.intersection(check.accused))
-        convicted.update(task for finding in weighed.blocks for task in finding.tasks)
-        fallen.update(found.fallen)
-        weighed = reference.weigh(candidate, policy)
-    drops = [each for each in weighed.blocks if each.code is not Code.METRIC_WORSE]
-    if drops and accused and outcome is Code.BASE_AGENT_BETTER:
-        weighed = weighed.plus(Finding.of(outcome))
-    excused = sorted(fallen if drops else fallen or accused)
-    if not excused:
-        return reference, weighed
+            reference = reference.with_stand_ins(graded, scope.tallies)
+        # The drift may have ended the trials before a real drop beside it could show.
+        yield look_at(reference, True).wanted()
+        look = look_at(reference, False)
+    if not asked:
+        return Ruling(stored, answer)
+
+    fallen = sorted({task for drop in asked for task in drop.fallen(base)})
+    if look.blocks:
+        answer = answer or [Finding.of(Code.BASE_AGENT_BETTER)]
     # A pass also leans on the tasks where the base agent did only a little worse.
-    lower = () if drops else _lower(stored.counts, reference.counts)
-    if doubt := await base.prove({task: reference.counts[task] for task in {*excused, *lower}}):
-        unproven = _unproven(doubt, excused)
-        if drops:
-            return reference, weighed.plus(unproven)
-        return stored, stored.weigh(candidate, policy).put_down_to(unproven)
-    found = Finding.of(Code.DRIFT, excused) if fallen else Finding.of(Code.DROP_WAS_LUCK)
-    return reference, weighed.plus(found, *([] if drops else _unsettled(weighed, convicted)))
+    leaning = {*fallen, *(() if look.blocks else _leaned_on(asked, base))} if first.blocks else ()
+    live = {task: base.tallies[task] for task in sorted(leaning)}
+    if live and (doubt := (yield from prove(trials, live, sides.policy.alpha))):
+        accused = sorted({task for drop in asked if not drop.metric for task in drop.accused})
+        doubt = doubt.model_copy(update={"tasks": fallen or accused or sorted(doubt.details)})
+        return (
+            Ruling(reference, [*answer, doubt]) if look.blocks else Ruling(stored, [doubt], False)
+        )
+    return Ruling(reference, [*answer, *_excuses(first, look, fallen)])
 
 
-async def _graded_twins(
-    tasks: Collection[str], candidate: Candidate, base: Witness, policy: GatePolicy
-) -> Twins | Finding:
-    twins = await base.twins(tasks, candidate)
-    if isinstance(twins, Twins) and twins.ungraded(policy):
-        return Finding.of(Code.BASE_AGENT_UNGRADED)
-    return twins
+def renamed_models(sides: Sides) -> dict[str, str]:
+    """For a model that both sides ask for, a name under which it now answers far more often."""
+    then, now = sides.trials.sample(Side.STORED).outcomes, sides.candidate.outcomes
+    seen = {
+        each
+        for own in now.values()
+        for trial in own
+        if trial.touched is not False
+        for each in trial.models
+    }
+    found = {}
+    for asked, name in sorted(seen):
+        before, after = _without(then, asked, name), _without(now, asked, name)
+        pairs = {task: Pair(*before[task], *after[task]) for task in before.keys() & after}
+        is_new = all(without == trials for without, trials in before.values())
+        if before and (is_new or at_most(suite_p_value(profile_of(pairs)), sides.policy.alpha)):
+            found[asked] = name
+    return found
 
 
-def _unproven(doubt: Doubt, tasks: list[str]) -> Finding:
-    figures: dict[str, int | float | str] = {"why": doubt.why}
-    return Finding(
-        code=Code.BASE_AGENT_UNPROVEN, tasks=tasks, figures=figures, details=doubt.details
+def _without(outcomes: Outcomes, asked: str, name: str) -> dict[str, tuple[int, int]]:
+    """By task: the trials that asked for a model and never got that name, and all that asked."""
+    asking = {t: [e for e in own if asked in dict(e.models)] for t, own in outcomes.items()}
+    return {
+        task: (sum((asked, name) not in each.models for each in own), len(own))
+        for task, own in asking.items()
+        if own
+    }
+
+
+def _next_drop(look: Look, reference: Reference, asked: Sequence[Drop]) -> Drop | None:
+    """None if nothing is in question, or if a block rests on the base agent's trials already."""
+    drops, valued = look.drops(), any(drop.metric for drop in asked)
+    if any(reference.live.issuperset(each.accused) or (each.metric and valued) for each in drops):
+        return None
+    if look.blocks:
+        return next(iter(drops), None)
+    is_open = look.sides.pairs.keys() - reference.live
+    return ModelDrop(look.sides) if is_open and renamed_models(look.sides) else None
+
+
+def _slots(trials: Trials, wanted: Wanted) -> list[Slot]:
+    """It repeats the change's rounds, then its retests, and then runs rounds of its own."""
+    slots = []
+    for task, due in wanted.items():
+        rounds, retests = (
+            len(trials.outcomes(Side.CANDIDATE, task, each))
+            for each in (Purpose.ROUND, Purpose.RETEST)
+        )
+        order = chain(
+            ((Purpose.DRIFT, number) for number in range(rounds)),
+            ((Purpose.RETEST, number) for number in range(retests)),
+            ((Purpose.DRIFT, number) for number in count(rounds)),
+        )
+        slots += [
+            Slot(Side.BASE, task, purpose, number)
+            for purpose, number in islice(order, due)
+            if number >= len(trials.outcomes(Side.BASE, task, purpose))
+        ]
+    return sorted(slots, key=lambda slot: slot.round)
+
+
+def _is_ungraded(base: Sample, sides: Sides) -> bool:
+    return (
+        has_outage(base.tallies, sides.policy.max_error_rate)
+        or error_rate(base.tallies) > 0.5
+        or any(each.errors - each.ungradable > each.graded for each in base.tallies.values())
     )
 
 
-class _Retrial(NamedTuple):
-    reference: Reference
-    """With the base agent's trials standing in."""
-    fallen: list[str]
+def _unanswered(stop: Fault | None, look: Look, base: Sample) -> list[Finding]:
+    """The stored trials decide, unless they would pass a change for want of a provider."""
+    if stop is Fault.NO_AGENT:
+        return []
+    failed = [
+        task
+        for task, own in base.outcomes.items()
+        if any(each.status is Status.ERROR and each.fault is Fault.PROVIDER for each in own)
+    ]
+    if failed and not look.blocks:
+        return [Finding.of(Code.BASE_AGENT_OUTAGE, failed)]
+    return [Finding.of(Code.BASE_AGENT_UNGRADED)]
 
 
-async def _by_retrial(
-    check: DriftCheck, candidate: Candidate, reference: Reference, base: Witness, policy: GatePolicy
-) -> _Retrial | Finding:
-    await base.drive(check, candidate)
-    if check.stopped and check.stopped.code is Code.CAP_REACHED:
-        return check.stopped
-    if not (stand_ins := check.stand_ins()):
-        return Finding.of(Code.BASE_AGENT_UNGRADED if check.ungraded else Code.BASE_AGENT_STEADY)
-    # The drift may have ended the trials before a real drop beside it could show.
-    reference = reference.with_stand_ins(stand_ins)
-    await reference.measure(candidate, policy)
-    return _Retrial(reference, check.fallen())
+def _leaned_on(asked: Sequence[Drop], base: Sample) -> Iterable[str]:
+    for drop in asked:
+        scope = base.only(drop.scope(base)).tallies
+        for task, pair in paired(drop.sides.baseline.tallies, scope).items():
+            more = scope[task].violations > drop.sides.baseline.tallies[task].violations
+            if drop.metric or more or pair.difference < 0:
+                yield task
 
 
-async def _by_twins(
-    check: DropCheck,
-    pairing: Pairing,
-    candidate: Candidate,
-    reference: Reference,
-    base: Witness,
-    policy: GatePolicy,
-) -> _Retrial | Finding:
-    """The base agent repeats each of the change's trials, and the gate goes on against those."""
-    first = True
-    while True:
-        twins = await _graded_twins(check.scope, candidate, base, policy)
-        if isinstance(twins, Finding):
-            return twins
-        if first and twins.steady(check, pairing):
-            return Finding.of(Code.BASE_AGENT_STEADY)
-        first = False
-        twinned = reference.with_stand_ins(twins.counts, twins.rounds)
-        if not await candidate.step(twinned.counts, twinned.partners, policy):
-            return _Retrial(twinned, twins.fallen(check, pairing, policy.alpha))
+def _excuses(first: Look, last: Look, fallen: list[str]) -> list[Finding]:
+    """For what blocked against the stored trials, and no longer does."""
 
+    def metrics(look: Look) -> set[str]:
+        return {str(e.figures["name"]) for e in look.blocks if e.code is Code.METRIC_WORSE}
 
-def _lower(before: Tallies, after: Tallies) -> list[str]:
-    return [task for task, pair in paired(before, after).items() if pair.difference < 0]
-
-
-def _unsettled(weighed: Weighed, convicted: set[str]) -> list[Finding]:
-    """Tasks that were convicted along with drifted ones, and have too few trials by themselves."""
-    rows = [row for row in weighed.statistics.tasks if row.task in convicted]
-    base = {row.task: row.baseline for row in rows}
-    ours = {row.task: row.candidate for row in rows}
-    tasks: set[str] = set()
-    for measure in Measure:
-        now = measure.of(ours)
-        for task, pair in with_retests(paired(measure.of(base), now), now).items():
-            if pair.base_trials >= FULL_RETRIAL and pair.difference <= -_UNMISTAKABLE:
-                tasks.add(task)
-    return [Finding.of(Code.UNSETTLED_TASKS, sorted(tasks))] if tasks else []
+    found = [Finding.of(Code.METRIC_DRIFT, name=n) for n in sorted(metrics(first) - metrics(last))]
+    if not first.blocks:
+        return found
+    if fallen:
+        found.append(Finding.of(Code.DRIFT, fallen))
+    elif not last.blocks and len(first.blocks) > len(metrics(first)):
+        found.append(Finding.of(Code.DROP_WAS_LUCK))
+    # A task can have been convicted along with drifted ones, and have too few trials by itself.
+    convicted = {task for finding in first.blocks for task in finding.tasks}
+    unsettled = {
+        task
+        for test in (*last.all(Passes), *last.all(Violations))
+        for task, pair in test.retested.items()
+        if task in convicted and not last.blocks
+        if pair.base_trials >= FULL_STAND_INS and pair.difference <= -_UNMISTAKABLE
+    }
+    return [*found, Finding.of(Code.UNSETTLED_TASKS, sorted(unsettled))] if unsettled else found

@@ -1,72 +1,76 @@
-"""The one path to a verdict, for live trials, shards, imported results and finished runs.
-
-align baseline ─ measure ─ base agent ─ findings ─ decide ─ report
-"""
+"""From two runs to a comparison, for live trials, shards, imported results and finished runs."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
-from passgate.gating.base_agent import BaseAgent
 from passgate.gating.base_commit import held_settings
-from passgate.gating.candidate import Candidate, FinishedCandidate
-from passgate.gating.cover import lost_cover, unseen_calls
-from passgate.gating.drift import rule_out_drift
-from passgate.gating.policy import policy_for
-from passgate.gating.stand_ins import reference_for
-from passgate.gating.ungradable import with_ungradable
-from passgate.gating.unmeasured import overridden_config, replaced_changes, unused_gateway
+from passgate.gating.live import LiveTrials
+from passgate.gating.loop import findings
+from passgate.gating.setup import Setup
+from passgate.gating.unmeasured import unmeasured
 from passgate.records import Code, Comparison, Finding, Run, RunHeader, Source
-from passgate.running.execution import Recordings, no_recordings
+from passgate.records.metrics import SPENDING
+from passgate.running.outcomes import table_of
 from passgate.running.summary import split_figures, summarize
-from passgate.suite.config import Config
+from passgate.stats.trials import Side
+from passgate.suite.config import GatePolicy
 from passgate.suite.loading import DEFAULT_CONFIG
 from passgate.suite.suite import Project
-from passgate.verdict.decide import decide
 
 
 async def judge(
     project: Project,
     baseline: Aligned,
-    candidate: Candidate,
-    header: RunHeader,
-    base: BaseAgent | None = None,
+    run: Run,
+    live: LiveTrials | None = None,
+    *,
+    is_finished: bool = True,
     ks: Sequence[int] = (),
     configured: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """`header` is the candidate's. `configured` is the model in the base commit's config file."""
-    configured = baseline.run.header.configured if configured is None else configured
-    policy = policy_for(project, header, baseline.run.header)
-    paired = header.reused_from is not None and header.reused_from == baseline.identity
-    reference = await reference_for(baseline, base, project.config, paired=paired)
-    remeasured = sorted(reference.fresh.intersection(baseline.changes.changed))
-    await reference.measure(candidate, policy)
-    if base and policy.drift and header.source is Source.LIVE:
-        reference, weighed = await rule_out_drift(candidate, reference, base, policy)
-    else:
-        weighed = reference.weigh(candidate, policy)
-    run = await candidate.finish()
-    findings = [
-        *with_ungradable(weighed.findings, baseline.run, run, policy.alpha),
-        *lost_cover(baseline, reference, run, policy.alpha),
-        *unseen_calls(run),
-        *unused_gateway(baseline, run),
-        *await replaced_changes(baseline, run, base),
-        *overridden_config(configured, header),
-        *held_settings(project),
-    ]
-    decision = decide(findings, weighed.statistics)
+    """`run` is the change's, as far as it has got. `configured` is the model in the base commit's
+    config file."""
+    header, then, changes = run.header, baseline.run.header, baseline.changes
+    require_same_source(then.source, header.source)
+    trials = table_of({Side.STORED: baseline.run, Side.CANDIDATE: run}, project.config)
+    setup = Setup(
+        tasks=list(trials.sample(Side.CANDIDATE).tallies),
+        policy=policy_for(project, header, then),
+        edited=changes.changed,
+        collapsed=then.fell,
+        removed=changes.removed,
+        baseline_trials=project.config.baseline.trials,
+        reuses=header.reused_from is not None and header.reused_from == baseline.identity,
+        is_finished=is_finished,
+        is_sequential=header.plan.sequential,
+        has_base=bool(live and live.base),
+        is_live=header.source is Source.LIVE,
+        gaps=[
+            Finding.of(Code.INCOMPLETE_RUN, side=side)
+            for side, each in (("baseline", then), ("candidate", header))
+            if each.incomplete or each.plan.shard
+        ],
+    )
+    if live:
+        trials, run = await live.settle(trials, setup, run)
+    found = findings(trials, setup, ks)
+    decision = found.decision(*unmeasured(baseline, run, configured), *held_settings(project))
     before = split_figures({each.task: each.baseline for each in decision.tasks}, header, ks)
     after = split_figures({each.task: each.candidate for each in decision.tasks}, header, ks)
+    base = live.base if live else None
     return Comparison(
         suite=header.suite,
         decision=decision,
-        baseline=summarize(baseline.run, policy, ks),
-        candidate=summarize(run, policy, ks),
+        baseline=summarize(baseline.run, setup.policy, ks),
+        candidate=summarize(run, setup.policy, ks),
         base_agent=base and base.summary(),
-        fresh_tasks=sorted(reference.fresh),
+        fresh_tasks=found.fresh,
         splits={split: (before[split], after[split]) for split in after},
-        changes=baseline.changes.model_copy(update={"remeasured": remeasured}),
+        changes=changes.model_copy(
+            update={"remeasured": sorted({*found.fresh} & {*changes.changed})}
+        ),
         settings=baseline.settings,
         notes=base.notes() if base else [],
         config=None if project.path == DEFAULT_CONFIG else str(project.path),
@@ -77,25 +81,7 @@ async def compare_runs(
     project: Project, baseline: Run, candidate: Run, ks: Sequence[int] = ()
 ) -> Comparison:
     """Without a base agent."""
-    aligned = Aligned(Baseline(baseline), candidate)
-    finished = finished_candidate(baseline, candidate, project.config, ks)
-    return await judge(project, aligned, finished, candidate.header, ks=ks)
-
-
-def finished_candidate(
-    baseline: Run,
-    candidate: Run,
-    config: Config,
-    ks: Sequence[int] = (),
-    recordings: Recordings = no_recordings,
-) -> Candidate:
-    require_same_source(baseline.header.source, candidate.header.source)
-    gaps = [
-        Finding.of(Code.INCOMPLETE_RUN, side=side)
-        for side, run in (("baseline", baseline), ("candidate", candidate))
-        if run.header.incomplete or run.header.plan.shard
-    ]
-    return FinishedCandidate(candidate, config, gaps, ks, recordings)
+    return await judge(project, Aligned(Baseline(baseline), candidate), candidate, ks=ks)
 
 
 def require_same_source(baseline: Source, candidate: Source) -> None:
@@ -104,3 +90,26 @@ def require_same_source(baseline: Source, candidate: Source) -> None:
             f"a {candidate} run cannot be compared with a {baseline} baseline: "
             "only live results measure the agent, and they are compared with nothing else"
         )
+
+
+def policy_for(project: Project, header: RunHeader, baseline: RunHeader) -> GatePolicy:
+    """The config's `gate`, with each slice's tasks named and no test that has nothing to test."""
+    policy = project.config.gate
+    constrained = header.constrained and not header.imported_from
+    update: dict[str, Any] = {} if constrained else {"constraints": "warn"}
+    # Taking a tag off a task has effect only once it is merged.
+    tagged = [(task, info.tags) for run in (header, baseline) for task, info in run.tasks.items()]
+    update["slices"] = {}
+    for name, part in policy.slices.items():
+        tasks = {*part.tasks, *(task for task, tags in tagged if name in tags)}
+        tasks.update(task for task, info in baseline.tasks.items() if info.former in part.tasks)
+        if tasks.intersection(header.plan.tasks) or not header.left_out:
+            update["slices"][name] = part.model_copy(update={"tasks": sorted(tasks)})
+    scores = {name for info in header.tasks.values() for name in info.scores}
+    update["metrics"] = {
+        name: tolerance
+        for name, tolerance in policy.metrics.items()
+        if header.source is Source.LIVE
+        if name in (*SPENDING, *scores) or not header.left_out
+    }
+    return policy.model_copy(update=update)

@@ -4,69 +4,72 @@ If it sends the same requests and its grades are no worse, then its code, packag
 services behave as they did, and a live drop of it is the provider's.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from math import ceil
 
-from passgate.records import Recording, Run, RunHeader, Source, Status, Trial
-from passgate.running.runner import TrialResult
-from passgate.running.summary import tallies
-from passgate.stats.falls import explains_fall, fallen_tasks
-from passgate.stats.measures import Tallies
+from passgate.gating.setup import Steps
+from passgate.records import Code, Finding, Purpose, Status, Tally
+from passgate.stats.falls import fallen_tasks
+from passgate.stats.pairs import paired
+from passgate.stats.trials import Outcome, Outcomes, Side, Tallies, Trials, tally_of
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 10
+FEWEST_REPLAYS, MOST_REPLAYS = 3, 10
+"""Of each task. One with more recordings than that has them all replayed."""
 ENOUGH_REPLAYS = 30
-"""In all, if none fails. One replay would not show a service that fails only now and then."""
-
-ReplayOnce = Callable[[Mapping[str, Recording]], Awaitable[Mapping[str, TrialResult]]]
+"""In all. One replay would not show a service that fails only now and then."""
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """Why the base agent is not proven."""
-
-    why: str
-    details: dict[str, str] = field(default_factory=dict)
-    """By task, what differed."""
-
-
-async def prove(
-    stored: Tallies,
-    live: Tallies,
-    recordings: Mapping[str, Recording],
-    replay: ReplayOnce,
-    alpha: float,
-) -> Doubt | None:
-    """`live` holds the base agent's trials of the tasks on which it fell. None is a proof."""
-    usable = {
-        task: recordings[task]
-        for task in live
-        if task in recordings
-        and (recordings[task].status is Status.PASS or not stored[task].passed)
-    }
-    if len(usable) < len(live):
-        return Doubt("no-recordings")
-    enough = min(max(FEWEST_ROUNDS, ceil(ENOUGH_REPLAYS / len(live))), MOST_ROUNDS)
-    trials: list[Trial] = []
-    for rounds in range(1, MOST_ROUNDS + 1):
-        results = await replay(usable)
-        if doubt := _mismatch(results):
+def prove(trials: Trials, live: Tallies, alpha: float) -> Steps[Finding | None]:
+    """`live` holds its trials of the tasks in question. None is a proof."""
+    stored = trials.sample(Side.STORED).tallies
+    enough = min(max(FEWEST_REPLAYS, ceil(ENOUGH_REPLAYS / len(live))), MOST_REPLAYS)
+    # What one replay of each task can refute needs no more.
+    for due in (dict.fromkeys(live, 1), {task: max(stored[task].graded, enough) for task in live}):
+        yield trials.lacking(Side.BASE, Purpose.PROOF, due)
+        replays = {task: trials.outcomes(Side.BASE, task, Purpose.PROOF) for task in live}
+        if doubt := _mismatch(replays):
             return doubt
-        trials += (result.trial for result in results.values())
-        failures = [each for each in trials if each.status is not usable[each.task].status]
-        if rounds >= enough and not failures:
-            break
-    replayed = tallies(Run(RunHeader(source=Source.REPLAY), trials))
-    if fallen_tasks(stored, replayed, alpha) or explains_fall(stored, replayed, live):
-        failed = (each for each in trials if each.status is Status.FAIL)
-        return Doubt("grades-worse", {each.task: "; ".join(each.reasons) for each in failed})
+    recorded = {
+        task: tally_of(Outcome(each.recorded) for each in own) for task, own in replays.items()
+    }
+    if any(stored[task].passed and not recorded[task].passed for task in live):
+        return _doubt("no-recordings")
+    replayed = {task: tally_of(own) for task, own in replays.items()}
+    # A recording does not say whether its trial broke a constraint.
+    then = {
+        task: each.model_copy(update={"violations": _scaled(stored[task], each.graded)})
+        for task, each in recorded.items()
+    }
+    lost = -sum(pair.difference for pair in paired(recorded, replayed).values())
+    fall = -sum(pair.difference for pair in paired(stored, live).values())
+    if fallen_tasks(then, replayed, alpha) or (lost > 0 and lost >= fall / 2):
+        flipped = {
+            task: each.detail
+            for task, own in replays.items()
+            for each in own
+            if (each.recorded, each.status) == (Status.PASS, Status.FAIL)
+        }
+        return _doubt("grades-worse", flipped)
     return None
 
 
-def _mismatch(results: Mapping[str, TrialResult]) -> Doubt | None:
-    differences = {task: each.difference or each.shortfall for task, each in results.items()}
-    if details := {task: text for task, text in differences.items() if text}:
-        return Doubt("requests-differ", details)
-    ungraded = [each.trial for each in results.values() if not each.trial.graded]
-    details = {trial.task: "; ".join(trial.reasons) for trial in ungraded}
-    return Doubt("replay-failed", details) if details else None
+def _scaled(stored: Tally, trials: int) -> int:
+    return ceil(stored.violations * trials / max(stored.graded, 1))
+
+
+def _mismatch(replays: Outcomes) -> Finding | None:
+    if not all(replays.values()):
+        return _doubt("replay-failed")
+    doubts = [
+        (each.doubt or "replay-failed", task, each.detail)
+        for task, own in replays.items()
+        for each in own
+        if each.doubt or not each.graded
+    ]
+    if not doubts:
+        return None
+    why = min((why for why, _, _ in doubts), key=lambda why: why == "replay-failed")
+    return _doubt(why, {task: text for each, task, text in doubts if each == why and text})
+
+
+def _doubt(why: str, details: dict[str, str] | None = None) -> Finding:
+    return Finding(code=Code.BASE_AGENT_UNPROVEN, figures={"why": why}, details=details or {})

@@ -1,95 +1,149 @@
-"""The counts that a change is judged by: the baseline's, or the base agent's in their place."""
+"""What a change is judged by: the stored trials, and the base agent's where those cannot serve."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from passgate.gating.candidate import Candidate
-from passgate.records import Code, Finding, TaskComparison
-from passgate.stats.falls import clearly_fell
-from passgate.stats.measures import Tallies
-from passgate.stats.outcomes import Outcomes
-from passgate.stats.weighing import Weighed
-from passgate.suite.config import GatePolicy
+from passgate.gating.proof import prove
+from passgate.gating.setup import Setup, Steps
+from passgate.records import Code, Finding, Purpose, Status
+from passgate.stats.falls import clearly_fell, fallen_tasks
+from passgate.stats.look import Look
+from passgate.stats.pairs import with_retests
+from passgate.stats.trials import Fault, Sample, Side, Tallies, Trials
+from passgate.verdict.effects import EFFECTS, Effect
 
 
 @dataclass(frozen=True)
 class Reference:
-    counts: Tallies
+    sample: Sample
     fresh: frozenset[str] = frozenset()
     """The tasks on which the base agent's trials stand in."""
+    live: frozenset[str] = frozenset()
+    """Those of them on which it met today's provider as much as the change did."""
     outdated: Mapping[str, str] = field(default_factory=dict)
     """Edited tasks that have only the counts of their old definition, each with what was seen of
     the base agent. They can keep a change from passing, but cannot convict it."""
     unguarded: Collection[str] = ()
     """Tasks whose stored counts cannot be trusted, and for which nothing stands in."""
-    unreachable: Collection[str] = ()
-    """The tasks on which the provider failed the base agent."""
-    base_agent_ran: bool = False
-    partners: Outcomes = field(default_factory=dict)
-    """The trials that the change's rounds are paired with. Empty if it reuses nothing."""
-    replayed: frozenset[str] = frozenset()
-    """Those of `fresh` whose stand-ins took recorded replies, and so may not show drift."""
 
-    def with_stand_ins(
-        self, stand_ins: Tallies, partners: Outcomes | None = None, replayed: Collection[str] = ()
-    ) -> Self:
-        theirs = {task: each for task, each in (partners or {}).items() if task in stand_ins}
+    def with_stand_ins(self, base: Sample, live: Collection[str]) -> Self:
         return replace(
             self,
-            partners={**self.partners, **theirs} if self.partners else {},
-            replayed=self.replayed.difference(stand_ins) | (stand_ins.keys() & replayed),
-            counts={**self.counts, **stand_ins},
-            fresh=self.fresh.union(stand_ins),
-            outdated={task: why for task, why in self.outdated.items() if task not in stand_ins},
+            sample=self.sample.replaced_by(base),
+            fresh=self.fresh.union(base.tallies),
+            live=self.live.union(live),
+            outdated={task: why for task, why in self.outdated.items() if task not in base.tallies},
         )
 
-    def with_values(self, others: Tallies) -> Self:
+    def with_values(self, base: Sample) -> Self:
         """For the metrics alone."""
-        counts = {
-            task: tally.model_copy(update={"values": others[task].values})
-            if task in others
-            else tally
-            for task, tally in self.counts.items()
+        sample = self.sample._replace(values={**self.sample.values, **base.values})
+        return replace(self, sample=sample)
+
+
+def first_reference(trials: Trials, setup: Setup) -> Steps[Reference]:
+    """Before the change runs, the base agent measures edited tasks and mismeasured ones."""
+    stored = trials.sample(Side.STORED)
+    stored = stored.only(task for task in setup.tasks if task in stored.tallies)
+    before, alpha = stored.tallies, setup.policy.alpha
+    edited = [task for task in setup.edited if task in before]
+    unsure = {task for task, each in before.items() if task in setup.collapsed or not each.graded}
+    if not (edited or unsure):
+        return Reference(stored)
+
+    now = yield from _measured(trials, setup, Purpose.ROUND, sorted({*edited, *unsure}))
+    usable = {task: now[task] for task in edited if task in now}
+    fallen = fallen_tasks(before, usable, alpha)
+    if fallen and (yield from prove(trials, {task: now[task] for task in fallen}, alpha)):
+        # Where replays prove nothing, it can still show that it does the old tasks as it did.
+        former = yield from _measured(trials, setup, Purpose.FORMER, fallen)
+        sound = former.keys() - fallen_tasks(before, former, alpha)
+        usable = {
+            task: each for task, each in usable.items() if task in sound or task not in fallen
         }
-        return replace(self, counts=counts)
+    better = (
+        task
+        for task in unsure & now.keys()
+        if not before[task].graded or (now[task].rate or 0) > (before[task].rate or 0)
+    )
 
-    async def measure(self, candidate: Candidate, policy: GatePolicy) -> None:
-        """Run whatever trials a verdict still needs."""
-        while await candidate.step(self.counts, self.partners, policy):
-            pass
-
-    def weigh(self, candidate: Candidate, policy: GatePolicy) -> Weighed:
-        whole = candidate.weigh(self.counts, self.partners, policy)
-        if not self.outdated:
-            return whole
-        current = {task: each for task, each in self.counts.items() if task not in self.outdated}
-        sure = candidate.weigh(current, self.partners, policy)
-        rows = [row for row in whole.statistics.tasks if row.task in self.outdated]
-        to_blame = bool(whole.blocks) and not sure.blocks
-        worse = [row.task for row in rows if _did_worse(row, policy, at_all=to_blame)]
-        if to_blame and not worse:
-            return whole
-        # Where the base agent could not stand in, the stored counts are the best there is.
-        unsure = self.base_agent_ran and not sure.blocks
-        shown = whole if unsure else sure.with_outages_of(whole)
-        if not worse:
-            return shown
-        why = "base-agent-fell" if self.base_agent_ran else "no-base-agent"
-        details = {task: self.outdated[task] for task in worse if self.outdated[task]}
-        doubt = Finding(
-            code=Code.EDITED_TASKS_FELL, tasks=worse, figures={"why": why}, details=details
-        )
-        shown = shown.put_down_to(doubt) if unsure else shown.plus(doubt)
-        unreachable = [task for task in worse if task in self.unreachable]
-        return shown.plus(Finding.of(Code.BASE_AGENT_OUTAGE, unreachable)) if unreachable else shown
+    base = trials.sample(Side.BASE)
+    seen = {task: [e.detail for e in base.outcomes.get(task, ()) if e.status] for task in edited}
+    # An edited task may rightly cost more, so its old values convict nobody.
+    stored = stored._replace(values={**stored.values, **dict.fromkeys(edited, ())})
+    outdated = {task: next(filter(None, details), "") for task, details in seen.items()}
+    stand_ins = base.only({*usable, *better})
+    live = [task for task, own in stand_ins.outcomes.items() if not any(e.replayed for e in own)]
+    reference = Reference(stored, outdated=outdated, unguarded=unsure - now.keys())
+    return reference.with_stand_ins(stand_ins, live)
 
 
-def _did_worse(row: TaskComparison, policy: GatePolicy, *, at_all: bool) -> bool:
-    before, after = row.baseline, row.candidate
+def _measured(
+    trials: Trials, setup: Setup, purpose: Purpose, tasks: Sequence[str]
+) -> Steps[Tallies]:
+    """As many trials as a baseline has. It gives the tasks that have few enough errors."""
+    yield trials.lacking(Side.BASE, purpose, dict.fromkeys(tasks, setup.baseline_trials))
+    return {
+        task: tally
+        for task, tally in trials.sample(Side.BASE, purpose).only(tasks).tallies.items()
+        if tally.graded and not tally.missing
+        if tally.errors <= setup.policy.max_error_rate * (tally.graded + tally.errors)
+    }
+
+
+def unreachable(trials: Trials, tasks: Sequence[str]) -> list[Finding]:
+    """An outage, if the provider failed the base agent on any of these tasks."""
+    failed = [
+        task
+        for task in sorted(tasks)
+        for own in [trials.outcomes(Side.BASE, task)]
+        if any(e.status is Status.ERROR and e.fault in (Fault.PROVIDER, Fault.TIMEOUT) for e in own)
+    ]
+    return [Finding.of(Code.BASE_AGENT_OUTAGE, failed)] if failed else []
+
+
+def with_outdated(whole: Look, sure: Look, reference: Reference) -> tuple[Look, list[Finding]]:
+    """The look to show, and its findings. `sure` leaves out the tasks that are outdated."""
+    if not reference.outdated:
+        return whole, whole.findings()
+    trials = whole.sides.trials
+    base_ran = any(
+        e.status for task in reference.outdated for e in trials.outcomes(Side.BASE, task)
+    )
+    to_blame = bool(whole.blocks) and not sure.blocks
+    tasks = sorted(reference.outdated.keys() & whole.sides.candidate.tallies)
+    worse = [task for task in tasks if _did_worse(whole, task, at_all=to_blame)]
+    if to_blame and not worse:
+        return whole, whole.findings()
+    # Where the base agent could not stand in, the stored counts are the best there is.
+    shown = whole if base_ran and not sure.blocks else sure
+    found = shown.findings()
+    known = {each.code for each in found}
+    found += (
+        e for e in whole.findings() if EFFECTS[e.code] is Effect.OUTAGE and e.code not in known
+    )
+    if not worse:
+        return shown, found
+    doubt = Finding(
+        code=Code.EDITED_TASKS_FELL,
+        tasks=worse,
+        figures={"why": "base-agent-fell" if base_ran else "no-base-agent"},
+        details={task: reference.outdated[task] for task in worse if reference.outdated[task]},
+    )
+    kept = (each for each in found if sure.blocks or each not in whole.blocks)
+    return shown, [*kept, doubt, *unreachable(trials, worse)]
+
+
+def _did_worse(look: Look, task: str, *, at_all: bool) -> bool:
+    sides = look.sides
+    before, after = sides.partners[task], sides.candidate.tallies[task]
     if before.passed and not after.graded:
         return True
-    violates = policy.constraints != "warn" and after.violations > 0
+    violates = sides.policy.constraints != "warn" and after.violations > 0
     if violates and (at_all or not before.violations):
         return True
-    return (row.difference or 0) < 0 if at_all else clearly_fell(before, after, policy.alpha)
+    if not at_all or task not in sides.pairs:
+        return clearly_fell(sides.baseline.tallies[task], after, sides.policy.alpha)
+    pair = with_retests({task: sides.pairs[task]}, sides.candidate.tallies)[task]
+    return pair.difference < 0 or pair.rate < (before.rate or 0)

@@ -48,19 +48,12 @@ class Survey:
         self._baseline = baseline
         self._runner = runner
         self.reusable = Reusable(baseline, suite.config)
-        self._shown_warm: set[str] = set()
         self.replays: dict[str, list[Replay]] = {}
 
     async def again(self, recording: Packed) -> Replay:
         assert self._runner
-        task, unpacked = self._suite.tasks[recording.task], recording.unpack()
-        if recording.maybe_setup and recording.task in self._shown_warm:
-            # The task's other recordings show whether a warm worker still makes these requests.
-            optional = [
-                each.model_copy(update={"setup": each.setup or each.maybe_setup})
-                for each in unpacked.exchanges
-            ]
-            unpacked = unpacked.model_copy(update={"exchanges": optional})
+        task = self._suite.tasks[recording.task]
+        unpacked = recording.unpack_among(self._baseline.recordings_of(recording.task))
         for _ in range(_ATTEMPTS):
             result = await self._runner.attempt(task, recording.trial or 0, unpacked)
             if result.trial.graded or result.difference or result.trial.touched:
@@ -69,7 +62,6 @@ class Survey:
 
     async def run(self, recordings: Sequence[Packed]) -> None:
         """A task whose very first request differs would show no more in its other trials."""
-        self._shown_warm = {each.task for each in recordings if not each.maybe_setup}
         firsts = {each.task: each for each in reversed(recordings)}
         with progress("replays", len(recordings)) as bar:
 

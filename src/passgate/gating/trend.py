@@ -12,9 +12,9 @@ from passgate.gating.packing import run_bytes
 from passgate.gating.stored import Stored
 from passgate.host.compression import zstd
 from passgate.records import BaselineEntry, Decline, Record, Run
+from passgate.running.outcomes import tallies
 from passgate.running.packed import Packed
 from passgate.running.recordings import lines_of
-from passgate.running.summary import tallies
 from passgate.stats.estimates import figures
 
 POINTS_KEPT = 2000

@@ -1,49 +1,44 @@
-"""Find a change of model that the trials did not measure, because something replaced it."""
+"""Find what the trials did not measure: calls that nothing shows, and models that were replaced."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from passgate.gating.aligned import Aligned
-from passgate.gating.base_agent import BaseAgent
 from passgate.models.meter import MOST_FIXED_VALUES
-from passgate.records import Code, Finding, Run, RunHeader, Source, Trial
+from passgate.records import Code, Finding, Run, Source, Trial
 
 
-def overridden_config(before: Mapping[str, str] | None, header: RunHeader) -> list[Finding]:
-    """`before` is what the config file said of the model before the change."""
-    if before is None or header.configured is None or header.variant:
-        return []
-    keys = [
-        f"`model.{key}`" for key in header.overridden if header.configured[key] != before.get(key)
-    ]
-    return [Finding.of(Code.CONFIG_OVERRIDDEN, keys=" and ".join(keys))] if keys else []
+def unmeasured(
+    baseline: Aligned, run: Run, configured: Mapping[str, str] | None
+) -> Iterator[Finding]:
+    """`configured` is what the config file said of the model before the change, if that is known."""
+    header, tasks = run.header, {trial.task for trial in run.trials}
+    # An agent that has reported any call is known to report them.
+    if (blind := sorted(t for t, info in header.tasks.items() if info.blind)) and not run.has_calls:
+        yield Finding.of(Code.NO_SOURCE_OF_CALLS, blind)
+    if run.avoids_gateway and any(e.models for e in baseline.run.trials if e.task in tasks):
+        yield Finding.of(Code.GATEWAY_UNUSED)
+    yield from _replaced_changes(baseline, run)
+    before = baseline.run.header.configured if configured is None else configured
+    if before is not None and (now := header.configured) is not None and not header.variant:
+        keys = [f"`model.{key}`" for key in header.overridden if now[key] != before.get(key)]
+        if keys:
+            yield Finding.of(Code.CONFIG_OVERRIDDEN, keys=" and ".join(keys))
 
 
-def unused_gateway(baseline: Aligned, run: Run) -> list[Finding]:
-    tasks = {trial.task for trial in run.trials}
-    used = any(trial.models for trial in baseline.run.trials if trial.task in tasks)
-    return [Finding.of(Code.GATEWAY_UNUSED)] if used and run.avoids_gateway else []
-
-
-async def replaced_changes(baseline: Aligned, run: Run, base: BaseAgent | None) -> list[Finding]:
+def _replaced_changes(baseline: Aligned, run: Run) -> Iterator[Finding]:
     """The agent asks for something else than it did, and `model.name` or `params` hid that."""
     then, now = baseline.run.header.fingerprints, run.header.fingerprints
     trials = [trial for trial in run.trials if trial.task in baseline.shared]
     replaced = {trial.task for trial in trials for use in trial.models if use.asked or use.replaced}
     if run.header.source is not Source.LIVE or not replaced or then.agent == now.agent:
-        return []
+        return
     before = [trial for trial in baseline.run.trials if trial.models]
-    # The first release did not keep what the agent asked for, but its agent can show it again.
-    unknown = {trial.task for trial in trials} - {trial.task for trial in before}
-    if base and unknown & replaced:
-        before += await base.replayed(unknown)
     known = {trial.task for trial in before}
     if known.isdisjoint(replaced):
-        return [Finding.of(Code.MODELS_UNKNOWN)]
-    changes = _Asked(trial for trial in trials if trial.task in known).changes_from(_Asked(before))
-    if not changes:
-        return []
-    return [Finding(code=Code.REQUEST_REPLACED, tasks=sorted(changes), details=changes)]
+        yield Finding.of(Code.MODELS_UNKNOWN)
+    elif changes := _Asked(e for e in trials if e.task in known).changes_from(_Asked(before)):
+        yield Finding(code=Code.REQUEST_REPLACED, tasks=sorted(changes), details=changes)
 
 
 class _Asked:

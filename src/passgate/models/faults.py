@@ -13,6 +13,8 @@ from passgate.host.json_text import as_text
 from passgate.host.keys import conceal
 from passgate.models.wire import BROKEN_CALL, Json, error_body
 
+NO_SUCH_MODEL = "the provider has no such model or address; see its name and URL"
+
 _QUOTE_LENGTH = 400
 _BAD_GATEWAY = 502
 
@@ -199,7 +201,7 @@ def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     if status in (400, 422) and _BROKEN_HISTORY.search(text):
         return Cause.HISTORY, "the provider refused the agent's tool calls and results"
     if status < 400 or status in (404, 405):
-        return Cause.SETTINGS, "the provider has no such model or address; see its name and URL"
+        return Cause.SETTINGS, NO_SUCH_MODEL
     return Cause.SETTINGS, "the provider refused the request; see the model's name and params"
 
 

@@ -4,13 +4,13 @@ import hashlib
 from dataclasses import dataclass, field
 
 from passgate.models.requests import Request, ServiceRequest
-from passgate.models.wire import Said, dump
+from passgate.models.wire import Json, Said, dump
 from passgate.records import ModelUse, Role, Usage
 from passgate.suite.config import Config
 
 MOST_FIXED_VALUES = 3
 """A parameter with more values than this is taken to be computed."""
-_MOST_PROMPTS = 4
+_MOST_PROMPTS = _MOST_NAMES = 4
 _LONGEST_TEXT = 200
 
 
@@ -20,10 +20,16 @@ class Tab:
 
     requests: int = 0
     unread: int = 0
+    answered: list[str] = field(default_factory=list)
     usages: list[Usage | None] = field(default_factory=list)
     replaced: dict[str, str] = field(default_factory=dict)
     own: dict[str, list[str]] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
+
+    def answered_as(self, reply: Json) -> None:
+        name = reply.get("model") or reply.get("modelVersion")
+        if isinstance(name, str) and len(self.answered) < _MOST_NAMES:
+            self.answered[:] = dict.fromkeys([*self.answered, name[:_LONGEST_TEXT]])
 
 
 class Meter:
@@ -64,6 +70,7 @@ class Meter:
                 provider=provider,
                 name=name,
                 asked=asked,
+                answered=tab.answered,
                 replaced=tab.replaced,
                 own=tab.own,
                 requests=tab.requests,

@@ -44,6 +44,7 @@ class Session:
             self.refuse(request.target, refusal, for_good=not refusal.recoverable)
             raise
         self.meter.charge(tab, reply.turn.usage, reused=reply.turn.reused)
+        tab.answered_as(reply.body)
         self.failed_probe = None
         failure = reply.turn.failure
         if failure == CUT_OFF and 0 < (request.output_limit or 0) <= _LABEL_TOKENS:

@@ -1,13 +1,11 @@
 """What the statistics take, and what they conclude."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 
 from pydantic import Field
 
 from passgate.records.base import Record
 from passgate.records.findings import Code, Finding
-from passgate.records.metrics import Values
 from passgate.records.reuse import Touch
 from passgate.records.run import Source
 
@@ -38,8 +36,8 @@ class Tally(Record):
     """The trials, without retests, that left their recording and went live."""
     touched_errors: int = 0
     """Those of them that stayed ungraded."""
-    values: Sequence[Values] = Field(default=(), exclude=True, repr=False)
-    """For the tests of metrics, those of each round. An error has none."""
+    ungradable: int = Field(default=0, exclude=True)
+    """Those of `errors` that a check gave twice on the same evidence, and so are no outage."""
 
     @property
     def graded(self) -> int:
@@ -146,7 +144,7 @@ class Decision(Statistics):
 
 
 class Outlook(Record):
-    """What the gate can be expected to do on a suite of a given size."""
+    """What the gate can be expected to spend and to catch."""
 
     tasks: int
     baseline_trials: int
@@ -161,8 +159,6 @@ class Outlook(Record):
 class Forecast(Record):
     power: float
     now: Outlook
-    alternatives: list[Outlook]
-    """The same with more tasks, baseline trials or rounds."""
     reliable_tasks: int
     """How many tasks pass so often that the gate would name one that broke alone."""
     source: Source = Source.LIVE

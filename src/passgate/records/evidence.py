@@ -145,6 +145,8 @@ class ModelUse(Record):
     """None for requests that name no model."""
     asked: str | None = None
     """The model that the agent asked for, where `model.name` replaced it."""
+    answered: list[str] = Field(default_factory=list)
+    """The first few names that the replies gave the model. Behind an alias they can change."""
     replaced: dict[str, str] = Field(default_factory=dict)
     """The agent's own parameters that `params` replaced, as JSON; null for one that it added."""
     own: dict[str, list[str]] = Field(default_factory=dict)
@@ -166,6 +168,7 @@ class ModelUse(Record):
             group[0].model_copy(
                 update={
                     "replaced": {key: text for use in group for key, text in use.replaced.items()},
+                    "answered": sorted({name for use in group for name in use.answered}),
                     "requests": sum(use.requests for use in group),
                     "unread": sum(use.unread for use in group),
                     "usage": Usage.total(use.usage for use in group),

@@ -18,6 +18,7 @@ class Code(StrEnum):
     SUITE_DROPPED = "suite-dropped"
     SLICE_DROPPED = "slice-dropped"
     METRIC_WORSE = "metric-worse"
+    ERRORS_ROSE = "errors-rose"
 
     INCOMPLETE_RUN = "incomplete-run"
     MISSING_TRIALS = "missing-trials"
@@ -32,6 +33,7 @@ class Code(StrEnum):
 
     CAP_REACHED = "cap-reached"
     CHECK_ERRORED = "check-errored"
+    TIMEOUTS_UNEXPLAINED = "timeouts-unexplained"
     GATEWAY_UNUSED = "gateway-unused"
     BASELINE_REQUIRED = "baseline-required"
     BASE_AGENT_UNPROVEN = "base-agent-unproven"
@@ -64,6 +66,8 @@ class Code(StrEnum):
     BASE_AGENT_BETTER = "base-agent-better"
     BASE_AGENT_UNGRADED = "base-agent-ungraded"
     NEW_VIOLATIONS = "new-violations"
+    MODEL_RENAMED = "model-renamed"
+    ERRORS_CLEARED = "errors-cleared"
     MODELS_UNKNOWN = "models-unknown"
     SETTINGS_HELD = "settings-held"
     ROUNDS_RUN = "rounds-run"

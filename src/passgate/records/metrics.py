@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from types import MappingProxyType
 
 SPENDING = ("cost", "tokens", "seconds", "tool_calls")
 """These are the agent's own, and worse when higher. Any other name is a score's."""
@@ -14,6 +15,7 @@ NAME_LIMIT = 64
 
 Values = Mapping[str, float]
 """One trial's, by name. Those that are unknown are left out."""
+NO_VALUES: Values = MappingProxyType({})
 
 
 def worse_sign(name: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field
 
 from passgate.records.base import Record
-from passgate.records.trial import Trial
+from passgate.records.trial import Purpose, Trial
 
 FORMAT = 1
 
@@ -152,5 +152,5 @@ class Run:
 
     def missing(self) -> Counter[str]:
         """For each task, how many planned trials are not there."""
-        done = Counter(trial.task for trial in self.trials)
+        done = Counter(each.task for each in self.trials if each.purpose is Purpose.ROUND)
         return Counter(task for task, _ in self.header.plan.slots()) - done

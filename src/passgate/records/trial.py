@@ -65,6 +65,14 @@ class Purpose(StrEnum):
     """Stands in for a trial of a round that errored."""
     RETEST = "retest"
     """A further look at a suspect task, which the suite test must not see."""
+    ERRORS = "errors"
+    """One of a pair that both agents run side by side, to see which of them has more errors."""
+    DRIFT = "drift"
+    """The base agent repeats a trial of the change, to show whether the provider has changed."""
+    FORMER = "former"
+    """The base agent runs an edited task as it was when the baseline was measured."""
+    PROOF = "proof"
+    """The base agent replays a recording. No run file holds these."""
 
 
 class Reuse(Record):
@@ -102,6 +110,8 @@ class Trial(Record):
     """How the agent itself gave out (a crash, a timeout), whatever the checks say."""
     crashed: bool = False
     """The agent ended with an error of its own."""
+    timed_out: bool = False
+    """Its time ran out, or it gave up on a reply, and no rate limit or failed reply explains that."""
     uncalled: bool = False
     """The agent is behind the gateway, and answered without calling it."""
     checks: list[CheckResult] = Field(default_factory=list)
@@ -111,6 +121,10 @@ class Trial(Record):
     """How many tool calls were seen or reported. None if a table does not say."""
     over_budget: list[str] = Field(default_factory=list)
     purpose: Purpose = Purpose.ROUND
+    round: int | None = Field(default=None, ge=0)
+    """Its place among the task's trials of that purpose. None where that is `trial`."""
+    attempt: int = Field(default=0, ge=0)
+    """How many attempts at that round had ended in an error before it."""
     evidence: Evidence | None = None
     usage: Usage | None = None
     """The agent's own."""

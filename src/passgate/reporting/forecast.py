@@ -1,29 +1,17 @@
 """What is said about the gate's plan, before anything is spent."""
 
-from passgate.records import Forecast, Outlook
+from passgate.records import Forecast
 from passgate.reporting import display, reuse, sections
 from passgate.reporting.document import (
     Block,
     Bullets,
     Document,
-    Heading,
     Headline,
     Line,
     Mood,
     Paragraph,
     Strong,
-    Table,
 )
-
-_COLUMNS = [
-    "",
-    "Tasks",
-    "Baseline trials",
-    "Most rounds",
-    "Expected trials",
-    "Most trials",
-    "Detectable drop",
-]
 
 
 def describe_forecast(forecast: Forecast) -> Document:
@@ -37,9 +25,6 @@ def describe_forecast(forecast: Forecast) -> Document:
         paid = f" About {forecast.paid_trials:,.0f} of the expected trials would call the model."
         body.append(Paragraph([*reuse.touched(forecast.touch), paid]))
     body.append(Bullets([[[fact]] for fact in _facts(forecast)]))
-    if forecast.alternatives:
-        rows = [_row("Now", now), *(_row(_lever(now, it), it) for it in forecast.alternatives)]
-        body += [Heading("What more would buy"), Table(_COLUMNS, rows)]
     footer: Line = ["Estimated from the baseline. Nothing was spent."]
     return Document(Headline(Mood.NEUTRAL, [Strong("Plan."), reason]), body, footer)
 
@@ -56,20 +41,3 @@ def _facts(forecast: Forecast) -> list[str]:
         f"Tasks reliable enough to be named if one broke alone: {forecast.reliable_tasks:,} "
         f"of {forecast.now.tasks:,}",
     ]
-
-
-def _lever(now: Outlook, other: Outlook) -> str:
-    grown = {
-        "tasks": other.tasks > now.tasks,
-        "baseline trials": other.baseline_trials > now.baseline_trials,
-        "rounds": other.max_rounds > now.max_rounds,
-    }
-    return "More " + " and ".join(name for name, more in grown.items() if more)
-
-
-def _row(label: str, outlook: Outlook) -> list[Line]:
-    sizes = [outlook.tasks, outlook.baseline_trials, outlook.max_rounds]
-    trials = [outlook.expected_trials, outlook.most_trials]
-    drop = "none" if outlook.detectable_drop is None else display.points(outlook.detectable_drop)
-    cells = [label, *(f"{number:,.0f}" for number in sizes + trials), drop]
-    return [[cell] for cell in cells]

@@ -26,7 +26,7 @@ class Stop:
 
 
 @dataclass
-class _Spent:
+class _Spending:
     trials: int = 0
     tokens: int = 0
     cost: float = 0.0
@@ -46,7 +46,7 @@ class Allowance:
         # Scripts cost nothing, so only the number of trials is capped for them.
         free = {"max_tokens": None, "max_cost": None}
         self._caps = caps if source is Source.LIVE else caps.model_copy(update=free)
-        self._spent = _Spent()
+        self._spent = _Spending()
         self.stop: Stop | None = None
 
     def for_another_agent(self) -> Self:
@@ -107,6 +107,11 @@ class Allowance:
                 self._spent.tokens += usage.tokens
                 self._spent.cost += usage.cost or 0
                 self._spent.unpriced |= usage.cost is None and usage.tokens > 0
+
+    @property
+    def is_refused(self) -> bool:
+        """None of the trials in flight can succeed any more."""
+        return self.stop is not None and self.stop.outage
 
     def why_stopped(self) -> list[str]:
         return list(filter(None, [self.stop.reason, self.stop.detail])) if self.stop else []

@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from passgate.errors import OutageError
-from passgate.records import Purpose, Recording, RunHeader, Source, Trial
+from passgate.records import Recording, RunHeader, Source, Trial
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
@@ -14,6 +15,7 @@ from passgate.running.runfile import Output, stream_run
 from passgate.running.runner import Runner, open_runner, suite_changed
 from passgate.running.scheduling import for_each
 from passgate.running.spool import Spool
+from passgate.stats.trials import Side, Slot
 from passgate.suite.suite import Project, Suite
 
 _SUITE_CHANGED = "The suite's own files changed while the trials ran."
@@ -38,23 +40,25 @@ class OpenRun:
 
     def planned(self, recordings: Recordings = no_recordings) -> list["Job"]:
         return [
-            Job(self, task, number, recording=recordings(task, number))
+            Job(self, Slot(Side.CANDIDATE, task, round=number), recordings(task, number))
             for task, number in self.journal.header.plan.slots()
         ]
 
+    def require_unchanged_suite(self) -> None:
+        if name := self.runner.watch.changed():
+            self.journal.mark(_SUITE_CHANGED)
+            raise OutageError(f"there is no verdict: {suite_changed(name)}")
 
-@dataclass(frozen=True, slots=True)
-class Job:
+
+class Job(NamedTuple):
     run: OpenRun
-    task: str
-    number: int
-    purpose: Purpose = Purpose.ROUND
+    slot: Slot
     recording: Load | None = None
 
     @property
     def trial(self) -> Trial | None:
         """None until it has been run."""
-        return self.run.journal.trials.get((self.task, self.number))
+        return self.run.journal.trials.get(self.slot._replace(side=Side.CANDIDATE))
 
 
 @asynccontextmanager
@@ -89,32 +93,32 @@ async def execute(jobs: Sequence[Job], label: str) -> None:
     with progress(label, len(pending)) as bar, suppress(_Halt):
 
         async def work(job: Job) -> None:
-            if await job.run.allowance.admit(maybe_free=job.recording is not None):
-                await _run(job)
+            if await run_job(job):
                 bar.update()
+            if job.run.allowance.is_refused:
+                raise _Halt
 
         await for_each(pending, work, pending[0].run.suite.config.run.concurrency)
-    run = pending[0].run
-    if name := run.runner.watch.changed():
-        run.journal.mark(_SUITE_CHANGED)
-        raise OutageError(f"there is no verdict: {suite_changed(name)}")
+    pending[0].run.require_unchanged_suite()
 
 
-async def _run(job: Job) -> None:
-    run = job.run
+async def run_job(job: Job) -> Trial | None:
+    """None if the allowance stops it."""
+    run, task = job.run, job.slot.task
+    if not await run.allowance.admit(maybe_free=job.recording is not None):
+        return None
     recording = job.recording() if job.recording else None
-    header, spool = run.journal.header, None
+    header, spool, place = run.journal.header, None, run.journal.place_for(job.slot)
     # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
-        spool = Spool(run.journal.path, job.task, job.number, run.runner.secrets)
-    result = await run.runner.attempt(run.suite.tasks[job.task], job.number, recording, spool)
-    trial = result.trial.model_copy(update={"purpose": job.purpose})
+        spool = Spool(run.journal.path, repr(tuple(map(str, job.slot[1:]))), run.runner.secrets)
+    result = await run.runner.attempt(run.suite.tasks[task], place["trial"], recording, spool)
+    trial = result.trial.model_copy(update=place) if len(place) > 1 else result.trial
     run.journal.add(trial, result.recording)
     if spool:
         spool.discard()
     run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."
-        run.allowance.stop = Stop(reason, in_task(trial.task, trial.error.message), outage=True)
-    if run.allowance.stop and run.allowance.stop.outage:
-        raise _Halt
+        run.allowance.stop = Stop(reason, in_task(task, trial.error.message), outage=True)
+    return trial

@@ -1,13 +1,16 @@
 """A run file that is being written, so that no finished trial is lost to a kill."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
+from typing import Any
 
 from passgate.errors import InputError, RunnerError
 from passgate.records import Purpose, Recording, Run, RunHeader, Trial
+from passgate.running.outcomes import outcome_of, slot_of
 from passgate.running.packed import limit_for
 from passgate.running.recordings import RecordingFile, recordings_path
 from passgate.running.runfile import (
@@ -20,6 +23,7 @@ from passgate.running.runfile import (
     stream_run,
 )
 from passgate.running.spool import clear_spools
+from passgate.stats.trials import TESTED, Slot
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,11 @@ class Journal:
         run = read_run(path)
         self.path = path
         self.header = run.header
-        self.trials = {(trial.task, trial.trial): trial for trial in run.trials}
+        self.trials = {slot_of(trial): trial for trial in run.trials}
+        """Whichever agent's they are, their slots are the candidate's."""
+        self._numbers = Counter[str]()
+        for trial in run.trials:
+            self._numbers[trial.task] = max(self._numbers[trial.task], trial.trial + 1)
         self._file = file
         trials = (run.header.plan.trials or 1) * len(run.header.fingerprints.tasks)
         self._recordings = RecordingFile(path, limit_for(trials))
@@ -37,6 +45,19 @@ class Journal:
     @property
     def run(self) -> Run:
         return Run(self.header, list(self.trials.values()))
+
+    def place_for(self, slot: Slot) -> dict[str, Any]:
+        """The fields by which a new trial is told from the others."""
+        if slot.purpose is Purpose.ROUND and not self.header.plan.sequential:
+            return {"trial": slot.round}
+        self._numbers[slot.task] += 1
+        is_retry = slot.purpose is Purpose.ROUND and slot.attempt
+        return {
+            "trial": self._numbers[slot.task] - 1,
+            "purpose": Purpose.RETRY if is_retry else slot.purpose,
+            "round": slot.round,
+            "attempt": slot.attempt,
+        }
 
     def add(self, trial: Trial, recording: Recording | None = None) -> None:
         try:
@@ -50,7 +71,7 @@ class Journal:
                 f"{self.path} cannot be written: {error.strerror}. "
                 f"Its {len(self.trials)} finished trials are kept, and --resume goes on from them"
             ) from error
-        self.trials[trial.task, trial.trial] = trial.slim()
+        self.trials[slot_of(trial)] = trial.slim()
 
     def mark(self, incomplete: str | None) -> None:
         """The last step for a run: say why it cannot be relied on, or that it now can."""
@@ -101,17 +122,18 @@ def _resumed(path: Path, header: RunHeader) -> tuple[RunHeader, Iterator[Trial]]
 
 
 def _to_run_again(run: Run) -> set[tuple[str, int]]:
-    """Trials that a refused key cut short, and a gate's errors that no retry made good."""
-    trials = {(trial.task, trial.trial): trial for trial in run.trials}
-    again: set[tuple[str, int]] = set()
-    for (task, number), trial in sorted(trials.items(), reverse=True):
-        retry = trials.get((task, number + 1))
-        made_good = retry and retry.purpose is not Purpose.ROUND and (task, number + 1) not in again
-        fatal = trial.error and trial.error.fatal
-        retried = run.header.plan.sequential and not (made_good or trial.ungradable)
-        if not trial.graded and (fatal or retried):
-            again.add((task, number))
-    return again
+    """Trials that a refused key cut short, and a gate's errors that no retry made good.
+
+    Those that the change may have caused stay, or resuming would draw them again until they pass.
+    """
+    made_good = {slot_of(each)[:-1] for each in run.trials if each.graded}
+
+    def is_again(trial: Trial) -> bool:
+        is_open = run.header.plan.sequential and slot_of(trial)[:-1] not in made_good
+        is_passing = outcome_of(trial).fault not in TESTED
+        return bool(trial.error and trial.error.fatal) or (is_open and is_passing)
+
+    return {(each.task, each.trial) for each in run.trials if not each.graded and is_again(each)}
 
 
 def _extends(header: RunHeader, found: RunHeader) -> bool:

@@ -93,6 +93,17 @@ class Packed(Record):
             cut=self.cut,
         )
 
+    def unpack_among(self, others: Sequence["Packed"]) -> Recording:
+        """The task's other recordings show whether a warm worker still makes its first requests."""
+        recording = self.unpack()
+        if not self.maybe_setup or all(each.maybe_setup for each in others):
+            return recording
+        optional = [
+            each.model_copy(update={"setup": each.setup or each.maybe_setup})
+            for each in recording.exchanges
+        ]
+        return recording.model_copy(update={"exchanges": optional})
+
 
 def slowest_reply(exchanges: Sequence[Exchange]) -> Exchange | None:
     """Of those that can be given again at their own pace."""

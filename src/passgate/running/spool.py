@@ -21,8 +21,8 @@ def clear_spools(run_file: Path) -> None:
 class Spool:
     """Of one trial. It only saves money, so whatever goes wrong with its file is let be."""
 
-    def __init__(self, run_file: Path, task: str, number: int, secrets: Sequence[str]) -> None:
-        name = hashlib.sha256(f"{number} {task}".encode(errors="replace")).hexdigest()[:16]
+    def __init__(self, run_file: Path, trial: str, secrets: Sequence[str]) -> None:
+        name = hashlib.sha256(trial.encode(errors="replace")).hexdigest()[:16]
         self._path = spool_folder(run_file) / name
         self._secrets = secrets
         self.earlier: list[Exchange] = []

@@ -1,6 +1,6 @@
-"""Count a run's trials."""
+"""Sum up a run for a report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
@@ -9,7 +9,6 @@ from passgate.records import (
     CheckState,
     Figures,
     ModelUse,
-    Purpose,
     Run,
     RunHeader,
     RunSummary,
@@ -21,29 +20,23 @@ from passgate.records import (
     Usage,
 )
 from passgate.records.wording import NEVER_CALLED
-from passgate.running.gauge import Gauge
+from passgate.running.outcomes import tallies
 from passgate.running.savings import flip, savings
 from passgate.stats.estimates import error_rate, figures, touched_error_rate
-from passgate.stats.outcomes import Outcome, Outcomes
-from passgate.suite.config import Config, GatePolicy
+from passgate.suite.config import GatePolicy
 
 _MOST_UNSERVED = 10
 
 
-def tallies(run: Run) -> dict[str, Tally]:
-    missing = run.missing()
-    return {task: _tally(trials, missing[task]) for task, trials in _by_task(run).items()}
-
-
 def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummary:
-    counts = tallies(run)
+    counts, by_task = tallies(run), _by_task(run)
     durations = [trial.duration for trial in run.trials if trial.duration is not None]
     totals = figures(counts, ks)
     return RunSummary(
         header=run.header,
         figures=totals,
         splits=split_figures(counts, run.header, ks),
-        tasks={task: _task(trials, counts[task]) for task, trials in _by_task(run).items()},
+        tasks={task: _task(by_task[task], tally) for task, tally in counts.items()},
         trials=len(run.trials),
         usage=Usage.total(each for trial in run.trials for each in trial.usages),
         by_role={
@@ -75,61 +68,10 @@ def split_figures(
 
 
 def _by_task(run: Run) -> dict[str, list[Trial]]:
-    plan = run.header.plan
-    planned = dict.fromkeys(task for task, _ in plan.slots()) if plan.shard else plan.tasks
-    grouped: dict[str, list[Trial]] = {task: [] for task in planned}
+    grouped: dict[str, list[Trial]] = defaultdict(list)
     for trial in run.trials:
-        grouped.setdefault(trial.task, []).append(trial)
+        grouped[trial.task].append(trial)
     return grouped
-
-
-def _tally(trials: Sequence[Trial], missing: int) -> Tally:
-    counted = Counter(trial.status for trial in trials if trial.purpose is not Purpose.RETEST)
-    retests = Counter(trial.status for trial in trials if trial.purpose is Purpose.RETEST)
-    retries = sum(trial.purpose is Purpose.RETRY for trial in trials)
-    touched = [trial for trial in _slots(trials) if trial.touched]
-    return Tally(
-        passed=counted[Status.PASS],
-        failed=counted[Status.FAIL],
-        errors=max(counted[Status.ERROR] - retries, 0),
-        missing=missing,
-        violations=sum(trial.violated for trial in trials),
-        retests_passed=retests[Status.PASS],
-        retests_failed=retests[Status.FAIL],
-        retest_violations=sum(each.violated and each.purpose is Purpose.RETEST for each in trials),
-        touched=len(touched),
-        touched_errors=sum(not trial.graded for trial in touched),
-    )
-
-
-def _slots(trials: Iterable[Trial]) -> list[Trial]:
-    """A task's trial of each round, or the last retry that took its place."""
-    slots: list[Trial] = []
-    for trial in sorted(trials, key=lambda trial: trial.trial):
-        if trial.purpose is Purpose.ROUND:
-            slots.append(trial)
-        elif trial.purpose is Purpose.RETRY:
-            slots[-1:] = [trial]
-    return slots
-
-
-def outcome(trial: Trial) -> Outcome | None:
-    if not trial.graded:
-        return None
-    return Outcome(trial.status is Status.PASS, not trial.violated, trial.reused)
-
-
-def with_values(counts: Mapping[str, Tally], run: Run, config: Config) -> dict[str, Tally]:
-    """For the tests of metrics."""
-    gauge, trials = Gauge(config, run.header), _by_task(run)
-    return {
-        task: tally.model_copy(update={"values": tuple(map(gauge, _slots(trials.get(task, ()))))})
-        for task, tally in counts.items()
-    }
-
-
-def outcomes(run: Run) -> Outcomes:
-    return {task: list(map(outcome, _slots(trials))) for task, trials in _by_task(run).items()}
 
 
 def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:

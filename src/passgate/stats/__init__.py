@@ -1,1 +1,1 @@
-"""Estimators, exact tests and the sequential gate. Nothing here reads, writes or waits."""
+"""The table of trials, estimators and exact tests. Nothing here reads, writes or waits."""

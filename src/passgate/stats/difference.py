@@ -8,7 +8,7 @@ from passgate.stats.estimates import rate_interval
 from passgate.stats.pairs import Pair, Profile
 
 
-class Difference(NamedTuple):
+class MeanDifference(NamedTuple):
     mean: float
     low: float
     high: float
@@ -28,7 +28,7 @@ class Difference(NamedTuple):
         return self._replace(high=self.mean * (1 - share))
 
 
-def estimate_difference(profile: Profile, alpha: float) -> Difference:
+def estimate_difference(profile: Profile, alpha: float) -> MeanDifference:
     """For this suite, not for others like it. Each end of the interval errs with chance `alpha`."""
     tasks = profile.total()
     # Rounded, so that rises and falls that cancel give 0 and not a drop of 1e-18.
@@ -36,7 +36,9 @@ def estimate_difference(profile: Profile, alpha: float) -> Difference:
     variance = fsum(_variance(pair, mean, tasks) * count for pair, count in profile.items())
     z = NormalDist().inv_cdf(1 - alpha)
     margin = sqrt(z**2 * variance + _unseen(profile, z) ** 2) / tasks
-    return Difference(mean, max(-_most_to_lose(profile), mean - margin), min(1.0, mean + margin))
+    return MeanDifference(
+        mean, max(-_most_to_lose(profile), mean - margin), min(1.0, mean + margin)
+    )
 
 
 def _most_to_lose(profile: Profile) -> float:

@@ -1,25 +1,22 @@
-"""Before blocking: which trials show whether the base agent has fallen too?
+"""For each kind of drop: which trials show whether the base agent has fallen too?
 
-The *screen* runs it on the tasks that dropped, and ends as soon as it clearly does as well as
-before. Otherwise a *retrial* runs it until its trials can stand in for the baseline's.
-
-The tasks that dropped were picked for the candidate's bad luck as much as for its faults, so on
-them it would lose to an identical agent. That is why a retrial of the suite's rate runs the other
-tasks as well.
+It first runs the tasks that dropped, until it clearly does as well as before. Otherwise it runs
+until its trials can stand in for the baseline's. With reuse, it repeats each of the change's
+trials from the same recorded replies.
 """
 
-from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import log
 from statistics import fmean, median_low
 
-from passgate.records import Code, Purpose, Tally
-from passgate.stats.batches import Batches
+from passgate.records import Tally
 from passgate.stats.belief import Belief
-from passgate.stats.estimates import error_rate
 from passgate.stats.exact import at_most, running_p_value, suite_p_value, task_p_value
-from passgate.stats.measures import Measure, Tallies
-from passgate.stats.pairs import Pair, paired, profile_of, with_retests
+from passgate.stats.flips import Flips, Pairing
+from passgate.stats.measures import Measure
+from passgate.stats.pairs import Pair, Pairs, paired, profile_of
+from passgate.stats.sides import Drop, Sides, Wanted
 from passgate.stats.stopping import HOPELESS
 from passgate.stats.tasktests import (
     MOST_TRIALS_OF_A_TASK,
@@ -28,233 +25,294 @@ from passgate.stats.tasktests import (
     broken_so_far,
     looks_broken,
 )
-from passgate.stats.weighing import Weighed
-from passgate.suite.config import GatePolicy
+from passgate.stats.trials import Sample
 
-FULL_RETRIAL = 10
-"""Trials of each task that stand in for the baseline; more if that had more."""
-SMALLEST_RETRIAL = 3
-ASSUMED_DRIFT = 0.6
-"""The share of the observed drop that the screen must rule out: luck may explain the rest."""
+FEWEST_STAND_INS, FULL_STAND_INS = 3, 10
+"""Trials of each task that stand in for the baseline. The second is more if that had more."""
 
-_CODES = {
-    Measure.PASSES: (Code.TASKS_BROKE, Code.SUITE_DROPPED),
-    Measure.CONSTRAINTS: (Code.TASKS_VIOLATE, Code.VIOLATIONS_ROSE),
-}
+STEADY = 0.25
+"""The share of the change's loss that the base agent may have lost too, by luck."""
 
+_SCREEN_ROUNDS = 2
+"""At a time. One seldom decides, and would leave most places idle."""
 
-class DriftCheck(Batches):
-    """Its batches are trials of the base agent, about one drop of the candidate."""
+_LEANING = 0.1
+"""The p-value at which a renamed model is taken to be the better one."""
 
-    accused: list[str]
-    """The tasks on which the blame rests."""
-
-    def __init__(self, weighed: Weighed, policy: GatePolicy, only: Collection[str] = ()) -> None:
-        rows = [row for row in weighed.statistics.tasks if not only or row.task in only]
-        super().__init__(row.task for row in rows)
-        self._baseline: Tallies = {row.task: row.baseline for row in rows}
-        self._candidate: Tallies = {row.task: row.candidate for row in rows}
-        self._policy = policy
-        self._full = max(FULL_RETRIAL, median_low(row.baseline.graded for row in rows))
-
-    @property
-    def ungraded(self) -> bool:
-        base = self._tallies()
-        return (
-            self._stopped is not None
-            or error_rate(base) > self._policy.max_error_rate
-            or any(tally.errors > tally.graded for tally in base.values())
-        )
-
-    def stand_ins(self) -> dict[str, Tally]:
-        """The base agent's trials to judge the candidate by; none if it did as well as before."""
-        self._require_end()
-        base = self._tallies()
-        return {} if self.ungraded else {task: base[task] for task in self._retried(base)}
-
-    @abstractmethod
-    def fallen(self) -> list[str]:
-        """Those of the accused tasks on which the stand-ins show the base agent to have fallen."""
-
-    @abstractmethod
-    def _retried(self, base: Tallies) -> list[str]: ...
-
-    @abstractmethod
-    def _wanted(self, base: Tallies) -> list[str]: ...
-
-    def _plan(self) -> dict[str, Purpose]:
-        tasks = [] if self.ungraded else self._wanted(self._tallies())
-        return dict.fromkeys(sorted(tasks), Purpose.ROUND)
+_ASSUMED_DRIFT = 0.6
+"""The share of the observed drop that must be ruled out: luck may explain the rest."""
 
 
-def drift_check(weighed: Weighed, policy: GatePolicy, fresh: Collection[str]) -> DriftCheck | None:
-    """None if nothing blocks, or if a drop rests on `fresh` trials of the base agent already."""
-    blocks = {finding.code: finding.tasks for finding in weighed.blocks}
-    checks: list[DriftCheck] = [
-        DropCheck(weighed, policy, measure, blocks.get(tasks, []), suite in blocks)
-        for measure, (tasks, suite) in _CODES.items()
-        if tasks in blocks or suite in blocks
-    ]
-    for each in weighed.blocks:
-        if each.code is Code.SLICE_DROPPED:
-            only = policy.slices[str(each.figures["name"])].tasks
-            checks.append(
-                DropCheck(weighed, policy, Measure.PASSES, [], suite_dropped=True, only=only)
-            )
-    if Code.FIRST_VIOLATION in blocks:
-        checks.insert(0, _FirstViolationCheck(weighed, policy))
-    if not checks or any(set(check.accused) <= set(fresh) for check in checks):
-        return None
-    return checks[0]
+def repeats(sides: Sides, base: Sample, tasks: Iterable[str], *, retests: bool = True) -> Wanted:
+    """One trial of the base agent for each of the change's, unless it has had them."""
+    counts = {
+        task: len(sides.candidate.outcomes[task]) + retests * sides.retests(task) for task in tasks
+    }
+    lacking = (
+        task for task in counts if len(base.outcomes[task]) < len(sides.candidate.outcomes[task])
+    )
+    return _short(base, counts) | {task: counts[task] for task in lacking}
 
 
-class _FirstViolationCheck(DriftCheck):
-    """A violation is the candidate's own once the base agent has avoided it too often for luck."""
-
-    def __init__(self, weighed: Weighed, policy: GatePolicy) -> None:
-        super().__init__(weighed, policy)
-        self.accused = weighed.statistics.violating_tasks
-
-    def fallen(self) -> list[str]:
-        return self._retried(self._tallies())
-
-    def _retried(self, base: Tallies) -> list[str]:
-        return [task for task in self.accused if base[task].violations]
-
-    def _wanted(self, base: Tallies) -> list[str]:
-        if retried := self._retried(base):
-            return [task for task in retried if base[task].graded < self._full]
-        return [task for task in self.accused if not self._avoided(task, base[task].graded)]
-
-    def _avoided(self, task: str, clean_trials: int) -> bool:
-        after = self._candidate[task]
-        tried = max(after.graded + after.retests_passed + after.retests_failed, after.violations)
-        kept = Pair(clean_trials, clean_trials, tried - after.violations, tried)
-        return clean_trials >= MOST_TRIALS_OF_A_TASK or at_most(
-            task_p_value(kept), self._policy.alpha
-        )
-
-
-class DropCheck(DriftCheck):
-    def __init__(
-        self,
-        weighed: Weighed,
-        policy: GatePolicy,
-        measure: Measure,
-        broken: list[str],
-        suite_dropped: bool,
-        only: Collection[str] = (),
-    ) -> None:
-        """For a slice, `only` has its tasks, which take the place of the suite."""
-        super().__init__(weighed, policy, only)
-        self._baseline, self._candidate = measure.of(self._baseline), measure.of(self._candidate)
-        self.measure = measure
-        self.broken = broken
-        self.suite_dropped = suite_dropped
-        self._level = policy.alpha / 2
+class _RateDrop(Drop):
+    def __init__(self, sides: Sides, measure: Measure, pairs: Pairs) -> None:
+        """`pairs` are of that measure, with the retests."""
+        self.sides = sides
+        self._measure = measure
+        self._pairs = pairs
+        self._level = sides.policy.alpha / 2
+        self._full = max(FULL_STAND_INS, median_low(pair.base_trials for pair in pairs.values()))
         self._most = max(MOST_TRIALS_OF_A_TASK, self._full)
-        in_rounds = paired(self._baseline, self._candidate)
-        self._drop = abs(fmean(pair.difference for pair in in_rounds.values()))
-        self.pairs = with_retests(in_rounds, self._candidate)
-        self._retrying = False
-        self.accused = self.scope = broken
-        if suite_dropped:
-            self.accused = [task for task, pair in self.pairs.items() if pair.difference < 0]
-            # Taking a task that never passed for one that still fails only favours the candidate.
-            self.scope = [
-                task
-                for task, pair in self.pairs.items()
-                if pair.base_passed or pair.passed or weighed.pairing
-            ]
 
-    def fallen(self) -> list[str]:
-        base = self.measure.of(self._tallies())
-        pairs = {task: self._then_and_now(task, base) for task in self.scope}
+    def _then_and_now(self, base: Sample, tasks: Iterable[str]) -> dict[str, Pair]:
+        """The baseline against the base agent."""
+        now = self._measure.of(base.only(tasks).tallies)
+        return {
+            task: Pair(*self._pairs[task][:2], each.passed, each.graded)
+            for task, each in now.items()
+            if each.graded
+        }
+
+
+class TaskDrop(_RateDrop):
+    """Single tasks broke."""
+
+    def __init__(self, sides: Sides, measure: Measure, pairs: Pairs, broken: Sequence[str]) -> None:
+        super().__init__(sides, measure, pairs)
+        self.accused = broken
+
+    def screen(self, base: Sample) -> Wanted | None:
+        if self.sides.pairing:
+            lacking = repeats(self.sides, base, self.accused)
+            return lacking or (None if self._fell_by(base, STEADY) else {})
+        if self.fallen(base):
+            return None
+        now = self._measure.of(base.only(self.accused).tallies)
+        more = {task: n for task in self.accused if (n := self._passes_to_outdo(task, now[task]))}
+        if any(_run(now[task]) >= self._most for task in more):
+            return None
+        return {task: min(_run(now[task]) + n, self._most) for task, n in more.items()}
+
+    def top_up(self, base: Sample) -> Wanted:
+        if self.sides.pairing:
+            return {}
+        if lacking := _short(base, dict.fromkeys(self.accused, FEWEST_STAND_INS)):
+            return lacking
+        pairs = dict(self._pairs)
+        for task, now in self._then_and_now(base, self.accused).items():
+            pairs[task] = Pair(*now[2:], *pairs[task][2:])
+        convicted = broken_so_far(pairs, self._level)
+        unsure = (task for task in self.accused if task not in convicted)
+        return _short(
+            base,
+            {
+                task: min(2 * _run(base.tallies[task]), most)
+                for task in unsure
+                if (most := self._most_of_use(pairs[task]))
+            },
+        )
+
+    def fallen(self, base: Sample) -> list[str]:
+        if self.sides.pairing:
+            return self._fell_by(base, 0.5)
+        pairs = self._then_and_now(base, self.accused)
+        return [task for task, pair in pairs.items() if at_most(task_p_value(pair), self._level)]
+
+    def _fell_by(self, base: Sample, share: float) -> list[str]:
+        """Of what the change lost."""
+        pairs = self._then_and_now(base, self.accused)
+        return [t for t, now in pairs.items() if now.difference < share * self._pairs[t].difference]
+
+    def _passes_to_outdo(self, task: str, now: Tally) -> int:
+        """How many more in a row would show that the base agent does better than the change."""
+        pair, level = self._pairs[task], self.sides.policy.alpha / 10
+
+        def outdoes(more: int) -> bool:
+            # Its trials are the ones looked at repeatedly, so failures are counted.
+            failures = Pair(pair.trials - pair.passed, pair.trials, now.failed, now.graded + more)
+            return bool(failures.trials) and at_most(running_p_value(failures), level)
+
+        # No more are asked for at a time than could show that it has fallen instead.
+        most = max(FEWEST_STAND_INS, now.passed, 0 if now.failed else FULL_STAND_INS // 2)
+        return next(filter(outdoes, range(most)), most)
+
+    def _most_of_use(self, pair: Pair) -> int:
+        """How many trials of the base agent could help to convict the change on a task."""
+        left = self._most - pair.base_trials
+        best = Pair(pair.base_passed + left, pair.base_trials + left, pair.passed, pair.trials)
+        level = self._level / len(self._pairs)
+        if pair.base_rate >= 0.5 and left > 0 and at_most(running_p_value(best), level):
+            return self._most
+        return self._full if pair.base_rate >= RELIABLE and looks_broken(pair) else 0
+
+
+class SuiteDrop(_RateDrop):
+    """The rate fell over all tasks in `pairs`, which may be those of a slice.
+
+    The tasks that dropped were picked for the change's bad luck as much as for its faults, so on
+    them it would lose to an identical agent. That is why the others get stand-ins as well.
+    """
+
+    def __init__(
+        self, sides: Sides, measure: Measure, pairs: Pairs, broken: Sequence[str] = ()
+    ) -> None:
+        super().__init__(sides, measure, pairs)
+        self._singly = TaskDrop(sides, measure, pairs, broken)
+        self._in_rounds = paired(
+            measure.of(sides.baseline.only(pairs).tallies), measure.of(sides.candidate.tallies)
+        )
+        self.accused = [task for task, pair in pairs.items() if pair.difference < 0]
+        # Taking a task that never passed for one that still fails only favours the change.
+        self._scope = [t for t, pair in pairs.items() if pair.base_passed or pair.passed]
+        if sides.pairing:
+            self._scope = list(pairs)
+            self.accused = _losing(sides.pairing.only(pairs), measure) or self._scope
+
+    def scope(self, base: Sample) -> Sequence[str]:
+        return self._scope
+
+    def screen(self, base: Sample) -> Wanted | None:
+        if pairing := self.sides.pairing:
+            if lacking := repeats(self.sides, base, self._scope):
+                return lacking
+            ours = pairing.only(self._scope).flips(self._measure).net_loss
+            theirs = self._paired(pairing, base).flips(self._measure).net_loss
+            return self._singly.screen(base) if theirs <= STEADY * ours else None
+        done = min((_run(base.tallies[task]) for task in self.accused), default=0)
+        evidence = self._log_odds_of_drift(base) if done else 0
+        if self._singly.fallen(base):
+            return None
+        if evidence <= log(self._level):
+            pairs = self._then_and_now(base, self._singly.accused)
+            unsure = {task: _run(base.tallies[task]) for task in pairs if looks_broken(pairs[task])}
+            more = {task: count + _SCREEN_ROUNDS for task, count in unsure.items()}
+            return None if any(count >= self._most for count in unsure.values()) else more
+        has_stand_ins = not _short(base, dict.fromkeys(self._scope, FEWEST_STAND_INS))
+        if (
+            evidence >= -log(self._level)
+            or done >= self._full
+            or (has_stand_ins and self._is_wider)
+        ):
+            return None
+        return _short(base, dict.fromkeys(self.accused, done + _SCREEN_ROUNDS))
+
+    def top_up(self, base: Sample) -> Wanted:
+        if self.sides.pairing:
+            return repeats(self.sides, base, self._scope)
+        done = min((_run(base.tallies[task]) for task in self._scope), default=self._full)
+        if done >= FEWEST_STAND_INS:
+            pairs = dict(self._in_rounds)
+            for task, now in self._then_and_now(base, self._scope).items():
+                pairs[task] = Pair(*now[2:], *pairs[task][2:])
+            if done >= self._full or suite_p_value(profile_of(pairs)) >= HOPELESS:
+                return self._singly.top_up(base)
+        return _short(base, dict.fromkeys(self._scope, max(done + 1, FEWEST_STAND_INS)))
+
+    def fallen(self, base: Sample) -> list[str]:
+        return sorted({*self._singly.fallen(base), *self._fallen_widely(base)})
+
+    def _fallen_widely(self, base: Sample) -> list[str]:
+        alpha = self.sides.policy.alpha
+        if self.sides.pairing:
+            pairing = self._paired(self.sides.pairing, base)
+            widely = at_most(pairing.flips(self._measure).p_value, alpha)
+            return _losing(pairing, self._measure) if widely else []
+        pairs = self._then_and_now(base, self._scope)
         # A whole suite can drift by too little to show on any one task.
         widely = at_most(suite_p_value(profile_of(pairs)), self._level)
-        singly = set(TaskTests(pairs).moved(self._policy.alpha))
-        singly.update(task for task in self.broken if self._fell(task, base))
-        return [
-            task
-            for task in self.accused
-            if task in singly or (widely and pairs[task].difference < 0)
-        ]
+        singly = TaskTests(pairs).moved(alpha) if pairs else []
+        lower = (t for t, pair in pairs.items() if t in singly or (widely and pair.difference < 0))
+        return sorted(set(lower).intersection(self.accused))
 
-    def _retried(self, base: Tallies) -> list[str]:
-        return self.scope if self._retrying else []
+    @property
+    def _is_wider(self) -> bool:
+        return len(self._scope) > len(self.accused)
 
-    def _wanted(self, base: Tallies) -> list[str]:
-        base = self.measure.of(base)
-        tasks = None if self._retrying else self._screen(base)
-        self._retrying = tasks is None
-        return self._retrial(base) if tasks is None else tasks
+    def _paired(self, pairing: Pairing, base: Sample) -> Pairing:
+        return replace(pairing, after=base.only(self._scope).outcomes)
 
-    def _screen(self, base: Tallies) -> list[str] | None:
-        """The tasks to run next: none once the base agent is steady, and None if it may not be."""
-        if untried := [task for task in self.accused if not base[task].graded]:
-            return untried
-        if any(self._fell(task, base) for task in self.broken):
-            return None
-        if not self.suite_dropped:
-            tasks = [task for task in self.broken if not self._outdoes_candidate(task, base)]
-        elif (evidence := self._log_odds_of_drift(base)) >= -log(self._level):
-            return None
-        elif evidence > log(self._level):
-            tasks = self.accused
-        else:
-            tasks = [task for task in self.broken if looks_broken(self._then_and_now(task, base))]
-        return None if any(base[task].graded >= self._most for task in tasks) else tasks
+    def _log_odds_of_drift(self, base: Sample) -> float:
+        """That the base agent fell as the change did, against that it is as it was.
 
-    def _retrial(self, base: Tallies) -> list[str]:
-        reference = {**self._baseline, **{task: base[task] for task in self.scope}}
-        pairs = paired(reference, self._candidate)
-        done = min(base[task].graded for task in self.scope)
-        if done < SMALLEST_RETRIAL or (
-            self.suite_dropped and done < self._full and suite_p_value(profile_of(pairs)) < HOPELESS
-        ):
-            return [task for task in self.scope if base[task].graded == done]
-        pairs = with_retests(pairs, self._candidate)
-        convicted = broken_so_far(pairs, self._level)
-        return [task for task in self.broken if task not in convicted and self._open(pairs[task])]
-
-    def _open(self, pair: Pair) -> bool:
-        """Whether more trials of the base agent could help to convict the candidate on a task."""
-        if pair.base_trials < self._full and pair.base_rate >= RELIABLE and looks_broken(pair):
-            return True
-        left = self._most - pair.base_trials
-        if left <= 0 or pair.base_rate < 0.5:
-            return False
-        best = Pair(pair.base_passed + left, pair.base_trials + left, pair.passed, pair.trials)
-        return at_most(running_p_value(best), self._level / len(self.pairs))
-
-    def _then_and_now(self, task: str, base: Tallies) -> Pair:
-        return self.pairs[task]._replace(passed=base[task].passed, trials=base[task].graded)
-
-    def _fell(self, task: str, base: Tallies) -> bool:
-        return at_most(task_p_value(self._then_and_now(task, base)), self._level)
-
-    def _outdoes_candidate(self, task: str, base: Tallies) -> bool:
-        # Here the base agent's trials are the ones looked at repeatedly, so failures are counted.
-        pair, now = self.pairs[task], base[task]
-        failures = Pair(pair.trials - pair.passed, pair.trials, now.failed, now.graded)
-        return at_most(running_p_value(failures), self._policy.alpha / 10)
-
-    def _log_odds_of_drift(self, base: Tallies) -> float:
-        """That the base agent fell as the candidate did, against that it is as it was.
-
-        The first is judged given the candidate's own trials, which allows for the way the tasks
-        were picked.
+        The first is judged given the change's own trials, which allows for the way the tasks were
+        picked.
         """
-        belief = Belief.fit(pair[:2] for pair in self.pairs.values())
-        drop = self._drop * ASSUMED_DRIFT
-        candidate = {task: self.pairs[task] for task in self.accused}
-        alone = {task: self._then_and_now(task, base) for task in self.accused}
-        both = {
-            task: pair.plus(base[task].passed, base[task].failed)
-            for task, pair in candidate.items()
-        }
+        belief = Belief.fit(pair[:2] for pair in self._pairs.values())
+        drop = _ASSUMED_DRIFT * abs(fmean(pair.difference for pair in self._in_rounds.values()))
+        if not (alone := self._then_and_now(base, self.accused)):
+            return 0
+        ours = {task: self._pairs[task] for task in alone}
+        both = {t: ours[t].plus(now.passed, now.trials - now.passed) for t, now in alone.items()}
         return (
             belief.log_likelihood(profile_of(both), drop)
-            - belief.log_likelihood(profile_of(candidate), drop)
+            - belief.log_likelihood(profile_of(ours), drop)
             - belief.log_likelihood(profile_of(alone), 0.0)
         )
+
+
+class ModelDrop(SuiteDrop):
+    """Another model answers. It may be the better one, and then the baseline would hide a drop."""
+
+    def __init__(self, sides: Sides) -> None:
+        super().__init__(sides, Measure.PASSES, sides.pairs)
+        self.accused = self._scope = list(sides.pairs)
+
+    def screen(self, base: Sample) -> Wanted | None:
+        if pairing := self.sides.pairing:
+            lacking = repeats(self.sides, base, self._scope)
+            flips = self._paired(pairing, base).flips()
+            p_value = Flips(lost=flips.gained, gained=flips.lost).p_value
+        else:
+            lacking = _short(base, dict.fromkeys(self._scope, _SCREEN_ROUNDS))
+            pairs = self._then_and_now(base, self._scope)
+            p_value = suite_p_value(profile_of({t: each.swapped() for t, each in pairs.items()}))
+        return lacking or (None if p_value <= _LEANING else {})
+
+
+class ViolationDrop(Drop):
+    """A first violation is the change's once the base agent has avoided it too often for luck."""
+
+    def __init__(self, sides: Sides) -> None:
+        self.sides = sides
+        self.accused = sides.violating
+
+    def screen(self, base: Sample) -> Wanted | None:
+        if self.fallen(base):
+            return None
+        # Doubling finds a common violation early.
+        wanted = {
+            task: min(2 * max(_run(base.tallies[task]), 2), self._clean_trials_needed(task))
+            for task in self.accused
+        }
+        return _short(base, wanted)
+
+    def scope(self, base: Sample) -> list[str]:
+        return self.fallen(base)
+
+    def top_up(self, base: Sample) -> Wanted:
+        return _short(base, dict.fromkeys(self.fallen(base), FULL_STAND_INS))
+
+    def fallen(self, base: Sample) -> list[str]:
+        return [task for task in self.accused if base.tallies[task].violations]
+
+    def _clean_trials_needed(self, task: str) -> int:
+        after = self.sides.candidate.tallies[task]
+        tried = max(after.graded + after.retests_passed + after.retests_failed, after.violations)
+
+        def avoided(clean: int) -> bool:
+            kept = Pair(clean, clean, tried - after.violations, tried)
+            return at_most(task_p_value(kept), self.sides.policy.alpha)
+
+        return next(filter(avoided, range(1, MOST_TRIALS_OF_A_TASK)), MOST_TRIALS_OF_A_TASK)
+
+
+def _run(tally: Tally) -> int:
+    return tally.graded + tally.errors
+
+
+def _short(base: Sample, wanted: Wanted) -> dict[str, int]:
+    return {task: count for task, count in wanted.items() if _run(base.tallies[task]) < count}
+
+
+def _losing(pairing: Pairing, measure: Measure) -> list[str]:
+    return [task for task, flips in pairing.by_task(measure).items() if flips.net_loss > 0]

@@ -96,7 +96,7 @@ def suite_p_value(profile: Profile) -> float:
     return _suite_p_value(tuple(profile.items()))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=256)
 def _suite_p_value(profile: tuple[tuple[Pair, int], ...]) -> float:
     strata: Counter[Stratum] = Counter()
     for pair, tasks in profile:
@@ -110,7 +110,7 @@ def _suite_p_value(profile: tuple[tuple[Pair, int], ...]) -> float:
     for pair, tasks in profile:
         stratum = Stratum.of(pair)
         observed += tasks * round(steps.get(stratum, 0) * (pair.passed - stratum.fewest))
-    return _Score(strata, steps).chance_of_at_most(observed)
+    return _SuiteScore(strata, steps).chance_of_at_most(observed)
 
 
 def _grid_steps(strata: Counter[Stratum]) -> dict[Stratum, float]:
@@ -139,7 +139,7 @@ def _spread(strata: Counter[Stratum], steps: dict[Stratum, float]) -> float:
     return sqrt(sum(tasks * each.span * steps[each] ** 2 for each, tasks in strata.items()))
 
 
-class _Score:
+class _SuiteScore:
     """The distribution of the sum of the tasks' scores: a convolution, done by FFT.
 
     An FFT cannot resolve chances under 1e-16. So the distribution is first tilted, each score's

@@ -5,9 +5,10 @@ These tests only ever withhold trust, so most are not corrected for the number o
 
 from passgate.records import Tally
 from passgate.stats.exact import at_most, suite_p_value, task_p_value
-from passgate.stats.measures import Measure, Tallies
+from passgate.stats.measures import Measure
 from passgate.stats.pairs import Pair, paired, profile_of
 from passgate.stats.tasktests import RELIABLE, TaskTests, looks_broken
+from passgate.stats.trials import Tallies
 
 
 def clearly_fell(before: Tally, after: Tally, alpha: float) -> bool:
@@ -38,14 +39,3 @@ def collapsed_tasks(before: Tallies, after: Tallies, alpha: float) -> list[str]:
     pairs = paired(before, after)
     total = {task for task, pair in pairs.items() if pair.difference == -1 and pair.trials > 1}
     return sorted(total.union(TaskTests(pairs).moved(alpha))) if pairs else []
-
-
-def explains_fall(stored: Tallies, replayed: Tallies, live: Tallies) -> bool:
-    """Whether failures in replays of passing trials account for half of a live fall or more.
-
-    A flaky model can keep the stored rate so low that a newly flaky service still matches it.
-    """
-    pairs = paired(stored, live)
-    fall = -sum(pair.difference for pair in pairs.values())
-    lost = sum(pair.base_rate * (1 - (replayed[task].rate or 0)) for task, pair in pairs.items())
-    return lost > 0 and lost >= fall / 2

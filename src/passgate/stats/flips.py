@@ -5,10 +5,8 @@ differs and independent after it. So a pair is as likely to go from pass to fail
 however flaky the task, its tools or its graders are.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from math import inf, sqrt
 from statistics import NormalDist
 from typing import NamedTuple, Self
@@ -16,12 +14,11 @@ from typing import NamedTuple, Self
 from scipy.special import bdtr
 
 from passgate.records import Tally
-from passgate.stats.batches import shared_tally
 from passgate.stats.boundaries import look_levels
-from passgate.stats.difference import Difference
+from passgate.stats.difference import MeanDifference
 from passgate.stats.exact import at_most
 from passgate.stats.measures import Measure
-from passgate.stats.outcomes import Outcome, Outcomes
+from passgate.stats.trials import Outcome, Outcomes, tally_of
 
 MOST_TOUCHED = 0.6
 """Beyond this share of trials, a whole baseline is a steadier standard than single partners."""
@@ -47,15 +44,20 @@ class Flips(NamedTuple):
         """The exact one-sided sign test."""
         return float(bdtr(self.gained, self.lost + self.gained, 0.5))
 
+    @property
+    def running_p_value(self) -> float:
+        """Raised so that it may be looked at after every pair, as `exact.running_p_value` is."""
+        return min(1.0, self.p_value * (self.gained + 1) * (self.gained + 2))
+
     def with_errors_passing(self) -> Self:
         return self._replace(gained=self.gained + self.unknown)
 
-    def difference(self, alpha: float) -> Difference:
+    def difference(self, alpha: float) -> MeanDifference:
         """The last term under the root leaves room for flips too rare to have shown up."""
         z = NormalDist().inv_cdf(1 - alpha)
         variance = self.lost + self.gained - self.net_loss**2 / self.pairs
         mean, margin = -self.net_loss / self.pairs, sqrt(z**2 * variance + z**4) / self.pairs
-        return Difference(mean + 0.0, max(-1.0, mean - margin), min(1.0, mean + margin))
+        return MeanDifference(mean + 0.0, max(-1.0, mean - margin), min(1.0, mean + margin))
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,10 @@ class Pairing:
     """The most that there can be."""
 
     def by_task(self, measure: Measure = Measure.PASSES) -> dict[str, Flips]:
-        return {task: _flips(tuple(self._pairs(task)), measure) for task in self.after}
+        return {task: _flips(self._pairs(task), measure) for task in self.after}
 
     def flips(self, measure: Measure = Measure.PASSES) -> Flips:
-        return Flips.total(self.by_task(measure).values())
+        return _flips((pair for task in self.after for pair in self._pairs(task)), measure)
 
     def only(self, tasks: Iterable[str]) -> "Pairing":
         return Pairing(
@@ -78,13 +80,12 @@ class Pairing:
 
     def partners(self, task: str) -> Tally:
         """The counts of those of the baseline's trials that the task's own were set against."""
-        found = [then for then, now in self._pairs(task) if now]
-        passed, kept = sum(each.passed for each in found), sum(each.kept for each in found)
-        return shared_tally(passed=passed, failed=len(found) - passed, violations=len(found) - kept)
+        found = (then._replace(touched=None) for then, now in self._pairs(task) if now.graded)
+        return tally_of(found)
 
-    def _pairs(self, task: str) -> Iterator[tuple[Outcome, Outcome | None]]:
+    def _pairs(self, task: str) -> Iterator[tuple[Outcome, Outcome]]:
         both = zip(self.before.get(task, ()), self.after.get(task, ()), strict=False)
-        return ((then, now) for then, now in both if then)
+        return ((then, now) for then, now in both if then.graded and now.status)
 
 
 def sign_levels(level: float, rounds: int) -> tuple[float, ...]:
@@ -102,20 +103,25 @@ def pairing_for(
     """
     after = {task: each for task, each in after.items() if before.get(task)}
     seen = [each for trials in after.values() for each in trials[: 1 if most_rounds else None]]
-    if not seen or sum(not (each and each.reused) for each in seen) > MOST_TOUCHED * len(seen):
+    if not seen or sum(
+        each.touched is not False or not each.graded for each in seen
+    ) > MOST_TOUCHED * len(seen):
         return None
     depths = {task: min(len(before[task]), most_rounds or len(after[task])) for task in after}
-    passes = sum(bool(e and e.passed) for task, n in depths.items() for e in before[task][:n])
+    passes = sum(e.passed for task, n in depths.items() for e in before[task][:n])
     rounds = max(depths.values())
     last = sign_levels(level, rounds)[-1] if most_rounds else level
     return Pairing(before, after, rounds) if at_most(Flips(lost=passes).p_value, last) else None
 
 
-@lru_cache(maxsize=8192)
-def _flips(pairs: tuple[tuple[Outcome, Outcome | None], ...], measure: Measure) -> Flips:
-    def good(outcome: Outcome | None) -> bool | None:
-        return outcome and (outcome.passed if measure is Measure.PASSES else outcome.kept)
-
-    kinds = Counter((good(then), good(now)) for then, now in pairs)
-    graded = sum(now is not None for _, now in pairs)
-    return Flips(graded, kinds[True, False], kinds[False, True], kinds[False, None])
+def _flips(pairs: Iterable[tuple[Outcome, Outcome]], measure: Measure) -> Flips:
+    graded = lost = gained = unknown = 0
+    for then, now in pairs:
+        was_good = measure.succeeds(then)
+        if not now.graded:
+            unknown += not was_good
+            continue
+        graded += 1
+        if was_good != measure.succeeds(now):
+            lost, gained = lost + was_good, gained + (not was_good)
+    return Flips(graded, lost, gained, unknown)

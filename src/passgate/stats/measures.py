@@ -1,14 +1,14 @@
 """What is tested for a drop, and how the tests share `alpha`."""
 
-from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from passgate.records import Tally
-from passgate.stats.batches import shared_tally
+from passgate.stats.trials import Outcome, Tallies, shared_tally
 from passgate.suite.config import GatePolicy
 
-Tallies = Mapping[str, Tally]
+_ERRORS, _SLICES, _METRICS = 0.05, 0.22, 0.15
+"""The parts of `alpha` for the test of errors, for all slices together, and for all metrics."""
 
 
 class Measure(Enum):
@@ -22,9 +22,8 @@ class Measure(Enum):
             return tallies
         return {task: _keeping(tally) for task, tally in tallies.items()}
 
-
-_SLICES, _METRICS = 0.22, 0.15
-"""The parts of `alpha` for all slices together, and for all metrics."""
+    def succeeds(self, outcome: Outcome) -> bool:
+        return outcome.passed if self is Measure.PASSES else not outcome.violated
 
 
 class Share(NamedTuple):
@@ -34,15 +33,22 @@ class Share(NamedTuple):
     tasks: float
 
 
-def shares(policy: GatePolicy, *, baseline_violates: bool) -> dict[Measure, Share]:
+def shares(
+    policy: GatePolicy, *, baseline_violates: bool, tests_errors: bool = False
+) -> dict[Measure, Share]:
     """The measures that are tested. Where the first violation blocks, a test could add nothing."""
-    alpha = policy.alpha * (1 - _SLICES * bool(policy.slices) - _METRICS * bool(policy.metrics))
+    taken = _ERRORS * tests_errors + _SLICES * bool(policy.slices) + _METRICS * bool(policy.metrics)
+    alpha = policy.alpha * (1 - taken)
     if policy.constraints == "test" or (policy.constraints == "block" and baseline_violates):
         return {
             Measure.PASSES: Share(0.4 * alpha, 0.3 * alpha),
             Measure.CONSTRAINTS: Share(0.2 * alpha, 0.1 * alpha),
         }
     return {Measure.PASSES: Share(alpha / 2, alpha / 2)}
+
+
+def errors_level(policy: GatePolicy) -> float:
+    return policy.alpha * _ERRORS
 
 
 def slice_level(policy: GatePolicy) -> float:
@@ -59,14 +65,13 @@ def violates(tallies: Tallies) -> bool:
 
 def _keeping(tally: Tally) -> Tally:
     # A trial can break a constraint and still end ungraded, so violations can outnumber trials.
-    retests = tally.retests_passed + tally.retests_failed
-    in_rounds = min(tally.violations - tally.retest_violations, tally.graded)
+    graded, retests = tally.graded, tally.retests_passed + tally.retests_failed
+    in_rounds = min(tally.violations - tally.retest_violations, graded)
     in_retests = min(tally.retest_violations, retests)
     return shared_tally(
-        passed=tally.graded - in_rounds,
+        passed=graded - in_rounds,
         failed=in_rounds,
         errors=tally.errors,
-        missing=tally.missing,
         retests_passed=retests - in_retests,
         retests_failed=in_retests,
     )

@@ -7,18 +7,22 @@ the bet is no better than fair it multiplies its stake by 1/p with chance p at m
 the values are and however often it is looked at (Ville, 1939).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp, inf, log
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 
 from passgate.records import Code, Finding, MetricComparison
 from passgate.records.metrics import SPENDING, worse_sign
+from passgate.stats.drift import STEADY, repeats
 from passgate.stats.exact import Floats
-from passgate.stats.measures import Tallies, metric_level
-from passgate.suite.config import GatePolicy
+from passgate.stats.measures import metric_level
+from passgate.stats.sides import Drop, Sides, Test, Wanted
+from passgate.stats.trials import Sample
 from passgate.suite.strict import Margin
 
 _STAKES = np.array([0.15, 0.4, 0.7, 0.95])
@@ -49,18 +53,21 @@ class Metric:
     """Only the candidate has it."""
 
     @classmethod
-    def of(cls, name: str, baseline: Tallies, candidate: Tallies) -> "Metric":
+    def of(cls, name: str, baseline: Sample, candidate: Sample) -> "Metric":
         sides, starts, lacking, lost, seen = [], [], 0, [], False
         pairs: list[tuple[float, float]] = []
-        for task, now in candidate.items():
-            then = baseline[task].values if task in baseline else ()
-            before, after = ([e[name] for e in side if name in e] for side in (then, now.values))
+        for task, now in candidate.tallies.items():
+            then, since = (
+                [each.values if each.graded else {} for each in side.values[task]]
+                for side in (baseline, candidate)
+            )
+            before, after = ([e[name] for e in side if name in e] for side in (then, since))
             sides += [(before, after)] if before and after else []
             lacking += now.graded - len(after) if before else 0
             if before and len(before) == sum(map(bool, then)):
                 lost.append((max(now.passed - len(after), 0), now.passed))
             seen |= bool(after)
-            both = zip(then, now.values, strict=False)
+            both = zip(then, since, strict=False)
             if own := [(old[name], new[name]) for old, new in both if name in old and name in new]:
                 starts.append(len(pairs))
                 pairs += own
@@ -109,6 +116,10 @@ class Metric:
         return (
             not len(self.pairs) or _p_value(_on_all_tasks(np.ones(len(self.pairs))), -inf) > level
         )
+
+    def comparison(self) -> MetricComparison:
+        before, after = self.means
+        return MetricComparison(name=self.name, before=before, after=after, pairs=len(self.pairs))
 
     def finding(self, code: Code, **figures: float | str) -> Finding:
         before, after = self.means
@@ -160,66 +171,106 @@ def _p_value(*bets: float) -> float:
     return exp(min(0.0, -float(_mean(np.array(bets)))))
 
 
-class Metrics:
-    """Those that `gate.metrics` names are tested, and the rest only compared."""
+@dataclass(frozen=True)
+class MetricTest(Test):
+    """Of one that `gate.metrics` names."""
 
-    def __init__(self, baseline: Tallies, candidate: Tallies, policy: GatePolicy) -> None:
-        self._sides = baseline, candidate
-        self._policy = policy
-        self._named = [
-            (Metric.of(name, baseline, candidate), Margin.parse(tolerance), metric_level(policy))
-            for name, tolerance in policy.metrics.items()
-        ]
+    sides: Sides
+    metric: Metric
+
+    @classmethod
+    def of(cls, sides: Sides) -> list[Self]:
+        names = sides.policy.metrics if sides.pairs else ()
+        return [cls(sides, Metric.of(name, sides.baseline, sides.candidate)) for name in names]
+
+    def find(self) -> list[Finding]:
+        is_worse = self.metric.is_worse(self._margin, self._level)
+        return (
+            [self.metric.finding(Code.METRIC_WORSE, tolerance=self._tolerance)] if is_worse else []
+        )
+
+    def drops(self) -> list[Drop]:
+        return [_MetricDrop(self.sides, self.metric)]
+
+    def in_doubt(self) -> bool:
+        return self.metric.is_in_doubt(self._margin, self._level)
+
+    def doubts(self) -> list[Finding]:
+        why = self._why_unmeasured()
+        return [Finding.of(Code.METRIC_UNMEASURED, name=self.metric.name, why=why)] if why else []
+
+    def remarks(self, blocks: Sequence[Finding]) -> list[Finding]:
+        metric = self.metric
+        if metric.is_new:
+            return [Finding.of(Code.NOT_COMPARED, name=metric.name)]
+        if self.blocks or self._why_unmeasured() or not metric.is_beyond(self._margin):
+            return []
+        return [metric.finding(Code.METRIC_UNSURE, tolerance=self._tolerance)]
+
+    def comparison(self) -> MetricComparison:
+        tested = {"tolerance": self._tolerance, "p_value": self.metric.p_value(self._margin)}
+        return self.metric.comparison().model_copy(update=tested)
+
+    def _why_unmeasured(self) -> str | None:
+        metric = self.metric
+        if metric.is_new:
+            return None
+        if not metric.sides or metric.lacking > len(metric.pairs):
+            return "no-values"
+        if metric.has_gaps(self.sides.policy.max_error_rate):
+            return "values-lost"
+        is_scant = metric.is_beyond(self._margin) and metric.is_scant(self._level)
+        return "too-few-values" if is_scant else None
 
     @property
-    def any_worse(self) -> bool:
-        return any(metric.is_worse(margin, level) for metric, margin, level in self._named)
+    def _tolerance(self) -> float | str:
+        return self.sides.policy.metrics[self.metric.name]
 
     @property
-    def any_in_doubt(self) -> bool:
-        return any(metric.is_in_doubt(margin, level) for metric, margin, level in self._named)
+    def _margin(self) -> Margin:
+        return Margin.parse(self._tolerance)
 
-    def findings(self) -> list[Finding]:
-        found = []
-        for metric, margin, level in self._named:
-            name, tolerance = metric.name, self._policy.metrics[metric.name]
-            if metric.is_worse(margin, level):
-                found.append(metric.finding(Code.METRIC_WORSE, tolerance=tolerance))
-            elif metric.is_new:
-                found.append(Finding.of(Code.NOT_COMPARED, name=name))
-            elif not metric.sides or metric.lacking > len(metric.pairs):
-                found.append(Finding.of(Code.METRIC_UNMEASURED, name=name, why="no-values"))
-            elif metric.has_gaps(self._policy.max_error_rate):
-                found.append(Finding.of(Code.METRIC_UNMEASURED, name=name, why="values-lost"))
-            elif metric.is_beyond(margin) and metric.is_scant(level):
-                found.append(Finding.of(Code.METRIC_UNMEASURED, name=name, why="too-few-values"))
-            elif metric.is_beyond(margin):
-                found.append(metric.finding(Code.METRIC_UNSURE, tolerance=tolerance))
-        level = self._policy.alpha / len(_LARGE)
-        return found + [
-            metric.finding(Code.METRIC_ROSE)
-            for metric in self._others
-            if metric.name in _LARGE and metric.is_beyond(_LARGE[metric.name])
-            if metric.p_value(Margin()) <= level
-        ]
+    @property
+    def _level(self) -> float:
+        return metric_level(self.sides.policy)
 
-    def comparisons(self) -> list[MetricComparison]:
-        tested = {metric.name: metric.p_value(margin) for metric, margin, _ in self._named}
-        return [
-            MetricComparison(
-                name=metric.name,
-                before=metric.means[0],
-                after=metric.means[1],
-                pairs=len(metric.pairs),
-                tolerance=self._policy.metrics.get(metric.name),
-                p_value=tested.get(metric.name),
-            )
-            for metric in (*(metric for metric, *_ in self._named), *self._others)
-            if metric.sides
-        ]
 
-    @cached_property
-    def _others(self) -> list[Metric]:
-        names = {name for tally in self._sides[1].values() for e in tally.values for name in e}
-        others = sorted(names - self._policy.metrics.keys())
-        return [each for name in others if (each := Metric.of(name, *self._sides)).sides]
+class _MetricDrop(Drop):
+    def __init__(self, sides: Sides, metric: Metric) -> None:
+        self.sides = sides
+        self.metric = metric.name
+        self.accused = list(sides.pairs)
+        self._worse_by = metric.means[1] - metric.means[0]
+
+    def screen(self, base: Sample) -> Wanted | None:
+        assert self.metric
+        if lacking := repeats(self.sides, base, self.accused, retests=False):
+            return lacking
+        theirs = Metric.of(self.metric, self.sides.baseline, base)
+        is_steady = (
+            not theirs.sides or (theirs.means[1] - theirs.means[0]) / self._worse_by <= STEADY
+        )
+        return {} if is_steady else None
+
+    def top_up(self, base: Sample) -> Wanted:
+        return {}
+
+    def fallen(self, base: Sample) -> list[str]:
+        return []
+
+
+def ungated(sides: Sides) -> list[Metric]:
+    """Those that `gate.metrics` does not name, which are only compared."""
+    trials = (each for own in sides.candidate.outcomes.values() for each in own)
+    names = {name for each in trials for name in each.values} - sides.policy.metrics.keys()
+    found = (Metric.of(name, sides.baseline, sides.candidate) for name in sorted(names))
+    return [each for each in found if each.sides]
+
+
+def large_rises(metrics: Sequence[Metric], alpha: float) -> list[Finding]:
+    return [
+        metric.finding(Code.METRIC_ROSE)
+        for metric in metrics
+        if metric.name in _LARGE and metric.is_beyond(_LARGE[metric.name])
+        if metric.p_value(Margin()) <= alpha / len(_LARGE)
+    ]

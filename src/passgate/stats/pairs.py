@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from passgate.records import Tally
@@ -46,9 +47,17 @@ def paired(baseline: Mapping[str, Tally], candidate: Mapping[str, Tally]) -> dic
     pairs = {}
     for task, after in candidate.items():
         before = baseline.get(task)
-        if before is not None and before.graded and after.graded:
-            pairs[task] = Pair(before.passed, before.graded, after.passed, after.graded)
+        if before is not None and (
+            pair := _pair(before.passed, before.failed, after.passed, after.failed)
+        ):
+            pairs[task] = pair
     return pairs
+
+
+@lru_cache(maxsize=8192)
+def _pair(base_passed: int, base_failed: int, passed: int, failed: int) -> Pair | None:
+    pair = Pair(base_passed, base_passed + base_failed, passed, passed + failed)
+    return pair if pair.base_trials and pair.trials else None
 
 
 def with_retests(pairs: Pairs, candidate: Mapping[str, Tally]) -> dict[str, Pair]:

@@ -15,7 +15,7 @@ from passgate.stats.tasktests import TaskTests, broken_so_far, can_be_convicted
 from passgate.suite.config import MOST_ROUNDS, GatePolicy
 
 
-class Drop(NamedTuple):
+class Significance(NamedTuple):
     """What the tests found, which may be nothing."""
 
     p_value: float
@@ -28,7 +28,9 @@ class Drop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tests(ABC):
+class Looks(ABC):
+    """How often the trials were looked at decides the levels that they must reach."""
+
     policy: GatePolicy
     share: Share
     flips: Flips | None = field(default=None, kw_only=True)
@@ -38,7 +40,7 @@ class Tests(ABC):
         return self.flips.p_value if self.flips else suite_p_value(profile_of(pairs))
 
     @abstractmethod
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
         """`candidate` supplies the retests, which `pairs` leaves out."""
 
     @abstractmethod
@@ -69,18 +71,18 @@ class Tests(ABC):
         return self
 
 
-class OneLook(Tests):
+class OneLook(Looks):
     """For a number of trials that was fixed before the run."""
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
         tasks = TaskTests(pairs)
         p_value = self.suite_p_value(pairs)
         # With few trials the task tests cannot use their share, and the suite test inherits it.
         dropped = at_most(p_value, sum(self.share) - tasks.risk(self.share.tasks))
         if dropped or tasks.any_moved(self.share.tasks):
             # The verdict is settled, so naming tasks can no longer block a harmless change.
-            return Drop(p_value, dropped, tasks.moved(self.policy.alpha))
-        return Drop(p_value, False, [])
+            return Significance(p_value, dropped, tasks.moved(self.policy.alpha))
+        return Significance(p_value, False, [])
 
     def can_block(self, pairs: Pairs) -> bool:
         worst = {task: pair._replace(passed=0) for task, pair in pairs.items()}
@@ -91,16 +93,16 @@ class OneLook(Tests):
 
 
 @dataclass(frozen=True)
-class RepeatedLooks(Tests):
+class RepeatedLooks(Looks):
     """For a run that was looked at after each round, and had suspect tasks retested."""
 
     rounds: int
     """How many have been run."""
     most_rounds: int
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Drop:
+    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
         broken = broken_so_far(with_retests(pairs, candidate), self.share.tasks)
-        return Drop(self.suite_p_value(pairs), self.suite_dropped(pairs), broken)
+        return Significance(self.suite_p_value(pairs), self.suite_dropped(pairs), broken)
 
     def suite_dropped(self, pairs: Pairs) -> bool:
         return at_most(self.suite_p_value(pairs), self.levels(profile_of(pairs))[self.rounds - 1])

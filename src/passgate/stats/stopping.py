@@ -13,7 +13,7 @@ HOPELESS = 0.25
 """A p-value from which more trials hardly ever lead to a significant one."""
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     CLEAR = "clear"
     """The tests have found a regression."""
     RULED_OUT = "ruled-out"
@@ -24,13 +24,13 @@ class Stop(StrEnum):
     LAST_RECORDING = "last-recording"
 
 
-def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> Stop | None:
+def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> StopReason | None:
     policy = looks.policy
     rounds_left = policy.max_rounds - looks.rounds
     if not rounds_left:
-        return Stop.LAST_ROUND
+        return StopReason.LAST_ROUND
     if not belief.suite_rate:
-        return Stop.NOTHING_TO_GAIN
+        return StopReason.NOTHING_TO_GAIN
     difference = estimate_difference(profile, policy.alpha)
     unchanged = belief.log_likelihood(profile, 0.0)
     tolerated = 2 * policy.alpha
@@ -41,23 +41,27 @@ def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> St
     # The interval alone lets one real drop in twenty through at each look. The odds also see
     # *which* tasks failed: a failure of a reliable task says more than one of a flaky task.
     if difference.possible_drop < policy.detect and odds(policy.detect) <= tolerated:
-        return Stop.RULED_OUT
+        return StopReason.RULED_OUT
     level = looks.levels(profile)[-1]
     if difference.mean >= 0 and all(
         odds(drop) * belief.chance_to_catch(profile, drop, rounds_left, level) <= tolerated
         for drop in _doublings(policy.detect)
     ):
-        return Stop.NOTHING_TO_GAIN
+        return StopReason.NOTHING_TO_GAIN
     return None
 
 
-def reason_to_stop_paired(flips: Flips, looks: RepeatedLooks) -> Stop | None:
+def reason_to_stop_paired(flips: Flips, looks: RepeatedLooks) -> StopReason | None:
     """Most trials are free here, so a drop of half the size is looked for."""
     if flips.difference(looks.policy.alpha).possible_drop < looks.policy.detect / 2:
-        return Stop.RULED_OUT
+        return StopReason.RULED_OUT
     if looks.rounds < looks.most_rounds:
         return None
-    return Stop.LAST_ROUND if looks.rounds >= looks.policy.max_rounds else Stop.LAST_RECORDING
+    return (
+        StopReason.LAST_ROUND
+        if looks.rounds >= looks.policy.max_rounds
+        else StopReason.LAST_RECORDING
+    )
 
 
 def _doublings(drop: float) -> list[float]:

@@ -91,5 +91,13 @@ def can_be_convicted(pair: Pair, level: float) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
+def failures_to_convict(pair: Pair, level: float) -> int:
+    """In a row, from now on. All that it has left, if those would not do."""
+    left = MOST_TRIALS_OF_A_TASK - pair.trials
+    enough = (n for n in range(left) if at_most(running_p_value(pair.plus(0, n)), level))
+    return next(enough, left)
+
+
 def looks_broken(pair: Pair) -> bool:
-    return pair.rate < pair.base_rate / 2
+    return 2 * pair.passed * pair.base_trials < pair.base_passed * pair.trials

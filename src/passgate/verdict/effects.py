@@ -19,6 +19,7 @@ class Effect(IntEnum):
 
 _CODES = {
     Effect.BLOCK: (
+        Code.ERRORS_ROSE,
         Code.FIRST_VIOLATION,
         Code.TASKS_VIOLATE,
         Code.VIOLATIONS_ROSE,
@@ -42,6 +43,7 @@ _CODES = {
     Effect.IMPASSE: (
         Code.CAP_REACHED,
         Code.CHECK_ERRORED,
+        Code.TIMEOUTS_UNEXPLAINED,
         Code.GATEWAY_UNUSED,
         Code.BASELINE_REQUIRED,
         Code.BASE_AGENT_UNPROVEN,
@@ -68,6 +70,8 @@ _CODES = {
         Code.METRIC_DRIFT,
         Code.NOT_COMPARED,
         Code.COVER_LOST,
+        Code.MODEL_RENAMED,
+        Code.ERRORS_CLEARED,
         Code.DRIFT,
         Code.DROP_WAS_LUCK,
         Code.BASE_AGENT_STEADY,

@@ -1,7 +1,7 @@
 """Judge a change against its baseline."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,8 @@ from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.base_commit import BaseCommit
-from passgate.gating.candidate import LiveCandidate
-from passgate.gating.driver import ContinuationRefused, require_continued
-from passgate.gating.judging import finished_candidate, judge, require_same_source
-from passgate.gating.policy import policy_for
+from passgate.gating.judging import judge, policy_for, require_same_source
+from passgate.gating.live import ContinuationRefused, LiveTrials, require_continued
 from passgate.gating.reuse import Reusable
 from passgate.importers import ImportOptions
 from passgate.records import (
@@ -78,19 +76,15 @@ async def gate(
     async def measure(reusable: Reusable, output: Output) -> Comparison:
         ours = reusable.described(header)
         await reusable.test_patience(chosen)
-        async with AsyncExitStack() as resources:
-            unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
-            run = await resources.enter_async_context(
-                open_run(chosen, unfinished, output, allowance)
-            )
-            agent = None
-            if start.commit:
-                agent = BaseAgent(
-                    chosen, start.commit, aligned, output, allowance, resources, reusable
-                )
-            candidate = LiveCandidate(run, aligned.run, reusable.recording)
+        unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
+        async with _live(chosen, start, aligned, reusable, unfinished, output, allowance) as live:
             return await judge(
-                chosen.project, aligned, candidate, ours, agent, configured=start.configured()
+                chosen.project,
+                aligned,
+                Run(ours, []),
+                live,
+                is_finished=False,
+                configured=start.configured(),
             )
 
     if output.resume and has_content(output.path):
@@ -146,25 +140,47 @@ async def gate_results(
     run = Run(run.header.model_copy(update=described), run.trials)
     project, aligned = start.held(baseline), Aligned(baseline, run)
     reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
-    candidate = finished_candidate(baseline.run, run, project.config, recordings=reusable.recording)
-    allowance = Allowance(project.config.run, run.header.source)
-    output = Output(out, overwrite=True)
+    require_same_source(baseline.run.header.source, run.header.source)
+    if not config.exists() or run.header.imported_from:
+        return await judge(project, aligned, run, configured=start.configured())
+    suite = replace(open_suite(config, environ), project=project)
+    _require_current(suite, run.header)
+    allowance, output = (
+        Allowance(project.config.run, run.header.source),
+        Output(out, overwrite=True),
+    )
     with suppress(ContinuationRefused):
-        async with AsyncExitStack() as resources:
-            agent = None
-            if config.exists() and not run.header.imported_from:
-                suite = replace(open_suite(config, environ), project=project)
-                _require_current(suite, run.header)
-                require_continued(run.trials)
-                if start.commit:
-                    agent = BaseAgent(
-                        suite, start.commit, aligned, output, allowance, resources, reusable
-                    )
-            return await judge(
-                project, aligned, candidate, run.header, agent, configured=start.configured()
-            )
+        require_continued(run.trials)
+        async with _live(suite, start, aligned, reusable, run.header, output, allowance) as live:
+            return await judge(project, aligned, run, live, configured=start.configured())
     result = await gate(open_suite(config, environ), output, live=True, base=base, fresh=True)
     return result.model_copy(update={"notes": [_set_aside(run), *result.notes]})
+
+
+@asynccontextmanager
+async def _live(
+    suite: Suite,
+    start: BaseCommit,
+    baseline: Aligned,
+    reusable: Reusable,
+    header: RunHeader,
+    output: Output,
+    allowance: Allowance,
+) -> AsyncIterator[LiveTrials]:
+    """A run of fixed trials is in `output` already, and is added to."""
+    own = output if header.incomplete == UNFINISHED else Output(output.path, resume=True)
+    async with AsyncExitStack() as resources:
+        base = None
+        if commit := start.commit:
+            base = BaseAgent(
+                suite, commit, baseline, output, allowance, resources, reusable.identity
+            )
+        yield LiveTrials(
+            suite.config,
+            reusable,
+            lambda: resources.enter_async_context(open_run(suite, header, own, allowance)),
+            base,
+        )
 
 
 def _set_aside(run: Run) -> str:

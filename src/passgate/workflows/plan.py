@@ -5,8 +5,10 @@ from dataclasses import replace
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_commit import BaseCommit
-from passgate.gating.policy import policy_for
+from passgate.gating.forecast import POWER, forecast
+from passgate.gating.judging import policy_for
 from passgate.gating.reuse import Reusable
+from passgate.gating.setup import Setup
 from passgate.gating.survey import surveyed
 from passgate.records import (
     Forecast,
@@ -14,9 +16,9 @@ from passgate.records import (
     Run,
     Usage,
 )
+from passgate.running.outcomes import table_of
 from passgate.running.suites import header_for
-from passgate.running.summary import with_values
-from passgate.stats.forecast import forecast, rehearse_reuse
+from passgate.stats.trials import Side
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide
 
@@ -33,40 +35,34 @@ async def plan(
     source = baseline.run.header.source
     header = header_for(suite, source, Plan(tasks=list(suite.tasks)))
     aligned = Aligned(baseline, Run(header, []))
-    graded = {task: tally for task, tally in aligned.shared.items() if tally.graded}
-    if not graded:
+    tasks = [task for task, tally in aligned.shared.items() if tally.graded]
+    if not tasks:
         raise UsageError("the baseline has no graded trial of any selected task")
-    counts = {task: (tally.passed, tally.graded) for task, tally in graded.items()}
     suite = replace(suite, project=start.held(baseline))
-    policy = policy_for(suite.project, header, aligned.run.header)
-    if policy.constraints == "block" and any(tally.violations for tally in graded.values()):
-        policy = policy.model_copy(update={"constraints": "test"})
-    trials = [trial for trial in aligned.run.trials if trial.task in counts and trial.graded]
-    measured = (
-        with_values(graded, Run(aligned.run.header, trials), suite.config) if policy.metrics else {}
-    )
-    values = {task: tally.values for task, tally in measured.items()}
-    result = forecast(counts, policy, values)
+    setup = Setup(tasks, policy_for(suite.project, header, aligned.run.header))
+    touch, shares = None, dict[str, float]()
     if Reusable(aligned, suite.config, fresh=fresh).identity:
         async with surveyed(suite, aligned) as survey:
             touch, shares = survey.touch(header)
-        expected, paid = rehearse_reuse(counts, shares, policy, values)
-        rounds = expected / len(counts)
-        return result.model_copy(
-            update={
-                "now": result.now.model_copy(update={"expected_trials": expected}),
-                "touch": touch,
-                "paid_trials": paid,
-                "expected_tokens": touch.round_tokens and round(touch.round_tokens * rounds),
-                "expected_cost": touch.round_cost and touch.round_cost * rounds,
-            }
-        )
-    usage = Usage.total(each for trial in trials for each in trial.usages)
-    share = result.now.expected_trials / len(trials)
-    return result.model_copy(
-        update={
-            "source": source,
-            "expected_tokens": usage and round(usage.tokens * share),
-            "expected_cost": usage and usage.cost and usage.cost * share,
-        }
+    stored = table_of({Side.STORED: aligned.run}, suite.config if setup.policy.metrics else None)
+    found = await forecast(stored, replace(setup, reuses=touch is not None), shares)
+    if touch:
+        tokens, cost = touch.round_tokens, touch.round_cost
+        times = found.outlook.expected_trials / len(tasks)
+    else:
+        trials = [
+            each for each in aligned.run.trials if each.task in aligned.shared and each.graded
+        ]
+        usage = Usage.total(each for trial in trials for each in trial.usages)
+        tokens, cost = (usage.tokens, usage.cost) if usage else (None, None)
+        times = found.outlook.expected_trials / len(trials)
+    return Forecast(
+        power=POWER,
+        now=found.outlook,
+        reliable_tasks=found.reliable_tasks,
+        source=source,
+        expected_tokens=tokens and round(tokens * times),
+        expected_cost=cost and cost * times,
+        touch=touch,
+        paid_trials=found.paid_trials if touch else None,
     )

@@ -8,8 +8,9 @@ from passgate.gating.aligned import Aligned
 from passgate.gating.trend import save, upgrade
 from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary
 from passgate.records.wording import count
+from passgate.running.outcomes import tallies
 from passgate.running.packed import Packed
-from passgate.running.summary import summarize, tallies
+from passgate.running.summary import summarize
 from passgate.workflows.refresh.previous import Previous
 
 _NO_ANSWER = (

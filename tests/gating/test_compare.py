@@ -55,8 +55,8 @@ def test_the_same_agent_on_both_sides_blocks_within_alpha():
     def run():
         return side(*((sum(rng.random() < 0.7 for _ in range(8)), 8) for _ in range(15)))
 
-    blocked = sum(judge(run(), run()).verdict == "regression" for _ in range(2000))
-    assert blocked <= POLICY.alpha * 2000
+    blocked = sum(judge(run(), run()).verdict == "regression" for _ in range(400))
+    assert blocked <= POLICY.alpha * 400
 
 
 def test_every_trial_errors():

@@ -1,0 +1,172 @@
+"""A simulated provider and two agents. They answer the product's own loop, as live trials do."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from passgate import Decision, GatePolicy
+from passgate.gating.loop import findings, origin, recording_number, settle
+from passgate.gating.setup import Setup
+from passgate.records import Purpose, Status
+from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
+
+FLAKE = 0.3
+SPREAD = 0.5
+"""The standard deviation of the logarithm of one task's tokens."""
+OUTLIERS = 0.02
+"""The share of trials that cost ten times as much."""
+
+MISHAPS = {
+    "fault": Outcome(Status.ERROR, fault=Fault.PROVIDER),
+    "silence": Outcome(Status.ERROR, fault=Fault.TIMEOUT),
+    "timeout": Outcome(Status.FAIL, fault=Fault.TIMEOUT),
+    "grader": Outcome(Status.ERROR, fault=Fault.GRADER),
+    "ungradable": Outcome(Status.ERROR, fault=Fault.UNGRADABLE),
+}
+"""A timeout is laid on the provider if that was silent, and otherwise on the agent."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    rates: np.ndarray
+    harm: float = 0
+    """The share of passes that it loses among the trials that reach what the change touches."""
+    drift: float = 0
+    """The share of passes that it loses among the trials that go live."""
+    violations: float = 0
+    mishap: tuple[str, float] = ("fault", 0)
+    tokens: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    model: str = "first"
+
+
+class Burst(NamedTuple):
+    mishap: str
+    share: float
+    trials: range
+    """Counted from the gate's first."""
+
+
+class Draw(NamedTuple):
+    outcome: Outcome
+    solved: bool
+    """Whatever the flaky part did."""
+    flaked: bool
+    reaches: bool
+    recording: "Draw | None"
+
+
+class Judged(NamedTuple):
+    decision: Decision
+    rounds: float
+    """Those that were paid for, by both agents."""
+    batches: int
+
+
+class World:
+    """Main's baseline is measured as this is made."""
+
+    def __init__(
+        self,
+        main: Agent,
+        baseline_trials: int,
+        seed: int,
+        shares: np.ndarray | None = None,
+        repeat: float = 0,
+        flaky: str | None = None,
+    ) -> None:
+        """With `shares`, trials are reused, and so many of each task's reach what is touched.
+
+        `repeat` is the chance that a continued trial ends as main's did. `flaky` is a `tool` or a
+        `grader` that fails at random, and fails the trial with it.
+        """
+        self.seed, self.shares, self.repeat, self.flaky = seed, shares, repeat, flaky
+        self.random = Random(seed)
+        self.tasks = [str(number) for number in range(len(main.rates))]
+        drawn = {t: [self.draw(main, t) for _ in range(baseline_trials)] for t in self.tasks}
+        self.recordings = {t: [e for e in own if e.outcome.graded] for t, own in drawn.items()}
+        self.stored = Trials.of({t: [e.outcome for e in own] for t, own in drawn.items()})
+
+    async def gate(
+        self, policy: GatePolicy, change: Agent, base: Agent | None, burst: Burst | None = None
+    ) -> Judged:
+        """Every gate of one world has the same luck, for as long as it asks for the same trials."""
+        self.random = Random(self.seed + 1)
+        setup = Setup(self.tasks, policy, reuses=self.shares is not None, has_base=bool(base))
+        draws: dict[Slot, Draw] = {}
+        spent = Counter()
+
+        def trial(slot: Slot, trials: Trials) -> Outcome:
+            own = self.recordings[slot.task]
+            if slot.purpose is Purpose.PROOF:
+                return self.replay(own[slot.round % len(own)])
+            recording, live = None, False
+            if setup.reuses and (first := origin(slot, trials)):
+                recording, live = draws[first].recording, bool(draws[first].outcome.touched)
+            elif setup.reuses and (number := recording_number(slot, setup)) is not None:
+                recording = own[number] if number < len(own) else None
+            agent = base if slot.side is Side.BASE else change
+            if burst and spent["paid"] in burst.trials:
+                agent = replace(agent, mishap=(burst.mishap, burst.share))
+            draws[slot] = self.draw(agent, slot.task, recording, live=live)
+            spent["paid"] += draws[slot].outcome.touched is not False
+            return draws[slot].outcome
+
+        async def run(slots, trials):
+            spent["batches"] += slots[0].purpose is not Purpose.PROOF
+            return {slot: trial(slot, trials) for slot in slots}
+
+        decision = findings(await settle(self.stored, setup, run), setup).decision()
+        return Judged(decision, spent["paid"] / len(self.tasks), spent["batches"])
+
+    def draw(
+        self, agent: Agent, task: str, recording: Draw | None = None, *, live: bool = False
+    ) -> Draw:
+        luck, number = self.random.random, int(task)
+        flaked = self.flaky is not None and luck() < FLAKE
+        if recording:
+            reaches = recording.reaches
+            live = live or reaches or (self.flaky == "tool" and flaked != recording.flaked)
+        else:
+            reaches, live = self.shares is None or luck() < self.shares[number], True
+        if recording and (not live or luck() < self.repeat):
+            solved = recording.solved
+        else:
+            solved = luck() < agent.rates[number]
+        lost = (reaches and agent.harm and luck() < agent.harm) or (
+            live and agent.drift and luck() < agent.drift
+        )
+        solved, touched = bool(solved and not lost), bool(live) if recording else None
+        mishap, share = agent.mishap
+        if share and live and luck() < share:
+            outcome = MISHAPS[mishap]._replace(touched=touched)
+        else:
+            violated = bool(agent.violations) and luck() < agent.violations
+            status = Status.PASS if solved and not (flaked or violated) else Status.FAIL
+            models = (("alias", agent.model),) if live else recording.outcome.models
+            values = {} if agent.tokens is None else self.values(agent, number)
+            outcome = Outcome(status, violated, touched=touched, values=values, models=models)
+        return Draw(outcome, solved, flaked, bool(reaches), recording)
+
+    def replay(self, recording: Draw) -> Outcome:
+        """The base agent is main's, so only a flaky part makes a difference."""
+        then = recording.outcome._replace(recorded=recording.outcome.status)
+        if not self.flaky or (flaked := self.random.random() < FLAKE) == recording.flaked:
+            return then
+        if self.flaky == "tool":
+            return then._replace(doubt="requests-differ")
+        return then._replace(status=Status.PASS if recording.solved and not flaked else Status.FAIL)
+
+    def values(self, agent: Agent, task: int) -> dict[str, float]:
+        random, score = self.random, agent.scores[task]
+        tokens = float(agent.tokens[task]) * math.exp(random.gauss(0, SPREAD))
+        tokens *= 10 if random.random() < OUTLIERS else 1
+        return {
+            "tokens": tokens,
+            "cost": tokens * math.exp(random.gauss(0, 0.1)) / 1e6,
+            "grounded": random.betavariate(5 * score, 5 * (1 - score)),
+        }

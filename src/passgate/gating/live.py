@@ -1,0 +1,142 @@
+"""Run the loop's slots for real: each by its agent, from its recording, into its run file."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+
+from passgate.gating.base_agent import BaseAgent
+from passgate.gating.loop import recording_number, settle
+from passgate.gating.reuse import Reusable
+from passgate.gating.scheduler import Scheduler
+from passgate.gating.setup import Setup
+from passgate.host.descriptors import affordable
+from passgate.models.recording import is_of_model
+from passgate.records import Purpose, Recording, Reuse, Run, Trial
+from passgate.running.execution import Job, Load, OpenRun, run_job
+from passgate.running.metrics import metrics_of
+from passgate.running.outcomes import outcome_of, slot_of
+from passgate.running.progress import progress
+from passgate.running.runfile import read_run
+from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
+from passgate.suite.config import Config
+
+
+class ContinuationRefused(Exception):
+    """The provider would not go on from recorded replies, so the trials are no fair sample."""
+
+
+class LiveTrials:
+    """Trials that a run file holds already are used again, which is how a gate resumes."""
+
+    def __init__(
+        self,
+        config: Config,
+        reusable: Reusable,
+        open_candidate: Callable[[], Awaitable[OpenRun]],
+        base: BaseAgent | None,
+    ) -> None:
+        self.base = base
+        self._config = config
+        self._reusable = reusable
+        self._open_candidate = open_candidate
+        self._candidate: OpenRun | None = None
+        self._ended: Callable[[Slot], object] = lambda slot: None
+
+    async def settle(self, trials: Trials, setup: Setup, run: Run) -> tuple[Trials, Run]:
+        """`run` has the change's trials so far. It is given back with the new ones."""
+        self._setup, self._done = setup, {slot_of(trial): trial for trial in run.trials}
+        self._scheduler = Scheduler(setup, self._trial, affordable(self._config.run.concurrency))
+        try:
+            if not setup.is_finished:
+                self._candidate = await self._open_candidate()
+            trials = await settle(trials, setup, self._run)
+            await self._scheduler.finish()
+        finally:
+            await self._scheduler.aclose()
+        if not self._candidate:
+            return trials, run
+        compared = [
+            task for task, tally in trials.sample(Side.STORED).tallies.items() if tally.graded
+        ]
+        if not (setup.is_finished or trials.stop(Side.CANDIDATE, compared)):
+            self._candidate.journal.mark(None)
+        return trials, read_run(self._candidate.journal.path, examples=True)
+
+    async def _run(self, slots: Sequence[Slot], trials: Trials) -> dict[Slot, Outcome]:
+        if self.base and (theirs := [slot for slot in slots if slot.side is Side.BASE]):
+            await self.base.prepare(theirs)
+        if not self._candidate and any(slot.side is Side.CANDIDATE for slot in slots):
+            self._candidate = await self._open_candidate()
+        awaited = set(slots) - self._done.keys()
+        with progress(_label(slots[0]), len(awaited)) as bar:
+            self._ended = lambda slot: slot in awaited and bar.update()
+            outcomes = await self._scheduler.run(slots, trials)
+        for run in {id(each): each for each in map(self._run_for, slots) if each}.values():
+            run.require_unchanged_suite()
+        require_continued(filter(None, map(self._done.get, slots)))
+        return outcomes
+
+    async def _trial(self, slot: Slot, repeated: Slot | None) -> Outcome:
+        try:
+            return await self._outcome(slot, repeated)
+        finally:
+            self._ended(slot)
+
+    async def _outcome(self, slot: Slot, repeated: Slot | None) -> Outcome:
+        if slot.purpose is Purpose.PROOF and self.base:
+            return await self.base.replay(slot)
+        if not (run := self._run_for(slot)):
+            return Outcome(None, fault=Fault.NO_AGENT)
+        is_alone = slot.purpose is Purpose.ERRORS and not self._run_for(
+            slot._replace(side=Side.BASE)
+        )
+        if is_alone or slot.task not in run.suite.tasks:
+            return Outcome(None)
+        job = Job(run, slot, self._recording(slot, repeated))
+        trial = job.trial or await run_job(job)
+        if stop := run.allowance.stop:
+            fault = Fault.REFUSED if stop.outage else Fault.CAPPED
+            not_run = Outcome(None, fault=fault, detail=stop.reason)
+            if stop.outage:
+                self._scheduler.halt(slot.side, not_run)
+        if not trial:
+            return not_run
+        self._done[slot] = trial = trial.slim()
+        outcome = outcome_of(trial, metrics_of(trial, run.journal.header, self._config))
+        is_gone = slot.side is Side.BASE and self.base and self.base.has_lost_its_model(trial)
+        return outcome._replace(fault=None) if is_gone else outcome
+
+    def _run_for(self, slot: Slot) -> OpenRun | None:
+        if slot.side is not Side.BASE:
+            return self._candidate
+        return self.base.run_for(slot) if self.base else None
+
+    def _recording(self, slot: Slot, repeated: Slot | None) -> Load | None:
+        number = recording_number(repeated or slot, self._setup)
+        load = None if number is None else self._reusable.recording(slot.task, number)
+        if not repeated:
+            return load
+        reuse = trial.reuse if (trial := self._done.get(repeated)) else None
+        return partial(_as_far_as, load, reuse) if load and reuse else None
+
+
+def require_continued(trials: Iterable[Trial]) -> None:
+    if any(trial.reuse and trial.reuse.refused for trial in trials):
+        raise ContinuationRefused
+
+
+def _label(slot: Slot) -> str:
+    labels = {Purpose.PROOF: "replays", Purpose.ERRORS: "both agents"}
+    return labels.get(slot.purpose) or ("base agent" if slot.side is Side.BASE else "trials")
+
+
+def _as_far_as(load: Load, reuse: Reuse) -> Recording:
+    """The recording up to the point at which another trial left it."""
+    recording = load()
+    if reuse.live_from is None:
+        return recording
+    exchanges = recording.exchanges
+    if reuse.live_from != "judge":
+        replies = [each for each in exchanges if not each.setup and is_of_model(each)]
+        exchanges = [*(each for each in exchanges if each.setup), *replies[: reuse.replies]]
+    spoken = recording.spoken[: reuse.user_replies]
+    return recording.model_copy(update={"exchanges": exchanges, "spoken": spoken, "judged": []})

@@ -1,0 +1,144 @@
+"""The one loop: ask which trials are wanted, run them, and in the end say what they show.
+
+`wanted` and `findings` are pure. Gates, shards, imports, forecasts and simulations differ only in
+how they run a trial.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from passgate.gating.cover import lost_cover
+from passgate.gating.drift import Ruling, renamed_models, rule_out_drift
+from passgate.gating.reference import Reference, first_reference, with_outdated
+from passgate.gating.setup import Setup, Steps
+from passgate.records import Code, Decision, Finding, Purpose, Statistics
+from passgate.stats.comparison import statistics
+from passgate.stats.errors import Errors
+from passgate.stats.estimates import figures
+from passgate.stats.look import Look
+from passgate.stats.trials import TESTED, Outcome, Side, Slot, Trials
+from passgate.verdict.decide import decide
+
+RunSlots = Callable[[Sequence[Slot], Trials], Awaitable[Mapping[Slot, Outcome]]]
+"""Gives an outcome for every slot, in their order, even if that is only why it was not run."""
+
+
+class Conclusion(NamedTuple):
+    findings: list[Finding]
+    statistics: Statistics
+    fresh: list[str]
+    """The tasks on which the base agent's trials stand in for the stored ones."""
+
+    def decision(self, *more: Finding) -> Decision:
+        return decide([*self.findings, *more], self.statistics)
+
+
+async def settle(trials: Trials, setup: Setup, run: RunSlots) -> Trials:
+    while slots := wanted(trials, setup):
+        trials += await run(slots, trials)
+    return trials
+
+
+def wanted(trials: Trials, setup: Setup) -> list[Slot]:
+    """The next trials. Nothing is decided before they have all ended, so their speed has no say."""
+    stopped = {side for side in Side if trials.stop(side)}
+    for step in _steps(trials, setup):
+        if step and step[0].purpose is Purpose.ERRORS and stopped:
+            continue
+        slots = [
+            slot
+            for slot in step
+            if setup.can_run(slot) and (slot.side not in stopped or slot.purpose is Purpose.PROOF)
+        ]
+        if slots:
+            return slots
+    return []
+
+
+def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion:
+    steps = _steps(trials, setup)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        ruling: Ruling
+        ruling, whole, sure = end.value
+    shown, found = with_outdated(whole, sure, ruling.reference)
+    if not ruling.blocks_stand:
+        found = [each for each in found if each not in shown.blocks]
+    found += [] if setup.is_finished else shown.ending()
+    found += (each for each in ruling.findings if each not in found)
+    found += lost_cover(whole.sides.trials, setup, ruling.reference)
+    if renamed_models(whole.sides):
+        found.append(Finding.of(Code.MODEL_RENAMED))
+    shown_figures = statistics(shown, ks)
+    if not shown.sides.candidate.tallies and setup.is_finished:
+        before, after = (
+            figures(trials.sample(e).tallies, ks) for e in (Side.STORED, Side.CANDIDATE)
+        )
+        shown_figures = Statistics(baseline=before, candidate=after)
+    return Conclusion(found, shown_figures, sorted(ruling.reference.fresh))
+
+
+def _steps(trials: Trials, setup: Setup) -> Steps[tuple[Ruling, Look, Look]]:
+    """It gives the last look at all tasks, and the one without those that are outdated."""
+    errors_rose = False
+    # Errors are tested before any trial is tried again, which could hide them.
+    if not TESTED.isdisjoint(trials.faults):
+        stored = trials.sample(Side.STORED)
+        tasks = (task for task in setup.tasks if task in stored.tallies)
+        errors = Errors(setup.look(trials, stored.only(tasks), None).sides)
+        yield errors.wanted()
+        errors_rose = bool(errors.blocks)
+        trials = trials.with_timeouts_as_errors() if errors.excuses_timeouts else trials
+    yield [] if errors_rose else trials.retries()
+
+    first = yield from first_reference(trials, setup)
+    pairing = setup.pairing(trials, first.sample)
+    looks: dict[tuple[int, bool], tuple[Reference, Look]] = {}
+
+    def look_at(reference: Reference, with_outdated: bool) -> Look:
+        key = id(reference), with_outdated or not reference.outdated
+        if key not in looks:
+            without = () if with_outdated else reference.outdated
+            looks[key] = reference, setup.look(trials, reference.sample, pairing, without)
+        return looks[key][1]
+
+    ruling = Ruling(first)
+    if not errors_rose:
+        yield [] if setup.is_finished else look_at(first, True).wanted()
+        if setup.has_base and setup.is_live and setup.policy.drift:
+            ruling = yield from rule_out_drift(first, look_at)
+    # One trial each shows how the tasks without a baseline do; it cannot show a regression.
+    yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
+    return ruling, look_at(ruling.reference, True), look_at(ruling.reference, False)
+
+
+def origin(slot: Slot, trials: Trials) -> Slot | None:
+    """The change's trial that this one repeats: from its recording, and live from the same request."""
+    if slot.purpose is Purpose.ERRORS:
+        faulty = [
+            Slot(Side.CANDIDATE, slot.task, purpose, number, attempt)
+            for purpose in (Purpose.ROUND, Purpose.RETEST)
+            if (own := trials.series(Side.CANDIDATE, purpose).get(slot.task))
+            for number, attempts in enumerate(own.rounds)
+            for attempt, each in enumerate(attempts)
+            if each.fault in TESTED
+        ]
+        return faulty[slot.round % len(faulty)]
+    if slot.side is not Side.BASE or slot.purpose not in (Purpose.DRIFT, Purpose.RETEST):
+        return None
+    purpose = Purpose.RETEST if slot.purpose is Purpose.RETEST else Purpose.ROUND
+    own = trials.series(Side.CANDIDATE, purpose).get(slot.task)
+    if not own or slot.round >= len(own.rounds):
+        return None
+    ran = [n for n, each in enumerate(own.rounds[slot.round]) if each.status]
+    return Slot(Side.CANDIDATE, slot.task, purpose, slot.round, ran[-1]) if ran else None
+
+
+def recording_number(slot: Slot, setup: Setup) -> int | None:
+    """Which of its task's recordings a trial starts from, if it repeats no other trial."""
+    if slot.purpose is Purpose.RETEST:
+        # Retests take the recordings that no round can need.
+        return setup.policy.fixed_rounds().get(slot.task, setup.policy.max_rounds) + slot.round
+    return slot.round if slot.purpose is Purpose.ROUND else None
