@@ -9,7 +9,7 @@ from support.gates import ENDINGS, gate, steady
 
 
 def reusing(live, touched):
-    """`touched` says whether a trial of a task leaves its recording, and `live` how it then ends."""
+    """`touched` says whether a trial leaves its recording, and `live` how it then ends."""
 
     def agent(task, recorded):
         if recorded and not touched(task):
@@ -50,16 +50,16 @@ def test_errors_count_among_the_trials_that_needed_the_provider():
 
 
 def losing(trials):
-    """The first ten tasks are touched, and so many of those trials fail, in turn."""
+    """The first twelve tasks are touched, and so many of those trials fail, in turn."""
     endings = iter(["fail"] * trials)
-    return reusing(lambda _: next(endings, "pass"), lambda task: int(task[1:]) < 10)
+    return reusing(lambda _: next(endings, "pass"), lambda task: int(task[1:]) < 12)
 
 
 WEAK = {task: ["pass"] * 6 + ["fail"] * 4 for task in steady(30)}
 """No task is reliable enough for a retest."""
 
 
-@pytest.mark.parametrize(("lost", "rounds"), [(8, 2), (10, 1)])
+@pytest.mark.parametrize(("lost", "rounds"), [(10, 2), (11, 1)])
 def test_the_sign_test_allows_for_the_looks_that_are_left(lost, rounds):
     """Six pairs would do for a single look."""
     found = gate(losing(lost), None, WEAK, reuses=True)

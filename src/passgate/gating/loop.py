@@ -115,7 +115,7 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[Ruling, Look, Look]]:
 
 
 def origin(slot: Slot, trials: Trials) -> Slot | None:
-    """The change's trial that this one repeats: from its recording, and live from the same request."""
+    """The change's trial that this one repeats, so that it goes live at the same request."""
     if slot.purpose is Purpose.ERRORS:
         faulty = [
             Slot(Side.CANDIDATE, slot.task, purpose, number, attempt)

@@ -10,10 +10,11 @@ from passgate.gating.aligned import Aligned
 from passgate.gating.reuse import Reusable, in_order
 from passgate.models.replay import IMPATIENT
 from passgate.records import RunHeader, Source, Status, Touch, Trial, Usage
+from passgate.records.reuse import MOST_STEPS, step_of
+from passgate.reporting.holdout import public_trial
 from passgate.running.packed import Packed
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, TrialResult, open_runner
-from passgate.running.savings import MOST_STEPS, told_step
 from passgate.running.scheduling import for_each
 from passgate.suite.endpoints import model_overrides
 from passgate.suite.strict import Margin
@@ -103,9 +104,9 @@ class Survey:
             elif task not in self.replays or not reusable.recording(task, trials[task] - 1):
                 step = _NO_RECORDING
             elif (result := by_trial.get((task, before.trial))) is None:
-                step = told_step(header, self.replays[task][0].result.trial)
+                step = step_of(public_trial(header, self.replays[task][0].result.trial))
             elif not result.trial.reused:
-                step, due = told_step(header, result.trial), _rest(before, result.trial)
+                step, due = step_of(public_trial(header, result.trial)), _rest(before, result.trial)
             else:
                 grades = [(each.status, each.violated) for each in (before, result.trial)]
                 known = result.trial.status is Status.FAIL or not suite.tasks[task].variables

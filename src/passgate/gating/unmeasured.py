@@ -11,7 +11,7 @@ from passgate.records import Code, Finding, Run, Source, Trial
 def unmeasured(
     baseline: Aligned, run: Run, configured: Mapping[str, str] | None
 ) -> Iterator[Finding]:
-    """`configured` is what the config file said of the model before the change, if that is known."""
+    """`configured` is what the config file said of the model before the change, if known."""
     header, tasks = run.header, {trial.task for trial in run.trials}
     # An agent that has reported any call is known to report them.
     if (blind := sorted(t for t, info in header.tasks.items() if info.blind)) and not run.has_calls:

@@ -111,7 +111,7 @@ class Trial(Record):
     crashed: bool = False
     """The agent ended with an error of its own."""
     timed_out: bool = False
-    """Its time ran out, or it gave up on a reply, and no rate limit or failed reply explains that."""
+    """It ran out of time or gave up on a reply, with no rate limit or failed reply to blame."""
     uncalled: bool = False
     """The agent is behind the gateway, and answered without calling it."""
     checks: list[CheckResult] = Field(default_factory=list)

@@ -69,8 +69,9 @@ IN_RUN_FILES: FieldTable = {
     # A later job judges and stores these, so they keep the ids and all that a verdict needs.
     TaskInfo: PublicFields("split tags scores blind setup imports former"),
     Trial: PublicFields(
-        "type task trial purpose status outcome behavior constraints error crashed uncalled "
-        "scores calls usage user_usage judge_usage models duration recorded reuse",
+        "type task trial purpose round attempt status outcome behavior constraints error crashed "
+        "timed_out uncalled scores calls usage user_usage judge_usage carried models duration "
+        "recorded reuse",
         "reasons agent_failure over_budget unserved",
     ),
     TrialError: PublicFields("kind fatal repeats", "message"),

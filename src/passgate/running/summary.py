@@ -8,10 +8,12 @@ from passgate.records import (
     Aspect,
     CheckState,
     Figures,
+    Flip,
     ModelUse,
     Run,
     RunHeader,
     RunSummary,
+    Savings,
     Split,
     Status,
     Tally,
@@ -19,9 +21,9 @@ from passgate.records import (
     Trial,
     Usage,
 )
+from passgate.records.reuse import commonest_steps
 from passgate.records.wording import NEVER_CALLED
 from passgate.running.outcomes import tallies
-from passgate.running.savings import flip, savings
 from passgate.stats.estimates import error_rate, figures, touched_error_rate
 from passgate.suite.config import GatePolicy
 
@@ -32,6 +34,7 @@ def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummar
     counts, by_task = tallies(run), _by_task(run)
     durations = [trial.duration for trial in run.trials if trial.duration is not None]
     totals = figures(counts, ks)
+    unserved = Counter(sorted(request for trial in run.trials for request in trial.unserved))
     return RunSummary(
         header=run.header,
         figures=totals,
@@ -44,18 +47,12 @@ def summarize(run: Run, policy: GatePolicy, ks: Sequence[int] = ()) -> RunSummar
             for place, role in enumerate(("agent", "user", "judge"))
         },
         paid=Usage.total(trial.paid for trial in run.trials),
-        reuse=savings(run.header, run.trials),
+        reuse=_savings(run.trials),
         models=ModelUse.totals(use for trial in run.trials for use in trial.models),
-        unserved=dict(_unserved(run).most_common(_MOST_UNSERVED)),
+        unserved=dict(unserved.most_common(_MOST_UNSERVED)),
         seconds=sum(durations) if durations else None,
         problems=problems_of(run, totals, counts, policy),
     )
-
-
-def _unserved(run: Run) -> Counter[str]:
-    """A path can hold a task's words, so those of holdout tasks are left out."""
-    shown = (each for each in run.trials if run.header.info(each.task).split is Split.DEV)
-    return Counter(sorted(request for trial in shown for request in trial.unserved))
 
 
 def split_figures(
@@ -97,7 +94,7 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
         skipped=sorted(
             {f"{each.type}: {each.reason}" for each in checks if each.state is CheckState.SKIPPED}
         ),
-        flip=flip(trials),
+        flip=_flip(trials),
         passing=next((trial for trial in examples if trial.status is Status.PASS), None),
         failing=min(failing, key=lambda trial: trial.reasons[:1] != [reason], default=None),
         trials=sorted(trials, key=lambda trial: trial.trial),
@@ -133,3 +130,35 @@ def problems_of(
     if totals.missing:
         problems.append(f"Planned trials that were never run: {totals.missing:,}.")
     return problems
+
+
+def _savings(trials: Sequence[Trial]) -> Savings | None:
+    """None if no trial started from a recording."""
+    reuses = [trial.reuse for trial in trials if trial.reuse]
+    if not reuses:
+        return None
+    reused = sum(not each.live_from for each in reuses)
+    continued = sum(bool(each.live_from and each.replies) for each in reuses)
+    return Savings(
+        touched=len(reuses) - reused,
+        reused=reused,
+        continued=continued,
+        fresh=len(trials) - reused - continued,
+        saved=Usage.total(each.saved for each in reuses),
+        steps=commonest_steps(trials),
+    )
+
+
+def _flip(trials: Iterable[Trial]) -> Flip | None:
+    """Of one task's trials."""
+    flipped = [
+        (trial, trial.reuse)
+        for trial in sorted(trials, key=lambda trial: trial.trial)
+        if trial.reuse and (trial.reuse.before, trial.status) == (Status.PASS, Status.FAIL)
+    ]
+    if not flipped:
+        return None
+    reasons = Counter(tuple(trial.reasons[:1]) for trial, _ in flipped)
+    trial, reuse = max(flipped, key=lambda pair: reasons[tuple(pair[0].reasons[:1])])
+    reason = next(iter(trial.reasons), None)
+    return Flip(trials=len(flipped), step=reuse.step, difference=reuse.difference, reason=reason)
