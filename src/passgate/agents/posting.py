@@ -1,12 +1,12 @@
 """The request that gives a service its prompt, and the answer in its reply."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 import httpx
+from httpx_sse import EventSource
 
 from passgate.agents.contract import Assignment
 from passgate.agents.program import filled
@@ -15,6 +15,8 @@ from passgate.host.json_text import as_text
 from passgate.host.process import tail
 from passgate.models.wire import MISSHAPEN, as_value, dump
 from passgate.suite.agent_config import IN_HEADER, AgentConfig
+
+_EVENTS = "text/event-stream"
 
 
 def request_for(
@@ -51,9 +53,11 @@ def _body(template: Any, assignment: Assignment) -> Any:
 def answer_in(response: httpx.Response, text: str, path: str | None) -> str:
     """Of a stream of events, the pieces joined. Raises AgentFailure if `path` leads nowhere."""
     kind = response.headers.get("content-type", "")
-    if kind.startswith("text/event-stream"):
-        events = (re.findall(r"(?m)^data: ?(.*?)\r?$", each) for each in re.split(r"\n\r?\n", text))
-        pieces = [data for lines in events if (data := "\n".join(lines)) != "[DONE]" and lines]
+    if kind.startswith(_EVENTS):
+        # The blank line ends a last event that the service left open.
+        whole = httpx.Response(200, headers={"content-type": _EVENTS}, text=f"{text}\n\n")
+        events = EventSource(whole).iter_sse()
+        pieces = [each.data for each in events if each.data not in ("", "[DONE]")]
     else:
         pieces = [text]
     if not path:

@@ -16,11 +16,12 @@ from passgate.agents.program import Ending, Launch, Program, filled, with_output
 from passgate.errors import AgentFailure, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
-from passgate.host.process import OUTPUT_LIMIT, tail
-from passgate.host.resident import Resident
+from passgate.host.process import OUTPUT_LIMIT, Finished, Resident, tail
 from passgate.models.connections import Connections
 from passgate.suite.suite import Project
 
+SHUTDOWN_SECONDS = 3
+"""Between SIGTERM and SIGKILL."""
 _PORTS = range(20_000, 32_768)
 """Below those that the system hands out, so that none is taken while the service starts."""
 _PORT_TAKEN = re.compile("address already in use|EADDRINUSE", re.IGNORECASE)
@@ -113,7 +114,7 @@ class StartedService(RunningService):
                     if await self._is_ready():
                         return None
                     await asyncio.sleep(_POLL_SECONDS)
-        finished = await self._process.stop(timed_out=self._process.is_up)
+        finished = await self._given_up(timed_out=self._process.is_up)
         ending = Ending.of("the start of the service", finished, deadline.seconds)
         return replace(ending, blameless=True) if _PORT_TAKEN.search(ending.output) else ending
 
@@ -122,7 +123,7 @@ class StartedService(RunningService):
         return await super().run(assignment, deadline)
 
     async def aclose(self) -> None:
-        await self._process.stop()
+        await self._process.stop(grace=SHUTDOWN_SECONDS)
         await super().aclose()
         _reserved.discard(self._port)
 
@@ -138,14 +139,20 @@ class StartedService(RunningService):
                 return not response.is_error
         return False
 
+    async def _given_up(self, *, timed_out: bool = False) -> Finished:
+        """One that still runs is left to `aclose`, so that its shutdown is no part of the trial."""
+        if self._process.is_up:
+            return self._process.give_up(timed_out=timed_out)
+        return await self._process.stop(grace=SHUTDOWN_SECONDS)
+
     async def _hung(self, deadline: Deadline) -> Ending:
-        return Ending.of("the agent", await self._process.stop(timed_out=True), deadline.seconds)
+        return Ending.of("the agent", await self._given_up(timed_out=True), deadline.seconds)
 
     async def _hung_up(self, cause: str) -> Ending:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.exited.wait(), _DYING_SECONDS)
         died = not self._process.is_up
-        finished = await self._process.stop()
+        finished = await self._given_up()
         if died:
             return Ending.of("the service", finished, 0)
         return Ending.crash(f"the service closed the connection ({cause})", finished.stderr)

@@ -1,11 +1,11 @@
 """The builtin tools. The file tools stay inside the workspace; the shell only starts there."""
 
-import errno
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.errors import PassgateError, RunnerError
+from passgate.host.files import NO_ROOM, with_place
 from passgate.host.keys import conceal
 from passgate.host.links import real
 from passgate.host.rooms import Room
@@ -52,8 +52,8 @@ class Tool:
         try:
             return await self.function(bench, **args)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise RunnerError(f"cannot write in the workspace: {error.strerror}") from error
+            if error.errno in NO_ROOM:
+                raise RunnerError(f"cannot write in the workspace: {with_place(error)}") from error
             raise ToolError(f"{args.get('path')}: {error.strerror}") from error
         except ValueError as error:
             raise ToolError(str(error)) from error

@@ -4,13 +4,16 @@ import logging
 import signal
 import sys
 import traceback
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
 from enum import IntEnum
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 import click
 
 from passgate.errors import PassgateError, UsageError
+from passgate.host.files import with_place
 
 Result = TypeVar("Result")
 
@@ -23,6 +26,7 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 _BY_VERDICT = {"regression": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
 
 
@@ -38,20 +42,43 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
     """Run it. SIGTERM, like Ctrl-C, cancels it, so that processes and workspaces are cleaned up."""
     import asyncio
 
+    from passgate.host import git
+
     # Python 3.11 makes the repr of what the main task returns, which is slow for a large report.
     results: list[Result] = []
 
     async def cancellable() -> None:
-        task = asyncio.current_task()
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        results.append(await work)
+        loop.add_signal_handler(signal.SIGTERM, task.cancel)
+        cancelling = {number: signal.getsignal(number) for number in _STOPS}
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            if callable(cancel := cancelling[signal.Signals(number)]):
+                git.interrupt()
+                loop.call_soon_threadsafe(git.resume)
+                cancel(number, frame)
+
+        with _handled(dict.fromkeys(_STOPS, stop)):
+            results.append(await work)
 
     try:
-        asyncio.run(cancellable())
+        # A loop that closes leaves SIGTERM unhandled.
+        with _handled({signal.SIGTERM: signal.default_int_handler}):
+            asyncio.run(cancellable())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
     return results[0]
+
+
+@contextmanager
+def _handled(handlers: Mapping[signal.Signals, Callable[..., None]]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def tell(message: str) -> None:
@@ -78,11 +105,12 @@ class Commands(click.Group):
         logger.setLevel(logging.INFO)
         logger.handlers = [_Handler()]
         try:
-            return super().invoke(ctx)
+            with _handled({signal.SIGTERM: signal.default_int_handler}):
+                return super().invoke(ctx)
         except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except (PassgateError, OSError) as error:
-            tell(f"Error: {error}")
+            tell(f"Error: {with_place(error)}")
             finish(Exit.USAGE if isinstance(error, UsageError) else Exit.INCONCLUSIVE)
         except KeyboardInterrupt:
             kept = " Finished trials are in the run file; --resume goes on from them."

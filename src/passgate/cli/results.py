@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -125,24 +126,24 @@ def import_(
     Example:
       passgate import results.json --out run.jsonl
     """
-    from passgate.running.import_summary import summarize_imported
-    from passgate.running.runfile import is_run_file, stream_run
+    from passgate.running.runfile import is_run_file
     from passgate.running.suites import open_settings
     from passgate.suite.loading import TASK_LIMIT
-    from passgate.workflows.results import write_results
+    from passgate.workflows.results import import_run
 
     if is_run_file(file):
         show(_write_and_summarize([file], options, out, overwrite, config), format_)
         return
     policy = open_settings(config, os.environ).config.gate
-    write_results([file], options, out, overwrite=overwrite)
-    header, trials = stream_run(out)
-    if (tasks := len(header.plan.tasks)) > TASK_LIMIT and format_ != "json":
+    most = math.inf if format_ == "json" else TASK_LIMIT
+    header, counted = import_run(file, options, out, overwrite=overwrite, most_tasks=most)
+    if counted:
+        show(counted.summary(policy), format_)
+    else:
+        tasks = len(header.plan.tasks)
         click.echo(
             f"Imported {tasks:,} tasks, too many to list here. `passgate report` lists them."
         )
-    else:
-        show(summarize_imported(header, trials, policy), format_)
 
 
 @click.command()

@@ -8,25 +8,25 @@ from passgate.models.wire import Call, Result, Said
 from passgate.records import Role, Split, ToolCall
 
 
-class Reply(NamedTuple):
+class LoggedReply(NamedTuple):
     text: str
     calls: list[Call]
 
 
-Entry = Said | Reply | Result
+Entry = Said | LoggedReply | Result
 """What a log holds, in its order. A `Said` is the user's or the system's."""
 
 
 @dataclass
-class Step:
+class LoggedStep:
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
 
 
 @dataclass
-class Turn:
+class LoggedTurn:
     user: str
-    steps: list[Step] = field(default_factory=list)
+    steps: list[LoggedStep] = field(default_factory=list)
     response: str = ""
     """What the user got, which an agent may have made out of the model's last words."""
 
@@ -42,14 +42,14 @@ class Turn:
         """A step without calls ends a script's turn, so what follows one is joined to it."""
         if self.is_answered:
             text = _joined(self.steps.pop().text, text)
-        self.steps.append(Step(text, calls))
+        self.steps.append(LoggedStep(text, calls))
 
 
 @dataclass
 class Conversation:
     source: str
     history: list[dict[str, str]] = field(default_factory=list)
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[LoggedTurn] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What whoever edits the draft should know."""
     split: Split = Split.DEV
@@ -58,13 +58,13 @@ class Conversation:
 def conversation_of(entries: Iterable[Entry], source: str) -> Conversation:
     conversation = Conversation(source)
     turns, notes = conversation.turns, conversation.notes
-    opening = Turn("")
-    waiting: list[tuple[str, Step, int]] = []
+    opening = LoggedTurn("")
+    waiting: list[tuple[str, LoggedStep, int]] = []
     for entry in entries:
         if isinstance(entry, Result):
             if not _answer(waiting, entry):
                 notes.append("A tool's result that belongs to no call is left out.")
-        elif isinstance(entry, Reply):
+        elif isinstance(entry, LoggedReply):
             turn = turns[-1] if turns else opening
             if not turns and entry.text:
                 conversation.history.append({"role": "assistant", "content": entry.text})
@@ -80,7 +80,7 @@ def conversation_of(entries: Iterable[Entry], source: str) -> Conversation:
             turns[-1].user = _joined(turns[-1].user, entry.text)
             notes.append("Messages that the user sent in a row are joined into one turn.")
         else:
-            turns.append(Turn(entry.text))
+            turns.append(LoggedTurn(entry.text))
     if turns and opening.steps:
         turns[0].steps[:0] = opening.steps
         notes.append("Calls from before the user's first message are moved into turn 1.")
@@ -89,7 +89,7 @@ def conversation_of(entries: Iterable[Entry], source: str) -> Conversation:
     return conversation
 
 
-def _answer(waiting: list[tuple[str, Step, int]], result: Result) -> bool:
+def _answer(waiting: list[tuple[str, LoggedStep, int]], result: Result) -> bool:
     for place, (call_id, step, number) in enumerate(waiting):
         call = step.calls[number]
         has_ids = call_id and result.call_id

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from passgate.drafting.conversation import Conversation, Step, Turn
+from passgate.drafting.conversation import Conversation, LoggedStep, LoggedTurn
 from passgate.drafting.redacting import Redactor
 from passgate.drafting.yaml_text import carried, comment, entry, list_item
 from passgate.errors import InputError
@@ -86,7 +86,7 @@ def _written(task: Json, conversation: Conversation, redactor: Redactor) -> str:
     )
 
 
-def _answer_check(turns: list[Turn], redactor: Redactor) -> Json:
+def _answer_check(turns: list[LoggedTurn], redactor: Redactor) -> Json:
     for number, turn in reversed(list(enumerate(turns, start=1))):
         # The stump of a key that was cut could not be recognised afterwards.
         if phrase := _PHRASE.search(redactor.text(turn.response)):
@@ -95,7 +95,7 @@ def _answer_check(turns: list[Turn], redactor: Redactor) -> Json:
     return {"type": "regex", "value": r"\S"}
 
 
-def _call_checks(turns: list[Turn]) -> Iterator[Json]:
+def _call_checks(turns: list[LoggedTurn]) -> Iterator[Json]:
     """Not `tool_called`, which would fail the script wherever a logged call failed."""
     for number, turn in enumerate(turns, start=1):
         if turn.calls:
@@ -106,11 +106,11 @@ def _call_checks(turns: list[Turn]) -> Iterator[Json]:
             yield {"type": "trajectory", **({"turn": number} if turns[1:] else {}), "calls": calls}
 
 
-def _script(turn: Turn) -> list[Step]:
-    return turn.steps if turn.is_answered else [*turn.steps, Step()]
+def _script(turn: LoggedTurn) -> list[LoggedStep]:
+    return turn.steps if turn.is_answered else [*turn.steps, LoggedStep()]
 
 
-def _step(step: Step) -> Json:
+def _step(step: LoggedStep) -> Json:
     text: Json = {"text": step.text} if step.text or not step.calls else {}
     return text | ({"calls": [_call(call) for call in step.calls]} if step.calls else {})
 
@@ -120,7 +120,7 @@ def _call(call: ToolCall) -> Json:
     return {"name": call.name or "unnamed"} | ({"args": args} if args else {})
 
 
-def _sample(turns: list[Turn]) -> Json:
+def _sample(turns: list[LoggedTurn]) -> Json:
     logged = [
         ({"tools": [_answered(call) for call in turn.calls]} if turn.calls else {})
         | {"response": turn.response}

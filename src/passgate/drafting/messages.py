@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator
 
-from passgate.drafting.conversation import Entry, Reply
-from passgate.drafting.reading import Foreign, Value
+from passgate.drafting.conversation import Entry, LoggedReply
+from passgate.drafting.reading import Value
 from passgate.host.json_text import as_text
 from passgate.models.results import read_result
 from passgate.models.wire import Call, Result, Said, read_call
 from passgate.records import Role
+from passgate.suite.strict import Foreign
 
 _ROLES = {
     "system": Role.SYSTEM,
@@ -31,7 +32,7 @@ def _either(*keys: str) -> Any:
     return Field(default=None, validation_alias=AliasChoices(*keys))
 
 
-class _Part(Foreign):
+class _LoggedPart(Foreign):
     type: str
     id: str | None = _either("tool_use_id", "id")
     name: str | None = None
@@ -40,14 +41,14 @@ class _Part(Foreign):
     is_error: bool | None = None
 
 
-class _Function(Foreign):
+class _LoggedFunction(Foreign):
     name: str = Field(min_length=1)
     arguments: Any = _either("arguments", "input")
 
 
-class _Call(Foreign):
+class _LoggedCall(Foreign):
     id: str | None = None
-    function: _Function = Field(validation_alias=AliasChoices("function", "custom"))
+    function: _LoggedFunction = Field(validation_alias=AliasChoices("function", "custom"))
 
 
 def _as_parts(content: Any) -> Any:
@@ -58,13 +59,13 @@ def _as_parts(content: Any) -> Any:
     ]
 
 
-class _Message(Foreign):
+class _LoggedMessage(Foreign):
     role: Role
     content: Any = None
-    parts: list[_Part] | None = None
+    parts: list[_LoggedPart] | None = None
     refusal: str | None = None
-    tool_calls: list[_Call] | None = None
-    function_call: _Function | None = None
+    tool_calls: list[_LoggedCall] | None = None
+    function_call: _LoggedFunction | None = None
     tool_call_id: str | None = None
     name: str | None = None
 
@@ -83,7 +84,7 @@ class _Message(Foreign):
 
 
 class _Content(Foreign):
-    content: Annotated[list[_Part], BeforeValidator(_as_parts)]
+    content: Annotated[list[_LoggedPart], BeforeValidator(_as_parts)]
 
 
 def entries_of(messages: Value) -> list[Entry]:
@@ -97,7 +98,7 @@ def entries_of(messages: Value) -> list[Entry]:
 
 
 def read_message(value: Value) -> Iterator[Entry]:
-    message = value.shaped(_Message)
+    message = value.shaped(_LoggedMessage)
     if message.role is Role.RESULT and message.parts is None:
         yield _result(message.tool_call_id, message.name, message.content)
         return
@@ -126,7 +127,7 @@ def _spoken(role: Role, texts: list[str], calls: list[Call]) -> Iterator[Entry]:
     # Anthropic cuts a sentence into parts at each citation, whereas a user's parts stand apart.
     text = ("" if role is Role.ASSISTANT else "\n").join(filter(None, texts))
     if calls or role is Role.ASSISTANT:
-        yield Reply(text, calls)
+        yield LoggedReply(text, calls)
     elif text:
         yield _result(None, None, text) if role is Role.RESULT else Said(role, text)
 

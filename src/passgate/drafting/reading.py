@@ -8,20 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, check_size, undecodable, unreadable
 from passgate.suite.documents import explain
+from passgate.suite.strict import Foreign
 
 SIZE_LIMIT = 100 * MEGABYTE
-_START = re.compile(r"[^\s\ufeff]")
-
-
-class Foreign(BaseModel):
-    """The part of another program's data that passgate reads. The rest is ignored."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+_START = re.compile(r"\S")
 
 
 Shape = TypeVar("Shape", bound=Foreign)
@@ -77,7 +72,7 @@ def _text(path: Path) -> str:
             content = (gzip.GzipFile(fileobj=file) if is_packed else file).read(SIZE_LIMIT + 1)
         if len(content) > SIZE_LIMIT:
             raise InputError(path, f"it unpacks to over the limit of {SIZE_LIMIT // MEGABYTE} MB")
-        return content.decode()
+        return content.decode("utf-8-sig")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(path, f"the gzip file is damaged: {error}") from error
     except OSError as error:

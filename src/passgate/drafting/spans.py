@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from passgate.drafting.reading import Foreign, Value
+from passgate.drafting.reading import Value
+from passgate.suite.strict import Foreign
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class _Any(_Otlp):
     int_value: int | None = None
     double_value: float | None = None
     array_value: "_Array | None" = None
-    kvlist_value: "_Pairs | None" = None
+    kvlist_value: "_KeyValues | None" = None
 
     def plain(self) -> Any:
         if self.array_value:
@@ -46,30 +47,30 @@ class _Array(_Otlp):
     values: list[_Any] = Field(default_factory=list)
 
 
-class _Pair(_Otlp):
+class _KeyValue(_Otlp):
     key: str
     value: _Any | None = None
 
 
-class _Pairs(_Otlp):
-    values: list[_Pair] = Field(default_factory=list)
+class _KeyValues(_Otlp):
+    values: list[_KeyValue] = Field(default_factory=list)
 
 
-class _Event(_Otlp):
-    attributes: list[_Pair] = Field(default_factory=list)
+class _OtlpEvent(_Otlp):
+    attributes: list[_KeyValue] = Field(default_factory=list)
 
 
-class _Span(_Event):
+class _OtlpSpan(_OtlpEvent):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
     name: str = ""
     start_time_unix_nano: int = Field(default=0, ge=0, lt=2**64)
-    events: list[_Event] = Field(default_factory=list)
+    events: list[_OtlpEvent] = Field(default_factory=list)
 
 
 class _Scope(_Otlp):
-    spans: list[_Span] = Field(default_factory=list)
+    spans: list[_OtlpSpan] = Field(default_factory=list)
 
 
 class _Resource(_Otlp):
@@ -80,7 +81,7 @@ class _Export(_Otlp):
     resource_spans: list[_Resource]
 
 
-class _Context(Foreign):
+class _SpanContext(Foreign):
     trace_id: str
     span_id: str
 
@@ -91,7 +92,7 @@ class _PrintedEvent(Foreign):
 
 class _Printed(_PrintedEvent):
     name: str = ""
-    context: _Context
+    context: _SpanContext
     parent_id: str | None = None
     start_time: datetime
     events: list[_PrintedEvent] = Field(default_factory=list)
@@ -130,5 +131,5 @@ def _is_export(value: Value) -> bool:
     return value.has("resourceSpans", "resource_spans")
 
 
-def _plain(pairs: list[_Pair]) -> dict[str, Any]:
+def _plain(pairs: list[_KeyValue]) -> dict[str, Any]:
     return {pair.key: pair.value and pair.value.plain() for pair in pairs}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from passgate.drafting.conversation import Entry, Reply
+from passgate.drafting.conversation import Entry, LoggedReply
 from passgate.drafting.genai import answered, asked
 from passgate.drafting.spans import Span
 from passgate.host.json_text import as_text
@@ -24,7 +24,7 @@ _DEEPEST = 200
 """Also ends the walk where parents form a loop."""
 
 
-class _Request(NamedTuple):
+class _TracedRequest(NamedTuple):
     span: Span
     asked: list[Entry]
     answered: list[Entry]
@@ -43,7 +43,9 @@ def logs_of(spans: Sequence[Span]) -> list[list[Entry]]:
     by_session: dict[str, _Thread] = {}
     for span, inputs, outputs in _requests(spans):
         name = _conversation(span)
-        replies = [place for place, each in enumerate(inputs, start=1) if isinstance(each, Reply)]
+        replies = [
+            place for place, each in enumerate(inputs, start=1) if isinstance(each, LoggedReply)
+        ]
         seen = replies[-1] if replies else 0
         # A request repeats all that went before it, and a retry repeats the request.
         if earlier := by_words[name, _words(inputs)] or by_words[name, _words(inputs[:seen])]:
@@ -62,7 +64,7 @@ def logs_of(spans: Sequence[Span]) -> list[list[Entry]]:
     return [log for log in logs if any(isinstance(each, Said) and _is_talk(each) for each in log)]
 
 
-def _requests(spans: Sequence[Span]) -> list[_Request]:
+def _requests(spans: Sequence[Span]) -> list[_TracedRequest]:
     """Not those that a tool made, and not an agent's span that only sums up those below it."""
     by_id = {(span.trace, span.id): span for span in spans}
     requests, above = [], set[tuple[str, str]]()
@@ -70,7 +72,7 @@ def _requests(spans: Sequence[Span]) -> list[_Request]:
         lineage = list(_lineage(span, by_id))
         if any(map(_is_aside, lineage)):
             continue
-        request = _Request(span, asked(span), answered(span))
+        request = _TracedRequest(span, asked(span), answered(span))
         if any(map(_is_talk, request.asked)):
             requests.append(request)
             above |= {(each.trace, each.id) for each in lineage[1:]}
@@ -113,7 +115,7 @@ def _words(entries: Sequence[Entry]) -> int:
 
 def _goes_on(thread: _Thread, span: Span, inputs: list[Entry]) -> bool:
     """For an agent that sends only the latest messages, or leaves the rest with the provider."""
-    if replies := [each for each in inputs if isinstance(each, Reply)]:
+    if replies := [each for each in inputs if isinstance(each, LoggedReply)]:
         return _words(replies[-1:]) == _words(thread.entries[-1:])
     return isinstance(next(filter(_is_talk, inputs)), Result) or span.trace != thread.last.trace
 
@@ -126,5 +128,9 @@ def _result(span: Span) -> Result | None:
 def _last_results(thread: _Thread, results: dict[tuple[str, str], Result]) -> list[Result]:
     """No request shows the results of the last calls, but the tools' own spans may."""
     last = thread.entries[-1]
-    keys = [(thread.last.trace, call.id) for call in last.calls] if isinstance(last, Reply) else []
+    keys = (
+        [(thread.last.trace, call.id) for call in last.calls]
+        if isinstance(last, LoggedReply)
+        else []
+    )
     return [results[key] for key in keys if key in results]

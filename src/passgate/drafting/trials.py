@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from passgate.drafting.conversation import Conversation, Turn
+from passgate.drafting.conversation import Conversation, LoggedTurn
 from passgate.errors import InputError
 from passgate.records import Evidence, Message, Role, RunHeader, Status, ToolCall, Trial
 from passgate.suite.suggestions import suggest
@@ -61,7 +61,7 @@ def conversation_in(
         if message.turn == 0 and message.role in (Role.USER, Role.ASSISTANT) and message.text
     ]
     for number, each in enumerate(said, start=1):
-        turn = Turn(each.user, response=each.response)
+        turn = LoggedTurn(each.user, response=each.response)
         messages = [message for message in evidence.transcript if message.turn == number]
         _add_steps(turn, messages, [call for call in evidence.tools if call.turn == number])
         conversation.turns.append(turn)
@@ -79,7 +79,7 @@ def _prompt(evidence: Evidence, written: str | None) -> str:
     return next(iter(sent), "")
 
 
-def _add_steps(turn: Turn, messages: Sequence[Message], calls: list[ToolCall]) -> None:
+def _add_steps(turn: LoggedTurn, messages: Sequence[Message], calls: list[ToolCall]) -> None:
     previous = None
     for message in messages:
         if message.role is Role.ASSISTANT:

@@ -12,6 +12,7 @@ from passgate.grading.grade import Grade
 from passgate.grading.judging import Asks, Judge
 from passgate.grading.quoting import clip, quote
 from passgate.host.environment import child_environment
+from passgate.host.files import with_place
 from passgate.host.keys import without_url_passwords
 from passgate.host.workers import Workers
 from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Evidence, TrialError, Usage
@@ -176,7 +177,11 @@ def _obstacle(check: Check, context: Context, *, judge_wanted: bool) -> str:
 
 
 def _as_data(check: Check, error: Exception) -> TrialError:
-    cause = str(error) if isinstance(error, PassgateError) else f"{type(error).__name__}: {error}"
+    cause = (
+        str(error)
+        if isinstance(error, PassgateError)
+        else f"{type(error).__name__}: {with_place(error)}"
+    )
     message = clip(f"{check.type} check: {without_url_passwords(cause)}", _REASON_LIMIT)
     if isinstance(error, ProviderError):
         return TrialError(kind=ErrorKind.PROVIDER, message=message, fatal=error.fatal)

@@ -1,10 +1,10 @@
-"""Compare JSON values, and say where they first differ."""
+"""Match what was expected with what happened, and say where they first differ."""
 
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from passgate.grading.pairing import pair_up
 from passgate.grading.phrases import composed
 from passgate.grading.quoting import contrast, quote
 from passgate.suite.strict import mistake_at
@@ -103,3 +103,37 @@ def _names(place: Place) -> tuple[str, ...]:
 
 def _at(place: Place) -> str:
     return f" at {spell(place)}" if place else ""
+
+
+def pair_up(options: Sequence[Sequence[int]]) -> dict[int, int]:
+    """A largest pairing of left with right items, where left `i` may take any of `options[i]`.
+
+    Taking the first that fits is not enough: a loose expectation could use up the only item
+    that a narrower one accepts. So each left item looks for an augmenting path (Kuhn, 1955).
+    """
+    pairs: dict[int, int] = {}
+    owners: dict[int, int] = {}
+    for start in range(len(options)):
+        right, wanted_by = _path_to_free_item(start, options, owners)
+        while right is not None:
+            left = owners[right] = wanted_by[right]
+            given_up = pairs.get(left)
+            pairs[left] = right
+            right = given_up
+    return pairs
+
+
+def _path_to_free_item(
+    start: int, options: Sequence[Sequence[int]], owners: dict[int, int]
+) -> tuple[int | None, dict[int, int]]:
+    wanted_by: dict[int, int] = {}
+    queue = deque([start])
+    while queue:
+        left = queue.popleft()
+        for right in options[left]:
+            if right not in wanted_by:
+                wanted_by[right] = left
+                if right not in owners:
+                    return right, wanted_by
+                queue.append(owners[right])
+    return None, wanted_by

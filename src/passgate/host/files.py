@@ -1,8 +1,10 @@
 """Read the user's files, with errors that name the file and the cause."""
 
+import errno
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
 
@@ -18,6 +20,9 @@ INSTALLED = frozenset({"node_modules", ".venv", "venv"})
 """Untracked folders of packages, which any copy of the code shares with the checkout."""
 ABSENT = "absent"
 """The digest of a file that is not there."""
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""The errors of a write that does not fit."""
 
 _NOT_UTF8 = "the file is not UTF-8 text; save it as UTF-8"
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -59,6 +64,13 @@ def text_lines(path: Path, limit: int) -> Generator[str, None, None]:
 
 def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(path, f"cannot be read: {error.strerror or error}")
+
+
+def with_place(error: Exception) -> str:
+    """Its message. A write that finds no room names no file, and most go to temporary ones."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM and not error.filename:
+        return f"{error.strerror}; temporary files go to {tempfile.gettempdir()} (TMPDIR)"
+    return str(error)
 
 
 def undecodable(path: Path, error: UnicodeDecodeError) -> InputError:

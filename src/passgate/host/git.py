@@ -1,7 +1,13 @@
 """Run git."""
 
+import os
+import signal
 import subprocess
+import threading
+import time
+from asyncio import CancelledError
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,6 +18,26 @@ TIMEOUT_SECONDS = 600
 _OUTSIDE = "not a git repository (or any"
 _OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """git sets these for a hook."""
+_TIDYING_SECONDS = 0.2
+
+_running: set[subprocess.Popen[bytes]] = set()
+_interrupted = threading.Event()
+
+
+def interrupt() -> None:
+    """Make the calls that are running, or else the next one, raise CancelledError.
+
+    It is for a signal's handler, as git blocks the event loop that would cancel its caller.
+    """
+    _interrupted.set()
+    for process in list(_running):
+        _running.discard(process)
+        _end(process)
+
+
+def resume() -> None:
+    """Take back `interrupt` once the cancellation is under way, as tidying up may need git."""
+    _interrupted.clear()
 
 
 @dataclass(frozen=True)
@@ -32,15 +58,8 @@ class Git:
     def raw(self, *arguments: str, stdin: bytes = b"", none_found: int = 0) -> bytes:
         """`none_found` is the exit code with which the command says so."""
         try:
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=self.folder,
-                env={**self.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-                input=stdin,
-                capture_output=True,
-                timeout=TIMEOUT_SECONDS,
-                check=False,
-            )
+            env = {**self.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+            done = _run(["git", *arguments], self.folder, env, stdin)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitError(f"cannot run git {arguments[0]}: {error}") from error
         if done.returncode not in (0, none_found):
@@ -98,3 +117,46 @@ class Git:
         except GitError as error:
             if _OUTSIDE not in str(error):
                 raise GitError(f"git does not work in {folder}: {error}") from error
+
+
+def _run(
+    argv: list[str], cwd: Path, env: Mapping[str, str], stdin: bytes
+) -> subprocess.CompletedProcess[bytes]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        try:
+            _running.add(process)
+            if not _interrupted.is_set():
+                output = process.communicate(stdin, TIMEOUT_SECONDS)
+                if process in _running:
+                    return subprocess.CompletedProcess(argv, process.returncode, *output)
+            resume()
+            raise CancelledError
+        finally:
+            _running.discard(process)
+            _end(process)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With its helpers and hooks. In a group of its own, ssh could not ask for a passphrase."""
+    if process.returncode is None:
+        family = _family(process.pid)
+        _send(signal.SIGTERM, family)
+        # git removes its lock files meanwhile.
+        time.sleep(_TIDYING_SECONDS)
+        _send(signal.SIGKILL, family)
+
+
+def _family(pid: int) -> list[int]:
+    """It and its descendants, where the system lists them."""
+    children: list[str] = []
+    with suppress(OSError):
+        for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += listed.read_text().split()
+    return [pid, *(each for child in children for each in _family(int(child)))]
+
+
+def _send(number: int, pids: list[int]) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,15 @@ def read_json_rows(path: Path, limit: int) -> Iterator[tuple[int, dict[str, Any]
     for line, row in _in_array(path, limit) if is_array else _on_lines(path, limit):
         if not isinstance(row, dict):
             raise InputError(path, _ONE_OBJECT, line)
-        cells = {column_name(_whole(key)): value for key, value in row.items()}
+        cells = dict(zip(_column_names(tuple(row)), row.values(), strict=True))
         if len(cells) < len(row):
             raise InputError(path, "two keys differ only in letter case or spaces", line)
         yield line, cells
+
+
+@lru_cache(maxsize=64)
+def _column_names(keys: tuple[str, ...]) -> list[str]:
+    return [column_name(_whole(key)) for key in keys]
 
 
 def parse_cell(text: str) -> Any:
@@ -72,7 +78,7 @@ def _as_json(value: Any) -> str:
 
 def _whole(text: str) -> str:
     # JavaScript can cut a string inside an emoji, and half of one cannot be written again.
-    return _HALF_A_CHARACTER.sub("?", str(text))
+    return str(text) if text.isascii() else _HALF_A_CHARACTER.sub("?", str(text))
 
 
 def _on_lines(path: Path, limit: int) -> Iterator[tuple[int, Any]]:

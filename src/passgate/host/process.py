@@ -1,6 +1,7 @@
-"""Run a command in its own process group, within limits of time and output."""
+"""Run a command or keep a process up, in a process group of its own and within limits."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, closing, suppress
@@ -58,9 +59,10 @@ def tail(output: str, length: int = 400) -> str:
 
 class Collector(asyncio.SubprocessProtocol):
     # Process.wait() also waits for the pipes, which a background child can hold open for ever.
-    def __init__(self, *, answers: bool) -> None:
+    def __init__(self, *, answers: bool, limit: int = OUTPUT_LIMIT) -> None:
         """Unless the process `answers` on standard output, that is kept with its error output."""
         self._answers = answers
+        self._limit = limit
         self.stdout = bytearray()
         self.stderr = bytearray()
         self.flooded = False
@@ -70,8 +72,8 @@ class Collector(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == _STDOUT and self._answers:
-            self.stdout += data[: OUTPUT_LIMIT + _MARGIN - len(self.stdout)]
-            if len(self.stdout) > OUTPUT_LIMIT:
+            self.stdout += data[: self._limit + _MARGIN - len(self.stdout)]
+            if len(self.stdout) > self._limit:
                 self.flooded = True
                 self.over.set()
         else:
@@ -96,6 +98,45 @@ class Collector(asyncio.SubprocessProtocol):
         )
 
 
+class Resident(Collector):
+    """A process that stays up from one trial to the next. Call `stop` in any case."""
+
+    def __init__(self, *, answers: bool, limit: int = OUTPUT_LIMIT) -> None:
+        super().__init__(answers=answers, limit=limit)
+        self._ending = AsyncExitStack()
+        self._transport: asyncio.SubprocessTransport | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self._transport is not None and not self.over.is_set()
+
+    async def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        """Raises RunnerError."""
+        # What Python still held in its buffer would be missing from a killed process's last output.
+        env = {"PYTHONUNBUFFERED": "1", **env}
+        self._transport = await _start(argv, cwd, env, self, self._ending)
+
+    def forget_output(self) -> None:
+        self.stderr.clear()
+
+    def give_up(self, *, timed_out: bool = False) -> Finished:
+        """Its output so far. It no longer counts as up, and runs on until `stop`."""
+        self.over.set()
+        code = self._transport.get_returncode() if self._transport else None
+        return self.finished(code, timed_out=timed_out)
+
+    async def stop(self, *, timed_out: bool = False, grace: float = 0) -> Finished:
+        """Kill its group. With `grace`, that first gets SIGTERM and up to so many seconds."""
+        async with self._ending:
+            if grace and self._transport and not self._transport.is_closing():
+                with suppress(ProcessLookupError, PermissionError, TimeoutError):
+                    os.killpg(self._transport.get_pid(), signal.SIGTERM)
+                    # Not `exited`: a shell dies at once, while the server below it shuts down.
+                    await asyncio.wait_for(self.drained.wait(), grace)
+        self.stdout.clear()
+        return self.give_up(timed_out=timed_out)
+
+
 async def run_process(
     argv: Sequence[str],
     *,
@@ -112,7 +153,7 @@ async def run_process(
     """
     timed_out, output = False, Collector(answers=answers)
     async with AsyncExitStack() as ending:
-        transport = await start_process(argv, cwd, env, output, ending, pass_fds)
+        transport = await _start(argv, cwd, env, output, ending, pass_fds)
         pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         pipe.write(stdin.encode(errors="replace"))
         pipe.close()
@@ -124,7 +165,7 @@ async def run_process(
     return output.finished(transport.get_returncode(), timed_out=timed_out)
 
 
-async def start_process(
+async def _start(
     argv: Sequence[str],
     cwd: Path,
     env: Mapping[str, str],

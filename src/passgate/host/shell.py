@@ -27,7 +27,7 @@ def _quoted(path: Path) -> str:
     return shlex.quote(str(path))
 
 
-class _Output(asyncio.Protocol):
+class _CommandOutput(asyncio.Protocol):
     """Of one command, up to the line that gives its exit code. Whatever follows is dropped."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Shell:
 
     async def run(self, command: str, seconds: float) -> Finished:
         """One that runs too long or prints too much ends all of them. Raises RunnerError."""
-        output = _Output()
+        output = _CommandOutput()
         try:
             if not self._process or self._process.done():
                 await self.aclose()
@@ -107,7 +107,7 @@ class Shell:
         self._resources.push_async_callback(stop, process)
         return process
 
-    async def _pipe(self, output: _Output) -> Path:
+    async def _pipe(self, output: _CommandOutput) -> Path:
         """It is closed once nothing can write to it any more."""
         path = self._folder / secrets.token_hex(8)
         os.mkfifo(path)

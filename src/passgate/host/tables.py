@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,28 +59,20 @@ def _rows(
     path: Path, lines: Iterable[str], header: _Header, written: list[str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     separator, names = header.separator, header.names
-    taken: list[str] = []
-
-    def noted(text: str) -> str:
-        taken.append(written[0] if text == f"\ufeff{written[0]}" else text)
-        return taken[-1]
-
     # A space after the separator is part of the cell, unless the header is typed that way too.
     is_spaced = f"{separator} " in "".join(written)
-    rows = csv.reader(
-        map(noted, lines), delimiter=separator, strict=True, skipinitialspace=is_spaced
-    )
-    line = header.end + 1
+    repeated = next(csv.reader(written, delimiter=separator, skipinitialspace=is_spaced))
+    rows = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=is_spaced)
+    line, width = header.end + 1, len(names)
     try:
         for cells in rows:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                cause = f"the row has {len(cells)} cells, and the header has {len(names)}"
+            if len(cells) > width and "".join(cells[width:]).strip():
+                cause = f"the row has {len(cells)} cells, and the header has {width}"
                 raise InputError(path, f"{cause}; a cell with {separator!r} needs quotes", line)
             # Files that were joined end to end have the header again.
-            if taken != written and any(cell.strip() for cell in cells):
-                yield line, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-            line += len(taken)
-            taken.clear()
+            if cells != repeated and "".join(cells).strip():
+                yield line, dict(zip_longest(names, cells[:width], fillvalue=""))
+            line = header.end + rows.line_num + 1
     except csv.Error as error:
         raise InputError(path, f"the row's quotes do not pair up ({error})", line) from error
 

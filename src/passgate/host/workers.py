@@ -4,17 +4,15 @@ import asyncio
 import json
 import shutil
 import sys
-from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from passgate.errors import PassgateError, RunnerError
-from passgate.host import reaper
-from passgate.host.cancelling import uninterrupted
 from passgate.host.files import MEGABYTE
+from passgate.host.json_text import parse_json
 from passgate.host.keys import without_url_passwords
+from passgate.host.process import Resident
 
 REPLY_LIMIT = 4 * MEGABYTE
 _MAIN = Path(__file__).with_name("worker_main.py")
@@ -35,6 +33,38 @@ def find_python(python: str, root: Path, environ: Mapping[str, str]) -> str:
     return found or python
 
 
+class WorkerProcess(Resident):
+    """One `worker_main.py`, which takes a request at a time. `limit` is that of a reply."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(answers=True, limit=limit)
+        self._news = asyncio.Event()
+
+    async def launch(self, python: str, root: Path, env: Mapping[str, str]) -> None:
+        """Raises RunnerError."""
+        await self.start([python, str(_MAIN)], root, env)
+
+    async def ask(self, request: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Its reply, or None if it gave out."""
+        assert self._transport
+        self.forget_output()
+        pipe = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        pipe.write(json.dumps(request).encode() + b"\n")
+        while b"\n" not in self.stdout and self.is_up:
+            self._news.clear()
+            await self._news.wait()
+        line, _, self.stdout = self.stdout.partition(b"\n")
+        return parse_json(line.decode()) if self.is_up and line.startswith(b"{") else None
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        super().pipe_data_received(fd, data)
+        self._news.set()
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self._news.set()
+
+
 class Workers:
     """A pool that grows to the number of calls in flight. Close it with `aclose`.
 
@@ -45,11 +75,11 @@ class Workers:
         self._python = find_python(python, root, env)
         self._root = root
         self._env = env
-        self._idle: list[Process] = []
+        self._idle: list[WorkerProcess] = []
 
     async def describe(self, file: str, name: str, *, timeout: float) -> dict[str, Any]:
         """`description`, from the docstring, and `parameters`, a JSON Schema."""
-        described: dict[str, Any] = await self._ask(file, name, {}, timeout)
+        described: dict[str, Any] = await self._ask(file, name, {"job": "describe"}, timeout)
         return described
 
     async def call(
@@ -63,66 +93,37 @@ class Workers:
         timeout: float,
     ) -> Any:
         """The function's result, as JSON data. Raises FunctionRaised if it raises."""
-        return await self._ask(
-            file, name, {"args": args, "kwargs": kwargs, "cwd": str(cwd)}, timeout
-        )
+        request = {"job": "call", "arguments": json.dumps([args, kwargs]), "workspace": str(cwd)}
+        return await self._ask(file, name, request, timeout)
 
     async def aclose(self) -> None:
         while self._idle:
-            await _end(self._idle.pop())
+            await self._idle.pop().stop()
 
     async def _ask(self, file: str, name: str, request: dict[str, Any], timeout: float) -> Any:
-        label = f"{file}:{name}"
-        line = json.dumps(request | {"file": str(self._root / file), "name": name}) + "\n"
-        while not self._idle:
-            await uninterrupted(self._start())
-        worker = self._idle.pop()
-        assert worker.stdin and worker.stdout
-        answer = b""
+        label, reply = f"{file}:{name}", None
+        is_new = not self._idle
+        worker = WorkerProcess(REPLY_LIMIT) if is_new else self._idle.pop()
         try:
+            if is_new:
+                await worker.launch(self._python, self._root, self._env)
             async with asyncio.timeout(timeout):
-                worker.stdin.write(line.encode())
-                answer = await worker.stdout.readline()
+                reply = await worker.ask(request | {"file": file, "name": name})
         except TimeoutError:
             raise RunnerError(f"{label} did not return within {timeout:g} s") from None
-        except ValueError:
-            raise RunnerError(f"{label} returned more than {REPLY_LIMIT // MEGABYTE} MB") from None
         finally:
-            if not answer.startswith(b"{"):
-                await _end(worker)
-        if not answer.startswith(b"{"):
+            if reply is None:
+                await worker.stop()
+        if worker.flooded:
+            raise RunnerError(f"{label} returned more than {REPLY_LIMIT // MEGABYTE} MB")
+        if reply is None:
             raise RunnerError(f"{self._python} ended while it ran {label}")
         self._idle.append(worker)
-        reply = json.loads(answer)
         if "unusable" in reply:
-            raise RunnerError(f"{label} cannot be loaded: {reply['unusable']}")
+            raise RunnerError(f"{label} {reply['unusable']}")
         if "raised" in reply:
-            raise FunctionRaised(without_url_passwords(reply["raised"]))
+            raised = without_url_passwords(f"{reply['raised']}: {reply['message']}")
+            if reply["loaded"] and request["job"] == "call":
+                raise FunctionRaised(raised)
+            raise RunnerError(f"{label} cannot be loaded: {raised}")
         return reply["value"]
-
-    async def _start(self) -> None:
-        try:
-            worker = await asyncio.create_subprocess_exec(
-                self._python,
-                _MAIN,
-                cwd=self._root,
-                env=self._env,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,
-                limit=REPLY_LIMIT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise RunnerError(f"cannot start {self._python}: {error.strerror}") from error
-        reaper.watch(worker.pid)
-        self._idle.append(worker)
-
-
-async def _end(worker: Process) -> None:
-    reaper.end(worker.pid)
-    assert worker.stdin
-    worker.stdin.close()
-    with suppress(TimeoutError):
-        async with asyncio.timeout(2):
-            await worker.communicate()

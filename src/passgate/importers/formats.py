@@ -40,6 +40,7 @@ def stream_results(path: Path, options: ImportOptions) -> tuple[RunHeader, Itera
             read = importer.read(results, options)
             streamed = read.streamed() if isinstance(read, Imported) else read
             return streamed.header(importer.NAME), streamed.trials
-    problem = "the format is unknown" if results.head or path.is_dir() else "the file is empty"
+    unknown = "the format is unknown" + ("" if path.is_dir() else ", or the file is not UTF-8 text")
+    problem = unknown if results.head or path.is_dir() else "the file is empty"
     known = "; ".join(importer.DESCRIPTION for importer in IMPORTERS)
     raise InputError(path, f"{problem}. passgate reads its own run files; {known}")

@@ -7,8 +7,9 @@ from pydantic import AwareDatetime, Field
 from passgate.errors import InputError
 from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions, choose
-from passgate.importers.reading import Foreign, Results, read_json, shaped
+from passgate.importers.reading import Results, read_json, shaped
 from passgate.records import ErrorKind, Status, Usage
+from passgate.suite.strict import Foreign
 
 NAME = "harbor"
 DESCRIPTION = "a Harbor job folder"
@@ -21,25 +22,25 @@ class _Stats(Foreign):
     n_cancelled_trials: int = 0
 
 
-class _Job(Foreign):
+class _JobResult(Foreign):
     finished_at: str | None = None
     n_total_trials: int
     stats: _Stats = Field(default_factory=_Stats)
 
 
-class _Model(Foreign):
+class _ModelName(Foreign):
     name: str
 
 
-class _Agent(Foreign):
+class _AgentInfo(Foreign):
     name: str
-    model_info: _Model | None = None
+    model_info: _ModelName | None = None
 
     def __str__(self) -> str:
         return f"{self.name}/{self.model_info.name}" if self.model_info else self.name
 
 
-class _Tokens(Foreign):
+class _AgentResult(Foreign):
     n_input_tokens: Count | None = None
     n_cache_tokens: Count | None = None
     n_output_tokens: Count | None = None
@@ -68,18 +69,18 @@ class _Exception(Foreign):
         return f"{self.exception_type}: {self.exception_message}"
 
 
-class _Step(Foreign):
+class _StepResult(Foreign):
     exception_info: _Exception | None = None
 
 
-class _Trial(Foreign):
+class _TrialResult(Foreign):
     task_name: str
     source: str | None = None
-    agent_info: _Agent
-    agent_result: _Tokens | None = None
+    agent_info: _AgentInfo
+    agent_result: _AgentResult | None = None
     verifier_result: _Verifier | None = None
     exception_info: _Exception | None = None
-    step_results: list[_Step] | None = None
+    step_results: list[_StepResult] | None = None
     reward_valid: bool = True
     """False after an exception that Harbor does not blame on the agent, such as a rate limit."""
     started_at: AwareDatetime | None = None
@@ -118,9 +119,9 @@ def read(results: Results, options: ImportOptions) -> Imported:
     if not summary.is_file():
         cause = f"a Harbor job has a {_RESULT} of its own beside its trials, and this has none"
         raise InputError(folder, f"{cause}; name the folder of one job")
-    job = shaped(_Job, read_json(summary), summary, "the summary of a Harbor job")
+    job = shaped(_JobResult, read_json(summary), summary, "the summary of a Harbor job")
     trials = {
-        path: shaped(_Trial, read_json(path), path, "a Harbor trial")
+        path: shaped(_TrialResult, read_json(path), path, "a Harbor trial")
         for path in sorted(folder.glob(f"*/{_RESULT}"))
     }
     incomplete = _incomplete(job, len(trials))
@@ -140,7 +141,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
     return imported
 
 
-def _incomplete(job: _Job, found: int) -> str | None:
+def _incomplete(job: _JobResult, found: int) -> str | None:
     if job.stats.n_cancelled_trials:
         return "trials of the Harbor job were cancelled"
     if job.finished_at is None:
@@ -150,7 +151,7 @@ def _incomplete(job: _Job, found: int) -> str | None:
     return None
 
 
-def _grade(path: Path, trial: _Trial, reward: str | None) -> ImportedGrade:
+def _grade(path: Path, trial: _TrialResult, reward: str | None) -> ImportedGrade:
     """A valid reward has the last word: an agent that timed out may have done the task by then."""
     exception = trial.exception
     if reward in trial.rewards and trial.reward_valid:

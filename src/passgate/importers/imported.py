@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -19,10 +20,13 @@ from passgate.records import (
     Status,
     Trial,
     TrialError,
+    Usage,
 )
 from passgate.records.metrics import LARGEST, score_name
 
 REASON_LIMIT = 2_000
+_NOTHING = Usage()
+"""Shared, as making two for each trial takes as long as making the trial."""
 
 Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
@@ -58,7 +62,14 @@ class ImportedGrade:
             details["outcome"] = self.status is Status.PASS
             details["reasons"] = [reason] if reason else []
             details["scores"] = _numbers(scores or {})
-        return Trial(task=task, trial=number, status=self.status, **details)
+        return Trial(
+            task=task,
+            trial=number,
+            status=self.status,
+            user_usage=_NOTHING,
+            judge_usage=_NOTHING,
+            **details,
+        )
 
 
 @dataclass(frozen=True)
@@ -119,12 +130,18 @@ class Imported:
 
 
 def _numbers(scores: Mapping[str, object]) -> dict[str, float]:
-    """Where names become the same, one that was valid wins, whatever the order in the file."""
     return {
-        score_name(name): float(value)
-        for name in sorted(scores, key=lambda name: (name == score_name(name), name))
-        if isinstance(value := scores[name], int | float) and abs(value) <= LARGEST
+        valid: float(value)
+        for name, valid in _score_names(tuple(scores))
+        if isinstance(value := scores[name], (int, float)) and abs(value) <= LARGEST
     }
+
+
+@lru_cache
+def _score_names(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Where names become the same, one that was valid comes last and wins, whatever the order."""
+    pairs = ((name, score_name(name)) for name in names)
+    return sorted(pairs, key=lambda pair: (pair[0] == pair[1], pair))
 
 
 def task_ids(spellings: Mapping[Case, Sequence[str]]) -> dict[Case, str]:

@@ -11,10 +11,11 @@ from pydantic import Field
 from passgate.errors import InputError
 from passgate.importers.archive import open_archive
 from passgate.importers.imported import Imported, ImportedGrade
-from passgate.importers.inspect_sample import Sample, Score
+from passgate.importers.inspect_sample import EvalSample, EvalScore
 from passgate.importers.options import ImportOptions, choose
-from passgate.importers.reading import Foreign, Results, shaped
+from passgate.importers.reading import Results, shaped
 from passgate.records import ErrorKind, Status
+from passgate.suite.strict import Foreign
 
 NAME = "inspect"
 DESCRIPTION = "an Inspect log (.json or .eval)"
@@ -29,7 +30,7 @@ class _Dataset(Foreign):
     sample_ids: list[str] | None = None
 
 
-class _Config(Foreign):
+class _EvalConfig(Foreign):
     epochs: int | None = None
 
 
@@ -37,14 +38,14 @@ class _Eval(Foreign):
     model: str | None = None
     created: datetime | None = None
     dataset: _Dataset = Field(default_factory=_Dataset)
-    config: _Config = Field(default_factory=_Config)
+    config: _EvalConfig = Field(default_factory=_EvalConfig)
 
 
 class _Log(Foreign):
     status: str = "started"
     invalidated: bool = False
     eval: _Eval
-    samples: list[Sample] | None = None
+    samples: list[EvalSample] | None = None
 
 
 def recognises(results: Results) -> bool:
@@ -77,7 +78,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
 
 
 def _is_archive(results: Results) -> bool:
-    return results.head.startswith(b"PK\3\4")
+    return results.head.startswith("PK\3\4")
 
 
 def _unpack(path: Path) -> _Log:
@@ -88,7 +89,7 @@ def _unpack(path: Path) -> _Log:
             raise InputError(path, f"{cause}; save a spreadsheet as CSV, and unpack anything else")
         log = shaped(_Log, archive.json(header), path, DESCRIPTION)
         samples = [
-            shaped(Sample, archive.json(name), path, f"{DESCRIPTION}, at {name!r}")
+            shaped(EvalSample, archive.json(name), path, f"{DESCRIPTION}, at {name!r}")
             for name in archive.names
             if name.startswith("samples/") and name.endswith(".json")
         ]
@@ -107,11 +108,11 @@ def _incomplete(log: _Log, scorer: str | None) -> str | None:
     return None if scorer else "the Inspect log is unscored; `inspect score` adds scores"
 
 
-def _grade(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
+def _grade(path: Path, sample: EvalSample, scorer: str) -> ImportedGrade:
     if sample.error:
         # With score_on_error, Inspect also scores what a lost connection left half done.
         return ImportedGrade(Status.ERROR, sample.error.message)
-    score = sample.named_scores().get(scorer) or Score(value=None)
+    score = sample.named_scores().get(scorer) or EvalScore(value=None)
     try:
         number = _number(score.value)
     except (ValueError, OverflowError) as error:
@@ -125,7 +126,7 @@ def _grade(path: Path, sample: Sample, scorer: str) -> ImportedGrade:
     return ImportedGrade(Status.ERROR, "the sample was not scored", ErrorKind.GRADER)
 
 
-def _scores(sample: Sample) -> dict[str, float]:
+def _scores(sample: EvalSample) -> dict[str, float]:
     """Inspect counts a value that is no number as 0, which would look like a measurement."""
     scores = {}
     for name, score in sample.named_scores().items():

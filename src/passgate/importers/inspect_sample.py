@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import Field
 
 from passgate.importers.imported import Amount, Count
-from passgate.importers.reading import Foreign
 from passgate.records import Evidence, Message, Role, ToolCall, Usage
+from passgate.suite.strict import Foreign
 
 
-class Score(Foreign):
+class EvalScore(Foreign):
     value: Any
     explanation: str | None = None
 
@@ -20,7 +20,7 @@ class _Problem(Foreign):
     message: str = ""
 
 
-class _Tokens(Foreign):
+class _ModelUsage(Foreign):
     input_tokens: Count = 0
     output_tokens: Count = 0
     input_tokens_cache_read: Count | None = None
@@ -37,20 +37,20 @@ class _Tokens(Foreign):
         )
 
 
-class _Part(Foreign):
+class _ContentPart(Foreign):
     text: str | None = None
 
 
-class _Call(Foreign):
+class _EvalCall(Foreign):
     id: str
     function: str
     arguments: Any = None
 
 
-class _Message(Foreign):
+class _EvalMessage(Foreign):
     role: str
-    content: str | list[_Part] = ""
-    tool_calls: list[_Call] | None = None
+    content: str | list[_ContentPart] = ""
+    tool_calls: list[_EvalCall] | None = None
     tool_call_id: Any = None
     function: str | None = None
     error: _Problem | None = None
@@ -74,27 +74,27 @@ class _Message(Foreign):
             yield Message(role=Role.CALL, text=arguments, tool=call.function)
 
 
-class _Output(Foreign):
+class _ModelOutput(Foreign):
     completion: str | None = None
 
 
-class Sample(Foreign):
+class EvalSample(Foreign):
     id: str
     epoch: int
-    scores: dict[str, Score] | None = None
+    scores: dict[str, EvalScore] | None = None
     error: _Problem | None = None
-    messages: list[_Message] = Field(default_factory=list)
-    output: _Output | None = None
-    model_usage: dict[str, _Tokens] = Field(default_factory=dict)
+    messages: list[_EvalMessage] = Field(default_factory=list)
+    output: _ModelOutput | None = None
+    model_usage: dict[str, _ModelUsage] = Field(default_factory=dict)
     total_time: Amount | None = None
 
-    def named_scores(self) -> dict[str, Score]:
+    def named_scores(self) -> dict[str, EvalScore]:
         """A scorer that returns several values gives one score for each, named `scorer.key`."""
         named = {}
         for scorer, score in (self.scores or {}).items():
             if isinstance(score.value, dict):
                 for key, value in score.value.items():
-                    named[f"{scorer}.{key}"] = Score(value=value, explanation=score.explanation)
+                    named[f"{scorer}.{key}"] = EvalScore(value=value, explanation=score.explanation)
             else:
                 named[scorer] = score
         return named
@@ -113,7 +113,7 @@ class Sample(Foreign):
         )
 
 
-def _calls(messages: list[_Message]) -> Iterator[ToolCall]:
+def _calls(messages: list[_EvalMessage]) -> Iterator[ToolCall]:
     results = {str(message.tool_call_id): message for message in messages if message.role == "tool"}
     for message in messages:
         for call in message.tool_calls or []:

@@ -39,7 +39,7 @@ _TIME_OF_RUN = re.compile(r"-\d{14}$")
 _REPEAT = re.compile(r"(?P<name>[^\[]+)\[((?P<own>.+)-)?(?P<number>\d+-\d+)\]")
 
 
-class _Case(NamedTuple):
+class _JunitCase(NamedTuple):
     """A test's name, then longer ones for when another suite has a test of that name."""
 
     name: str
@@ -50,7 +50,7 @@ class _Case(NamedTuple):
 def recognises(results: Results) -> bool:
     if results.path.is_dir():
         return bool(_reports(results.path))
-    return results.head.startswith(b"<") and b"<testsuite" in results.head
+    return results.head.startswith("<") and "<testsuite" in results.head
 
 
 def read(results: Results, options: ImportOptions) -> Imported:
@@ -70,7 +70,7 @@ def _reports(folder: Path) -> list[Path]:
     return sorted(path for path in paths if recognises(Results(path)))
 
 
-def _tests(path: Path) -> Iterator[tuple[_Case, list[ImportedGrade], float | None]]:
+def _tests(path: Path) -> Iterator[tuple[_JunitCase, list[ImportedGrade], float | None]]:
     root = _parse(path)
     if root.get("name") == "promptfoo":
         raise promptfoo.wrong_form(path, "JUnit XML numbers each repeat as a test of its own")
@@ -144,11 +144,11 @@ def _parse(path: Path) -> Element:
         raise InputError(path, f"invalid XML: {error}; save it as UTF-8") from error
 
 
-def _case(path: Path, test: Element, suite: str) -> _Case:
+def _case(path: Path, test: Element, suite: str) -> _JunitCase:
     name = _joined(test.get("classname", ""), test.get("name", ""))
     if not name:
         raise InputError(path, f"a testcase in the suite {suite!r} has no name")
-    return _Case(name, _joined(suite, name), _joined(test.get("file", ""), suite, name))
+    return _JunitCase(name, _joined(suite, name), _joined(test.get("file", ""), suite, name))
 
 
 def _joined(*names: str) -> str:

@@ -3,9 +3,9 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from operator import countOf
 from pathlib import Path
 
 from passgate.records.metrics import LARGEST, SPENDING
@@ -23,11 +23,16 @@ _SPELLINGS = {
     for mark, other in ((".", ","), (",", "."))
 }
 """By the decimal mark."""
+_PLAIN = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d+(?:\.\d+)?", re.ASCII)
+"""The usual cell: digits, with a point that cannot stand for thousands."""
+_BATCH = 256
 log = logging.getLogger(__name__)
 
 Cell = str | float
 Place = tuple[int, str]
 """A cell's line and its text."""
+Readings = tuple[float | None, float | None]
+"""A cell's number if the decimal mark is a point, and if it is a comma."""
 
 
 @dataclass
@@ -40,9 +45,21 @@ class _Reading:
     misfit: Place | None = None
     """The first cell that is no number."""
 
+    def add(
+        self, lines: Sequence[int], cells: Sequence[Cell], read: Sequence[float | None]
+    ) -> None:
+        numbers = [each for each in read if each is not None]
+        self.numbers += len(numbers)
+        self.total += sum(numbers)
+        self.whole = self.whole and all(map(float.is_integer, numbers))
+        if len(numbers) < len(read) and not self.misfit:
+            self.misfit = _place(lines, cells, read.index(None))
+
 
 @dataclass
 class _Column:
+    """It takes in its cells a batch at a time, which is several times as quick as one by one."""
+
     readings: dict[str, _Reading] = field(
         default_factory=lambda: {mark: _Reading() for mark in _SPELLINGS}
     )
@@ -51,71 +68,81 @@ class _Column:
     """By either mark."""
     mark_matters: bool = False
     with_comma: Place | None = None
+    waiting: list[tuple[int, Cell, float | None, float | None]] = field(default_factory=list)
 
     @property
     def marks(self) -> list[str]:
         """Those under which every cell is a number."""
         return [mark for mark, reading in self.readings.items() if not reading.misfit]
 
-    def add(self, line: int, cell: Cell) -> None:
-        numbers = [_read(cell, mark) for mark in self.readings]
-        place = line, str(cell)[:60]
-        self.cells += 1
-        self.numbers += numbers != [None, None]
-        self.mark_matters |= numbers[0] != numbers[1]
-        if "," in str(cell):
-            self.with_comma = self.with_comma or place
-        for reading, number in zip(self.readings.values(), numbers, strict=True):
-            if number is None:
-                reading.misfit = reading.misfit or place
-            else:
-                reading.numbers += 1
-                reading.total += number
-                reading.whole &= number.is_integer()
+    def take_in(self) -> None:
+        if not self.waiting:
+            return
+        lines, cells, points, commas = zip(*self.waiting, strict=True)
+        self.waiting.clear()
+        self.cells += len(cells)
+        self.numbers += len(cells) - countOf(zip(points, commas, strict=True), (None, None))
+        self.mark_matters |= points != commas
+        self.readings["."].add(lines, cells, points)
+        self.readings[","].add(lines, cells, commas)
+        if not self.with_comma:
+            found = (at for at, cell in enumerate(cells) if isinstance(cell, str) and "," in cell)
+            self.with_comma = next((_place(lines, cells, at) for at in found), None)
 
 
 class Columns:
-    """Shown every row, it settles each column's decimal mark. Then it reads the rows' numbers."""
+    """Shown every row, it settles each column's decimal mark. Then it picks the rows' numbers."""
 
     def __init__(self) -> None:
         self._columns: defaultdict[str, _Column] = defaultdict(_Column)
-        self._marks: dict[str, str | None] = {}
+        self._picks: dict[str, tuple[str, int, float]] = {}
+        """For each column that is kept: its usual name, its reading and its least value."""
 
-    def add(self, line: int, cells: Mapping[str, Cell]) -> None:
+    def add(self, line: int, cells: Mapping[str, Cell]) -> dict[str, Readings]:
+        """The readings of the cells that have a value."""
+        found = {}
         for name, cell in cells.items():
-            if isinstance(cell, float):
-                self._columns[name].add(line, cell)
-            elif not _NO_VALUE.fullmatch(text := cell.strip()):
-                self._columns[name].add(line, text)
+            if readings := (cell, cell) if isinstance(cell, float) else _read(cell):
+                found[name] = readings
+                column = self._columns[name]
+                column.waiting.append((line, cell, *readings))
+                if len(column.waiting) == _BATCH:
+                    column.take_in()
+        return found
 
     def settle(self, path: Path) -> None:
         """A column in doubt is left out, and never refuses a table."""
+        for column in self._columns.values():
+            column.take_in()
         proven = {each.marks[0] for each in self._columns.values() if len(each.marks) == 1}
         for name, column in self._columns.items():
-            self._marks[name] = _mark(path, _usual(name), column, proven)
+            usual = "tool_calls" if name == "tool calls" else name
+            if mark := _mark(path, usual, column, proven):
+                self._picks[name] = usual, ".,".index(mark), 0 if usual in SPENDING else -LARGEST
 
-    def numbers(self, cells: Mapping[str, Cell]) -> dict[str, float]:
-        read = (
-            (_usual(name), _read(cell, mark))
-            for name, cell in cells.items()
-            if (mark := self._marks.get(name))
-        )
-        return {
-            name: number
-            for name, number in read
-            if number is not None and (0 if name in SPENDING else -LARGEST) <= number <= LARGEST
-        }
-
-
-def _usual(name: str) -> str:
-    return "tool_calls" if name == "tool calls" else name
+    def numbers(self, row: Mapping[str, Readings]) -> dict[str, float]:
+        numbers = {}
+        for name, readings in row.items():
+            if pick := self._picks.get(name):
+                usual, at, least = pick
+                if (number := readings[at]) is not None and least <= number <= LARGEST:
+                    numbers[usual] = number
+        return numbers
 
 
-def _read(cell: Cell, mark: str) -> float | None:
-    return cell if isinstance(cell, float) else _number(cell.strip(), mark)
+def _place(lines: Sequence[int], cells: Sequence[Cell], at: int) -> Place:
+    return lines[at], str(cells[at]).strip()[:60]
 
 
-@lru_cache(maxsize=1024)
+def _read(cell: str) -> Readings | None:
+    """None for a cell without a value."""
+    if _PLAIN.fullmatch(cell):
+        number = float(cell)
+        return number, None if "." in cell else number
+    text = cell.strip()
+    return None if _NO_VALUE.fullmatch(text) else (_number(text, "."), _number(text, ","))
+
+
 def _number(cell: str, mark: str) -> float | None:
     found = _SPELLINGS[mark].fullmatch(cell.translate(_SIGNS).strip(_CURRENCIES))
     if not found or not (found["whole"].lstrip("+-") or found["fraction"]):

@@ -15,8 +15,9 @@ from passgate.errors import InputError
 from passgate.host.json_text import as_text
 from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions, choose
-from passgate.importers.reading import Foreign, Results, shaped
+from passgate.importers.reading import Results, shaped
 from passgate.records import ErrorKind, Evidence, Status, Usage
+from passgate.suite.strict import Foreign
 
 NAME = "promptfoo"
 DESCRIPTION = "promptfoo's JSON output"
@@ -44,14 +45,14 @@ class _Labelled(_Camel):
         return self.label or self.id or ""
 
 
-class _Tokens(_Camel):
+class _TokenUsage(_Camel):
     prompt: Count = 0
     completion: Count = 0
 
 
 class _Response(_Camel):
     output: Any = None
-    token_usage: _Tokens | None = None
+    token_usage: _TokenUsage | None = None
     cached: bool | None = None
 
 
@@ -69,7 +70,7 @@ class _Grading(_Camel):
         )
 
 
-class _Case(_Camel):
+class _TestCase(_Camel):
     description: str | None = None
     vars: dict[str, Any] | None = None
     assertions: Any = Field(default=None, alias="assert")
@@ -93,7 +94,7 @@ class _Row(_Camel):
     prompt: _Labelled
     prompt_idx: int
     test_idx: int
-    test_case: _Case
+    test_case: _TestCase
     repeat_group_id: str | None = None
     success: bool
     score: Any = None
@@ -125,7 +126,7 @@ class _RuntimeOptions(_Camel):
     repeat: int | None = None
 
 
-class _Output(_Camel):
+class _OutputFile(_Camel):
     results: _Summary
     runtime_options: _RuntimeOptions | None = None
 
@@ -136,7 +137,7 @@ def wrong_form(path: Path, flaw: str) -> InputError:
 
 
 def recognises(results: Results) -> bool:
-    is_row = results.head.startswith(b'{"') and results.mentions("testCase")
+    is_row = results.head.startswith('{"') and results.mentions("testCase")
     if is_row and results.mentions("promptIdx") and not results.mentions("stats"):
         raise wrong_form(results.path, "JSON Lines do not say whether the run was complete")
     summary = results.mentions("evalId", "promptIdx") and results.json.get("results")
@@ -144,7 +145,7 @@ def recognises(results: Results) -> bool:
 
 
 def read(results: Results, options: ImportOptions) -> Imported:
-    output = shaped(_Output, results.json, results.path, DESCRIPTION)
+    output = shaped(_OutputFile, results.json, results.path, DESCRIPTION)
     rows = sorted(output.results.results, key=lambda row: (row.test_idx, row.prompt_idx))
     provider = choose(
         results.path, "provider", (row.provider.name for row in rows), options.provider
@@ -167,7 +168,7 @@ def _of_one_prompt(path: Path, rows: list[_Row], wanted: str | None) -> list[_Ro
     return [row for row in rows if names[row.prompt_idx] == chosen]
 
 
-def _incomplete(output: _Output, rows: list[_Row]) -> str | None:
+def _incomplete(output: _OutputFile, rows: list[_Row]) -> str | None:
     if rows and not any(row.test_case.assertions for row in rows):
         return "no promptfoo test has an assertion, so nothing was scored"
     repeat = (output.runtime_options and output.runtime_options.repeat) or 1

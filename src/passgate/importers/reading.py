@@ -1,29 +1,21 @@
 """Look into a file of results, and check the shape of what is read from it."""
 
-import codecs
 import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, read_text, unreadable
 from passgate.host.json_text import parse_json
 from passgate.host.tables import column_name
 from passgate.suite.documents import explain
+from passgate.suite.strict import Foreign
 
 JSON_LIMIT = 200 * MEGABYTE
-HEAD_BYTES = 64 * 1024
-
-
-class Foreign(BaseModel):
-    """The part of another tool's data that passgate reads. The rest is ignored."""
-
-    model_config = ConfigDict(
-        frozen=True, defer_build=True, coerce_numbers_to_str=True, protected_namespaces=()
-    )
+HEAD_LENGTH = 64 * 1024
 
 
 Shape = TypeVar("Shape", bound=Foreign)
@@ -36,20 +28,20 @@ class Results:
         self.path = path
 
     @cached_property
-    def head(self) -> bytes:
-        """The first bytes that are not blank; none for a folder."""
+    def head(self) -> str:
+        """The first characters that are not blank; none for a folder."""
         if self.path.is_dir():
-            return b""
+            return ""
         try:
-            with self.path.open("rb") as file:
-                return file.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(HEAD_LENGTH).lstrip()
         except OSError as error:
             raise unreadable(self.path, error) from error
 
     @cached_property
     def first_keys(self) -> set[str]:
         """Of the JSON object that it starts with, alone or in an array, if that is a short one."""
-        text = self.head.decode(errors="replace").removeprefix("[").lstrip()
+        text = self.head.removeprefix("[").lstrip()
         try:
             first = json.JSONDecoder().raw_decode(text)[0]
         except (ValueError, RecursionError):
@@ -58,7 +50,7 @@ class Results:
 
     def mentions(self, *keys: str) -> bool:
         """Whether it looks like JSON with one of `keys`. Far quicker than parsing a large file."""
-        return self.head.startswith(b"{") and any(f'"{key}"' in self._text for key in keys)
+        return self.head.startswith("{") and any(f'"{key}"' in self._text for key in keys)
 
     @cached_property
     def json(self) -> Any:

@@ -166,6 +166,15 @@ def line_of(record: Record) -> bytes:
     return json.dumps(record.model_dump(mode="json")).encode() + b"\n"
 
 
+def _scrubbed_line(trial: Trial) -> bytes:
+    """Only evidence holds free-form data. Without it, ASCII from pydantic needs no second look."""
+    if trial.evidence is None:
+        with suppress(ValueError):
+            if (line := trial.__pydantic_serializer__.to_json(trial)).isascii():
+                return line + b"\n"
+    return line_of(scrub(trial))
+
+
 def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
@@ -217,7 +226,7 @@ def replaced(path: Path, header: RunHeader, trials: Iterable[Trial]) -> Iterator
             fcntl.flock(appending, fcntl.LOCK_EX)
             with partial.open("wb") as file:
                 file.write(line_of(scrub(header)))
-                file.writelines(line_of(scrub(trial)) for trial in trials)
+                file.writelines(map(_scrubbed_line, trials))
             partial.replace(path)
         except OSError as error:
             raise unwritable(path, error) from error

@@ -13,7 +13,7 @@ from passgate.errors import GitError, RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
-from passgate.host.files import LITTER, MEGABYTE, digest, walk
+from passgate.host.files import LITTER, MEGABYTE, digest, walk, with_place
 from passgate.host.links import real
 from passgate.host.threads import in_thread
 from passgate.records import Change, FileChange
@@ -53,7 +53,7 @@ class Workspace:
         try:
             self._folder = tempfile.TemporaryDirectory("", "passgate-", ignore_cleanup_errors=True)
         except OSError as error:
-            raise RunnerError(f"cannot make a workspace: {error.strerror}") from error
+            raise RunnerError(f"cannot make a workspace: {with_place(error)}") from error
         path = Path(self._folder.name).resolve()
         if self._nested:
             path /= path.name
@@ -104,7 +104,7 @@ class Workspace:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(text.encode(errors="replace"))
             except OSError as error:
-                raise RunnerError(f"cannot write {name}: {error.strerror}") from error
+                raise RunnerError(f"cannot write {name}: {with_place(error)}") from error
 
     async def changes(self) -> dict[str, FileChange]:
         """The files whose bytes differ from those after `prepare`."""
@@ -164,7 +164,7 @@ class Workspace:
                     room -= len(text or "")
                     changes[name] = FileChange(change=change, text=text)
         except (OSError, GitError) as error:
-            raise RunnerError(f"cannot read the workspace: {error}") from error
+            raise RunnerError(f"cannot read the workspace: {with_place(error)}") from error
         return changes
 
     def _change(self, name: str, path: Path) -> Change | None:
@@ -205,7 +205,7 @@ async def open_workspace(
                 await in_thread(workspace.lay, agent_files(agent))
             await workspace.remember(project, fixture, task)
         except OSError as error:
-            raise RunnerError(f"cannot set up the workspace: {error}") from error
+            raise RunnerError(f"cannot set up the workspace: {with_place(error)}") from error
         yield workspace
 
 

@@ -1,4 +1,4 @@
-"""The base of everything that users write in YAML, and the kinds of value that they share."""
+"""The bases of what users and other programs write, and the kinds of value that they share."""
 
 import re
 import shlex
@@ -34,6 +34,14 @@ class Strict(BaseModel):
                 if key not in known:
                     raise mistake_at(key, f"unknown key {key!r}; {suggest(str(key), known)}")
         return data
+
+
+class Foreign(BaseModel):
+    """The part of another program's data that passgate reads. The rest is ignored."""
+
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, coerce_numbers_to_str=True, protected_namespaces=()
+    )
 
 
 def mistake_at(key: object, cause: str) -> PydanticCustomError:

@@ -4,22 +4,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passgate.gating.aligned import Baseline
-from passgate.importers import ImportOptions, stream_results
+from passgate.importers import ImportOptions, stream_results, table
 from passgate.records import Run, RunHeader, Trial
-from passgate.running.merging import Part, merge
+from passgate.running.import_summary import ImportSummary
+from passgate.running.merging import OpenRun, merge
 from passgate.running.recordings import read_recordings, recordings_path, write_recordings
 from passgate.running.runfile import collect, is_run_file, stream_run, write_run
 from passgate.running.scrubbing import scrub
 
 
 def read_results(path: Path, options: ImportOptions, *, examples: bool = False) -> Run:
-    part = _part(path, options)
+    part = _opened(path, options)
     return collect(part.header, part.trials, examples=examples)
 
 
 def whole_trials(path: Path, options: ImportOptions) -> Iterator[Trial]:
     """Nothing is read until the first is asked for."""
-    yield from _part(path, options).trials
+    yield from _opened(path, options).trials
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -31,7 +32,7 @@ def read_baseline(path: Path) -> Baseline:
 def join_results(
     files: Sequence[Path], options: ImportOptions
 ) -> tuple[RunHeader, Iterator[Trial]]:
-    return merge([_part(path, options) for path in files])
+    return merge([_opened(path, options) for path in files])
 
 
 def write_results(
@@ -43,8 +44,23 @@ def write_results(
     write_recordings(out, recordings)
 
 
-def _part(path: Path, options: ImportOptions) -> Part:
+def import_run(
+    file: Path, options: ImportOptions, out: Path, *, overwrite: bool, most_tasks: float
+) -> tuple[RunHeader, ImportSummary | None]:
+    """Make a run file of another tool's results. Past `most_tasks`, they are not summed up."""
+    run = _opened(file, options)
+    summary = ImportSummary(run.header) if len(run.header.plan.tasks) <= most_tasks else None
+    trials = summary.counting(run.trials) if summary else run.trials
+    write_run(out, run.header, trials, overwrite=overwrite)
+    # Those of a run that it replaced would otherwise pass for its own.
+    write_recordings(out, read_recordings(recordings_path(file)))
+    return run.header, summary
+
+
+def _opened(path: Path, options: ImportOptions) -> OpenRun:
     if is_run_file(path):
-        return Part(path, *stream_run(path))
+        return OpenRun(path, *stream_run(path))
     header, trials = stream_results(path, options)
-    return Part(path, scrub(header), map(scrub, trials))
+    # A table can be long, and its reader lets nothing through that JSON cannot carry.
+    is_clean = header.imported_from == table.NAME
+    return OpenRun(path, scrub(header), trials if is_clean else map(scrub, trials))

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from passgate.grading.check import Check
-from passgate.grading.checks.command import Command
+from passgate.grading.checks.command import CommandCheck
 from passgate.grading.checks.contains import Contains
 from passgate.grading.checks.equals import Equals
-from passgate.grading.checks.file import File
+from passgate.grading.checks.file import FileCheck
 from passgate.grading.checks.json_equals import JsonEquals
 from passgate.grading.checks.json_schema import JsonSchema
 from passgate.grading.checks.judge import Judged
@@ -28,8 +28,8 @@ CHECKS: Mapping[str, type[Check]] = {
     "number": Number,
     "json": JsonEquals,
     "json_schema": JsonSchema,
-    "file": File,
-    "command": Command,
+    "file": FileCheck,
+    "command": CommandCheck,
     "judge": Judged,
     "python": Python,
     "tool_called": ToolCalled,

@@ -23,7 +23,7 @@ _ROOT = "{root}"
 _FILE_NAME = re.compile(r"\./[\w./-]+|\w[\w./-]*\.(py|sh|m?js|ts|rb|go|c|txt|md|json|csv|ya?ml)")
 
 
-class Command(Check):
+class CommandCheck(Check):
     """`run` exits with 0 in the workspace."""
 
     run: Argv

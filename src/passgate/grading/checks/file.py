@@ -22,7 +22,7 @@ class _Unread(Exception):
     """Nothing is known of the file's text."""
 
 
-class File(Check):
+class FileCheck(Check):
     """The file at `path` meets every condition that is given."""
 
     path: WorkspacePath

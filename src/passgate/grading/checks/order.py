@@ -14,7 +14,7 @@ from passgate.records import ToolCall
 from passgate.suite.strict import Pattern, Strict, mistake_at
 
 
-class _Event(NamedTuple):
+class _Occurrence(NamedTuple):
     turn: int
     speaker: str
     text: str = ""
@@ -46,7 +46,7 @@ class Moment(Strict):
             raise mistake_at("args", "`args` is for a `call`")
         return self
 
-    def fits(self, event: _Event) -> bool:
+    def fits(self, event: _Occurrence) -> bool:
         if call := event.call:
             differs = self.args and Matcher(extra_keys=True).difference(self.args, call.args)
             return call.name == self.call and not differs
@@ -106,15 +106,15 @@ class Order(Check):
         return HOLDS
 
 
-def _events(context: Context) -> Iterator[_Event]:
+def _events(context: Context) -> Iterator[_Occurrence]:
     """The user hears the agent only at the end of a turn, after all of its calls."""
     # A call that was forced and never answered looks like structured output, but may have run.
     forced = [each.model_copy(update={"is_error": True}) for each in context.evidence.outputs]
     for each in () if context.turn else context.task.history:
-        yield _Event(0, "user" if each.role == "user" else "agent", each.content)
+        yield _Occurrence(0, "user" if each.role == "user" else "agent", each.content)
     for number, turn in enumerate(context.turns, 1):
         if context.turn in (None, number):
-            yield _Event(number, "user", turn.user)
+            yield _Occurrence(number, "user", turn.user)
             calls = (call for call in (*context.evidence.tools, *forced) if call.turn == number)
-            yield from (_Event(number, "agent", call=call) for call in calls)
-            yield _Event(number, "agent", turn.response)
+            yield from (_Occurrence(number, "agent", call=call) for call in calls)
+            yield _Occurrence(number, "agent", turn.response)

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, JsonValue
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
-from passgate.grading.matching import Matcher
-from passgate.grading.pairing import pair_up
+from passgate.grading.matching import Matcher, pair_up
 from passgate.grading.quoting import quote, quote_call
 from passgate.records import ToolCall
 from passgate.suite.strict import Strict
@@ -22,7 +21,7 @@ class Match(StrEnum):
     SUBSET = "subset"
 
 
-class Step(Strict):
+class TrajectoryStep(Strict):
     name: str = Field(min_length=1)
     args: dict[str, JsonValue] | None = None
     """The call's arguments must include these."""
@@ -39,7 +38,7 @@ def _step(step: Any) -> Any:
 class _Expected:
     """A step, with the check's default for `exact_args` applied."""
 
-    def __init__(self, step: Step, exact_by_default: bool) -> None:
+    def __init__(self, step: TrajectoryStep, exact_by_default: bool) -> None:
         self.name = step.name
         self._args = step.exact_args if isinstance(step.exact_args, dict) else step.args
         if step.exact_args is None:
@@ -66,7 +65,11 @@ class Trajectory(Check):
 
     reads_calls = True
 
-    calls: list[Annotated[Step, BeforeValidator(_step, json_schema_input_type=Step | str)]]
+    calls: list[
+        Annotated[
+            TrajectoryStep, BeforeValidator(_step, json_schema_input_type=TrajectoryStep | str)
+        ]
+    ]
     match: Match = Match.SUPERSET
     """strict: just these, in order. in_order: these in order, among others. unordered: just
     these. superset: at least these. subset: at most these."""
