@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import threading
 import time
 from asyncio import CancelledError
 from collections.abc import Mapping
@@ -21,7 +20,8 @@ _OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _TIDYING_SECONDS = 0.2
 
 _running: set[subprocess.Popen[bytes]] = set()
-_interrupted = threading.Event()
+_interrupted = False
+"""No Event, whose lock a signal's handler could find taken."""
 
 
 def interrupt() -> None:
@@ -29,7 +29,8 @@ def interrupt() -> None:
 
     It is for a signal's handler, as git blocks the event loop that would cancel its caller.
     """
-    _interrupted.set()
+    global _interrupted
+    _interrupted = True
     for process in list(_running):
         _running.discard(process)
         _end(process)
@@ -37,7 +38,8 @@ def interrupt() -> None:
 
 def resume() -> None:
     """Take back `interrupt` once the cancellation is under way, as tidying up may need git."""
-    _interrupted.clear()
+    global _interrupted
+    _interrupted = False
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def _run(
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
         try:
             _running.add(process)
-            if not _interrupted.is_set():
+            if not _interrupted:
                 output = process.communicate(stdin, TIMEOUT_SECONDS)
                 if process in _running:
                     return subprocess.CompletedProcess(argv, process.returncode, *output)

@@ -7,10 +7,7 @@ request names a function and one of the `_JOBS`. A reply holds `value`, `unusabl
 
 from __future__ import annotations
 
-import asyncio
-import dataclasses
-import datetime
-import decimal
+import contextlib
 import enum
 import importlib.util
 import inspect
@@ -19,7 +16,7 @@ import os
 import sys
 import traceback
 import typing
-import uuid
+import warnings
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from pathlib import Path, PurePath
@@ -85,9 +82,18 @@ def _load(file: Path, name: str) -> Any:
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop() -> Any:
     """One for all calls, as a client that a module keeps is bound to the first that uses it."""
-    return asyncio.new_event_loop()
+    # Importing it takes as long as the rest of the start, and most checks and tools do without.
+    import asyncio
+
+    with warnings.catch_warnings(), contextlib.suppress(RuntimeError):
+        warnings.simplefilter("ignore")
+        # A module may have asked for it already.
+        if not (loop := asyncio.get_event_loop()).is_closed():
+            return loop
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    return loop
 
 
 def _awaited(value: Any) -> Any:
@@ -185,6 +191,11 @@ def _text(value: Any) -> str:
 
 
 def _data(value: Any) -> Any:
+    import dataclasses
+    import datetime
+    import decimal
+    import uuid
+
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if isinstance(value, enum.Enum):
@@ -232,6 +243,9 @@ def _raised(error: BaseException, root: Path) -> dict[str, str]:
 def _reply(request: dict[str, Any], root: Path) -> dict[str, Any]:
     function = None
     try:
+        if request["job"] == "vet":
+            # Frameworks look for it as they are imported.
+            _loop()
         function = _load(root / request["file"], request["name"])
         os.chdir(request.get("workspace", root))
         return {"value": _JOBS[request["job"]](function, request)}
@@ -255,7 +269,6 @@ def _serve() -> None:
     os.dup2(2, 1)
     root = Path.cwd()
     sys.path[0] = str(root)
-    asyncio.set_event_loop(_loop())
     for line in requests:
         request = json.loads(line)
         sys.argv = [str(root / request["file"])]

@@ -75,7 +75,10 @@ def _read(files: dict[Path, Path]) -> dict[Path, bytes]:
 
 def _ignored(git: Git, paths: Iterable[str]) -> list[str]:
     """By the folder's own rules alone, so that every machine agrees."""
-    git.run("init", "--quiet", "--template=")
+    # This much is a repository to git, and saves each trial a `git init`.
+    for name in ("objects", "refs"):
+        (git.folder / ".git" / name).mkdir(parents=True)
+    (git.folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
     settings = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false")
     asked = b"".join(os.fsencode(each) + b"\0" for each in paths)
     said = git.run(*settings, "check-ignore", "-z", "--stdin", stdin=asked, none_found=1)
