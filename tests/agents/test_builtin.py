@@ -146,7 +146,11 @@ def test_a_python_tool_runs_in_the_workspace_and_may_raise(scratch):
 
 @pytest.mark.parametrize(
     ("call", "says"),
-    [(step("nap", seconds=60), "did not return"), (step("die"), "ended"), (step("gone"), "loaded")],
+    [
+        (step("nap", seconds=60), "did not return"),
+        (step("die"), "ended"),
+        (step("gone"), "no function gone"),
+    ],
 )
 def test_a_broken_python_tool_is_a_grader_error(scratch, call, says):
     attempt = with_tools(scratch, call["calls"][0]["name"]).scripted(call, timeout=1)
@@ -161,3 +165,28 @@ def test_tools_see_what_is_passed_but_never_the_key(scratch):
     *values, listing = [call.result for call in rig.scripted(*calls, env=env).evidence.tools]
     assert values == [None, None, "yes", None]
     assert "MINE=yes" in listing and "a-real-key" not in listing
+
+
+def test_an_async_tool_keeps_one_loop_and_imports_its_neighbours(scratch):
+    code = """
+        import asyncio
+        from .loops import SEEN
+
+        async def loops():
+            SEEN.add(asyncio.get_running_loop())
+            return len(SEEN)
+    """
+    files = {"kit/__init__.py": "", "kit/loops.py": "SEEN = set()", "kit/tools.py": code}
+    rig = Rig(scratch, {"agent": {"tools": ["kit/tools.py:loops"]}}, files)
+    attempt = rig.scripted(step("loops"), step("loops"), "done")
+    assert [call.result for call in attempt.evidence.tools] == [1, 1]
+
+
+def test_the_builtin_tools_take_so_much_and_no_more(rig):
+    rig.files = {"fits": "x" * 256 * 1024, "long": "x" * (256 * 1024 + 1)}
+    reads = [step("read_file", path=name) for name in rig.files]
+    commands = [step("shell", command="#" * length) for length in (30_000, 30_001)]
+    prints = [step("shell", command=f"head -c {length} fits") for length in (30_000, 30_001)]
+    calls = rig.scripted(*reads, *commands, *prints).evidence.tools
+    assert [call.is_error for call in calls[:4]] == [False, True] * 2
+    assert ["left out" in call.result for call in calls[4:]] == [False, True]

@@ -77,7 +77,7 @@ def test_without_bubblewrap_only_live_commands_are_refused(scratch, agent, neede
     (folder / "git").symlink_to(shutil.which("git"))
     python = scratch.env["PATH"].split(os.pathsep)[1]
     scratch.env |= {"PATH": f"{folder}:{python}", "PASSGATE_NO_SANDBOX": ""}
-    for command in ("check", "run", "doctor"):
+    for command in ("check", "run", "doctor") if needed else ():
         scratch.passgate(command, expect=0)
     with FakeProvider("Done.") as provider:
         done = scratch.passgate("run", "--live", env=provider.env(), expect=2 * needed)

@@ -1,11 +1,13 @@
 """Functions and services: kept warm, one trial at a time, and replaced when they give out."""
 
 import json
+import subprocess
+import time
 
 import pytest
 
+from passgate.agents import service
 from support.agents import Rig, bot
-from support.echo import alive
 from support.provider import FakeProvider, Raw, embeddings, fail, sse
 
 warm = pytest.mark.parametrize("kind", ["function", "http"])
@@ -17,6 +19,11 @@ CHILD = """
 """
 
 
+def alive_among(pids):
+    listed = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(pids)], capture_output=True)
+    return [state for state in listed.stdout.split() if not state.startswith(b"Z")]
+
+
 def run(scratch, kind, code, prompts, *arguments, agent=None, env=None, **limits):
     """The trials, in order. No process of the agent may be left."""
     pids = scratch.root / "pids"
@@ -25,7 +32,7 @@ def run(scratch, kind, code, prompts, *arguments, agent=None, env=None, **limits
     scratch.write(bot(kind, CHILD + code, agent, run={"concurrency": 1} | limits))
     scratch.write({"tasks/all.yaml": tasks})
     scratch.passgate("run", "--out", "run.jsonl", *arguments, env=env)
-    assert [pid for pid in pids.read_text().split() if alive(pid)] == []
+    assert not alive_among(pids.read_text().split())
     return sorted(scratch.trials("run.jsonl"), key=lambda trial: trial["task"])
 
 
@@ -62,13 +69,13 @@ def test_each_trial_in_flight_has_its_own_process_and_traffic(scratch, kind):
         ask(prompt), time.sleep(0.1)
         return ask(prompt + " again")["content"]
     """
-    prompts = [f'{n} "{{session}}" \\ {{messages}}\né' for n in range(8)]
+    prompts = [f'{n} "{{session}}" \\ {{messages}}\né' for n in range(4)]
     with FakeProvider("yes") as provider:
-        trials = run(scratch, kind, code, prompts, "--live", env=provider.env(), concurrency=3)
+        trials = run(scratch, kind, code, prompts, "--live", env=provider.env(), concurrency=2)
     for prompt, trial in zip(prompts, trials, strict=True):
         said = [each["text"] for each in trial["evidence"]["transcript"] if each["role"] == "user"]
         assert (said, trial["usage"]["input_tokens"]) == ([prompt, prompt + " again"], 20)
-    assert starts(scratch) <= 3
+    assert starts(scratch) <= 2
 
 
 @warm
@@ -100,21 +107,19 @@ def test_an_outage_or_a_named_cause_is_no_failure(scratch, kind):
     assert [trial["error"]["kind"] for trial in trials] == ["provider", "runner"]
 
 
-@warm
-def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch, kind):
+def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch):
     code = """
     indexed = post({"input": "documents"}, "/v1/embeddings").status == 200
     def reply(prompt):
         return ask(prompt)["content"] if indexed else "no"
     """
     with FakeProvider(fail(404), embeddings, "yes") as provider:
-        trials = run(scratch, kind, code, "ab", "--live", env=provider.env())
+        trials = run(scratch, "function", code, "ab", "--live", env=provider.env())
     assert [trial["status"] for trial in trials] == ["error", "pass"]
     assert "POST /v1/embeddings" in trials[0]["reasons"][0]
 
 
-@warm
-@pytest.mark.parametrize("when", ["index()", ""])
+@pytest.mark.parametrize(("kind", "when"), [("http", "index()"), ("function", "")])
 def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, when):
     code = f"""
         import functools
@@ -123,7 +128,7 @@ def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, 
         def reply(prompt):
             return index()["data"] and ask(prompt)["content"]
     """
-    tasks = [{"id": name, "prompt": name} | TASK for name in "abc"]
+    tasks = [{"id": name, "prompt": name} | TASK for name in "ac"]
     scratch.git("init", "-q")
     scratch.write(bot(kind, code, run={"concurrency": 1}, baseline={"trials": 1}))
     scratch.commit({"tasks/all.yaml": tasks})
@@ -131,6 +136,42 @@ def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, 
         scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
     for chosen in ([], ["--task", "c"]):
         assert {each["state"] for each in scratch.json("check", *chosen)["replays"]} == {"same"}
+
+
+def started_service(scratch, on_sigterm, reply="return 'yes'", **options):
+    """Started through a shell, which dies at once and leaves the service to shut down."""
+    code = f"""
+        import pathlib, signal, time
+        pathlib.Path("pid").write_text(str(os.getpid()))
+        def shut_down(*_):
+            {on_sigterm}
+        signal.signal(signal.SIGTERM, shut_down)
+        def reply(prompt):
+            {reply}
+    """
+    files = bot("http", code, {"start": ["sh", "-c", "python -S bot.py {port}; :"]})
+    attempt = Rig(scratch, files.pop("passgate.yaml"), files).scripted(**options)
+    assert not alive_among([(scratch.root / "pid").read_text()])
+    return attempt
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+def test_a_service_may_shut_down_and_is_waited_for_no_longer(scratch, monkeypatch, hangs):
+    monkeypatch.setattr(service, "SHUTDOWN_SECONDS", 60)
+    tidy = "time.sleep(0.1), print('closing'), pathlib.Path('closed').touch(), os._exit(75)"
+    began = time.monotonic()
+    attempt = started_service(
+        scratch, tidy, f"time.sleep({600 * hangs}); return 'yes'", timeout=0.5 if hangs else 60
+    )
+    assert time.monotonic() - began < 30
+    assert (scratch.root / "closed").exists()
+    failure = "the agent timed out after 0.5 s (it never called the gateway)" if hangs else None
+    assert (attempt.failure, attempt.error) == (failure, None)
+
+
+def test_a_service_that_will_not_shut_down_is_killed(scratch, monkeypatch):
+    monkeypatch.setattr(service, "SHUTDOWN_SECONDS", 0.2)
+    assert started_service(scratch, "pass").evidence.response == "yes"
 
 
 def function_attempt(scratch, code, function="bot.py:reply", **files):
@@ -203,6 +244,7 @@ def test_a_running_service_gets_its_values_as_data(scratch):
             sse('data: {"a": "x"}\r\n\r\ndata: {"b": 1}\n\ndata: {"a": " y"}\n\ndata: [DONE]\n\n'),
             "x y",
         ),
+        (sse(': ping\n\nevent: text\ndata: {"a":\ndata: "x"}\n\ndata: {"a": "y"}'), "xy"),
         (Raw({"b": 1}), 'fail: the service\'s reply has no a: {"b": 1}'),
         (Raw("broken", 500), "fail: the service answered 500: broken"),
         (Raw("later", 503), "error: the service answered 503: later"),

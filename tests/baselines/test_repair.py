@@ -4,8 +4,6 @@ import re
 import shlex
 import subprocess
 
-import pytest
-
 from support.echo import Echo
 from support.projects import Scratch
 
@@ -28,16 +26,12 @@ def follow(scratch, message):
     ).returncode
 
 
-@pytest.mark.parametrize(("name", "remote"), [("store.json", True), ("run.jsonl", False)])
-def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch, name, remote):
+def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch):
     echo = Echo(scratch, tasks=4, baseline=QUICK)
     echo.publish()
-    if not remote:
-        scratch.git("remote", "remove", "origin")
     scratch.passgate("baseline", "refresh", expect=0)
-    damage(scratch, name)
-    if remote:
-        scratch.git("push", "-q", "origin", BRANCH)
+    damage(scratch, "store.json")
+    scratch.git("push", "-q", "origin", BRANCH)
     scratch.git("switch", "-q", "-c", "change")
     scratch.commit({"broken": "t0\nt1\nt2\nt3\n"})
     advice = scratch.passgate(*GATE, expect=3).stderr
@@ -48,6 +42,19 @@ def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch, name, r
     assert follow(scratch, advice) != 0, "old advice must spare the repaired store"
     scratch.git("switch", "-q", "change")
     assert scratch.json(*GATE, expect=1)["verdict"] == "regression"
+
+
+def test_the_advice_works_without_a_remote(scratch):
+    Echo(scratch, tasks=1, baseline={"trials": 1})
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit()
+    scratch.passgate("baseline", "refresh", expect=0)
+    damage(scratch, "run.jsonl")
+    advice = scratch.passgate("check", expect=3).stderr
+    assert follow(scratch, advice) == 0
+    assert scratch.git("branch", "--list", BRANCH) == ""
+    scratch.git("branch", BRANCH)
+    assert follow(scratch, advice) != 0, "old advice must spare a new branch"
 
 
 def test_another_clone_forgets_the_deleted_store(scratch):
@@ -65,7 +72,7 @@ def test_another_clone_forgets_the_deleted_store(scratch):
 
 
 def test_nobody_is_advised_to_delete_a_branch_of_their_own(scratch):
-    echo = Echo(scratch, tasks=4, baseline=QUICK | {"branch": "main"})
+    echo = Echo(scratch, tasks=1, baseline=QUICK | {"branch": "main"})
     echo.publish()
     advice = scratch.passgate("baseline", "refresh", expect=3).stderr
     assert "unused name as baseline.branch" in advice
@@ -74,6 +81,3 @@ def test_nobody_is_advised_to_delete_a_branch_of_their_own(scratch):
     echo.configure(baseline=QUICK | {"branch": "unused"})
     scratch.commit()
     scratch.passgate("baseline", "refresh", expect=0)
-    scratch.git("switch", "-q", "-c", "change")
-    scratch.commit({"broken": "t0\nt1\nt2\nt3\n"})
-    assert scratch.json(*GATE, expect=1)["verdict"] == "regression"

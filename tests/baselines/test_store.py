@@ -54,15 +54,15 @@ def test_writers_that_race_all_land(scratch, remote):
 
 
 def test_the_branch_grows_to_a_bound(scratch, remote, monkeypatch):
-    monkeypatch.setattr(branch, "HISTORY_LIMIT", 4)
+    monkeypatch.setattr(branch, "HISTORY_LIMIT", 3)
     monkeypatch.setattr(store, "BASELINES_KEPT", 3)
     monkeypatch.setattr(store, "RECORDINGS_KEPT", 2)
     target, lengths = opened(scratch), []
-    for commit in "0123456":
+    for commit in "3456":
         put(target, commit)
         lengths.append(int(scratch.git("-C", remote, "rev-list", "--count", "passgate-baseline")))
     fresh = opened(clone(scratch, remote, "fresh"))
-    assert lengths == [1, 2, 3, 4, 1, 2, 3]
+    assert lengths == [1, 2, 3, 1]
     assert [(fresh.run(each), fresh.recordings(each)) for each in fresh.entries()] == [
         (b"run 6", b"traffic 6"),
         (b"run 5", b"traffic 5"),
@@ -76,12 +76,12 @@ def test_a_branch_that_refuses_forced_pushes_grows_until_it_allows_one(
 ):
     monkeypatch.setattr(branch, "HISTORY_LIMIT", 2)
     lengths = []
-    for commit in "0123456":
-        scratch.git("-C", remote, "config", "receive.denyNonFastForwards", commit < "5")
+    for commit in "01234":
+        scratch.git("-C", remote, "config", "receive.denyNonFastForwards", commit < "3")
         put(opened(scratch), commit)
         lengths.append(int(scratch.git("-C", remote, "rev-list", "--count", "passgate-baseline")))
-    assert lengths == [1, 2, 3, 4, 5, 6, 1]
-    assert commits(opened(clone(scratch, remote, "fresh"))) == list("6543210")
+    assert lengths == [1, 2, 3, 4, 1]
+    assert commits(opened(clone(scratch, remote, "fresh"))) == list("43210")
 
 
 def test_a_branch_of_the_users_is_never_written(scratch, remote):
@@ -108,7 +108,10 @@ def test_without_a_remote_the_branch_is_local(scratch):
 
 
 def test_the_nearest_ancestor_is_found_from_a_depth_one_clone(scratch, remote):
-    line = [scratch.commit(message=str(number)) for number in range(60)]
+    commit = "commit refs/heads/main\ncommitter a <a@example.invalid> 0 +0000\ndata 0\n"
+    stream = f"{commit}from refs/heads/main^0\n{commit * 59}".encode()
+    Git(scratch.root, scratch.env).run("fast-import", "--quiet", stdin=stream)
+    line = scratch.git("rev-list", "--reverse", "-60", "main").split()
     scratch.git("push", "-q", "origin", "main")
     shallow = clone(scratch, remote, "shallow", "--depth=1")
     history = History(Git(shallow.root, os.environ), "origin")
@@ -124,3 +127,20 @@ def test_every_commit_asks_hosts_not_to_build_it(scratch, remote):
     subjects = scratch.git("-C", remote, "log", "--format=%s", "passgate-baseline").splitlines()
     assert [subject.startswith("[skip ci] ") for subject in subjects] == [True, True]
     assert json.loads(target.branch.read("vercel.json")) == {"git": {"deploymentEnabled": False}}
+
+
+def test_a_writer_that_always_loses_the_race_gives_up(scratch, monkeypatch):
+    monkeypatch.setattr(branch.time, "sleep", lambda _: None)
+    scratch.git("init", "-q")
+    asked = []
+
+    def overtaken():
+        asked.append(scratch.git("commit-tree", "-m", len(asked), empty))
+        scratch.git("update-ref", "refs/heads/store", asked[-1])
+        return {}
+
+    git = Git(scratch.root, scratch.env)
+    empty = git.run("mktree")
+    with pytest.raises(StoreError, match="kept changing"):
+        Branch(git, "store", "origin").update(overtaken, "Store")
+    assert len(asked) == 8

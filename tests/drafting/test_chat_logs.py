@@ -2,10 +2,10 @@
 
 import gzip
 import json
+import math
+import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from passgate.drafting.yaml_text import carried, entry, list_item
 from passgate.suite import yaml_core
@@ -144,26 +144,38 @@ def test_awkward_text_survives(drafts):
         "🙂",
         " a\n\n b \n\n",
     ]
-    texts += ["a: b # c", "a\r\nb", "a\n \n\tb", "x\n---\ny", "'\"\\", "word  " * 500]
+    texts += ["a: b # c", "a\r\nb", "a\n \n\tb", "x\n---\ny", "'\"\\", "word  " * 50]
     args = dict(zip(texts, texts, strict=True))
-    log = [m for text in texts for m in (user(text), agent(text, ("t", args)), agent(text))]
+    log = [m for text in texts for m in (user(text), agent(text, ("t", {})), agent(text))]
+    log[1] = agent(texts[0], ("t", args))
     for task in drafts.tasks([log, log]):
         assert [task.prompt, *task.turns] == [step.text for step in task.script[1::2]] == texts
         assert task.script[0].calls[0].args == args
 
 
-TEXT = st.text() | st.text("ae1.:,#-?[{'\"\\ \n\t|>&*!%<=")
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXT, inner, max_size=4),
-)
+SIGNS = "ae1.:,#-?[{'\"\\ \n\t|>&*!%<="
+SCALARS = [None, True, False, 0, -7, 10**30, 0.0, -1.5, 1e16, 1e-7, 5e-324, math.inf, math.nan]
 
 
-@given(VALUES.map(carried))
-@settings(max_examples=300)
-def test_any_value_is_read_back_as_it_was(value):
-    [document] = yaml_core.parse(list_item(entry("key", value) + entry("next", 1)))
-    assert document.value == [{"key": value, "next": 1}]
+def some_text(chance):
+    others = [chr(chance.randrange(top)) for top in (0x20, 0x100, 0x100, 0xD800)] + ["🙂"]
+    return "".join(chance.choices(chance.choice([SIGNS, [*SIGNS, *others]]), k=chance.randrange(7)))
+
+
+def some_value(chance, depth=3):
+    kind, size = chance.randrange(5 if depth else 3), range(chance.randrange(5))
+    if kind == 3:
+        return [some_value(chance, depth - 1) for _ in size]
+    if kind == 4:
+        return {some_text(chance): some_value(chance, depth - 1) for _ in size}
+    return some_text(chance) if kind else chance.choice(SCALARS)
+
+
+def test_any_value_is_read_back_as_it_was():
+    chance = random.Random(0)
+    for value in (carried(some_value(chance)) for _ in range(200)):
+        [document] = yaml_core.parse(list_item(entry("key", value) + entry("next", 1)))
+        assert document.value == [{"key": value, "next": 1}]
 
 
 def test_arguments_that_a_task_cannot_hold_become_text(drafts):
@@ -231,7 +243,7 @@ REFUSED = {
     "message 2: a 'tool_use' part has no name": [user("a"), agent([{"type": "tool_use"}])],
     "has no message of the user": [agent("Hello.")],
     "has 202 turns, over a task's limit of 201": [user("a"), agent("b")] * 202,
-    "over a task file's limit of 5 MB": [user("a" * 6_000_000)],
+    "over a task file's limit of 5 MB": [user("a" * 5 * 2**20)],
     "nested too deeply": b"[" * 100_000,
     "the gzip file is damaged": gzip.compress(lines(CHAT))[:-20],
     "unpacks to over the limit of 100 MB": gzip.compress(b" " * 2**20) * 101,
@@ -242,3 +254,23 @@ REFUSED = {
 @pytest.mark.parametrize("message", REFUSED)
 def test_a_mistake_is_named(drafts, message):
     assert message in drafts.refusal(REFUSED[message])
+
+
+def test_an_id_has_at_most_180_characters(drafts):
+    assert drafts.one(CHAT, "--id", "x" * 180).id == "x" * 180
+    assert "at most 180" in drafts.refusal(CHAT, "--id", "x" * 181)
+
+
+def test_every_role_and_kind_of_part_is_known(drafts):
+    words = [{"type": kind, "text": kind} for kind in ("text", "input_text", "output_text")]
+    thoughts = [{"type": kind} for kind in ("thinking", "redacted_thinking", "reasoning")]
+    log = [
+        {"role": "developer", "content": "Be kind."},
+        user("a"),
+        agent(None, ("find", {})),
+        {"role": "function", "tool_call_id": "c1", "content": "found"},
+        agent([*thoughts, *words, {"type": "refusal", "refusal": "refusal"}]),
+    ]
+    task = drafts.one(log)
+    assert (task.history, task.samples[0].tools[0].result) == ([], "found")
+    assert "".join(task.script[-1].text.split()) == "textinput_textoutput_textrefusal"

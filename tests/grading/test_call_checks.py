@@ -1,11 +1,9 @@
-import asyncio
 import json
+import random
 from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from passgate.grading.checks.trajectory import Match, Trajectory
 from passgate.records import Evidence
@@ -17,7 +15,10 @@ LOOKED = {"type": "tool_called", "name": "look", "args": {"at": "a"}, "result": 
 
 def ruling(steps, calls, match, **options):
     check = Trajectory(type="trajectory", calls=steps, match=match, **options)
-    return asyncio.run(check.assess(SimpleNamespace(evidence=Evidence(tools=calls))))
+    # It awaits nothing, and an event loop would take far longer than the check.
+    with pytest.raises(StopIteration) as ended:
+        check.assess(SimpleNamespace(evidence=Evidence(tools=calls))).send(None)
+    return ended.value.value
 
 
 @pytest.mark.parametrize("result", [{"n": [1, 2], "more": 0}, '{"n": [1, 2]}'])
@@ -136,28 +137,27 @@ def brute_force(steps, calls, match, exact):
     )
 
 
-CALLS = st.lists(
-    st.fixed_dictionaries(
-        {
-            "name": st.sampled_from("aab"),
-            "args": st.dictionaries(st.sampled_from("xy"), st.sampled_from([1, True])),
-        }
-    ),
-    max_size=5,
-)
+def some_calls(chance):
+    def args():
+        return {key: chance.choice([1, True]) for key in "xy" if chance.random() < 0.5}
+
+    return [{"name": chance.choice("aab"), "args": args()} for _ in range(chance.randrange(6))]
 
 
-@settings(max_examples=250)
-@given(CALLS, CALLS, st.booleans(), st.randoms(use_true_random=False))
-def test_trajectory_agrees_with_brute_force(steps, others, exact, random):
-    # Unrelated lists hardly ever match, so near misses are made from the steps themselves.
-    richer = [step | {"args": {"y": 1} | step["args"]} for step in steps]
-    shuffled = random.sample(richer, len(richer))
-    for calls in (others, steps, shuffled, shuffled[1:], others[:1] + richer):
-        for match in Match:
-            found = ruling(steps, calls, match, exact_args=exact)
-            assert found.holds == brute_force(steps, calls, match, exact)
-            assert found.holds or found.reason
+def test_trajectory_agrees_with_brute_force():
+    chance, verdicts = random.Random(0), set()
+    for exact in (False, True) * 50:
+        steps, others = some_calls(chance), some_calls(chance)
+        # Unrelated lists hardly ever match, so near misses are made from the steps themselves.
+        richer = [step | {"args": {"y": 1} | step["args"]} for step in steps]
+        shuffled = chance.sample(richer, len(richer))
+        for calls in (others, steps, shuffled, shuffled[1:], others[:1] + richer):
+            for match in Match:
+                found = ruling(steps, calls, match, exact_args=exact)
+                assert found.holds == brute_force(steps, calls, match, exact), (steps, calls)
+                assert found.holds or found.reason
+                verdicts.add((match, exact, found.holds))
+    assert len(verdicts) == 4 * len(Match)
 
 
 @needs_shared

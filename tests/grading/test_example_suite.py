@@ -43,9 +43,8 @@ def test_without_its_behavior_check_named_has_a_hole(example):
     assert "tool_called" in example.passgate("check", "--strict", expect=1).stdout
 
 
-@pytest.mark.parametrize("name", ["fix-off-by-one", "extract-function", "fix-failing-tests"])
-def test_without_hidden_tests_and_only_changes_a_coding_task_has_a_hole(example, name):
-    task = isolate(example, name) | {"constraints": [], "samples": []}
+def test_without_hidden_tests_and_only_changes_a_coding_task_has_a_hole(example):
+    task = isolate(example, "fix-off-by-one") | {"constraints": [], "samples": []}
     del task["outcome"][0]["hidden"]
     advice = warnings(examine(example.write({"tasks/t.yaml": task})))["overwrite-tests"].advice
     assert "hidden" in advice

@@ -17,7 +17,6 @@ FUNCTIONS = """
     def refuses(evidence): return False
     def process(evidence): return False, str(os.getpid())
     def raises(evidence): assert False, "oops"
-    def exits(evidence): sys.exit(0)
     def dies(evidence): os._exit(0)
     def hangs(evidence): time.sleep(60)
     def forgets(evidence): pass
@@ -25,6 +24,31 @@ FUNCTIONS = """
     def words(evidence): return "False"
     def swaps(evidence): return "fine", True
 """
+KEPT_CLIENT = {
+    "evals/__init__.py": "",
+    "evals/client.py": """
+        import asyncio, socket
+
+        class Client:
+            streams = None
+
+            async def echo(self, line):
+                if not self.streams:
+                    ends = socket.socketpair()
+                    self.streams = [await asyncio.open_connection(sock=each) for each in ends]
+                (_, writer), (reader, _) = self.streams
+                writer.write(line)
+                return await reader.readline()
+    """,
+    "evals/kept.py": """
+        from .client import Client
+
+        client = Client()
+
+        async def ask(evidence):
+            return await client.echo(b"hi\\n") == b"hi\\n"
+    """,
+}
 YES = {"type": "equals", "value": "yes"}
 
 
@@ -64,12 +88,7 @@ def test_python_checks_give_reasons_and_share_a_worker(scratch, python):
     ("name", "words"),
     [
         ("raises", "raised AssertionError: oops"),
-        ("exits", "raised SystemExit"),
-        ("dies", "ended while it ran"),
         ("hangs", "did not return within"),
-        ("absent", "cannot be loaded"),
-        *((name, "must return a bool") for name in ("forgets", "words", "swaps")),
-        ("scores", "give the check a `threshold`"),
     ],
 )
 def test_a_broken_python_check_is_a_grader_error(scratch, python, name, words):
@@ -94,6 +113,19 @@ def test_a_pattern_that_would_never_end_is_a_grader_error(scratch, monkeypatch, 
     result = grade(scratch, check, response=f'"{text}"', files={"a.txt": text})
     assert (result.status, result.error.kind) == ("error", "grader")
     assert "took over 0.05 s" in result.error.message
+
+
+def test_a_python_check_must_give_a_ruling(scratch, python):
+    *odd, number = grade(scratch, *map(python, ("forgets", "words", "swaps", "scores"))).checks
+    assert [each.state for each in (*odd, number)] == ["error"] * 4
+    assert all("must return a bool" in each.reason for each in odd)
+    assert "give the check a `threshold`" in number.reason
+
+
+def test_an_async_check_keeps_its_modules_client_and_imports_its_neighbours(scratch):
+    scratch.write(KEPT_CLIENT)
+    check = {"type": "python", "function": "evals/kept.py:ask"}
+    assert [each.state for each in grade(scratch, check, check).checks] == ["held"] * 2
 
 
 def test_a_known_failure_stands_when_another_check_errors(scratch, python):

@@ -75,3 +75,8 @@ def test_paused_time_is_not_counted_and_the_rest_still_is():
     with pytest.raises(TimeoutError):
         asyncio.run(wait())
     assert reached == ["the end of the pause"]
+
+
+@pytest.mark.parametrize("more", [0, 1])
+def test_output_may_be_as_long_as_the_limit(tmp_path, more):
+    assert shell(f"head -c {2**20 + more} /dev/zero", tmp_path).flooded == more

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,8 @@ import pytest
 from passgate.host.deadline import Deadline
 from passgate.host.process import run_process
 from passgate.host.workers import Workers
-from support.echo import alive, lines_of, task, wait_until
+from support.coding import program
+from support.echo import Echo, alive, lines_of, task, wait_until
 
 RUN = [sys.executable, "-m", "passgate", "run", "--live", "--out", "run.jsonl"]
 
@@ -68,16 +70,50 @@ def test_a_process_that_is_cancelled_as_it_starts_takes_its_children_along(tmp_p
 def test_a_run_of_instant_agents_with_children_can_be_stopped(scratch, cause, code):
     def small_disk():
         if cause == "full disk":
-            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     script = "sleep 60 & echo $! >> {root}/children; echo t"
     arguments = ("--trials=5000", "--concurrency=32")
     with start(scratch, script, *arguments, preexec_fn=small_disk) as process:
         if cause == "sigterm":
-            wait_until(lambda: len(lines_of(scratch.root / "children")) > 64)
+            wait_until(lambda: len(lines_of(scratch.root / "children")) > 40)
             process.terminate()
         with suppress(subprocess.TimeoutExpired):
             assert b"Traceback" not in process.communicate(timeout=30)[1]
         process.kill()
     assert process.returncode == code
-    wait_until(lambda: not any(map(alive, lines_of(scratch.root / "children")[-64:])))
+    listing = ["ps", "-o", "stat=", "-p", ",".join(lines_of(scratch.root / "children"))]
+    wait_until(lambda: not subprocess.run(listing, capture_output=True).stdout.strip(b"Zs+N\n "))
+
+
+NOTING_GIT = """#!/bin/sh
+PASSGATE=$PPID GIT=$$ exec {git} "$@"
+"""
+SLOW_HELPER = """#!/bin/sh
+trap '' TERM
+echo $GIT $PPID $$ > {pids}
+kill -{name} $PASSGATE
+exec sleep 600
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "helper", "name"),
+    [("refresh", "hook", "TERM"), ("refresh", "hook", "INT"), ("history", "upload", "TERM")],
+)
+def test_a_slow_git_is_stopped_with_its_helpers(scratch, command, helper, name):
+    """`refresh` pushes from the event loop, and `history` fetches without one."""
+    echo, pids = Echo(scratch, tasks=1, baseline={"trials": 1}), scratch.root.with_name("pids")
+    echo.publish()
+    slow = echo.remote / "hooks" / ("pre-receive" if helper == "hook" else helper)
+    slow.parent.mkdir(exist_ok=True)
+    slow.write_text(SLOW_HELPER.format(pids=pids, name=name))
+    slow.chmod(0o755)
+    if helper == "upload":
+        scratch.git("config", "remote.origin.uploadpack", slow)
+    program(scratch, "../bin/git", NOTING_GIT.format(git=shutil.which("git")))
+    began = time.monotonic()
+    scratch.passgate("baseline", command, expect=130)
+    assert time.monotonic() - began < 30
+    assert len(lines_of(pids)) == 3
+    wait_until(lambda: not any(map(alive, lines_of(pids))))

@@ -26,7 +26,7 @@ def test_rows_know_their_lines(tmp_path):
 @pytest.mark.parametrize("header", ['id,"long\nname",x\n', '"a\r\nb";"id";"long\nname"\n'])
 def test_a_quoted_name_can_hold_a_line_break(tmp_path, header):
     row = "a,b,c\n" if "," in header else "c;a;b\n"
-    read = rows(tmp_path, f"Title\n{header}{row}\ufeff{header}{row}")
+    read = rows(tmp_path, f"Title\n{header}{row}{header}{row}")
     step = header.count("\n") + 1
     assert [(line, row["id"], row["long name"]) for line, row in read] == [
         (1 + step, "a", "b"),
@@ -79,3 +79,9 @@ def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(InputError) as caught:
         rows(tmp_path, text)
     assert message in str(caught.value)
+
+
+def test_the_header_starts_in_the_first_twenty_lines(tmp_path):
+    assert len(rows(tmp_path, "\n" * 19 + "id,long name\na,b")) == 1
+    with pytest.raises(InputError, match="no header row"):
+        rows(tmp_path, "\n" * 20 + "id,long name\na,b")

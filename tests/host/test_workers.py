@@ -29,8 +29,8 @@ FUNCTIONS = '''
     def dies():
         os._exit(1)
 
-    def floods():
-        return "x" * 5_000_000
+    def floods(length):
+        return "x" * length
 
     def typed(
         name: str, sizes: list[int], mode: Literal["a", "b"] = "a", n: Optional[float] = None, x=1
@@ -75,23 +75,38 @@ def test_a_coroutine_is_awaited_in_the_given_folder(use, scratch):
     assert use(lambda call, _: call("later", a=1)) == {"a": 1, "cwd": str(scratch.root / "lib")}
 
 
-@pytest.mark.parametrize(
-    ("name", "keys", "message"),
-    [
-        ("hangs", {"timeout": 0.5}, "did not return within 0.5 s"),
-        ("dies", {}, "ended while it ran lib/f.py:dies"),
-        ("floods", {}, "returned more than 4 MB"),
-        ("absent", {}, "cannot be loaded: AttributeError"),
-        ("f", {"file": "lib/bad.py"}, "cannot be loaded: SyntaxError"),
-    ],
-)
-def test_the_pool_goes_on_after_a_function_that_is_unusable(use, name, keys, message):
-    async def steps(call, _):
-        with pytest.raises(RunnerError, match=message):
-            await call(name, **keys)
-        return await call("later", a=2)
+def test_the_pool_goes_on_after_a_function_that_is_unusable(use):
+    longest = 4 * 2**20 - len('{"value": ""}\n')
 
-    assert use(steps)["a"] == 2
+    async def steps(call, _):
+        for name, keys, message in [
+            ("absent", {}, "f.py has no function absent"),
+            ("f", {"file": "lib/bad.py"}, "cannot be loaded: SyntaxError"),
+            ("f", {"file": "lib/bad.py"}, "cannot be loaded: SyntaxError"),
+            ("hangs", {"timeout": 0.2}, "did not return within 0.2 s"),
+            ("dies", {}, "ended while it ran lib/f.py:dies"),
+            ("floods", {"length": longest + 1}, "returned more than 4 MB"),
+        ]:
+            with pytest.raises(RunnerError, match=message):
+                await call(name, **keys)
+        return await call("floods", length=longest)
+
+    assert len(use(steps)) == longest
+
+
+def test_packages_and_files_of_the_same_name_are_kept_apart(use, scratch):
+    code = "from .. import TOP\nfrom .words import WORD\ndef f(): return TOP + WORD"
+    for each in "ab":
+        scratch.write({f"{each}/json/__init__.py": f"TOP = '{each}'\ndef f(): return TOP"})
+        scratch.write({f"{each}/json/in/__init__.py": "", f"{each}/json/in/check.py": code})
+        scratch.write({f"{each}/json/in/words.py": "WORD = '!'"})
+        scratch.write({f"{each}/f.py": f"def f(): return '{each}.'"})
+
+    async def steps(call, _):
+        names = ("json/in/check.py", "json/__init__.py", "f.py")
+        return [await call("f", f"{each}/{name}") for name in names for each in "ab"]
+
+    assert use(steps) == ["a!", "b!", "a", "b", "a.", "b."]
 
 
 def test_a_signature_becomes_a_schema(use):

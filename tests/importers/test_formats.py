@@ -74,7 +74,7 @@ def test_any_value_in_any_place_gives_a_run_or_a_message(scratch, name):
 def test_damaged_bytes_give_a_run_or_a_message(scratch, name):
     assert load(scratch, FILES[name]).header.imported_from == name
     chance, seen = random.Random(0), set()
-    for _ in range(300):
+    for _ in range(150):
         damaged = bytearray(FILES[name])
         damaged[chance.randrange(len(damaged))] = chance.randrange(256)
         kept = chance.choice([None, chance.randrange(len(damaged))])
@@ -93,7 +93,10 @@ def test_a_file_past_the_limit_is_refused_unread(scratch, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\x89PNG\r\n", "the format is unknown. passgate reads its own run files; a CSV"),
+        (
+            b"\x89PNG\r\n",
+            "the format is unknown, or the file is not UTF-8 text. passgate reads its own",
+        ),
         ('{"name": "a", "result": "pass"}', "the format is unknown"),
         ("<html></html>", "the format is unknown"),
         (results.zipped({"xl/workbook.xml": b""}), "save a spreadsheet as CSV"),

@@ -36,8 +36,8 @@ def test_the_archive_of_a_killed_run(scratch):
 @pytest.mark.parametrize(
     ("status", "values"),
     [
-        ("p", ["C", 1, 1.0, True, "yes", "1"]),
-        ("f", ["I", "N", "P", 0, 0.99, False, "no"]),
+        ("p", ["C", 1, 1.0, True, "yes", "true", "1"]),
+        ("f", ["I", "N", "P", 0, 0.99, False, "no", "false"]),
         ("e", [math.nan, None]),
     ],
 )

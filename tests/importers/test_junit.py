@@ -133,3 +133,16 @@ def test_a_report_in_which_nothing_ran_is_incomplete(scratch, cases):
 )
 def test_a_mistake_is_named(scratch, text, message):
     assert message in refusal(scratch, text)
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("><failure/><rerunFailure/><rerunError/>", "eff"),
+        (' status="disabled">', ""),
+        (' status="skipped">', ""),
+    ],
+)
+def test_the_other_marks_of_a_case(scratch, case, expected):
+    report = f'<testsuite><testcase name="a"{case}</testcase></testsuite>'
+    assert "".join(sorted(statuses(load(scratch, report))["a"])) == expected

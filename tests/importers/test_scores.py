@@ -105,3 +105,10 @@ def test_spending_is_no_score(scratch):
     assert (full["usage"]["cost"], full["usage"]["input_tokens"]) == (0.02, 1200)
     assert (full["duration"], full["calls"], full["scores"]) == (3.5, 4, {})
     assert (empty["usage"], empty["duration"]) == (None, None)
+
+
+def test_a_long_column_is_settled_by_all_its_cells(scratch, caplog):
+    rows = "".join(f"t{number};pass;1.250;1.250\n" for number in range(600))
+    run = results.load(scratch, f"task;outcome;a;b\n{rows}last;pass;0,5;high\n")
+    assert [trial.scores for trial in run.trials[::600]] == [{"a": 1250}, {"a": 0.5}]
+    assert "results:602: the column 'b' is left out, as 'high'" in caplog.text

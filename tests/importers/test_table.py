@@ -100,3 +100,10 @@ def test_one_agent_is_chosen(scratch):
 )
 def test_a_mistake_is_named(scratch, text, message):
     assert message in refusal(scratch, text)
+
+
+def test_text_that_is_not_ascii_is_written_as_ascii(scratch):
+    rows = '{"task": "é\\u2028x", "outcome": "fail", "reason": "a\\u2028b \\ud83d"}'
+    scratch.write({"t": rows}).passgate("import", "t", "--out", "r", expect=0)
+    assert (scratch.root / "r").read_bytes().isascii()
+    assert [(e["task"], e["reasons"]) for e in scratch.trials("r")] == [("é x", ["a\u2028b ?"])]

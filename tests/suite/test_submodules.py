@@ -3,7 +3,9 @@
 import pytest
 
 from passgate.gating.base_commit import BaseCommit
+from passgate.grading import CHECKS
 from passgate.suite.fingerprints import agent_fingerprint
+from passgate.suite.loading import load_project, load_suite
 from support.loading import load
 from support.projects import Scratch
 
@@ -23,30 +25,34 @@ def library(scratch):
     return Scratch(scratch.root / "vendor/lib")
 
 
-@pytest.mark.parametrize(
-    ("watch", "watched"),
-    [
-        (None, True),
-        (["vendor"], True),
-        (["vendor/lib/prompts/*.txt"], True),
-        (["**/*.txt"], True),
-        (["**/*.txt", "!vendor"], False),
-        (["*.txt", "vendor/*.txt", "src/**"], False),
-    ],
-)
-def test_a_bump_changes_the_agent_that_watches_it(scratch, library, watch, watched):
-    base = scratch.commit({"passgate.yaml": {"agent": {"watch": watch}}})
-    before = agent_fingerprint(load(scratch))
+WATCHES = [
+    (None, True),
+    (["vendor"], True),
+    (["vendor/lib/prompts/*.txt"], True),
+    (["**/*.txt"], True),
+    (["**/*.txt", "!vendor"], False),
+    (["*.txt", "vendor/*.txt", "src/**"], False),
+]
+
+
+def test_a_bump_changes_the_agent_that_watches_it(scratch, library):
+    configs = {f"{n}.yaml": {"agent": {"watch": watch}} for n, (watch, _) in enumerate(WATCHES)}
+    watched = [each for _, each in WATCHES]
+
+    def suites():
+        projects = (load_project(scratch.root / name, scratch.env) for name in configs)
+        return [load_suite(project, CHECKS) for project in projects]
+
+    base = scratch.commit(configs)
+    before = list(map(agent_fingerprint, suites()))
     library.commit({"prompts/system.txt": "Be bad."})
     scratch.commit()
-    after = agent_fingerprint(load(scratch))
-    suite = load(scratch)
-    assert (after != before, BaseCommit(suite.project, base).touches_agent(suite)) == (
-        watched,
-        watched,
-    )
+    bumped = suites()
+    after = list(map(agent_fingerprint, bumped))
+    assert list(map(str.__ne__, before, after)) == watched
+    assert [BaseCommit(each.project, base).touches_agent(each) for each in bumped] == watched
     scratch.git("submodule", "deinit", "-q", "--all")
-    assert agent_fingerprint(load(scratch)) == after
+    assert list(map(agent_fingerprint, suites())) == after
 
 
 def test_work_in_a_submodule_changes_the_agent_before_it_is_pinned(scratch, library):
