@@ -22,7 +22,7 @@ class _Stats(Foreign):
     n_cancelled_trials: int = 0
 
 
-class _JobResult(Foreign):
+class _HarborJob(Foreign):
     finished_at: str | None = None
     n_total_trials: int
     stats: _Stats = Field(default_factory=_Stats)
@@ -73,7 +73,7 @@ class _StepResult(Foreign):
     exception_info: _Exception | None = None
 
 
-class _TrialResult(Foreign):
+class _HarborTrial(Foreign):
     task_name: str
     source: str | None = None
     agent_info: _AgentInfo
@@ -119,9 +119,9 @@ def read(results: Results, options: ImportOptions) -> Imported:
     if not summary.is_file():
         cause = f"a Harbor job has a {_RESULT} of its own beside its trials, and this has none"
         raise InputError(folder, f"{cause}; name the folder of one job")
-    job = shaped(_JobResult, read_json(summary), summary, "the summary of a Harbor job")
+    job = shaped(_HarborJob, read_json(summary), summary, "the summary of a Harbor job")
     trials = {
-        path: shaped(_TrialResult, read_json(path), path, "a Harbor trial")
+        path: shaped(_HarborTrial, read_json(path), path, "a Harbor trial")
         for path in sorted(folder.glob(f"*/{_RESULT}"))
     }
     incomplete = _incomplete(job, len(trials))
@@ -141,7 +141,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
     return imported
 
 
-def _incomplete(job: _JobResult, found: int) -> str | None:
+def _incomplete(job: _HarborJob, found: int) -> str | None:
     if job.stats.n_cancelled_trials:
         return "trials of the Harbor job were cancelled"
     if job.finished_at is None:
@@ -151,7 +151,7 @@ def _incomplete(job: _JobResult, found: int) -> str | None:
     return None
 
 
-def _grade(path: Path, trial: _TrialResult, reward: str | None) -> ImportedGrade:
+def _grade(path: Path, trial: _HarborTrial, reward: str | None) -> ImportedGrade:
     """A valid reward has the last word: an agent that timed out may have done the task by then."""
     exception = trial.exception
     if reward in trial.rewards and trial.reward_valid:

@@ -11,13 +11,13 @@ from passgate.records import RunHeader, Trial
 
 
 @dataclass(frozen=True)
-class OpenRun:
+class ResultsFile:
     path: Path
     header: RunHeader
     trials: Iterable[Trial]
 
 
-def merge(parts: Sequence[OpenRun]) -> tuple[RunHeader, Iterator[Trial]]:
+def merge(parts: Sequence[ResultsFile]) -> tuple[RunHeader, Iterator[Trial]]:
     """All the shards of one run; or other tools' files, as further trials of the same tasks."""
     first = parts[0]
     if len(parts) == 1 and not first.header.plan.shard:
@@ -39,7 +39,7 @@ def merge(parts: Sequence[OpenRun]) -> tuple[RunHeader, Iterator[Trial]]:
     return header, chain.from_iterable(map(_own_trials, parts))
 
 
-def _require_same_run(part: OpenRun, first: OpenRun) -> None:
+def _require_same_run(part: ResultsFile, first: ResultsFile) -> None:
     ours, theirs = part.header, first.header
     if not ours.plan.shard:
         raise InputError(part.path, "is not a shard; only runs made with --shard can be merged")
@@ -56,7 +56,7 @@ def _require_same_run(part: OpenRun, first: OpenRun) -> None:
             raise InputError(part.path, f"does not match {first.path}: it has another {what}")
 
 
-def _require_every_shard(parts: Sequence[OpenRun]) -> None:
+def _require_every_shard(parts: Sequence[ResultsFile]) -> None:
     paths: dict[int, Path] = {}
     for part in parts:
         shard = part.header.plan.shard
@@ -69,7 +69,7 @@ def _require_every_shard(parts: Sequence[OpenRun]) -> None:
         raise UsageError(f"missing shards: {', '.join(absent)}")
 
 
-def _own_trials(part: OpenRun) -> Iterator[Trial]:
+def _own_trials(part: ResultsFile) -> Iterator[Trial]:
     slots = set(part.header.plan.slots())
     for trial in part.trials:
         if (trial.task, trial.trial) not in slots:
@@ -78,7 +78,7 @@ def _own_trials(part: OpenRun) -> Iterator[Trial]:
         yield trial
 
 
-def _pooled(parts: Sequence[OpenRun]) -> tuple[RunHeader, Iterator[Trial]]:
+def _pooled(parts: Sequence[ResultsFile]) -> tuple[RunHeader, Iterator[Trial]]:
     first = parts[0]
     seen = set()
     for part in parts:

@@ -7,7 +7,7 @@ from passgate.gating.aligned import Baseline
 from passgate.importers import ImportOptions, stream_results, table
 from passgate.records import Run, RunHeader, Trial
 from passgate.running.import_summary import ImportSummary
-from passgate.running.merging import OpenRun, merge
+from passgate.running.merging import ResultsFile, merge
 from passgate.running.recordings import read_recordings, recordings_path, write_recordings
 from passgate.running.runfile import collect, is_run_file, stream_run, write_run
 from passgate.running.scrubbing import scrub
@@ -57,10 +57,10 @@ def import_run(
     return run.header, summary
 
 
-def _opened(path: Path, options: ImportOptions) -> OpenRun:
+def _opened(path: Path, options: ImportOptions) -> ResultsFile:
     if is_run_file(path):
-        return OpenRun(path, *stream_run(path))
+        return ResultsFile(path, *stream_run(path))
     header, trials = stream_results(path, options)
     # A table can be long, and its reader lets nothing through that JSON cannot carry.
     is_clean = header.imported_from == table.NAME
-    return OpenRun(path, scrub(header), trials if is_clean else map(scrub, trials))
+    return ResultsFile(path, scrub(header), trials if is_clean else map(scrub, trials))
