@@ -107,9 +107,8 @@ def main() -> int:
                 runs.append((len(waits), least, taken, taken / least))
             requests, least, taken, ratio = map(statistics.median, zip(*runs, strict=True))
             each = ", ".join(f"{run[-1]:.2f}" for run in runs)
-            print(
-                f"| {name} | {requests:.0f} | {least:.1f} s | {taken:.1f} s | {ratio:.2f} | {each} |"
-            )
+            seconds = f"{least:.1f} s | {taken:.1f} s"
+            print(f"| {name} | {requests:.0f} | {seconds} | {ratio:.2f} | {each} |")
             met &= ratio <= LIMIT
         provider.shutdown()
     return int(not met)

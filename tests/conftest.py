@@ -3,9 +3,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from passgate.models import prices
 from support.coding import needs_sandbox
-from support.prices import listed
 from support.projects import Scratch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -13,8 +11,6 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores interrupts, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-prices._listed = listed
 
 
 @pytest.fixture

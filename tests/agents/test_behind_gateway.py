@@ -137,6 +137,6 @@ def test_endless_requests_end_in_a_failure(scratch):
 
 
 def test_an_agent_that_retries_a_lost_cause_for_ever_is_ended(scratch, monkeypatch):
-    monkeypatch.setattr("passgate.agents.own._LAST_WORDS_SECONDS", 0.1)
+    monkeypatch.setattr("passgate.agents.dialogue.LAST_WORDS_SECONDS", 0.1)
     attempt, seen = run(scratch, "while True: post({'messages': []})", fail(401), timeout=3600)
     assert (attempt.error.fatal, attempt.failure, len(seen)) == (True, None, 1)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from passgate.models.matching import essence
+from passgate.recordings.matching import essence
 from passgate.suite.presets import preset
 from support.coding import install_claude, link
 from support.provider import FakeProvider

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from passgate.models.matching import masked
+from passgate.recordings.matching import masked
 from passgate.records import Usage
 from support.agents import APIS, Rig, command_rig
 from support.provider import KEY, FakeProvider, call, fail

@@ -123,7 +123,7 @@ def test_the_nearest_ancestor_is_found_from_a_depth_one_clone(scratch, remote):
 def test_every_commit_asks_hosts_not_to_build_it(scratch, remote):
     target = opened(scratch)
     put(target, "0")
-    target.upgrade(lambda: b"trend")
+    put(target, "1")
     subjects = scratch.git("-C", remote, "log", "--format=%s", "passgate-baseline").splitlines()
     assert [subject.startswith("[skip ci] ") for subject in subjects] == [True, True]
     assert json.loads(target.branch.read("vercel.json")) == {"git": {"deploymentEnabled": False}}

@@ -8,8 +8,8 @@ import pytest
 
 from passgate.cli.destination import default_path
 from passgate.errors import StoreError
-from passgate.running.runfile import Output, claimed
 from passgate.running.suites import open_settings, open_suite
+from passgate.storage.runfile import Output, claimed
 from passgate.workflows.refresh.refreshing import refresh
 from passgate.workflows.run_folder import MOST_KEPT, new_path, remember
 from support.actions import config, suite

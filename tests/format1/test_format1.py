@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from passgate.running.runfile import stream_run
+from passgate.storage.runfile import stream_run
 from support.provider import FakeProvider
 
 HERE = Path(__file__).parent
@@ -22,7 +22,11 @@ def repository(scratch):
 def test_no_field_of_a_run_file_is_lost():
     header, trials = stream_run(HERE / "run.jsonl")
     read = [each.model_dump(mode="json", exclude_unset=True) for each in (header, *trials)]
-    assert read == [json.loads(line) for line in (HERE / "run.jsonl").read_text().splitlines()]
+    written = [json.loads(line) for line in (HERE / "run.jsonl").read_text().splitlines()]
+    assert written[0].pop("settings").items() <= read[0]["settings"].items()
+    assert [
+        {key: now[key] for key in then} for now, then in zip(read, written, strict=True)
+    ] == written
 
 
 def test_a_run_file_can_be_graded_again(repository):

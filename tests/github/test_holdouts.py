@@ -4,12 +4,12 @@ import pytest
 
 from passgate.errors import InputError
 from passgate.github.folder import ResultsFolder
+from passgate.recordings.file import read_recordings, write_recordings
+from passgate.recordings.packed import Packed
 from passgate.records import Recording, Reuse, RunHeader, Split, TaskInfo
 from passgate.reporting.holdout import public_error
-from passgate.running.packed import Packed
-from passgate.running.recordings import read_recordings, write_recordings
-from passgate.running.runfile import stream_run, write_run
 from passgate.running.suites import open_suite
+from passgate.storage.runfile import stream_run, write_run
 from support.actions import suite
 from support.reports import edited, trial
 

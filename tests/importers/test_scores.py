@@ -2,7 +2,7 @@
 
 import pytest
 
-from passgate.running.summary import tallies, with_values
+from passgate.running.metrics import metrics_of
 from passgate.suite.config import Config
 from support import results
 
@@ -92,11 +92,8 @@ def test_a_column_in_doubt_is_named_and_the_table_still_imports(scratch, cells, 
 
 def test_spending_that_a_row_leaves_out_is_unknown_and_not_zero(scratch):
     run = results.load(scratch, table("cost;tokens;tool_calls", "1;5;0", "1;;"))
-    values = with_values(tallies(run), run, Config(agent={}))
-    assert [each.values for each in values.values()] == [
-        ({"cost": 1, "tokens": 5, "tool_calls": 0},),
-        ({"cost": 1},),
-    ]
+    values = [metrics_of(each, run.header, Config(agent={})) for each in run.trials]
+    assert values == [{"cost": 1, "tokens": 5, "tool_calls": 0}, {"cost": 1}]
 
 
 def test_spending_is_no_score(scratch):

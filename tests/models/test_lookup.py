@@ -1,4 +1,4 @@
-from passgate.models.lookup import Lookup
+from passgate.recordings.lookup import Lookup
 from passgate.records import Exchange
 
 

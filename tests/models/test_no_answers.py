@@ -6,10 +6,10 @@ from contextlib import aclosing
 import pytest
 from google.genai.types import FinishReason
 
+from passgate.blame.refusals import Cause, Refusal, is_answer, refusal, refusal_within
 from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
 from passgate.models.asking import open_asker
-from passgate.models.faults import Cause, Refusal, is_answer, refusal, refusal_within
 from passgate.models.formats import FORMATS, chat, gemini
 from passgate.models.provider import Provider
 from passgate.models.requests import Request, Target

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from passgate.models.lookup import Lookup
+from passgate.recordings.lookup import Lookup
 from passgate.records import Exchange
 from passgate.suite.presets import preset
 

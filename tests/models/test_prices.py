@@ -6,7 +6,7 @@ import pytest
 from genai_prices import Usage as Counts
 from genai_prices import calc_price, data
 
-from passgate.models import prices_main
+from passgate.models import list_prices
 from passgate.models.formats import FORMATS
 from passgate.models.prices import cost_of, tiers_of
 from passgate.records import Usage
@@ -124,7 +124,7 @@ def test_every_listed_price_of_the_three_makers_can_be_taken_apart():
     assert len(prices) > 100
     for price in prices[::5]:
         wanted = float(price.calc_price(counts)["total_price"])
-        assert cost_of(usage, prices_main._tiers(price)) == pytest.approx(wanted)
+        assert cost_of(usage, list_prices._tiers(price)) == pytest.approx(wanted)
 
 
 def test_a_configured_price_doubles_for_a_write_that_lasts_an_hour():

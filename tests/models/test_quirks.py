@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from passgate.models.faults import Cause, refusal
+from passgate.blame.refusals import Cause, refusal
 from passgate.models.formats import responses
 from passgate.records import ErrorKind
 from support.agents import Rig, command_rig

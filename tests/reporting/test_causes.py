@@ -17,8 +17,8 @@ from passgate.records import (
 from passgate.reporting import Format, render, trial_evidence
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.diffs import hunks
-from passgate.running.runfile import collect
 from passgate.running.summary import summarize
+from passgate.storage.runfile import collect
 from passgate.suite.config import GatePolicy
 from support.reports import (
     NOW,

@@ -171,7 +171,7 @@ def test_the_history_lists_each_baseline():
     assert (text([]), fields([])) == ("No baseline is stored yet.\n", [])
 
 
-def test_a_plan_says_what_more_would_buy():
+def test_a_plan_says_what_it_will_spend_and_catch():
     now = Outlook(
         tasks=4,
         baseline_trials=10,
@@ -180,12 +180,11 @@ def test_a_plan_says_what_more_would_buy():
         most_trials=40,
         detectable_drop=None,
     )
-    more = edited(now, tasks=8, detectable_drop=0.25)
-    plan = Forecast(power=0.9, now=now, alternatives=[more], reliable_tasks=3, expected_tokens=1200)
+    plan = Forecast(power=0.9, now=now, reliable_tasks=3, expected_tokens=1200)
     shown = " ".join(text(plan).split())
     assert "about 12 trials" in shown
     assert "Expected tokens: 1,200 - Expected cost: unknown - This suite is too small" in shown
-    assert "More tasks 8 10 6 12 40 25.0 points" in shown
+    assert "of 25.0 points, 90%" in text(edited(plan, now=edited(now, detectable_drop=0.25)))
     scripted = edited(plan, source=Source.SCRIPTED)
     for form in EVERYWHERE:
         assert "no measure" not in render(plan, form, now=NOW)

@@ -8,7 +8,7 @@ import pytest
 from passgate.errors import InputError
 from passgate.records import RunHeader
 from passgate.running.journal import open_journal
-from passgate.running.runfile import Output, write_run
+from passgate.storage.runfile import Output, write_run
 from support.echo import Echo, lines_of, wait_until
 
 HEADER = RunHeader(source="live")

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from passgate.errors import InputError, StoreError
+from passgate.recordings.file import read_recordings, recordings_path, write_recordings
+from passgate.recordings.packed import Packed
 from passgate.records import Exchange, Recording
-from passgate.running.packed import Packed
-from passgate.running.recordings import read_recordings, recordings_path, write_recordings
 from support.echo import wait_until
 from support.provider import HANG, FakeProvider
 from support.shop import Shop, model, tasks

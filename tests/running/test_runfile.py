@@ -4,8 +4,8 @@ import pytest
 
 from passgate.errors import InputError
 from passgate.records import Evidence, RunHeader, ToolCall, Trial
-from passgate.running.runfile import is_run_file, read_run, write_run
-from passgate.running.scrubbing import scrub_text
+from passgate.storage.runfile import is_run_file, read_run, write_run
+from passgate.storage.scrubbing import scrub_text
 
 HEADER = '{"type": "run", "format": 1, "source": "live"}'
 TRIAL = '{"type": "trial", "task": "a", "trial": 0, "status": "pass"}'

@@ -13,8 +13,8 @@ from passgate.host import git, keys
 from passgate.host.environment import child_environment
 from passgate.importers import ImportOptions, import_results, table
 from passgate.records import Evidence
-from passgate.running import runfile
-from passgate.running.scrubbing import scrub
+from passgate.storage import runfile
+from passgate.storage.scrubbing import scrub
 from passgate.suite import loading, templates, yaml_core
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.config import GatePolicy, Slice

@@ -4,8 +4,10 @@ import asyncio
 import tempfile
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 
 from passgate.agents import Assignment, open_agent
+from passgate.recordings.trial import TrialRecording
 from passgate.records import Recording, Source, Status
 from passgate.suite.loading import load_project
 from passgate.suite.tasks import ScriptStep
@@ -39,26 +41,37 @@ class Rig:
         recording = Recording.model_validate_json(written.model_dump_json())
         return self.attempts(Source.REPLAY, env, recording=recording, **options)[0]
 
-    def attempts(self, source, env, *, count=1, record=False, timeout=60, **options):
+    def attempts(
+        self, source, env, *, count=1, record=False, timeout=60, recording=None, **options
+    ):
         project = load_project(self.scratch.root / "passgate.yaml", self.scratch.env | (env or {}))
+        offline = source is Source.REPLAY
+        recordings = [TrialRecording(recording, offline=offline, keep=record) for _ in range(count)]
         assignments = [
-            Assignment(self.prompt, self._fresh(), timeout, **options) for _ in range(count)
+            Assignment(self.prompt, self._fresh(), timeout, recording=each, **options)
+            for each in recordings
         ]
 
         async def run():
-            async with open_agent(project, source, record=record) as agent:
+            async with open_agent(project, source) as agent:
                 return await asyncio.gather(*map(agent.attempt, assignments))
 
-        attempts = asyncio.run(run())
-        for attempt in attempts:
-            attempt.evidence.model_dump_json()
-        return attempts
+        return list(map(_flat, asyncio.run(run()), recordings))
 
     def _fresh(self):
         self.workspace = Path(tempfile.mkdtemp(dir=self.scratch.root.parent))
         for name, text in self.files.items():
             (self.workspace / name).write_bytes(text.encode())
         return self.workspace
+
+
+def _flat(attempt, recording):
+    """With the fields of its blame and its recording."""
+    attempt.evidence.model_dump_json()
+    kept = {name: getattr(recording, name) for name in ("exchanges", "difference", "shortfall")}
+    return SimpleNamespace(
+        **vars(attempt), **attempt.blame._asdict(), **kept, reuse=recording.reuse()
+    )
 
 
 CLIENT = """

@@ -9,7 +9,7 @@ from passgate import Decision, GatePolicy
 from passgate.gating.loop import findings, recording_number, settle
 from passgate.gating.setup import Setup
 from passgate.records import Code, Finding, Purpose, Status, Tally
-from passgate.stats.trials import Fault, Outcome, Side, Trials
+from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
 
 ENDINGS = {
     "pass": Outcome(Status.PASS),
@@ -114,6 +114,13 @@ def compare(baseline, candidate, policy, *, partial=False, ks=()):
     trials = Trials.of(
         *({t: outcomes(e) for t, e in each.items()} for each in (baseline, candidate))
     )
+    trials += {
+        Slot(Side.CANDIDATE, task, Purpose.RETEST, number): ENDINGS[word]
+        for task, each in candidate.items()
+        for number, word in enumerate(
+            ["pass"] * each.retests_passed + ["fail"] * each.retests_failed
+        )
+    }
     gaps = [Finding.of(Code.INCOMPLETE_RUN, side="candidate")] if partial else []
     setup = Setup(list(candidate), policy, is_finished=True, is_sequential=False, gaps=gaps)
     return findings(trials, setup, ks).decision()

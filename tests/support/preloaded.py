@@ -14,8 +14,7 @@ from anyio._backends import _asyncio  # noqa: F401
 from pydantic import BaseModel
 
 import passgate
-from passgate.models import prices
-from support.prices import listed
+from passgate.models.list_prices import list_prices
 
 
 def _build(model):
@@ -29,6 +28,5 @@ for module in pkgutil.walk_packages(passgate.__path__, "passgate."):
     if not module.name.endswith(("_main", "__main__")):
         importlib.import_module(module.name)
 _build(BaseModel)
-prices._listed = listed
-listed("unknown", "http://127.0.0.1", "openai")
+list_prices("unknown", "http://127.0.0.1", "openai")
 gc.freeze()

@@ -82,7 +82,7 @@ def test_a_change_to_a_replaced_name_is_no_pass_unless_it_is_now_the_configured_
         assert (found, "request-replaced" in codes) == (verdict, verdict != "pass"), new
 
 
-def test_a_baseline_without_the_names_learns_them_from_the_base_agent(scratch, provider):
+def test_a_baseline_without_the_names_says_so(scratch, provider):
     env = provider.env()
     publish(scratch, env)
     scratch.passgate("baseline", "refresh", "--shard", "1/1", "--force", "--out", "old", env=env)
@@ -91,7 +91,7 @@ def test_a_baseline_without_the_names_learns_them_from_the_base_agent(scratch, p
     scratch.write({"old": "".join(json.dumps(each) + "\n" for each in kept)})
     scratch.passgate("baseline", "refresh", "old", expect=0)
     edit(scratch, '"good"', '"weak"')
-    assert "request-replaced" in gate(scratch, env)[1]
+    assert "models-unknown" in gate(scratch, env)[1]
 
 
 def test_a_name_in_the_config_that_a_variable_overrides_is_no_pass(scratch, provider):

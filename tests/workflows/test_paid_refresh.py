@@ -11,7 +11,7 @@ import pytest
 from passgate.errors import UsageError
 from passgate.gating import packing
 from passgate.records import Fingerprints, Plan, Run, RunHeader, Trial, Usage
-from passgate.running.runfile import read_run
+from passgate.storage.runfile import read_run
 from support.echo import AGENT, Echo, lines_of, names, task, wait_until
 from support.projects import Scratch
 

@@ -4,7 +4,7 @@ import pytest
 
 from passgate.errors import InputError, ProviderError
 from passgate.records import Source
-from passgate.running.runfile import Output, read_run
+from passgate.storage.runfile import Output, read_run
 from passgate.suite.fingerprints import task_fingerprints
 from passgate.workflows.regrade import regrade
 from passgate.workflows.run import run

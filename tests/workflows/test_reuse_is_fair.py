@@ -11,10 +11,10 @@ from collections import Counter
 import pytest
 
 from passgate.importers import ImportOptions
+from passgate.recordings import packed
 from passgate.records import Shard
-from passgate.running import packed
-from passgate.running.runfile import Output
 from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
 from passgate.workflows.refresh.refreshing import refresh_from, refresh_shard
 from support.provider import FakeProvider, Say, fail
 

@@ -12,8 +12,8 @@ from jsonschema import Draft202012Validator
 
 from passgate.cli import main
 from passgate.errors import UsageError
-from passgate.running.runfile import Output
 from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
 from passgate.suite.documents import Document
 from passgate.suite.presets import NAMES, preset
 from passgate.workflows.check.graders import examine_graders

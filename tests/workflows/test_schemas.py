@@ -8,8 +8,8 @@ from jsonschema import Draft202012Validator
 
 from passgate.cli.scaffold import schema
 from passgate.grading import CHECKS
-from passgate.running.runfile import Output
 from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
 from passgate.suite.documents import Document
 from passgate.workflows.run import run
 from passgate.workflows.schemas import SCHEMAS

@@ -22,13 +22,14 @@ def shop(scratch):
         yield Shop(scratch, fake)
 
 
-def test_a_prompt_edit_that_makes_a_check_raise_is_a_doubt_that_names_the_check(shop):
+def test_a_prompt_edit_that_makes_a_check_raise_is_blocked_and_the_check_is_named(shop):
     shop.publish(code=CODE, suite=TASKS, files={"checks.py": CHECK}, trials=3)
     shop.edit("in JSON", "kindly")
-    result = shop.run("gate", "--live", expect=3)
+    result = shop.run("gate", "--live", "--base", "none", expect=3)
     assert (result["findings"][0]["code"], result["acceptable"]) == ("check-errored", True)
-    assert len(shop.paid) == 10
-    assert "checks.py:is_right raised JSONDecodeError" in shop.comment()
+    comment = shop.comment()
+    assert "**Regression.** Run side by side" in comment
+    assert "checks.py:is_right raised JSONDecodeError" in comment
     mended = "def is_right(evidence): return evidence.response.startswith('{')"
     shop.scratch.write({"checks.py": mended})
     assert verdict(shop.gate())[0] == "regression"

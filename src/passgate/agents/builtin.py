@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from passgate.agents.contract import Assignment, Attempt
-from passgate.agents.talk import Talk
+from passgate.agents.dialogue import Dialogue
 from passgate.agents.toolbox import Toolbox
-from passgate.agents.trial_model import ModelSource, TrialModel, excused
-from passgate.errors import AgentFailure, GraderError, RunnerError
-from passgate.models.faults import Cause, Refusal
+from passgate.agents.trial_model import ModelSource, TrialModel
+from passgate.blame.refusals import Refusal
+from passgate.blame.trials import Ending
+from passgate.host.deadline import Deadline
 from passgate.models.requests import Request
 from passgate.models.wire import Call, Json, Said, Turn
-from passgate.records import ErrorKind, Role, TrialError
+from passgate.records import Role
 from passgate.suite.agent_config import AgentConfig
 
 
@@ -22,64 +23,57 @@ class BuiltinAgent:
 
     async def attempt(self, assignment: Assignment) -> Attempt:
         model = self._models.connect(assignment)
-        talk = Talk(assignment, model)
-        response, failure, error, timed_out = "", None, None, False
+        dialogue = Dialogue(assignment, self._config, model)
         try:
-            response = await self._converse(talk, model)
-        except TimeoutError:
-            failure, timed_out = f"the agent timed out after {assignment.timeout:g} s", True
-        except AgentFailure as gave_out:
-            failure = str(gave_out)
-        except Refusal as refusal:
-            failure = str(refusal)
-            if refusal.cause is Cause.HISTORY:
-                # The history is passgate's work here, so the agent cannot be to blame for it.
-                error = TrialError(kind=ErrorKind.PROVIDER, message=failure)
-        except GraderError as trouble:
-            error = TrialError(kind=ErrorKind.GRADER, message=str(trouble))
-        except RunnerError as trouble:
-            error = TrialError(kind=ErrorKind.RUNNER, message=str(trouble))
+            ending = await dialogue.hold(_ToolLoop(self._config, model, self._toolbox).take_turn)
         finally:
             await self._toolbox.end_trial(assignment)
-        evidence = model.session.ledger.evidence((), self._config.tool_error_patterns)
-        attempt = Attempt(evidence.model_copy(update={"response": response}), failure=failure)
-        attempt = excused(attempt, error) if error else attempt
-        return talk.finish(model.settle(attempt, timed_out=timed_out))
+        return dialogue.attempt(ending)
 
-    async def _converse(self, talk: Talk, model: TrialModel) -> str:
-        model.session.ledger.note(Said(Role.SYSTEM, self._config.system or ""))
-        messages: list[Json] = [*talk.now.earlier]
-        used_ids: set[str] = set()
-        while True:
-            answer = await self._answer(talk.now, model, messages, used_ids)
-            if not await talk.goes_on(answer):
-                return answer
+
+class _ToolLoop:
+    """Of one trial."""
+
+    def __init__(self, config: AgentConfig, model: TrialModel, toolbox: Toolbox) -> None:
+        self._config = config
+        self._model = model
+        self._toolbox = toolbox
+        self._messages: list[Json] = []
+        self._used_ids: set[str] = set()
+
+    async def take_turn(self, assignment: Assignment, deadline: Deadline) -> Ending:
+        config, wire, session = self._config, self._model.format, self._model.session
+        messages, note = self._messages, session.ledger.note
+        if assignment.turn == 1:
+            note(Said(Role.SYSTEM, config.system or ""))
+            messages += assignment.earlier
+        elif (answer := assignment.earlier[-1])["content"].strip():
             # Some providers refuse a message that is empty.
-            if answer.strip():
-                messages.append({"role": "assistant", "content": answer})
-
-    async def _answer(
-        self, assignment: Assignment, model: TrialModel, messages: list[Json], used_ids: set[str]
-    ) -> str:
-        system, wire, ledger = self._config.system, model.format, model.session.ledger
-        ledger.note(Said(Role.USER, assignment.prompt))
-        tools = await self._toolbox.specs(assignment.tools)
+            messages.append(answer)
+        note(Said(Role.USER, assignment.prompt))
         messages.append({"role": "user", "content": assignment.prompt})
-        async with model.deadline.running():
-            for _ in range(self._config.max_turns):
-                request = Request(wire, wire.request(system, messages, tools))
-                reply, turn = await model.session.send(request)
-                turn = _with_unique_ids(turn, used_ids)
-                ledger.note(turn)
-                owed = [call for call in turn.calls if not call.hosted]
-                if turn.failure or not (owed or turn.paused):
-                    return turn.answer
-                results = []
-                for call in owed:
-                    results.append(await self._toolbox.run(call, assignment, model.deadline))
-                    ledger.note(results[-1])
-                messages += wire.follow_up(reply, results)
-        raise AgentFailure(f"the agent ran out of turns (max_turns is {self._config.max_turns})")
+        tools = await self._toolbox.specs(assignment.tools)
+        try:
+            async with deadline.running():
+                for _ in range(config.max_turns):
+                    request = Request(wire, wire.request(config.system, messages, tools))
+                    reply, turn = await session.send(request)
+                    note(turn := _with_unique_ids(turn, self._used_ids))
+                    owed = [call for call in turn.calls if not call.hosted]
+                    if turn.failure or not (owed or turn.paused):
+                        return Ending(turn.answer)
+                    results = []
+                    for call in owed:
+                        results.append(await self._toolbox.run(call, assignment, deadline))
+                        note(results[-1])
+                    messages += wire.follow_up(reply, results)
+        except TimeoutError:
+            return Ending(
+                trouble=f"the agent timed out after {deadline.seconds:g} s", timed_out=True
+            )
+        except Refusal as refusal:
+            return Ending(trouble=str(refusal))
+        return Ending(trouble=f"the agent ran out of turns (max_turns is {config.max_turns})")
 
 
 def _with_unique_ids(turn: Turn, used: set[str]) -> Turn:

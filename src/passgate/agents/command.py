@@ -7,15 +7,17 @@ from pathlib import Path
 
 from passgate.agents.contract import Assignment
 from passgate.agents.presets import prompt_for, set_up
-from passgate.agents.program import Ending, Launch, Program, filled, with_output
+from passgate.agents.program import Launch, Program, filled
+from passgate.blame.trials import Ending, with_output
 from passgate.errors import RunnerError
 from passgate.host.deadline import Deadline
+from passgate.host.files import with_place
 from passgate.suite.suite import Project
 
 MESSAGES = "PASSGATE_MESSAGES"
 
 
-class Command(Program):
+class CommandProgram(Program):
     def __init__(self, project: Project, launch: Launch) -> None:
         self._root = project.root
         self._agent = project.config.agent
@@ -64,7 +66,9 @@ class Command(Program):
         try:
             path.write_text(json.dumps(assignment.messages))
         except OSError as error:
-            raise RunnerError(f"cannot write the file for {MESSAGES}: {error.strerror}") from error
+            raise RunnerError(
+                f"cannot write the file for {MESSAGES}: {with_place(error)}"
+            ) from error
         return str(path)
 
     def _hint(self, assignment: Assignment) -> str:

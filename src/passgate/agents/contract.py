@@ -1,26 +1,17 @@
 """What an agent is given, and what comes back."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
+from passgate.blame.trials import Blame
 from passgate.host.rooms import OpenRoom, Room
-from passgate.models.matching import Difference
-from passgate.records import Evidence, Exchange, ModelUse, Recording, Reuse, TrialError, Usage
+from passgate.recordings.trial import TrialRecording
+from passgate.records import Evidence, ModelUse, Usage
 from passgate.suite.tasks import ScriptStep
-
-
-class Keeper(Protocol):
-    """Keeps a trial's paid replies until it has ended."""
-
-    earlier: list[Exchange]
-    """From a run that was killed during this trial."""
-
-    def add(self, exchange: Exchange) -> None: ...
-
 
 Messages = Sequence[dict[str, str]]
 
@@ -28,11 +19,8 @@ Messages = Sequence[dict[str, str]]
 class User(Protocol):
     """Speaks after the prompt, in one trial."""
 
-    async def reply(self, messages: Messages, *, follows: bool) -> str | None:
-        """None ends the conversation. Raises ProviderError or GraderError.
-
-        `follows` says that the agent has not left its recording.
-        """
+    async def reply(self, messages: Messages) -> str | None:
+        """None ends the conversation. Raises ProviderError or GraderError."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +34,9 @@ class Assignment:
     """Narrows the builtin agent's tools."""
     script: Sequence[ScriptStep] = ()
     """For the scripted model. The agent never sees it."""
-    recording: Recording | None = None
-    """A live trial takes its replies for as long as it asks the same."""
-    keeper: Keeper | None = None
+    recording: TrialRecording = field(default_factory=TrialRecording)
+    answers: Container[int] = ()
+    """The hashes of those that it has given to this task after asking its model."""
     given_room: Room | None = None
     home: Path | None = None
     """The trial's own, if it has one, on this machine."""
@@ -83,6 +71,7 @@ class Assignment:
 class Attempt:
     evidence: Evidence
     """Without `files`, which the workspace knows."""
+    blame: Blame
     usage: Usage | None = None
     models: list[ModelUse] = field(default_factory=list)
     unserved: list[str] = field(default_factory=list)
@@ -90,22 +79,6 @@ class Attempt:
     """Seconds spent on its program's start, the user or the provider's faults: not its own."""
     skipped: float = 0
     """Seconds that its recorded replies once took, which are part of it."""
-    reuse: Reuse | None = None
-    failure: str | None = None
-    """How the agent gave out, if it did so by its own fault."""
-    crashed: bool = False
-    """It ended with an error of its own."""
-    uncalled: bool = False
-    """It is behind the gateway, and answered without calling it."""
-    error: TrialError | None = None
-    exchanges: list[Exchange] = field(default_factory=list)
-    """Only when recording."""
-    difference: str | None = None
-    """In a replay, the first thing that the agent sent and the recording does not hold."""
-    differences: Sequence[Difference] = ()
-    """All that differs in that request."""
-    shortfall: str | None = None
-    """In a replay, that all requests matched, but there were fewer than recorded."""
 
 
 class Agent(Protocol):

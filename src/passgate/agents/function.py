@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from passgate.agents.contract import Assignment
-from passgate.agents.program import Ending, Launch, Program
+from passgate.agents.program import Launch, Program
+from passgate.blame.trials import Ending
 from passgate.errors import RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.process import OUTPUT_LIMIT
@@ -13,7 +14,7 @@ from passgate.suite.strict import Function
 from passgate.suite.suite import Project
 
 
-class Worker(Program):
+class FunctionProgram(Program):
     def __init__(self, project: Project, launch: Launch) -> None:
         self._project = project
         self._function = Function.parse(str(project.config.agent.function))

@@ -5,14 +5,14 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from passgate.agents.building import build
 from passgate.agents.builtin import BuiltinAgent
-from passgate.agents.command import Command
+from passgate.agents.command import CommandProgram
 from passgate.agents.contract import Agent
 from passgate.agents.environment import agent_environment
-from passgate.agents.function import Worker
+from passgate.agents.function import FunctionProgram
 from passgate.agents.own import OwnAgent
-from passgate.agents.seat import NewProgram
 from passgate.agents.toolbox import Toolbox
 from passgate.agents.trial_model import ModelSource
+from passgate.agents.worker import NewProgram
 from passgate.errors import InputError
 from passgate.records import Source
 from passgate.suite.agent_config import AgentConfig, AgentType
@@ -22,7 +22,7 @@ from passgate.suite.suite import Project
 
 @asynccontextmanager
 async def open_agent(
-    project: Project, source: Source, *, record: bool = False, services: bool = False
+    project: Project, source: Source, *, services: bool = False
 ) -> AsyncIterator[Agent]:
     """With `services`, a replay calls those upstreams live that are no models.
 
@@ -33,7 +33,7 @@ async def open_agent(
     async with AsyncExitStack() as stack:
         models = None
         if project.has_model:
-            models = ModelSource(project, source, record=record, services=services)
+            models = ModelSource(project, source, services=services)
             stack.push_async_callback(models.aclose)
         await build(project)
         if models and config.is_builtin:
@@ -47,7 +47,7 @@ async def open_agent(
 
 def _program(config: AgentConfig) -> NewProgram:
     if config.type is not AgentType.HTTP:
-        return Worker if config.type is AgentType.FUNCTION else Command
+        return FunctionProgram if config.type is AgentType.FUNCTION else CommandProgram
     # An offline run of another agent need not load an HTTP client.
     from passgate.agents.service import RunningService, StartedService
 

@@ -8,7 +8,7 @@ from typing import Any
 from passgate.agents.contract import Assignment
 from passgate.agents.program import filled
 from passgate.errors import RunnerError
-from passgate.models.places import map_text
+from passgate.host.json_text import map_text
 from passgate.suite.agent_config import AgentConfig
 
 

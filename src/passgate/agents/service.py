@@ -1,7 +1,6 @@
 """An agent that is an HTTP service: one that passgate starts, or one that is already running."""
 
 import asyncio
-import re
 import secrets
 import socket
 from contextlib import suppress
@@ -12,7 +11,8 @@ import httpx
 
 from passgate.agents.contract import Assignment
 from passgate.agents.posting import answer_in, request_for
-from passgate.agents.program import Ending, Launch, Program, filled, with_output
+from passgate.agents.program import Launch, Program, filled
+from passgate.blame.trials import Ending, with_output
 from passgate.errors import AgentFailure, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
@@ -24,9 +24,6 @@ SHUTDOWN_SECONDS = 3
 """Between SIGTERM and SIGKILL."""
 _PORTS = range(20_000, 32_768)
 """Below those that the system hands out, so that none is taken while the service starts."""
-_PORT_TAKEN = re.compile("address already in use|EADDRINUSE", re.IGNORECASE)
-_UNAVAILABLE = (401, 403, 407, 408, 429, 502, 503, 504)
-"""From a service that runs elsewhere, these say that the agent was not reached."""
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.5
 _reserved: set[int] = set()
@@ -84,7 +81,7 @@ class RunningService(Program):
 
     async def _refused(self, status: int, text: str) -> Ending:
         ending = Ending.crash(f"the service answered {status}", text)
-        return replace(ending, blameless=status in _UNAVAILABLE)
+        return replace(ending, remote_status=status)
 
 
 class StartedService(RunningService):
@@ -115,8 +112,7 @@ class StartedService(RunningService):
                         return None
                     await asyncio.sleep(_POLL_SECONDS)
         finished = await self._given_up(timed_out=self._process.is_up)
-        ending = Ending.of("the start of the service", finished, deadline.seconds)
-        return replace(ending, blameless=True) if _PORT_TAKEN.search(ending.output) else ending
+        return Ending.of("the start of the service", finished, deadline.seconds)
 
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         self._process.forget_output()

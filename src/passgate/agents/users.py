@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from passgate.agents.contract import Messages
 from passgate.errors import GraderError
 from passgate.host.process import tail
-from passgate.models.recorded_asker import RecordedAsker
+from passgate.recordings.asker import RecordedAsker
+from passgate.recordings.trial import USER_ATTEMPTS
 from passgate.suite.tasks import SimulatedUser
 
-ATTEMPTS = 3
 END = "[END]"
 _END = re.compile(r"[*`\"']*\[END\][*`\"'.]*|\AEND\.?\Z", re.IGNORECASE)
 _AS_JSON = re.compile(r'\{\s*"(you|agent)"\s*:')
@@ -37,7 +37,7 @@ class ScriptedUser:
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = iter(lines)
 
-    async def reply(self, messages: Messages, *, follows: bool) -> str | None:
+    async def reply(self, messages: Messages) -> str | None:
         return next(self._lines, None)
 
 
@@ -47,16 +47,14 @@ class ModelUser:
         self._left = user.max_turns
         self._asker = asker
 
-    async def reply(self, messages: Messages, *, follows: bool) -> str | None:
+    async def reply(self, messages: Messages) -> str | None:
         self._left -= 1
         if not self._left:
             return None
-        if not follows:
-            self._asker.leave()
         speakers = {"user": "you", "assistant": "agent"}
         said = [{speakers[each["role"]]: each["content"]} for each in messages]
         prompt, reminder = json.dumps(said, indent=1, ensure_ascii=False) + _CUE, ""
-        for attempts_left in reversed(range(ATTEMPTS)):
+        for attempts_left in reversed(range(USER_ATTEMPTS)):
             instructions = _INSTRUCTIONS.format(goal=self._goal) + reminder
             answer = await self._asker.ask(instructions, prompt)
             words, ends = _END.subn("", answer.text.strip())
@@ -70,7 +68,7 @@ class ModelUser:
             reminder = f"\n\nAn earlier reply could not be used: {fault}."
         last = f"; its last reply was {tail(answer.text, 160)!r}" if answer.text.strip() else ""
         raise GraderError(
-            f"the simulated user gave no usable reply in {ATTEMPTS} attempts: {fault}{last}"
+            f"the simulated user gave no usable reply in {USER_ATTEMPTS} attempts: {fault}{last}"
         )
 
     def _fault(self, words: str) -> str | None:

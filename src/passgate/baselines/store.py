@@ -66,9 +66,6 @@ class Store:
         path = self._trend_path()
         return self._read(path) if path in self.branch.paths() else None
 
-    def upgrade(self, trend: Callable[[], bytes]) -> None:
-        self.branch.update(lambda: self._current(trend), f"Keep the trend of {self.suite}")
-
     def put(
         self,
         entry: BaselineEntry,
@@ -88,7 +85,9 @@ class Store:
             return {
                 **{self._run_path(each): None for each in entries[BASELINES_KEPT:]},
                 **dict.fromkeys(self._recordings_paths(entry, *entries[RECORDINGS_KEPT:])),
-                **self._current(trend),
+                _MARKER: json.dumps({"format": FORMAT}).encode() + b"\n",
+                **_NO_DEPLOYMENT,
+                self._trend_path(): trend() or None,
                 f"{self.suite}/index.json": _INDEX.dump_json(entries[:BASELINES_KEPT], indent=1),
                 self._run_path(entry): run,
                 **parts,
@@ -118,10 +117,6 @@ class Store:
             return self.branch.read(path)
         except GitError as error:
             raise self.corrupt(f"{path} cannot be read") from error
-
-    def _current(self, trend: Callable[[], bytes]) -> Edits:
-        marker = json.dumps({"format": FORMAT}).encode() + b"\n"
-        return {_MARKER: marker, **_NO_DEPLOYMENT, self._trend_path(): trend() or None}
 
     def _recordings_paths(self, *entries: BaselineEntry) -> list[str]:
         starts = tuple(map(self._recordings_path, entries))

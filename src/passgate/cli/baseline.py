@@ -110,9 +110,9 @@ def show_(config: Path, ks: list[int], out: Path | None, overwrite: bool, format
       passgate baseline show --format json
     """
     from passgate.gating.stored import current
-    from passgate.running.runfile import write_run
     from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
+    from passgate.storage.runfile import write_run
 
     project = open_settings(config, os.environ)
     stored = current(project)

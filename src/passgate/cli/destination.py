@@ -12,7 +12,7 @@ from passgate.cli.exits import tell
 from passgate.cli.printing import show
 from passgate.records import Comparison
 from passgate.reporting.trial_evidence import Viewed
-from passgate.running.runfile import Output
+from passgate.storage.runfile import Output
 from passgate.suite.loading import DEFAULT_CONFIG
 from passgate.suite.suite import Project
 from passgate.workflows.run_folder import new_path, remember

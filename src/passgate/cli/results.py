@@ -126,8 +126,8 @@ def import_(
     Example:
       passgate import results.json --out run.jsonl
     """
-    from passgate.running.runfile import is_run_file
     from passgate.running.suites import open_settings
+    from passgate.storage.runfile import is_run_file
     from passgate.suite.loading import TASK_LIMIT
     from passgate.workflows.results import import_run
 
@@ -183,9 +183,9 @@ def regrade(
 def _write_and_summarize(
     files: Sequence[Path], options: ImportOptions, out: Path, overwrite: bool, config: Path
 ) -> RunSummary:
-    from passgate.running.runfile import read_run
     from passgate.running.suites import open_settings
     from passgate.running.summary import summarize
+    from passgate.storage.runfile import read_run
     from passgate.workflows.results import write_results
 
     policy = open_settings(config, os.environ).config.gate

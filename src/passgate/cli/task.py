@@ -70,9 +70,9 @@ def from_(
     from passgate.drafting.draft import draft, task_file
     from passgate.drafting.redacting import Redactor
     from passgate.records.wording import count
-    from passgate.running.runfile import is_run_file
-    from passgate.running.scrubbing import secrets_of
     from passgate.running.suites import open_settings
+    from passgate.storage.runfile import is_run_file
+    from passgate.storage.scrubbing import secrets_of
 
     redactor = Redactor(os.environ, secrets_of(open_settings(config, os.environ)))
     # A look at the start of a pipe would use it up.
@@ -107,7 +107,7 @@ def _from_run(
     file: Path, id_: str | None, task: str | None, number: int | None, config: Path
 ) -> Iterator[tuple[str, Conversation]]:
     from passgate.drafting.trials import choose_trial, conversation_in
-    from passgate.running.runfile import stream_run
+    from passgate.storage.runfile import stream_run
 
     header, trials = stream_run(file)
     trial = choose_trial(file, trials, task, number)
@@ -129,7 +129,7 @@ def _usable(name: str) -> str:
 
 
 def _write(out: Path, content: bytes, *, overwrite: bool) -> None:
-    from passgate.running.runfile import unwritable
+    from passgate.storage.runfile import unwritable
 
     if out.is_dir():
         raise InputError(out, "it is a folder; name a file in it")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from passgate.recordings.packed import Packed
 from passgate.records import Run, SettingChange, Status, SuiteChanges, Tally, Trial
 from passgate.running.outcomes import tallies
-from passgate.running.packed import Packed
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,23 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from passgate.agents.building import build_copy
+from passgate.blame.refusals import NO_SUCH_MODEL
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
 from passgate.gating.commit_copy import copy_of, share_ignored
 from passgate.gating.stored import history
 from passgate.grading import CHECKS
 from passgate.host.keys import guarding
-from passgate.models.faults import NO_SUCH_MODEL
 from passgate.records import Plan, Purpose, RunHeader, RunSummary, Source, Trial, Usage
 from passgate.running.allowance import Allowance
 from passgate.running.execution import OpenRun, open_run
 from passgate.running.outcomes import outcome_of
-from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.runner import Runner, open_runner
-from passgate.running.scrubbing import secrets_of
 from passgate.running.suites import header_for
 from passgate.running.summary import summarize
 from passgate.stats.trials import Outcome, Slot
+from passgate.storage.runfile import Output, has_content, stream_run
+from passgate.storage.scrubbing import secrets_of
 from passgate.suite.endpoints import address_digest, model_overrides
 from passgate.suite.loading import load_suite
 from passgate.suite.model_config import Api

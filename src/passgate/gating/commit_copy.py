@@ -13,7 +13,7 @@ from passgate.errors import InputError, UsageError
 from passgate.host.files import LITTER, MEGABYTE, walk
 from passgate.host.git import Git
 from passgate.host.installations import installation_of, is_installation
-from passgate.models.places import map_text
+from passgate.host.json_text import map_text
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Origin, Project, listed_files
 

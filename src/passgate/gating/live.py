@@ -1,7 +1,6 @@
 """Run the loop's slots for real: each by its agent, from its recording, into its run file."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from functools import partial
 
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.loop import recording_number, settle
@@ -9,14 +8,14 @@ from passgate.gating.reuse import Reusable
 from passgate.gating.scheduler import Scheduler
 from passgate.gating.setup import Setup
 from passgate.host.descriptors import affordable
-from passgate.models.recording import is_of_model
-from passgate.records import Purpose, Recording, Reuse, Run, Trial
+from passgate.recordings.trial import as_far_as
+from passgate.records import Purpose, Run, Trial
 from passgate.running.execution import Job, Load, OpenRun, run_job
 from passgate.running.metrics import metrics_of
 from passgate.running.outcomes import outcome_of, slot_of
 from passgate.running.progress import progress
-from passgate.running.runfile import read_run
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
+from passgate.storage.runfile import read_run
 from passgate.suite.config import Config
 
 
@@ -39,6 +38,7 @@ class LiveTrials:
         self._reusable = reusable
         self._open_candidate = open_candidate
         self._candidate: OpenRun | None = None
+        self._asked: set[Slot] = set()
         self._ended: Callable[[Slot], object] = lambda slot: None
 
     async def settle(self, trials: Trials, setup: Setup, run: Run) -> tuple[Trials, Run]:
@@ -58,7 +58,7 @@ class LiveTrials:
             task for task, tally in trials.sample(Side.STORED).tallies.items() if tally.graded
         ]
         if not (setup.is_finished or trials.stop(Side.CANDIDATE, compared)):
-            self._candidate.journal.mark(None)
+            self._candidate.journal.mark(None, self._candidate.journal.trials.keys() - self._asked)
         return trials, read_run(self._candidate.journal.path, examples=True)
 
     async def _run(self, slots: Sequence[Slot], trials: Trials) -> dict[Slot, Outcome]:
@@ -66,6 +66,7 @@ class LiveTrials:
             await self.base.prepare(theirs)
         if not self._candidate and any(slot.side is Side.CANDIDATE for slot in slots):
             self._candidate = await self._open_candidate()
+        self._asked.update(slots)
         awaited = set(slots) - self._done.keys()
         with progress(_label(slots[0]), len(awaited)) as bar:
             self._ended = lambda slot: slot in awaited and bar.update()
@@ -116,7 +117,7 @@ class LiveTrials:
         if not repeated:
             return load
         reuse = trial.reuse if (trial := self._done.get(repeated)) else None
-        return partial(_as_far_as, load, reuse) if load and reuse else None
+        return (lambda: as_far_as(load(), reuse)) if load and reuse else None
 
 
 def require_continued(trials: Iterable[Trial]) -> None:
@@ -127,16 +128,3 @@ def require_continued(trials: Iterable[Trial]) -> None:
 def _label(slot: Slot) -> str:
     labels = {Purpose.PROOF: "replays", Purpose.ERRORS: "both agents"}
     return labels.get(slot.purpose) or ("base agent" if slot.side is Side.BASE else "trials")
-
-
-def _as_far_as(load: Load, reuse: Reuse) -> Recording:
-    """The recording up to the point at which another trial left it."""
-    recording = load()
-    if reuse.live_from is None:
-        return recording
-    exchanges = recording.exchanges
-    if reuse.live_from != "judge":
-        replies = [each for each in exchanges if not each.setup and is_of_model(each)]
-        exchanges = [*(each for each in exchanges if each.setup), *replies[: reuse.replies]]
-    spoken = recording.spoken[: reuse.user_replies]
-    return recording.model_copy(update={"exchanges": exchanges, "spoken": spoken, "judged": []})

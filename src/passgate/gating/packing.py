@@ -6,8 +6,8 @@ from collections.abc import Callable
 from passgate.errors import UsageError
 from passgate.host.files import MEGABYTE
 from passgate.records import Run, RunHeader, Status, Trial
-from passgate.running.runfile import line_of
-from passgate.running.scrubbing import scrub
+from passgate.storage.runfile import line_of
+from passgate.storage.scrubbing import scrub
 
 RUN_LIMIT = 25 * MEGABYTE
 

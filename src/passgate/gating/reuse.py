@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from passgate.gating.aligned import Aligned
-from passgate.models.replay import IMPATIENT
+from passgate.recordings.packed import Packed, slowest_reply
+from passgate.recordings.replay import IMPATIENT
 from passgate.records import Recording, RunHeader, Source, Status, Trial
 from passgate.running.execution import Load
-from passgate.running.packed import Packed, slowest_reply
 from passgate.running.replay import replay
 from passgate.suite.config import Config
 from passgate.suite.suite import Suite

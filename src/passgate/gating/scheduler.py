@@ -21,7 +21,8 @@ RunTrial = Callable[[Slot, Slot | None], Awaitable[Outcome]]
 _EARLY = (Purpose.ROUND, Purpose.RETEST, Purpose.DRIFT)
 _THINKING_SHARE = 0.1
 """Of the time, for looking ahead."""
-_SHORTEST_PAUSE = 0.02
+_SHORTEST_PAUSE = 0.05
+"""For which a place is idle first. A batch of quick trials has ended by then."""
 
 
 class Scheduler:
@@ -43,19 +44,20 @@ class Scheduler:
     async def run(self, slots: Sequence[Slot], trials: Trials) -> dict[Slot, Outcome]:
         self._sides.update(slot.side for slot in slots if slot.purpose in _EARLY)
         self._start((slot, origin(slot, trials)) for slot in slots)
-        awaited, due = list(slots), time.monotonic() + self._pause
+        loop = asyncio.get_running_loop()
+        awaited, due = list(slots), None
         while awaited:
             if awaited[-1] in self._results:
                 awaited.pop()
                 continue
             self._ended.clear()
-            timeout = None
-            if len(self._running) < self._places and (timeout := due - time.monotonic()) <= 0:
-                timeout = None
+            if due is not None and due <= loop.time():
                 self._look_ahead(trials)
-                due = time.monotonic() + self._pause
+                due = None
+            elif due is None and len(self._running) < self._places:
+                due = loop.time() + self._pause
             with suppress(TimeoutError):
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout_at(due):
                     await self._ended.wait()
             if self._failure:
                 raise self._failure
@@ -116,7 +118,7 @@ class Scheduler:
             if slot in bad and slot.side in self._sides and slot.purpose in _EARLY
             if repeated is None or repeated in self._results
         ]
-        self._start(certain[: self._places - len(self._running)])
+        self._start(certain[: max(self._places - len(self._running), 0)])
         self._pause = max((time.process_time() - began) / _THINKING_SHARE, _SHORTEST_PAUSE)
 
     def _foreseen(self, trials: Trials, ending: Status) -> dict[Slot, Slot | None]:

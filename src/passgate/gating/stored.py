@@ -13,10 +13,10 @@ from passgate.baselines.store import Store
 from passgate.errors import InputError, UsageError
 from passgate.gating.aligned import Baseline
 from passgate.host.git import Git
+from passgate.recordings.file import read_recordings
+from passgate.recordings.packed import Packed, damaged
 from passgate.records import BaselineEntry, Run, Source
-from passgate.running.packed import Packed
-from passgate.running.recordings import read_recordings
-from passgate.running.runfile import read_run
+from passgate.storage.runfile import read_run
 from passgate.suite.suite import Project
 
 
@@ -26,8 +26,11 @@ class Stored:
     entry: BaselineEntry
 
     def run(self) -> Run:
-        with self._as_file(self.store.run(self.entry)) as path:
-            run = read_run(path, examples=True)
+        try:
+            with _as_file(self.store.run(self.entry)) as path:
+                run = read_run(path, examples=True)
+        except InputError as error:
+            raise self.store.corrupt(f"in {self._place(error)}") from error
         if len(run.trials) != self.entry.trials:
             raise self.store.corrupt(f"trials are missing from the run of {self.entry.commit[:12]}")
         return run
@@ -36,21 +39,22 @@ class Stored:
         return Baseline(self.run(), cache(self.recordings))
 
     def recordings(self) -> list[Packed]:
-        with self._as_file(self.store.recordings(self.entry)) as path:
-            return read_recordings(path)
+        try:
+            with _as_file(self.store.recordings(self.entry)) as path:
+                return read_recordings(path)
+        except InputError as error:
+            raise damaged(f"a recording ({self._place(error)})") from error
 
-    @contextmanager
-    def _as_file(self, content: bytes) -> Iterator[Path]:
-        with tempfile.NamedTemporaryFile(prefix="passgate-") as file:
-            file.write(content)
-            file.flush()
-            try:
-                yield Path(file.name)
-            except InputError as error:
-                where = f"in the baseline of {self.entry.commit[:12]}"
-                raise self.store.corrupt(
-                    f"{where}, line {error.line or 1}: {error.cause}"
-                ) from error
+    def _place(self, error: InputError) -> str:
+        return f"the baseline of {self.entry.commit[:12]}, line {error.line or 1}: {error.cause}"
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[Path]:
+    with tempfile.NamedTemporaryFile(prefix="passgate-") as file:
+        file.write(content)
+        file.flush()
+        yield Path(file.name)
 
 
 def open_store(project: Project, *, fetch: bool = True) -> Store:

@@ -8,11 +8,11 @@ from statistics import fmean
 
 from passgate.gating.aligned import Aligned
 from passgate.gating.reuse import Reusable, in_order
-from passgate.models.replay import IMPATIENT
+from passgate.recordings.packed import Packed
+from passgate.recordings.replay import IMPATIENT
 from passgate.records import RunHeader, Source, Status, Touch, Trial, Usage
 from passgate.records.reuse import MOST_STEPS, step_of
 from passgate.reporting.holdout import public_trial
-from passgate.running.packed import Packed
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, TrialResult, open_runner
 from passgate.running.scheduling import for_each
@@ -185,7 +185,4 @@ async def surveyed(suite: Suite, baseline: Aligned) -> AsyncIterator[Survey]:
 def _rest(before: Trial, replayed: Trial) -> Usage | None:
     """What the recorded trial spent from the point at which the replay left it."""
     whole, saved = before.paid, replayed.reuse.saved if replayed.reuse else None
-    if not (whole and saved):
-        return whole
-    cost = whole.cost and max(whole.cost - (saved.cost or 0), 0)
-    return Usage(input_tokens=max(whole.tokens - saved.tokens, 0), cost=cost)
+    return whole.less(saved) if whole and saved else whole

@@ -11,10 +11,10 @@ from passgate.errors import StoreError
 from passgate.gating.packing import run_bytes
 from passgate.gating.stored import Stored
 from passgate.host.compression import zstd
+from passgate.recordings.file import lines_of
+from passgate.recordings.packed import Packed
 from passgate.records import BaselineEntry, Decline, Record, Run
 from passgate.running.outcomes import tallies
-from passgate.running.packed import Packed
-from passgate.running.recordings import lines_of
 from passgate.stats.estimates import figures
 
 POINTS_KEPT = 2000
@@ -28,7 +28,7 @@ class Point(Record):
 
 
 def read_trend(store: Store) -> list[Point]:
-    """The oldest first. A format 1 store has only what its runs show."""
+    """The oldest first. A store without a trend has only what its runs show."""
     entries, content = store.entries(), store.trend()
     if content is None:
         points: list[Point] = []
@@ -40,11 +40,6 @@ def read_trend(store: Store) -> list[Point]:
         return [Point.model_validate_json(line) for line in zstd.decompress(content).splitlines()]
     except (zstd.ZstdError, ValueError) as error:
         raise store.corrupt(f"the trend of {store.suite} is unreadable") from error
-
-
-def upgrade(store: Store) -> None:
-    if store.trend() is None:
-        store.upgrade(lambda: _written(read_trend(store)))
 
 
 def save(store: Store, run: Run, recordings: Sequence[Packed], alpha: float) -> BaselineEntry:

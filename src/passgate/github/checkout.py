@@ -15,10 +15,10 @@ from passgate.gating.commit_copy import changed_files
 from passgate.github.folder import ResultsFolder, shard_files
 from passgate.github.job import ActionJob
 from passgate.host.git import Git
+from passgate.recordings.file import recordings_path
 from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, Shard, Source
-from passgate.running.recordings import recordings_path
-from passgate.running.runfile import Output, stream_run
 from passgate.running.suites import open_settings, open_suite
+from passgate.storage.runfile import Output, stream_run
 from passgate.suite.loading import NAME
 from passgate.suite.suite import Suite
 from passgate.workflows.check.checking import check

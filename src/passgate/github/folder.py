@@ -8,11 +8,11 @@ from typing import Self
 
 from passgate.errors import RunnerError
 from passgate.github.job import ActionJob
+from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.records import Comparison, RunSummary
 from passgate.reporting import Format, render
 from passgate.reporting.holdout import public_header, public_recordings, public_trial
-from passgate.running.recordings import read_recordings, recordings_path, write_recordings
-from passgate.running.runfile import Output, stream_run, write_run
+from passgate.storage.runfile import Output, stream_run, write_run
 from passgate.workflows.viewing import with_trials_of
 
 HANDOFF = "check.json"

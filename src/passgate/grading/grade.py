@@ -60,12 +60,14 @@ class Grade:
             return False
         return True if states <= {CheckState.HELD} else None
 
-    def fields(self) -> dict[str, Any]:
-        """As fields of a Trial."""
+    def fields(self, failure: str | None = None) -> dict[str, Any]:
+        """As fields of a Trial. `failure` is how the agent gave out, which no check makes good."""
+        error = self.error
         return {
-            "status": self.status,
-            "reasons": self.reasons,
-            "error": self.error,
+            "status": Status.FAIL if failure else self.status,
+            "reasons": [failure, *self.reasons] if failure else self.reasons,
+            # An error that must stop the run still counts.
+            "error": error if not failure or (error and error.fatal) else None,
             "checks": self.checks,
             "scores": self.scores,
             "judge_usage": self.judge_usage,

@@ -19,10 +19,10 @@ from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
 from passgate.host.installations import needed
 from passgate.host.process import Finished, run_process, tail
-from passgate.host.rooms import Door, Needs, Room
+from passgate.host.rooms import Needs, Room, Tunnel
 
 WORKSPACE, HOME = Path("/workspace"), Path("/home/agent")
-_DOOR_MAIN = Path(__file__).with_name("door_main.py")
+_TUNNEL_MAIN = Path(__file__).with_name("tunnel_main.py")
 _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")]
 _SETTINGS = (
     "alternatives ca-certificates* crypto-policies fonts group hosts java* ld.so.* localtime "
@@ -83,18 +83,18 @@ class Bubblewrap(Room):
         async with AsyncExitStack() as stack:
             status = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             passed = [status.fileno()]
-            if needs.door and not self.network:
+            if needs.tunnel and not self.network:
                 ours, theirs = map(stack.enter_context, socket.socketpair())
-                stack.push_async_callback(stop, asyncio.create_task(_open(needs.door, ours)))
+                stack.push_async_callback(stop, asyncio.create_task(_open(needs.tunnel, ours)))
                 passed.append(theirs.fileno())
                 python = os.path.realpath(sys.executable)
-                read |= {_DOOR_MAIN, *needed(python, "", self.private, home)}
+                read |= {_TUNNEL_MAIN, *needed(python, "", self.private, home)}
                 argv = [
                     python,
                     "-IS",
-                    str(_DOOR_MAIN),
+                    str(_TUNNEL_MAIN),
                     str(passed[-1]),
-                    str(needs.door.port),
+                    str(needs.tunnel.port),
                     *argv,
                 ]
             copies = {}
@@ -191,7 +191,7 @@ def _system() -> list[Path]:
     return [*_SYSTEM, *(each for name in _SETTINGS.split() for each in Path("/etc").glob(name))]
 
 
-async def _open(door: Door, link: socket.socket) -> None:
+async def _open(tunnel: Tunnel, link: socket.socket) -> None:
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
     number = link.fileno()
     loop.add_reader(number, ready.set)
@@ -200,4 +200,4 @@ async def _open(door: Door, link: socket.socket) -> None:
     finally:
         loop.remove_reader(number)
     for each in socket.recv_fds(link, 1, 1)[1]:
-        await door.serve(socket.socket(fileno=each))
+        await tunnel.serve(socket.socket(fileno=each))

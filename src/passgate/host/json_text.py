@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -21,3 +22,14 @@ def parse_json(text: str) -> Any:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with `change` applied to every string in it."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [map_text(each, change) for each in value]
+    if isinstance(value, dict):
+        return {change(key): map_text(each, change) for key, each in value.items()}
+    return value

@@ -12,7 +12,7 @@ from passgate.host.environment import with_home
 from passgate.host.process import Finished, run_process
 
 
-class Door(NamedTuple):
+class Tunnel(NamedTuple):
     """A loopback port of passgate's that a process must reach, wherever it runs."""
 
     port: int
@@ -26,7 +26,7 @@ class Needs:
 
     read: Sequence[Path] = ()
     write: Sequence[Path] = ()
-    door: Door | None = None
+    tunnel: Tunnel | None = None
     outputs: Sequence[Path] = ()
     """Those of `read` that it may write anew. A sandbox throws that away."""
 

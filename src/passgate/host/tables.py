@@ -70,7 +70,7 @@ def _rows(
                 cause = f"the row has {len(cells)} cells, and the header has {width}"
                 raise InputError(path, f"{cause}; a cell with {separator!r} needs quotes", line)
             # Files that were joined end to end have the header again.
-            if cells != repeated and "".join(cells).strip():
+            if "".join(cells).strip() and [cells[0].lstrip("\ufeff"), *cells[1:]] != repeated:
                 yield line, dict(zip_longest(names, cells[:width], fillvalue=""))
             line = header.end + rows.line_num + 1
     except csv.Error as error:

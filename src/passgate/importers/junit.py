@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from passgate.blame.trials import is_outage
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, check_size, unreadable
 from passgate.importers import promptfoo
 from passgate.importers.imported import Imported, ImportedGrade, task_ids
 from passgate.importers.options import ImportOptions
-from passgate.importers.outages import is_outage
 from passgate.importers.reading import Results
 from passgate.records import ErrorKind, Status
 

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
-from passgate.models.faults import Cause, Refusal
 from passgate.models.formats import FORMATS
 from passgate.models.provider import Provider
 from passgate.models.requests import Request

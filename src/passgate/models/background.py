@@ -19,7 +19,7 @@ def is_background(request: Request) -> bool:
     return request.format is responses and request.body.get("background") is True
 
 
-class Job:
+class BackgroundReply:
     def __init__(self, request: Request, start: Callable[[Request], asyncio.Task[Reply]]) -> None:
         self._request = request
         self._first: Json = {}

@@ -4,7 +4,7 @@ import re
 
 import httpx
 
-from passgate.models.faults import Cause, Refusal
+from passgate.blame.refusals import Cause, Refusal
 
 _STATUS = re.compile(r"(?!.*(prompt|prefix|kv)).*cache(d|-status)?")
 """A cache of prompts only makes a fresh reply cheaper."""

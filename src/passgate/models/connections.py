@@ -7,9 +7,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.errors import UsageError
 from passgate.host.files import MEGABYTE
-from passgate.models.faults import Cause, Refusal
 
 REPLY_LIMIT = 32 * MEGABYTE
 _CONNECT_SECONDS = 10

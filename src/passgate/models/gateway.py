@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 from aiohttp import web
 from pydantic_core import to_json
 
+from passgate.blame.refusals import Cause, Refusal, error_body
 from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
-from passgate.host.rooms import Door
-from passgate.models.background import Job, is_background
-from passgate.models.faults import Cause, Refusal
+from passgate.host.rooms import Tunnel
+from passgate.models.background import BackgroundReply, is_background
 from passgate.models.formats import chat, responses
 from passgate.models.requests import KEY_HEADERS, Reply, Request, ServiceRequest, Target
 from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
-from passgate.models.wire import Event, Json, WireFormat, dump, error_body
+from passgate.models.wire import Event, Json, WireFormat, dump
 
 REQUEST_SIZE_LIMIT = 32 * MEGABYTE
 _KEY_PREFIX = "sk-passgate-"
@@ -29,10 +29,10 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Trial:
+class _Serving:
     session: Session
     in_flight: set[asyncio.Task[Any]] = field(default_factory=set)
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[BackgroundReply] = field(default_factory=list)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -57,14 +57,14 @@ class Gateway:
         self.overran = False
         """Whether the agent has gone on with requests after a trial."""
         self._routes = routes
-        self._trial: _Trial | None = None
-        self.door: Door | None = None
+        self._trial: _Serving | None = None
+        self.tunnel: Tunnel | None = None
         """For an agent in a network of its own."""
 
     @asynccontextmanager
     async def serving(self, session: Session) -> AsyncIterator[None]:
         """Requests go to `session` until the block ends."""
-        trial = self._trial = _Trial(session)
+        trial = self._trial = _Serving(session)
         try:
             yield
             if trial.in_flight:
@@ -104,7 +104,6 @@ class Gateway:
                 if job.is_at(target, "/cancel"):
                     job.task.cancel()
             return await _forward(trial, request)
-        trial.session.called = True
         stream = _Stream(http, request.format, request.body)
         streamed = request.body.get("stream") or target.path.endswith(":streamGenerateContent")
         return await _answer(
@@ -146,7 +145,7 @@ class _Stream:
             await self.response.write(event.encode())
 
 
-async def _forward(trial: _Trial, request: ServiceRequest) -> web.StreamResponse:
+async def _forward(trial: _Serving, request: ServiceRequest) -> web.StreamResponse:
     try:
         reply = await trial.start(trial.session.forward(request))
     except Refusal as refusal:
@@ -154,8 +153,8 @@ async def _forward(trial: _Trial, request: ServiceRequest) -> web.StreamResponse
     return web.Response(body=reply.content, status=reply.status, headers=reply.headers)
 
 
-async def _answer(trial: _Trial, request: Request, stream: _Stream) -> web.StreamResponse:
-    job = Job(request, trial.ask) if is_background(request) else None
+async def _answer(trial: _Serving, request: Request, stream: _Stream) -> web.StreamResponse:
+    job = BackgroundReply(request, trial.ask) if is_background(request) else None
     task = job.task if job else trial.ask(request)
     trial.jobs += [job] if job else []
     try:
@@ -180,7 +179,7 @@ async def _answer(trial: _Trial, request: Request, stream: _Stream) -> web.Strea
     return stream.response
 
 
-async def _poll(job: Job, target: Target, stream: _Stream) -> web.StreamResponse:
+async def _poll(job: BackgroundReply, target: Target, stream: _Stream) -> web.StreamResponse:
     try:
         if "stream=true" not in target.query:
             return _json(job.latest())
@@ -240,7 +239,9 @@ async def open_gateway(routes: Routes | None = None) -> AsyncIterator[Gateway]:
         except OSError as error:
             raise RunnerError(f"the gateway cannot listen on {_HOST}: {error}") from error
         gateway.url = f"http://{_HOST}:{runner.addresses[0][1]}"
-        gateway.door = Door(runner.addresses[0][1], lambda sock: web.SockSite(runner, sock).start())
+        gateway.tunnel = Tunnel(
+            runner.addresses[0][1], lambda sock: web.SockSite(runner, sock).start()
+        )
         yield gateway
     finally:
         await runner.cleanup()

@@ -60,7 +60,7 @@ class Ledger:
 
         Raises RunnerError if a pattern takes too long.
         """
-        pairing = _Pairing(error_patterns, noise)
+        pairing = _CallLog(error_patterns, noise)
         for turn, entries in self._requests:
             pairing.turn = turn
             for entry in entries:
@@ -89,7 +89,7 @@ class _Open(NamedTuple):
     must_call: Sequence[str]
 
 
-class _Pairing:
+class _CallLog:
     def __init__(self, error_patterns: Sequence[str], noise: Sequence[str]) -> None:
         self.turn = 1
         self._noise = noise

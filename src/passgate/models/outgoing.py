@@ -6,8 +6,8 @@ from urllib.parse import quote
 import httpx
 from pydantic_core import to_json
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.errors import UsageError
-from passgate.models.faults import Cause, Refusal
 from passgate.models.requests import (
     KEY_HEADERS,
     KEY_MARK,

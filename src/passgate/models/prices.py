@@ -1,11 +1,7 @@
 """What tokens cost: by the configured price, or else by the list prices of genai-prices."""
 
 import asyncio
-import json
-import subprocess
-import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 
 from passgate.host.deadline import Deadline
@@ -16,7 +12,7 @@ from passgate.suite.model_config import ModelConfig, Price, Sdk, UpstreamConfig
 _CACHE_WRITE, _HOUR_WRITE = 1.25, 2
 """Times the price of input, as Anthropic charges, and for the first OpenAI too."""
 _LISTED_AS = {Sdk.GEMINI: "google"}
-_LOOKUPS = ThreadPoolExecutor(2)
+_LOOKUPS = ThreadPoolExecutor(1)
 
 Rates = dict[str, float]
 """What a million of each count add. A part of another count adds only the difference to that."""
@@ -69,11 +65,9 @@ def _given(price: Price | None) -> Future[Tiers]:
 @cache
 def _listed(*arguments: str) -> Future[Tiers]:
     def look_up() -> Tiers:
-        command = [sys.executable, "-P", "-m", "passgate.models.prices_main", *arguments]
-        with suppress(OSError, ValueError):
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-            return [(start, rates) for start, rates in json.loads(done.stdout)]
-        return []
+        from passgate.models.list_prices import list_prices
+
+        return list_prices(*arguments)
 
     return _LOOKUPS.submit(look_up)
 

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 import httpx
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.host.keys import redact
 from passgate.models.backend import Backend
 from passgate.models.connections import Connections
-from passgate.models.faults import Cause, Refusal
 from passgate.models.outgoing import Outgoing, poll
 from passgate.models.prices import Tiers, priced, tiers_of
 from passgate.models.receiving import Receiver, receive_other

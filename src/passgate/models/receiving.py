@@ -8,10 +8,10 @@ from typing import TypeVar
 import httpx
 from httpx_sse import EventSource, ServerSentEvent
 
+from passgate.blame.refusals import Cause, Refusal, is_answer, quote, refusal, refusal_within
 from passgate.host.json_text import as_text
 from passgate.host.keys import redact
 from passgate.models.caches import require_fresh
-from passgate.models.faults import Cause, Refusal, is_answer, quote, refusal, refusal_within
 from passgate.models.requests import (
     KEY_MARK,
     NOT_FORWARDED,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from passgate.models.faults import Cause, Refusal
+from passgate.blame.refusals import Cause, Refusal
 from passgate.models.formats import FORMATS, gemini
 from passgate.models.requests import (
     KEY_HEADERS,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.models import stand_ins
 from passgate.models.backend import Backend
-from passgate.models.faults import Cause, Refusal
 from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.wire import Call, as_value, dump
 from passgate.suite.tasks import ScriptStep, When

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.models.backend import Backend
-from passgate.models.faults import Cause, Refusal
 from passgate.models.ledger import Ledger
 from passgate.models.meter import Meter
 from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
@@ -36,7 +36,7 @@ class Session:
 
     async def send(self, request: Request) -> Reply:
         """Raises Refusal."""
-        number = self._admit()
+        number, self.called = self._admit(), True
         tab = self.meter.count(request)
         try:
             reply = await self._backend.send(request)

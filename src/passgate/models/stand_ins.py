@@ -7,7 +7,7 @@ import struct
 import zlib
 from typing import Any
 
-from passgate.models.faults import Cause, Refusal
+from passgate.blame.refusals import Cause, Refusal
 from passgate.models.requests import ServiceReply, ServiceRequest
 from passgate.models.wire import MISSHAPEN, Json
 

@@ -20,7 +20,6 @@ MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 CUT_OFF = "the model's reply was cut off at its limit of output tokens"
 REFUSED = "the model refused to answer"
 FILTERED = "the provider's content filter stopped the model's reply"
-BROKEN_CALL = "the model wrote a tool call that the server could not parse"
 
 _REASONING = re.compile(r"\A(?:\s*<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?</think>)\s*", re.S)
 """Some chat templates write the opening tag themselves, so that the reply lacks it."""
@@ -195,9 +194,3 @@ def halves(text: str) -> list[str]:
 
 def ended_with(reason: str) -> str:
     return f"the provider ended the reply with the reason {reason:.60}"
-
-
-def error_body(message: str) -> Json:
-    """An error in a shape that the clients of every format understand, plain or as an event."""
-    error = {"type": "api_error", "code": "passgate", "message": message}
-    return {"type": "error", "message": message, "error": error}

@@ -115,6 +115,14 @@ class Usage(Record):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def less(self, part: "Usage") -> "Usage":
+        counts = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+        return Usage(
+            **{name: max(getattr(self, name) - getattr(part, name), 0) for name in counts},
+            details=Counter(self.details) - Counter(part.details),
+            cost=self.cost and max(self.cost - (part.cost or 0), 0),
+        )
+
     @classmethod
     def total(cls, parts: Iterable["Usage | None"]) -> Self | None:
         """The sum, which is unknown if any part is."""

@@ -8,6 +8,9 @@ from passgate.records.base import Record
 from passgate.records.evidence import Usage
 from passgate.records.trial import Status
 
+UPSTREAM, STREAM = "the upstream", "streaming"
+"""Two places in a request, as a difference names them."""
+
 
 class Exchange(Record):
     """A request and its reply, without keys, and with markers for the trial's paths."""
@@ -19,8 +22,10 @@ class Exchange(Record):
     """The model that the agent asked for."""
     options: dict[str, str] | None = None
     """What counts beside the body, such as the query and headers. None if it was not recorded."""
-    upstream: dict[str, str] | None = None
-    """The address, the model and the headers that it went out with. None in format 1."""
+    upstream: dict[str, str] = Field(default_factory=dict)
+    """The address, the model and the headers that it went out with."""
+    unknown: tuple[str, ...] = ()
+    """The places in a request that were not recorded faithfully, and so are not compared."""
     setup: bool = False
     """It was made once for a worker or service, so a replay may need it or not."""
     maybe_setup: bool = False
@@ -55,13 +60,13 @@ class Exchange(Record):
 class Recording(Record):
     task: str
     trial: int | None = None
-    """None in format 1, which kept passes by choice, and so is no fair sample of the trials."""
+    """None if it is no fair sample of the task's trials, and so may only be replayed."""
     status: Status
     """How the recorded trial was graded."""
     exchanges: list[Exchange]
     spoken: list[Exchange] = Field(default_factory=list)
     """What the simulated user was asked."""
-    judged: list[Exchange] = Field(default_factory=list)
-    """What the judge was asked."""
+    judged: list[Exchange] | None = Field(default_factory=list)
+    """What the judge was asked. None if that is unknown."""
     cut: bool = False
     """It was too large, so only its beginning was kept."""

@@ -71,6 +71,8 @@ class Purpose(StrEnum):
     """The base agent repeats a trial of the change, to show whether the provider has changed."""
     FORMER = "former"
     """The base agent runs an edited task as it was when the baseline was measured."""
+    SPARE = "spare"
+    """It was started ahead of time, and then not needed. It counts only in the bill."""
     PROOF = "proof"
     """The base agent replays a recording. No run file holds these."""
 
@@ -133,6 +135,8 @@ class Trial(Record):
     """The method and path of each kind of request that the gateway did not serve."""
     user_usage: Usage | None = Field(default_factory=Usage)
     judge_usage: Usage | None = Field(default_factory=Usage)
+    carried: Usage | None = None
+    """The part of those that an earlier attempt has paid for."""
     duration: float | None = None
     """A reused reply counts here and in the usage as it did when it was recorded."""
     recorded: bool = False
@@ -145,7 +149,8 @@ class Trial(Record):
 
     @property
     def paid(self) -> Usage | None:
-        return self.reuse.paid if self.reuse else Usage.total(self.usages)
+        whole = self.reuse.paid if self.reuse else Usage.total(self.usages)
+        return whole.less(self.carried) if whole and self.carried else whole
 
     @property
     def reused(self) -> bool:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import groupby, takewhile, zip_longest
 
 from passgate.models.ledger import transcribe
-from passgate.models.matching import MASKED, hides, masked
+from passgate.recordings.matching import MASKED, hides, masked
 from passgate.records import Evidence, Message, Role, RunSummary, ToolCall
 
 MOST_COMPARED = 4_000_000

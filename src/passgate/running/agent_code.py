@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from passgate.errors import InputError, RunnerError, UsageError
 from passgate.grading import CHECKS
-from passgate.host.files import INSTALLED
+from passgate.host.files import INSTALLED, with_place
 from passgate.host.installations import installation_of, needed
 from passgate.host.links import reached, real
 from passgate.suite.agent_files import AgentFiles
@@ -49,7 +49,8 @@ def agent_code(project: Project) -> Iterator[dict[Path, Path]]:
         try:
             _copy(files, shown, project, Path(folder))
         except OSError as error:
-            raise RunnerError(f"cannot copy the agent's code for the sandbox: {error}") from error
+            cause = f"cannot copy the agent's code for the sandbox: {with_place(error)}"
+            raise RunnerError(cause) from error
         yield {project.top: Path(folder)} | shown
 
 

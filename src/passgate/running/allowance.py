@@ -100,7 +100,7 @@ class Allowance:
                 self.stop = Stop(_NEVER_ANSWERS, outage=True)
         if trial.reused:
             self._spent.trials -= 1
-        for usage in [trial.reuse.paid] if trial.reuse else trial.usages:
+        for usage in [trial.paid] if trial.reuse or trial.carried else trial.usages:
             if usage is None:
                 self._spent.unknown |= trial.graded and not trial.agent_failure
             else:

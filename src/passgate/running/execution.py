@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from passgate.errors import OutageError
+from passgate.recordings.in_flight import InFlight
 from passgate.records import Recording, RunHeader, Source, Trial
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
 from passgate.running.progress import progress
-from passgate.running.runfile import Output, stream_run
 from passgate.running.runner import Runner, open_runner, suite_changed
 from passgate.running.scheduling import for_each
-from passgate.running.spool import Spool
 from passgate.stats.trials import Side, Slot
+from passgate.storage.runfile import Output, stream_run
 from passgate.suite.suite import Project, Suite
 
 _SUITE_CHANGED = "The suite's own files changed while the trials ran."
@@ -77,7 +77,7 @@ async def open_run(
         with open_journal(output, header) as journal:
             for trial in stream_run(journal.path)[1] if journal.trials else ():
                 allowance.charge(trial, admitted=False)
-                runner.answers.add(trial)
+                runner.note_answer(trial)
             yield OpenRun(suite, runner, journal, allowance)
 
 
@@ -108,15 +108,17 @@ async def run_job(job: Job) -> Trial | None:
     if not await run.allowance.admit(maybe_free=job.recording is not None):
         return None
     recording = job.recording() if job.recording else None
-    header, spool, place = run.journal.header, None, run.journal.place_for(job.slot)
+    header, in_flight, place = run.journal.header, None, run.journal.place_for(job.slot)
     # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
-        spool = Spool(run.journal.path, repr(tuple(map(str, job.slot[1:]))), run.runner.secrets)
-    result = await run.runner.attempt(run.suite.tasks[task], place["trial"], recording, spool)
+        in_flight = InFlight(
+            run.journal.path, " ".join(map(str, job.slot[1:-1])), run.runner.secrets
+        )
+    result = await run.runner.attempt(run.suite.tasks[task], place["trial"], recording, in_flight)
     trial = result.trial.model_copy(update=place) if len(place) > 1 else result.trial
     run.journal.add(trial, result.recording)
-    if spool:
-        spool.discard()
+    if in_flight:
+        in_flight.close(goes_on=result.can_go_on)
     run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
         reason = "The run stopped at once, because the provider refuses every request."

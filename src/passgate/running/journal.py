@@ -2,18 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import Any
 
 from passgate.errors import InputError, RunnerError
+from passgate.recordings.file import RecordingFile, recordings_path
+from passgate.recordings.in_flight import clear_in_flight
+from passgate.recordings.packed import limit_for
 from passgate.records import Purpose, Recording, Run, RunHeader, Trial
 from passgate.running.outcomes import outcome_of, slot_of
-from passgate.running.packed import limit_for
-from passgate.running.recordings import RecordingFile, recordings_path
-from passgate.running.runfile import (
+from passgate.stats.trials import TESTED, Slot
+from passgate.storage.runfile import (
     Output,
     claimed,
     has_content,
@@ -22,8 +24,6 @@ from passgate.running.runfile import (
     replaced,
     stream_run,
 )
-from passgate.running.spool import clear_spools
-from passgate.stats.trials import TESTED, Slot
 
 log = logging.getLogger(__name__)
 
@@ -73,10 +73,14 @@ class Journal:
             ) from error
         self.trials[slot_of(trial)] = trial.slim()
 
-    def mark(self, incomplete: str | None) -> None:
+    def mark(self, incomplete: str | None, spare: Container[Slot] = ()) -> None:
         """The last step for a run: say why it cannot be relied on, or that it now can."""
         self.header = self.header.model_copy(update={"incomplete": incomplete})
-        with replaced(self.path, self.header, stream_run(self.path)[1]):
+        trials = (
+            each.model_copy(update={"purpose": Purpose.SPARE}) if slot_of(each) in spare else each
+            for each in stream_run(self.path)[1]
+        )
+        with replaced(self.path, self.header, trials):
             pass
 
 
@@ -92,7 +96,7 @@ def open_journal(output: Output, header: RunHeader) -> Iterator[Journal]:
         with replaced(path, header, kept) as file:
             if not resuming:
                 recordings_path(path).unlink(missing_ok=True)
-                clear_spools(path)
+                clear_in_flight(path)
             journal = Journal(path, file)
             if journal.trials:
                 log.info("Resuming: %d trials are already in %s.", len(journal.trials), path)

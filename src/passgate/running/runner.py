@@ -1,38 +1,31 @@
 """One trial from start to end: workspace, agent, grade."""
 
 import time
+import uuid
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from passgate.agents import Agent, Assignment, Attempt, open_agent
-from passgate.agents.contract import Keeper
+from passgate.agents.contract import User
 from passgate.agents.users import ModelUser, ScriptedUser
+from passgate.blame.trials import Ending, Facts, blame
 from passgate.errors import RunnerError
 from passgate.grading import Grader, open_grader, over_budget
 from passgate.grading.check import Spent, needs_workspace
 from passgate.host.keys import guarding
-from passgate.models.matching import Difference
-from passgate.models.places import Places
-from passgate.models.recorded_asker import JUDGE, USER, RecordedAsker
-from passgate.records import (
-    ErrorKind,
-    Evidence,
-    Exchange,
-    Recording,
-    Source,
-    Status,
-    Trial,
-    TrialError,
-    Usage,
-)
+from passgate.recordings.in_flight import InFlight
+from passgate.recordings.matching import Difference
+from passgate.recordings.notation import Places
+from passgate.recordings.trial import TrialRecording
+from passgate.records import Recording, Source, Status, Trial, TrialError, Usage
 from passgate.running.agent_code import agent_code
-from passgate.running.caching import Answers
-from passgate.running.scrubbing import scrub, scrub_text, secrets_of
-from passgate.running.traffic import recording_of, reuse_of
 from passgate.running.workspace import Workspace, open_workspace
+from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.endpoints import endpoint
 from passgate.suite.own_files import Watch
 from passgate.suite.suite import Project, Suite
@@ -54,6 +47,8 @@ class TrialResult:
     """In a replay: what the agent left unsent, though all that it sent matched."""
     differences: Sequence[Difference] = ()
     """All that differs in that first request. It is not scrubbed."""
+    can_go_on: bool = False
+    """An outage ended it, so another attempt may take up its replies."""
 
 
 @dataclass(frozen=True)
@@ -70,153 +65,128 @@ class Runner:
     watch: Watch
     records: bool
     user: "Asker | None"
-    answers: Answers = field(default_factory=Answers)
+    _answers: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+    def note_answer(self, trial: Trial) -> None:
+        """So that it is known if the agent gives it again from a cache."""
+        if trial.models and trial.evidence:
+            self._answers[trial.task].add(hash(trial.evidence.response))
 
     async def attempt(
         self,
         task: Task,
         number: int,
-        recording: Recording | None = None,
-        keeper: Keeper | None = None,
+        source: Recording | None = None,
+        in_flight: InFlight | None = None,
     ) -> TrialResult:
         """Never raises for what goes wrong in the trial: that is in its status."""
-        attempt, user, judge, seconds = Attempt(Evidence()), None, None, None
+        offline = self.source is Source.REPLAY
+        recording = TrialRecording(source, in_flight, offline=offline, keep=self.records)
+        attempt, seconds, facts = None, None, None
         try:
             async with open_workspace(self.project, task, self.owner) as workspace:
                 started = time.monotonic()
-                assignment = self._assignment(task, workspace, recording, keeper)
-                assignment, user = self._with_user(task, assignment)
-                attempt = self.answers.unless_cached(task.id, await self.agent.attempt(assignment))
-                if user and user.miss and self.source is Source.REPLAY:
-                    attempt = replace(attempt, difference=user.miss, shortfall=None)
+                assignment = self._assignment(task, workspace, recording)
+                attempt = await self.agent.attempt(assignment)
                 own = max(time.monotonic() - started - attempt.waited, 0)
                 seconds = round(own + attempt.skipped, 3)
-                judge = self._judge(task, assignment, attempt, user)
-                fields = await self._grade(task, attempt, workspace, seconds, judge)
+                fields = await self._grade(task, assignment, attempt, workspace, seconds)
         except RunnerError as error:
-            fields = _errored(TrialError(kind=ErrorKind.RUNNER, message=str(error)))
+            facts = Facts(Ending.by(error))
         if name := self.watch.changed(task):
-            changed = TrialError(kind=ErrorKind.RUNNER, message=suite_changed(name), fatal=True)
-            fields = _errored(changed) | {"usage": attempt.usage}
-        reuse = recording and reuse_of(recording, attempt, user, judge)
+            facts = Facts(Ending(), suite_change=suite_changed(name))
+        if facts:
+            fields = _errored(blame(facts).error) | {"usage": attempt.usage if attempt else Usage()}
         trial = Trial(
             task=task.id,
             trial=number,
             duration=seconds,
             recorded=self.records,
-            reuse=reuse,
-            user_usage=Usage.total([*user.saved, *user.paid] if user else ()),
+            reuse=recording.reuse(),
+            carried=recording.carried(),
+            user_usage=recording.user_usage,
             **fields,
         )
-        self.answers.add(trial)
+        self.note_answer(trial)
+        is_excused, miss = bool(attempt and attempt.blame.error), recording.course.miss
+        difference, shortfall = recording.difference, None if is_excused else recording.shortfall
         return TrialResult(
             scrub(trial, self.secrets),
-            recording_of(trial, attempt, user, judge, recording, self.secrets)
+            recording.recording(trial, self.secrets, is_excused=is_excused)
             if self.records
             else None,
-            attempt.difference and scrub_text(attempt.difference, self.secrets),
-            attempt.shortfall and scrub_text(attempt.shortfall, self.secrets),
-            attempt.differences,
+            difference and scrub_text(difference, self.secrets),
+            shortfall and scrub_text(shortfall, self.secrets),
+            miss.differences if miss else (),
+            recording.can_go_on(trial),
         )
 
-    def _with_user(
-        self, task: Task, assignment: Assignment
-    ) -> tuple[Assignment, RecordedAsker | None]:
-        if not task.user:
-            return replace(assignment, user=ScriptedUser(task.turns) if task.turns else None), None
-        if self.source is Source.SCRIPTED:
-            lines = [step.user for step in task.script if step.user]
-            return replace(assignment, user=ScriptedUser(lines[: task.most_turns - 1])), None
-        recorded = assignment.recording.spoken if assignment.recording else ()
-        asker = self._asker(USER, self.user, recorded, assignment)
-        return replace(assignment, user=ModelUser(task.user, asker)), asker
-
-    def _asker(
-        self, role: str, live: "Asker | None", recorded: Sequence[Exchange], assignment: Assignment
-    ) -> RecordedAsker:
-        places = Places(assignment.workspace, self.owner.root, assignment.session)
-        if keeper := assignment.keeper:
-            return RecordedAsker(role, live, recorded, places, keeper.earlier, keeper.add)
-        return RecordedAsker(role, live, recorded, places)
-
-    def _judge(
-        self, task: Task, assignment: Assignment, attempt: Attempt, user: RecordedAsker | None
-    ) -> RecordedAsker | None:
-        """None leaves it to the grader, which asks the live judge if it has one."""
-        recording, live = assignment.recording, self.grader.asker
-        follows = bool(attempt.reuse and not attempt.reuse.live_from and not (user and user.miss))
-        if self.source is Source.REPLAY:
-            # A proof asks the judge live, and format 1 kept nothing of it.
-            wanted = bool(follows and not live and recording and recording.trial is not None)
-        else:
-            wanted = bool(live and (self.records or recording or assignment.keeper))
-        if not (wanted and task.uses_judge):
-            return None
-        recorded = recording.judged if recording and follows else ()
-        return self._asker(JUDGE, live, recorded, assignment)
-
     def _assignment(
-        self, task: Task, workspace: Workspace, recording: Recording | None, keeper: Keeper | None
+        self, task: Task, workspace: Workspace, recording: TrialRecording
     ) -> Assignment:
+        session = str(uuid.uuid4())
+        user: User | None = ScriptedUser(task.turns) if task.turns else None
+        if task.user and self.source is Source.SCRIPTED:
+            user = ScriptedUser(
+                [step.user for step in task.script if step.user][: task.most_turns - 1]
+            )
+        elif task.user:
+            places = Places(workspace.path, self.owner.root, session)
+            user = ModelUser(task.user, recording.user(self.user, places))
+        home = workspace.home
         return Assignment(
             prompt=task.prompt,
             earlier=[each.model_dump() for each in task.history],
             folder=workspace,
             timeout=self.owner.config.run.timeout,
-            given_room=self.owner.room(workspace.path, workspace.home, self.code)
-            if workspace.home
-            else None,
-            home=workspace.home,
+            given_room=self.owner.room(workspace.path, home, self.code) if home else None,
+            home=home,
             tools=task.tools,
             script=task.script if self.source is Source.SCRIPTED else (),
             recording=recording,
-            keeper=keeper,
+            answers=self._answers[task.id],
+            session=session,
+            user=user,
         )
 
     async def _grade(
         self,
         task: Task,
+        assignment: Assignment,
         attempt: Attempt,
         workspace: Workspace,
         seconds: float,
-        judge: RecordedAsker | None,
     ) -> dict[str, Any]:
         files = await workspace.changes()
         changed = {"files": files, "originals": await workspace.originals(files)}
         ignored = {"ignored": sorted(workspace.ignored)[:_MOST_IGNORED]}
         evidence = attempt.evidence.model_copy(update=changed | ignored)
-        spent = {
+        found, recording = attempt.blame, assignment.recording
+        seen = {
             "evidence": evidence,
             "usage": attempt.usage,
             "models": attempt.models,
             "unserved": attempt.unserved,
-            "uncalled": attempt.uncalled,
+            "agent_failure": found.failure,
+            "crashed": found.crashed,
+            "timed_out": found.timed_out,
+            "uncalled": found.uncalled,
         }
-        if attempt.error:
-            return _errored(attempt.error) | spent
+        if found.error:
+            return _errored(found.error) | seen
+        places = partial(Places, workspace, self.owner.root, assignment.session)
+        usage = recording.agent_saved if self.source is Source.REPLAY else attempt.usage
         # An agent that gave out is still graded: it may have broken a constraint on the way.
-        folder = workspace.path if needs_workspace(task) else None
-        usage = (
-            attempt.reuse.saved if attempt.reuse and self.source is Source.REPLAY else attempt.usage
-        )
         grade = await self.grader.grade(
             task,
             evidence,
-            folder,
-            judge=not attempt.failure,
-            asker=judge,
+            workspace.path if needs_workspace(task) else None,
+            judge=not found.failure,
+            asker=recording.judge(self.grader.asker, places) if task.uses_judge else None,
             spent=Spent(usage, seconds),
         )
-        fields: dict[str, Any] = grade.fields() | spent
-        fields["over_budget"] = over_budget(task, evidence, attempt.usage, seconds)
-        if attempt.failure:
-            fields["status"] = Status.FAIL
-            fields["reasons"] = [attempt.failure, *fields["reasons"]]
-            fields["agent_failure"] = attempt.failure
-            fields["crashed"] = attempt.crashed
-            # A grader's error changes nothing now, unless it is one that must stop the run.
-            fields["error"] = fields["error"] if fields["error"] and fields["error"].fatal else None
-        return fields
+        budget = {"over_budget": over_budget(task, evidence, attempt.usage, seconds)}
+        return grade.fields(found.failure) | seen | budget
 
 
 def suite_changed(name: str) -> str:
@@ -226,8 +196,9 @@ def suite_changed(name: str) -> str:
     )
 
 
-def _errored(error: TrialError) -> dict[str, Any]:
-    return {"status": Status.ERROR, "error": error, "reasons": [error.message], "usage": Usage()}
+def _errored(error: TrialError | None) -> dict[str, Any]:
+    assert error
+    return {"status": Status.ERROR, "error": error, "reasons": [error.message]}
 
 
 @asynccontextmanager
@@ -252,7 +223,7 @@ async def open_runner(
     secrets = secrets_of(suite, agent)
     with guarding(secrets):
         async with (
-            open_agent(agent, source, record=record, services=proof) as opened,
+            open_agent(agent, source, services=proof) as opened,
             open_grader(suite.project, paid_for) as grader,
             AsyncExitStack() as stack,
         ):

@@ -6,7 +6,7 @@ on Code"; pass^k is that of Yao et al. (2024), "tau-bench".
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from math import comb, fsum, sqrt
+from math import fsum, prod, sqrt
 from statistics import NormalDist
 
 from passgate.errors import UsageError
@@ -22,7 +22,9 @@ def pass_hat_k(passed: int, graded: int, k: int) -> float | None:
     """The chance that k trials all pass; None if there are fewer than k to judge by."""
     if k < 1:
         raise UsageError(f"k must be 1 or more, not {k}")
-    return comb(passed, k) / comb(graded, k) if k <= graded else None
+    if k > graded:
+        return None
+    return prod((passed - n) / (graded - n) for n in range(k)) if k <= passed else 0.0
 
 
 def pass_at_k(passed: int, graded: int, k: int) -> float | None:

@@ -37,14 +37,15 @@ def shares(
     policy: GatePolicy, *, baseline_violates: bool, tests_errors: bool = False
 ) -> dict[Measure, Share]:
     """The measures that are tested. Where the first violation blocks, a test could add nothing."""
-    taken = _ERRORS * tests_errors + _SLICES * bool(policy.slices) + _METRICS * bool(policy.metrics)
-    alpha = policy.alpha * (1 - taken)
+    alpha = policy.alpha * (1 - _SLICES * bool(policy.slices) - _METRICS * bool(policy.metrics))
+    # The task tests are too coarse to use all of their part, so they can best spare some.
+    spared = errors_level(policy) * tests_errors
     if policy.constraints == "test" or (policy.constraints == "block" and baseline_violates):
         return {
-            Measure.PASSES: Share(0.4 * alpha, 0.3 * alpha),
+            Measure.PASSES: Share(0.4 * alpha, 0.3 * alpha - spared),
             Measure.CONSTRAINTS: Share(0.2 * alpha, 0.1 * alpha),
         }
-    return {Measure.PASSES: Share(alpha / 2, alpha / 2)}
+    return {Measure.PASSES: Share(alpha / 2, alpha / 2 - spared)}
 
 
 def errors_level(policy: GatePolicy) -> float:

@@ -28,10 +28,10 @@ from passgate.records import (
 from passgate.records.wording import count
 from passgate.running.allowance import Allowance
 from passgate.running.execution import open_run
-from passgate.running.runfile import Output, has_content, read_run, stream_run
 from passgate.running.runner import open_runner
 from passgate.running.suites import header_for, open_settings, open_suite, runnable
 from passgate.running.summary import summarize
+from passgate.storage.runfile import Output, has_content, read_run, stream_run
 from passgate.suite.fingerprints import fingerprints
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide

@@ -20,7 +20,6 @@ from passgate.records import (
     CheckState,
     ErrorKind,
     Evidence,
-    Role,
     Run,
     RunHeader,
     RunSummary,
@@ -31,11 +30,11 @@ from passgate.records import (
 )
 from passgate.records.wording import count
 from passgate.running.progress import progress
-from passgate.running.runfile import has_content, line_of, stream_run, write_run
 from passgate.running.scheduling import for_each
-from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.summary import summarize
 from passgate.running.workspace import open_workspace
+from passgate.storage.runfile import has_content, line_of, stream_run, write_run
+from passgate.storage.scrubbing import scrub, secrets_of
 from passgate.suite.fingerprints import (
     import_fingerprints,
     setup_fingerprints,
@@ -160,10 +159,9 @@ class _Regrader:
             self._remark(old, f"all checks: {'no evidence is stored' if task else 'no such task'}")
             return old
         edited = self.header.fingerprints.tasks.get(task.id) != self.fingerprints[task.id]
-        if setup := self.header.info(task.id).setup:
-            outdated = setup != self._setups[task.id]
-        else:
-            outdated = edited and _answered_another(task, old.evidence, bool(old.agent_failure))
+        setup = self.header.info(task.id).setup
+        # Where it is unknown, any edit may have been to the setup.
+        outdated = setup != self._setups[task.id] if setup else edited
         if outdated:
             self._remark(
                 old, "the new prompt, user or fixture: the stored evidence answers an earlier one"
@@ -171,10 +169,7 @@ class _Regrader:
         grade = await self._grade(task, old, old.evidence)
         if grade.trouble and grade.trouble.fatal:
             raise ProviderError(grade.trouble.message, fatal=True)
-        fields = grade.fields()
-        if old.agent_failure:
-            reasons = [old.agent_failure, *grade.reasons]
-            fields |= {"status": Status.FAIL, "error": None, "reasons": reasons}
+        fields = grade.fields(old.agent_failure)
         fields["over_budget"] = over_budget(task, old.evidence, old.usage, old.duration or 0)
         self.regraded.add(task.id)
         self.moves[old.status, fields["status"]] += 1
@@ -221,22 +216,6 @@ def _was_cut_short(trial: Trial) -> bool:
     if trial.status is not Status.ERROR or trial.checks:
         return False
     return trial.error is None or trial.error.kind is not ErrorKind.GRADER
-
-
-def _answered_another(task: Task, evidence: Evidence, gave_out: bool) -> bool:
-    """For a run file that does not say how its tasks were set up. No evidence shows a goal."""
-    if task.user:
-        return True
-    if task.is_conversation or evidence.turns:
-        said = [each.user for each in evidence.turns_from(task.prompt)]
-        history = [each.text for each in evidence.transcript if not each.turn]
-        return (
-            history != [each.content for each in task.history]
-            or said != [task.prompt, *task.turns][: len(said)]
-            or (len(said) <= len(task.turns) and not gave_out)
-        )
-    asked = [message.text for message in evidence.transcript if message.role is Role.USER]
-    return bool(asked) and not any(task.prompt.strip() in text for text in asked)
 
 
 def _with_earlier(

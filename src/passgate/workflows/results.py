@@ -5,12 +5,12 @@ from pathlib import Path
 
 from passgate.gating.aligned import Baseline
 from passgate.importers import ImportOptions, stream_results, table
+from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.records import Run, RunHeader, Trial
 from passgate.running.import_summary import ImportSummary
 from passgate.running.merging import ResultsFile, merge
-from passgate.running.recordings import read_recordings, recordings_path, write_recordings
-from passgate.running.runfile import collect, is_run_file, stream_run, write_run
-from passgate.running.scrubbing import scrub
+from passgate.storage.runfile import collect, is_run_file, stream_run, write_run
+from passgate.storage.scrubbing import scrub
 
 
 def read_results(path: Path, options: ImportOptions, *, examples: bool = False) -> Run:

@@ -9,9 +9,9 @@ from passgate.grading import judge_warning
 from passgate.records import Comparison, Plan, RunHeader, RunSummary, Shard, Source
 from passgate.running.allowance import Allowance
 from passgate.running.execution import Recordings, execute, no_recordings, open_run
-from passgate.running.runfile import PLAN_LIMIT, Output, read_run
 from passgate.running.suites import header_for, runnable
 from passgate.running.summary import summarize
+from passgate.storage.runfile import PLAN_LIMIT, Output, read_run
 from passgate.suite.suite import Suite
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from passgate.errors import InputError, UsageError
 from passgate.records import Comparison, Record
 from passgate.reporting.trial_evidence import Viewed
-from passgate.running.runfile import claimed, line_of
+from passgate.storage.runfile import claimed, line_of
 from passgate.suite.suite import Project
 
 FOLDER = ".passgate"

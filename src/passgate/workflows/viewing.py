@@ -6,8 +6,8 @@ from pathlib import Path
 from passgate.importers import ImportOptions
 from passgate.records import Comparison
 from passgate.reporting.trial_evidence import ReportSide, Viewed, with_trials
-from passgate.running.runfile import Output, has_content, stream_run
 from passgate.running.summary import summarize
+from passgate.storage.runfile import Output, has_content, stream_run
 from passgate.suite.suite import Project
 from passgate.workflows.results import read_results, whole_trials
 from passgate.workflows.run_folder import recall

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from passgate.blame.refusals import BROKEN_CALL
 from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
@@ -17,7 +18,7 @@ PATH = "/v1/messages"
 _ROLES = {"system": Role.SYSTEM, "user": Role.USER}
 _FAILURES = {
     "model_context_window_exceeded": "the agent overflowed the model's context",
-    "schema_enforcement_failed": wire.BROKEN_CALL,
+    "schema_enforcement_failed": BROKEN_CALL,
     "max_tokens": wire.CUT_OFF,
     "refusal": wire.REFUSED,
 }

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from passgate.blame.refusals import BROKEN_CALL
 from passgate.models import wire
 from passgate.models.results import read_result
 from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
@@ -19,7 +20,7 @@ _FILTERS = (
 )
 FAILURES = {
     **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), wire.CUT_OFF),
-    **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), wire.BROKEN_CALL),
+    **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), BROKEN_CALL),
     **dict.fromkeys(_FILTERS, wire.FILTERED),
     "TOO_MANY_TOOL_CALLS": "the model made more tool calls than the provider allows in one reply",
     "MISSING_THOUGHT_SIGNATURE": "the agent did not send the model's thought signatures back",

@@ -39,9 +39,9 @@ from passgate.records.wording import NEVER_CALLED
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
-from passgate.running.scrubbing import scrub, secrets_of
 from passgate.running.workspace import open_workspace
 from passgate.stats.estimates import wilson
+from passgate.storage.scrubbing import scrub, secrets_of
 from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
 from passgate.suite.suite import Project, Suite
 from passgate.suite.tasks import Sample, Task

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from passgate.agents.environment import withheld_variables
-from passgate.models.lookup import header_in
-from passgate.models.matching import Difference
+from passgate.recordings.lookup import header_in
+from passgate.recordings.matching import Difference
 from passgate.records import Diagnosis, Recording, Source, Split, Volatile
 from passgate.running.allowance import Allowance
 from passgate.running.runner import TrialResult, open_runner
-from passgate.running.scrubbing import scrub, scrub_text, secrets_of
+from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.config import ReplayConfig
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from passgate.models.matching import MASKED, masked
 from passgate.models.wire import dump
+from passgate.recordings.matching import MASKED, masked
 from passgate.records import Recording, Volatile
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?"

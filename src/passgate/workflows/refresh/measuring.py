@@ -8,7 +8,7 @@ from passgate.gating.reuse import Reusable, held_to
 from passgate.records import RunHeader, RunSummary, Source
 from passgate.records.wording import count
 from passgate.running.execution import Recordings, no_recordings
-from passgate.running.runfile import Output, has_content, stream_run, write_run
+from passgate.storage.runfile import Output, has_content, stream_run, write_run
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.previous import Previous
 from passgate.workflows.run import run_plan

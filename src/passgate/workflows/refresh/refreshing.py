@@ -6,11 +6,12 @@ from pathlib import Path
 from passgate.errors import SharedNameError, StoreError, UsageError
 from passgate.gating.packing import require_room
 from passgate.importers import ImportOptions
+from passgate.recordings.file import read_recordings, recordings_path
+from passgate.recordings.in_flight import clear_in_flight
 from passgate.records import Refresh, RefreshOutcome, Run, RunSummary, Shard, Source
 from passgate.records.wording import count
-from passgate.running.recordings import read_recordings, recordings_path
-from passgate.running.runfile import Output, collect, has_content, read_run
 from passgate.running.suites import open_settings, runnable
+from passgate.storage.runfile import Output, collect, has_content, read_run
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.measuring import Measurement
 from passgate.workflows.refresh.previous import Previous
@@ -53,6 +54,7 @@ async def refresh(
     notes = remarks(suite, chosen, source)
     if result.outcome is RefreshOutcome.STORED:
         unstored.forget(header)
+        clear_in_flight(output.path)
     elif any(trial.graded and not trial.gave_out for trial in run.trials):
         notes.append(_KEPT)
     if earlier:

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned
-from passgate.gating.trend import save, upgrade
+from passgate.gating.trend import save
+from passgate.recordings.packed import Packed
 from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary
 from passgate.records.wording import count
 from passgate.running.outcomes import tallies
-from passgate.running.packed import Packed
 from passgate.running.summary import summarize
 from passgate.workflows.refresh.previous import Previous
 
@@ -17,13 +17,6 @@ _NO_ANSWER = (
     "The agent crashed or timed out in every trial, so the stored baseline was left alone. It may "
     "lack a package, a variable in `agent.env`, or files from your home (`agent.home: shared`)."
 )
-_NEWER_SETTINGS: dict[str, object] = {
-    "reuse": True,
-    "sandbox": None,
-    "gate.metrics": {},
-    "gate.slices": {},
-}
-"""The defaults of those that an older baseline does not list."""
 
 
 async def store(
@@ -65,7 +58,6 @@ async def store(
     before = previous.baseline.run if previous.baseline else None
     if not fresh.trials and before and _same_description(before.header, whole.header):
         reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
-        upgrade(previous.store)
         summary = summarize(before, config.gate)
         update = {"outcome": RefreshOutcome.UNCHANGED, "reason": reason, "summary": summary}
         return result.model_copy(update=update)
@@ -162,7 +154,7 @@ def _same_description(old: RunHeader, new: RunHeader) -> bool:
             task: (info.split, info.source, info.imports, sliced.intersection(info.tags))
             for task, info in header.tasks.items()
         }
-        return header.fingerprints, tasks, _NEWER_SETTINGS | header.settings
+        return header.fingerprints, tasks, header.settings
 
     return described(old) == described(new) and old.configured in (None, new.configured)
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from passgate.errors import InputError
+from passgate.recordings.file import read_recordings, recordings_path, write_recordings
+from passgate.recordings.in_flight import clear_in_flight, in_flight_folder
 from passgate.records import RunHeader, Trial
-from passgate.running.recordings import read_recordings, recordings_path, write_recordings
-from passgate.running.runfile import Output, has_content, read_run, stream_run, write_run
-from passgate.running.spool import clear_spools, spool_folder
+from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
 from passgate.suite.suite import Project
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Unstored:
             return trial.graded and trial.task in tasks and (trial.task, trial.trial) in slots
 
         # An agent that only ever gave out was not set up yet.
-        if all(trial.gave_out for trial in found.trials if useful(trial)):
+        if (done := list(filter(useful, found.trials))) and all(each.gave_out for each in done):
             return False
         recordings = [
             each for each in read_recordings(recordings_path(earlier)) if each.task in tasks
@@ -85,11 +85,11 @@ class Unstored:
         write_run(to, header, filter(useful, stream_run(earlier)[1]), overwrite=True)
         write_recordings(to, recordings)
         if earlier != to.resolve():
-            clear_spools(to)
+            clear_in_flight(to)
             with suppress(OSError):
-                shutil.move(spool_folder(earlier), spool_folder(to))
+                shutil.move(in_flight_folder(earlier), in_flight_folder(to))
         if old.reused_from != header.reused_from:
-            clear_spools(to)
+            clear_in_flight(to)
         log.info("An earlier refresh of this commit was not stored, so its trials are used.")
         return True
 

@@ -1,11 +1,5 @@
-"""Print a model's list prices from genai-prices: a JSON list, with one entry for each tier.
+"""A model's list prices from genai-prices, which is slow to import."""
 
-It runs in a process of its own, as that library takes a sixth of a run's memory and, in a short
-run, of its time. The arguments are the model, its provider's address and the kind of provider.
-"""
-
-import json
-import sys
 from contextlib import suppress
 from decimal import Decimal
 
@@ -25,6 +19,11 @@ _SAMPLE = {
     **{f"cache_{each}_read_tokens": 10 for each in _MEDIA},
 }
 """A usage in which any count can grow by one, and still lies within those that it is a part of."""
+
+
+def list_prices(model: str, url: str, provider: str) -> list[tuple[int, dict[str, float]]]:
+    """One entry for each tier. `provider` is the kind of provider that is at `url`."""
+    return _tiers(found) if (found := _listed(model, url, provider)) else []
 
 
 def _listed(model: str, url: str, provider: str) -> ModelPrice | None:
@@ -57,8 +56,3 @@ def _rates(price: ModelPrice, start: int) -> dict[str, float]:
     rates = {key: cost(sample | {key: n + 1}) - cost(sample) for key, n in sample.items()}
     rates["requests"] = cost(sample) - sum(rates[key] * n for key, n in sample.items())
     return {key: float(rate * 1_000_000) for key, rate in rates.items()}
-
-
-if __name__ == "__main__":
-    found = _listed(*sys.argv[1:])
-    print(json.dumps(_tiers(found) if found else []))

@@ -17,6 +17,7 @@ from passgate.agents.environment import (
 from passgate.agents.program import Launch, Program
 from passgate.agents.trial_model import TrialModel
 from passgate.errors import RunnerError
+from passgate.host.files import with_place
 from passgate.host.rooms import Needs
 from passgate.host.stamps import Stamps, stamps
 from passgate.models.routing import Routes
@@ -30,7 +31,7 @@ NewProgram = Callable[[Project, Launch], Program]
 
 
 @dataclass
-class Seat:
+class Worker:
     program: Program
     gateway: "Gateway | None"
     evidence: Path
@@ -56,8 +57,8 @@ class Seat:
         return self.gateway.serving(model.session) if self.gateway and model else nullcontext()
 
 
-async def new_seat(project: Project, new_program: NewProgram, model: TrialModel | None) -> Seat:
-    """The program is not started yet. Close the seat's `resources`. Raises RunnerError."""
+async def new_worker(project: Project, new_program: NewProgram, model: TrialModel | None) -> Worker:
+    """The program is not started yet. Close the worker's `resources`. Raises RunnerError."""
     async with AsyncExitStack() as stack:
         try:
             folder = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
@@ -65,7 +66,7 @@ async def new_seat(project: Project, new_program: NewProgram, model: TrialModel 
             evidence.touch()
             (home := evidence.with_name("home")).mkdir()
         except OSError as error:
-            message = f"cannot make the file for {reported.VARIABLE}: {error.strerror}"
+            message = f"cannot make the file for {reported.VARIABLE}: {with_place(error)}"
             raise RunnerError(message) from error
         agent = project.config.agent
         gateway, values = None, {"root": str(project.root)}
@@ -85,8 +86,8 @@ async def new_seat(project: Project, new_program: NewProgram, model: TrialModel 
             env = agent_environment(project)
         env = at_home(project, env, home) if agent.serves_many_trials else env
         messages = evidence.with_name("messages.json")
-        needs = Needs(write=[evidence, messages], door=gateway.door if gateway else None)
+        needs = Needs(write=[evidence, messages], tunnel=gateway.tunnel if gateway else None)
         launch = Launch(env | {reported.VARIABLE: str(evidence)}, values, needs, messages)
         program = new_program(project, launch)
         stack.push_async_callback(program.aclose)
-        return Seat(program, gateway, evidence, home, stack.pop_all())
+        return Worker(program, gateway, evidence, home, stack.pop_all())

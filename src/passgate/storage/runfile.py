@@ -17,7 +17,8 @@ from pydantic import ValidationError
 from passgate.errors import InputError, RunnerError
 from passgate.host.files import MEGABYTE, check_size, unreadable
 from passgate.records import FORMAT, Plan, Record, Run, RunHeader, Status, Trial
-from passgate.running.scrubbing import scrub
+from passgate.storage import upgrade
+from passgate.storage.scrubbing import scrub
 from passgate.suite.documents import explain
 
 FILE_LIMIT = 4096 * MEGABYTE
@@ -95,7 +96,7 @@ def stream_run(path: Path) -> tuple[RunHeader, Iterator[Trial]]:
     if first is None or first[1].get("type") != "run":
         cause = 'a run file starts with a header that has "type": "run"'
         raise InputError(path, cause, first and first[0])
-    header = parse(RunHeader, path, *first)
+    header = parse(RunHeader, path, first[0], upgrade.header(first[1]))
     _check_plan(header.plan, len(header.plan.tasks), path, first[0])
     return header, _trials(path, header.plan)
 
@@ -111,10 +112,10 @@ def _check_plan(plan: Plan, tasks: int, path: Path, line: int) -> None:
 
 def _trials(path: Path, plan: Plan) -> Iterator[Trial]:
     lines = read_lines(path)
-    next(lines)
+    _, first_line = next(lines)
     seen: dict[tuple[str, int], int] = {}
     tasks = set(plan.tasks)
-    for line, data in lines:
+    for line, data in upgrade.trials(lines, first_line):
         if data.get("type") == "run":
             raise InputError(path, "a second header; `passgate merge` joins run files", line)
         trial = parse(Trial, path, line, data)

@@ -7,7 +7,8 @@ request that are new. The second is the exchange, with the parts' numbers in the
 import base64
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, Self
 
 from pydantic_core import from_json, to_json
@@ -15,8 +16,9 @@ from pydantic_core import from_json, to_json
 from passgate.errors import StoreError
 from passgate.host.compression import zstd
 from passgate.host.files import MEGABYTE
-from passgate.models.recording import HTTP, is_of_model, is_probe
+from passgate.recordings.notation import HTTP, is_of_model, is_probe
 from passgate.records import Exchange, Record, Recording, Status
+from passgate.storage import upgrade
 
 FORMAT = 2
 TRIAL_LIMIT = 4 * MEGABYTE
@@ -41,6 +43,8 @@ class Packed(Record):
     spoken: int = 0
     own: int
     """So many exchanges are the user's, and then the agent's. The judge's follow them."""
+    has_judge: bool = True
+    """Otherwise it is not known what the judge was asked."""
     traffic: str
     setup_id: str = ""
     setup: str = ""
@@ -51,7 +55,7 @@ class Packed(Record):
         own = [each for each in recording.exchanges if not each.setup]
         shared = [each for each in recording.exchanges if each.setup]
         # The user's come first, or only long conversations would lose them to the limit.
-        exchanges = [*recording.spoken, *own, *recording.judged]
+        exchanges = [*recording.spoken, *own, *(recording.judged or ())]
         traffic, kept = _pack(exchanges, limit)
         setup, setup_kept = _pack(shared, SETUP_LIMIT)
         slowest = slowest_reply(own[: max(kept - len(recording.spoken), 0)])
@@ -69,6 +73,7 @@ class Packed(Record):
             slowest=slowest.seconds if slowest else 0,
             spoken=len(recording.spoken),
             own=len(own),
+            has_judge=recording.judged is not None,
             traffic=traffic,
             setup_id=setup and hashlib.sha256(setup.encode()).hexdigest()[:16],
             setup=setup,
@@ -78,10 +83,7 @@ class Packed(Record):
         try:
             setup, exchanges = list(_unpack(self.setup)), list(_unpack(self.traffic))
         except (zstd.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise StoreError(
-                "one of the baseline's recordings is damaged; `passgate baseline refresh --force` "
-                "on the default branch replaces it"
-            ) from error
+            raise damaged("one of the baseline's recordings") from error
         spoken, exchanges = exchanges[: self.spoken], exchanges[self.spoken :]
         return Recording(
             task=self.task,
@@ -89,7 +91,7 @@ class Packed(Record):
             status=self.status,
             exchanges=[*setup, *exchanges[: self.own]],
             spoken=spoken,
-            judged=exchanges[self.own :],
+            judged=exchanges[self.own :] if self.has_judge else None,
             cut=self.cut,
         )
 
@@ -105,6 +107,11 @@ class Packed(Record):
         return recording.model_copy(update={"exchanges": optional})
 
 
+def damaged(what: str) -> StoreError:
+    advice = "`passgate baseline refresh --force` on the default branch replaces it"
+    return StoreError(f"{what} is damaged; {advice}")
+
+
 def slowest_reply(exchanges: Sequence[Exchange]) -> Exchange | None:
     """Of those that can be given again at their own pace."""
     whole = (e for e in exchanges if e.api != HTTP and e.answered and not e.setup)
@@ -117,34 +124,44 @@ def limit_for(trials: int) -> int:
     return min(TRIAL_LIMIT, TOTAL_LIMIT // max(trials, 1))
 
 
+def with_parts_named(exchange: Exchange, name: Callable[[Any], object]) -> bytes:
+    """As JSON. A request repeats most of the one before, so each part of it is written apart."""
+    request = {
+        key: list(map(name, value)) if isinstance(value, list) else name(value)
+        for key, value in exchange.request.items()
+    }
+    named = exchange.model_copy(update={"request": request})
+    # Format 1 is told by the lack of `upstream`.
+    return to_json(named.model_dump(exclude_defaults=True) | {"upstream": exchange.upstream})
+
+
+def with_parts(data: dict[str, Any], parts: Any) -> Exchange:
+    """The other way round. `parts` has each part under its name."""
+    data["request"] = {
+        key: [parts[each] for each in value] if isinstance(value, list) else parts[value]
+        for key, value in data["request"].items()
+    }
+    return Exchange.model_validate(upgrade.exchange(data))
+
+
 def _pack(exchanges: Sequence[Exchange], limit: int) -> tuple[str, int]:
     """With how many it holds. A reply's own size never decides, or long ones would be redrawn."""
     compressor = zstd.ZstdCompressor()
     numbers: dict[bytes, int] = {}
-    new: list[bytes] = []
-
-    def number(part: Any) -> int:
-        text = to_json(part)
-        if text not in numbers:
-            numbers[text] = len(numbers)
-            new.append(text)
-        return numbers[text]
 
     def compressed(line: bytes) -> bytes:
         return compressor.compress(line + b"\n", compressor.FLUSH_BLOCK)
 
     packed, kept = bytearray(), 0
     for exchange in exchanges:
-        request = {
-            key: list(map(number, value)) if isinstance(value, list) else number(value)
-            for key, value in exchange.request.items()
-        }
-        parts = compressed(b"[" + b",".join(new) + b"]")
-        new.clear()
+        known = len(numbers)
+        line = with_parts_named(
+            exchange, lambda part: numbers.setdefault(to_json(part), len(numbers))
+        )
+        parts = compressed(b"[" + b",".join(islice(numbers, known, None)) + b"]")
         if len(packed) + len(parts) > limit:
             break
-        numbered = exchange.model_copy(update={"request": request})
-        packed += parts + compressed(numbered.model_dump_json(exclude_defaults=True).encode())
+        packed += parts + compressed(line)
         kept += 1
     return base64.b64encode(packed).decode(), kept
 
@@ -155,9 +172,4 @@ def _unpack(text: str) -> Iterator[Exchange]:
     parts: list[Any] = []
     for new, line in zip(lines[::2], lines[1::2], strict=True):
         parts += from_json(new)
-        data = json.loads(line)
-        data["request"] = {
-            key: [parts[each] for each in value] if isinstance(value, list) else parts[value]
-            for key, value in data["request"].items()
-        }
-        yield Exchange.model_validate(data)
+        yield with_parts(json.loads(line), parts)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from passgate.records import Recording, Status
-from passgate.running import packed
-from passgate.running.packed import Packed
-from passgate.running.runfile import line_of, parse, read_lines
+from passgate.recordings import packed
+from passgate.recordings.packed import Packed
+from passgate.records import Recording
+from passgate.storage import upgrade
+from passgate.storage.runfile import line_of, parse, read_lines
 
 
 def recordings_path(run_file: Path) -> Path:
@@ -14,20 +15,17 @@ def recordings_path(run_file: Path) -> Path:
 
 
 def read_recordings(*paths: Path) -> list[Packed]:
-    """Of a trial that was run again after a kill, the last. Format 1 is packed as it is read."""
+    """Of a trial that was run again after a kill, the last."""
     found: dict[tuple[str, int | None], Packed] = {}
     setups: dict[str, str] = {}
     for path in filter(Path.exists, paths):
-        for line, data in read_lines(path):
-            if data.get("format", 1) == 1:
+        for line, data in upgrade.recordings(read_lines(path)):
+            if "exchanges" in data:
                 each = Packed.of(parse(Recording, path, line, data))
             else:
                 each = parse(Packed, path, line, data, packed.FORMAT)
             setups[each.setup_id] = setups.get(each.setup_id) or each.setup
-            each = each.model_copy(update={"setup": setups[each.setup_id]})
-            earlier = found.get((each.task, each.trial))
-            if each.trial is not None or not earlier or worth(each) > worth(earlier):
-                found[each.task, each.trial] = each
+            found[each.task, each.trial] = each.model_copy(update={"setup": setups[each.setup_id]})
     return list(found.values())
 
 
@@ -49,17 +47,6 @@ def write_recordings(run_file: Path, recordings: Iterable[Packed]) -> None:
     else:
         partial.unlink()
         path.unlink(missing_ok=True)
-
-
-def worth(recording: Packed) -> tuple[bool, ...]:
-    """For a proof, which takes one recording of each task."""
-    status = recording.status
-    return (
-        status is not Status.ERROR,
-        status is Status.PASS,
-        not recording.cut,
-        not recording.maybe_setup,
-    )
 
 
 class RecordingFile:

@@ -8,47 +8,21 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
+from passgate.blame.texts import Text
 from passgate.errors import PassgateError
 from passgate.host.json_text import as_text
 from passgate.host.keys import conceal
-from passgate.models.wire import BROKEN_CALL, Json, error_body
 
 NO_SUCH_MODEL = "the provider has no such model or address; see its name and URL"
+
+BROKEN_CALL = "the model wrote a tool call that the server could not parse"
+
+Json = dict[str, Any]
 
 _QUOTE_LENGTH = 400
 _BAD_GATEWAY = 502
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
-
-
-_SPENT_CODE = _any_of(
-    "insufficient_quota", "billing_(not_active|error|hard_limit)", "credit_balance", "spend_limit"
-)
-_SPENT = _any_of("credit balance is", "specified (API|workspace API) usage limits")
-_BUDGET = _any_of(
-    r"\bbudget_exceeded\b", r"\bExceededBudget\b", "budget has been exceeded", "crossed budget"
-)
-"""LiteLLM's words. From a service they could be about the agent's own business."""
-_BAD_KEY_CODE = _any_of("invalid_api_key", "api_key_invalid", "authentication_error")
-_BAD_KEY = _any_of("(invalid|incorrect) api key", "api key (not valid|invalid|expired)")
-_FILTER_CODE = _any_of("content_filter", "content_policy", "invalid_prompt", "ResponsibleAI")
-_OVERFLOW_CODE = _any_of("context_length_exceeded", "request_too_large")
-_OVERFLOW = _any_of(
-    r"\bcontext_length_exceeded\b",
-    "exceed.{0,40}context[ _](length|window|size|limit)",
-    "context (length|window|size).{0,20}exceeded",
-    "maximum (context|prompt|model) length",
-    "(prompt|input) is too long",
-    "input token count.{0,40}exceeds",
-)
-_BROKEN_CALL = _any_of("(failed to parse|error parsing) tool call", r"\btool_use_failed\b")
-_BROKEN_HISTORY = _any_of(
-    r"\btool_(call|use)_ids?\b", r"\bcall_id", r"\btool_result\b", "no tool output"
-)
-_OF_ACCESS = _any_of("key|token|credential|authenticat|signature|quota|rate.?limit|subscri")
-_MODERATED = _any_of("moderation", "flagged")
 _DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 _CODE_KEYS = ("type", "code", "status", "error_code", "reason")
 _STATUSES = {"rate_limit": 429, "RESOURCE_EXHAUSTED": 429, "overloaded": 529}
@@ -99,11 +73,6 @@ class Refusal(PassgateError):
         return self.cause is Cause.TRANSIENT and self.status in (429, 529)
 
 
-def says_spent(text: str) -> bool:
-    """Whether a provider's error says that a quota or a budget is spent."""
-    return any(words.search(text) for words in (_SPENT_CODE, _SPENT, _BUDGET))
-
-
 def refusal(status: int, content: Any, headers: Mapping[str, str]) -> Refusal:
     """For a reply that is an error. `content` is its JSON, or its text if it has none."""
     if isinstance(content, list) and content:
@@ -127,7 +96,7 @@ def is_answer(status: int, content: Any) -> bool:
         # Only a reason that is about the request tells it from a refused key.
         reasons = content.values() if isinstance(content, dict) else ()
         has_reason = any(isinstance(each, dict) or " " in str(each) for each in reasons)
-        return has_reason and not _OF_ACCESS.search(as_text(content))
+        return has_reason and not Text.OF_ACCESS.is_in(as_text(content))
     if not 400 <= status < 500:
         return status == 304
     return status not in (402, 408, 429) and _classify(status, content, None)[0] is not Cause.FATAL
@@ -174,7 +143,8 @@ def _codes(error: Any, depth: int = 5) -> str:
 
 
 def _over_budget(error: Any) -> tuple[Cause, str] | None:
-    spent = _BUDGET.search(f"{_codes(error)} {_message(error)}")
+    """Only of a model's provider. From a service, the words could be about the agent's business."""
+    spent = Text.BUDGET.is_in(f"{_codes(error)} {_message(error)}")
     return (Cause.FATAL, "the provider's budget is spent") if spent else None
 
 
@@ -182,23 +152,23 @@ def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     codes, text = _codes(error), as_text(error)
     # A proxy wraps its provider's code in a message, and these statuses quote no request.
     codes += text if status in (401, 402, 429) else ""
-    if _SPENT_CODE.search(codes):
+    if Text.SPENT_CODE.is_in(codes):
         return Cause.FATAL, "the provider's quota is spent"
-    if _BAD_KEY_CODE.search(codes):
+    if Text.BAD_KEY_CODE.is_in(codes):
         return Cause.FATAL, "the provider refused the key"
-    if _FILTER_CODE.search(codes) or (status == 403 and _MODERATED.search(text)):
+    if Text.FILTER_CODE.is_in(codes) or (status == 403 and Text.MODERATED.is_in(text)):
         return Cause.AGENT, "the provider's content filter refused the request"
-    if _BROKEN_CALL.search(text):
+    if Text.BROKEN_CALL.is_in(text):
         return Cause.AGENT, BROKEN_CALL
-    if status != 429 and (_OVERFLOW_CODE.search(codes) or _OVERFLOW.search(text)):
+    if status != 429 and (Text.OVERFLOW_CODE.is_in(codes) or Text.OVERFLOW.is_in(text)):
         return Cause.AGENT, "the agent overflowed the model's context"
-    if _SPENT.search(text) or (status == 402 and wait is None):
+    if Text.SPENT.is_in(text) or (status == 402 and wait is None):
         return Cause.FATAL, "the provider's quota is spent"
-    if status in (401, 403) or _BAD_KEY.search(text):
+    if status in (401, 403) or Text.BAD_KEY.is_in(text):
         return Cause.FATAL, "the provider refused the key"
     if status in (402, 408, 409, 429) or status >= 500:
         return Cause.TRANSIENT, "the provider failed"
-    if status in (400, 422) and _BROKEN_HISTORY.search(text):
+    if status in (400, 422) and Text.BROKEN_HISTORY.is_in(text):
         return Cause.HISTORY, "the provider refused the agent's tool calls and results"
     if status < 400 or status in (404, 405):
         return Cause.SETTINGS, NO_SUCH_MODEL
@@ -224,3 +194,9 @@ def _wait(headers: Mapping[str, str], content: Any) -> float | None:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     delay = _DELAY.search(as_text(content))
     return float(delay[1]) if delay else None
+
+
+def error_body(message: str) -> Json:
+    """An error in a shape that the clients of every format understand, plain or as an event."""
+    error = {"type": "api_error", "code": "passgate", "message": message}
+    return {"type": "error", "message": message, "error": error}

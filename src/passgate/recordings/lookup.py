@@ -2,34 +2,33 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from passgate.models.formats import FORMATS
-from passgate.models.matching import ABSENT, Difference, differences, essence, masked
-from passgate.models.parallel import in_order
-from passgate.models.recording import HTTP, IN_EFFECT, only_reads
 from passgate.models.wire import Json, Result, Said
+from passgate.recordings.matching import ABSENT, Difference, differences, essence, masked
+from passgate.recordings.notation import HTTP, IN_EFFECT, only_reads
+from passgate.recordings.ordering import in_order
 from passgate.records import Exchange, Role
+from passgate.records.recording import UPSTREAM
 from passgate.suite.model_config import Api
 
 NEW_REQUEST = "a new request"
 _ASKED = "the model that the agent asks for"
 _OPTIONS = "the options"
-_UPSTREAM = "the upstream"
-_FIRST_OUTPUT_LIMIT = 4096
-"""In format 1, the builtin agent's requests to Anthropic hold this limit, which was ours."""
 _LONGEST_STEP = 100
 _PLACES = {
     "tools": "the definitions of the tools",
     "model": "the model",
     _ASKED: "the model",
-    f"{_UPSTREAM}.model": "the model",
-    f"{_UPSTREAM}.address": "the provider's address",
-    f"{_UPSTREAM}.base_url": "the provider's address",
-    _UPSTREAM: "the headers",
+    f"{UPSTREAM}.model": "the model",
+    f"{UPSTREAM}.address": "the provider's address",
+    f"{UPSTREAM}.base_url": "the provider's address",
+    UPSTREAM: "the headers",
 }
 
 
@@ -40,7 +39,22 @@ class Miss(NamedTuple):
     differences: Sequence[Difference] = ()
 
 
-class _Entry:
+@dataclass
+class Course:
+    """Whether a trial still follows its recording. Once the agent, the simulated user or the judge
+    has left it, nobody takes anything more from it."""
+
+    miss: Miss | None = None
+    left_by: Literal["agent", "user", "judge"] | None = None
+    doubt: str | None = None
+    """A step that the agent got past, though only the provider can say how that would go."""
+
+    def leave(self, who: Literal["agent", "user", "judge"], miss: Miss) -> None:
+        if not self.miss:
+            self.miss, self.left_by = miss, who
+
+
+class _Asking:
     def __init__(self, exchange: Exchange, masks: Sequence[re.Pattern[str]]) -> None:
         self.exchange = exchange
         self._masks = masks
@@ -60,19 +74,19 @@ class _Entry:
         fields |= {key: value for key, value in known.items() if value is not None}
         return fields | (masked if each.api == HTTP else essence)(each.request, self._masks)
 
-    def differences_to(self, sent: "_Entry") -> list[Difference]:
+    def differences_to(self, sent: "_Asking") -> list[Difference]:
         found: list[Difference] = []
         if self.literal != sent.literal:
             found += filter(self._counts, differences(self.comparable, sent.comparable))
-        if (then := self.exchange.upstream) is not None and then != sent.exchange.upstream:
+        if (then := self.exchange.upstream) != sent.exchange.upstream:
             now = {key: then[key] for key in IN_EFFECT if key in then}
-            now |= sent.exchange.upstream or {}
+            now |= sent.exchange.upstream
             found += (
                 each
-                for each in differences(then, now, _UPSTREAM)
+                for each in differences(then, now, UPSTREAM)
                 if header_in(each.place) not in {mask.pattern for mask in self._masks}
             )
-        return found
+        return [each for each in found if not each.place.startswith(self.exchange.unknown)]
 
     def said(self) -> list[tuple[str, Said | Result]]:
         history = FORMATS[Api(self.exchange.api)].history(
@@ -84,10 +98,7 @@ class _Entry:
         place, then, now = difference
         if place in ("model", _ASKED, _OPTIONS) and (then is ABSENT or now is ABSENT):
             return False
-        if place == _ASKED:
-            return bool(now != self.comparable.get("model"))
-        is_old = self.exchange.api == Api.ANTHROPIC and self.exchange.upstream is None
-        return not (is_old and difference == ("max_tokens", _FIRST_OUTPUT_LIMIT, ABSENT))
+        return place != _ASKED or bool(now != self.comparable.get("model"))
 
 
 class Lookup:
@@ -95,8 +106,8 @@ class Lookup:
 
     def __init__(self, exchanges: Sequence[Exchange], masks: Sequence[re.Pattern[str]]) -> None:
         self._masks = masks
-        self._unused = [_Entry(each, masks) for each in exchanges if not each.setup]
-        self._setup = [_Entry(each, masks) for each in exchanges if each.setup]
+        self._unused = [_Asking(each, masks) for each in exchanges if not each.setup]
+        self._setup = [_Asking(each, masks) for each in exchanges if each.setup]
         self.recorded = len(self._unused)
 
     @property
@@ -104,7 +115,7 @@ class Lookup:
         return self.recorded - len(self._unused)
 
     def take(self, request: Exchange) -> Exchange | None:
-        sent = _Entry(request, self._masks)
+        sent = _Asking(request, self._masks)
         for pool in (self._unused, self._setup):
             for entry in pool:
                 if not entry.differences_to(sent):
@@ -118,7 +129,7 @@ class Lookup:
 
     def explain(self, request: Exchange, tools: Mapping[str, str]) -> Miss:
         """`tools` are the names of the calls so far, by id."""
-        sent, is_http = _Entry(request, self._masks), request.api == HTTP
+        sent, is_http = _Asking(request, self._masks), request.api == HTTP
         address = f"{request.request['method']} {request.request['path']}" if is_http else ""
         what = f"request {self.used + 1}" + (f" ({address})" if is_http else "")
         alike = [
@@ -138,11 +149,11 @@ class Lookup:
 
 def header_in(place: str) -> str | None:
     """The mask that leaves out the header at that place. Its value is not kept."""
-    name = place.removeprefix(f"{_UPSTREAM}.")
+    name = place.removeprefix(f"{UPSTREAM}.")
     return name if name != place and name.startswith("header ") else None
 
 
-def _message(recorded: _Entry, sent: _Entry, tool_of: Callable[[str], str | None]) -> str | None:
+def _message(recorded: _Asking, sent: _Asking, tool_of: Callable[[str], str | None]) -> str | None:
     """The first one that the recorded request lacks."""
     known = {text for text, _ in recorded.said()}
     new = next((entry for text, entry in sent.said() if text not in known), None)

@@ -1,34 +1,31 @@
 """Write a trial's traffic down, the same way for keeping it and for comparing it."""
 
-import asyncio
 import base64
 import hashlib
 import re
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus
 
 from pydantic_core import from_json, to_json
 
-from passgate.host.keys import REDACTED, redact
+from passgate.host.json_text import map_text
+from passgate.host.keys import redact
 from passgate.models import routing
-from passgate.models.backend import Backend
-from passgate.models.faults import Refusal
-from passgate.models.places import Places, map_text
 from passgate.models.requests import (
     KEY_HEADERS,
     KEY_MARK,
-    Reply,
     Request,
     ServiceReply,
     ServiceRequest,
     Target,
 )
-from passgate.models.waiting import Waits
-from passgate.models.wire import Event, Json, dump
+from passgate.models.wire import Json, dump
 from passgate.records import Exchange
 
 HTTP = "http"
@@ -50,6 +47,36 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 IN_EFFECT = ("address", "model")
 """The keys of an exchange's `upstream` that the EVAL_ variables set, and so are unknown offline."""
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
+
+
+_MARKER = re.compile(r"<passgate:(workspace|root|session)>")
+
+
+class Places:
+    """Swaps one trial's paths for markers that are the same in every trial, and back."""
+
+    def __init__(self, folder: PathLike[str], root: Path, session: str) -> None:
+        workspace = Path(folder)
+        self._paths = {"workspace": str(workspace), "root": str(root), "session": session}
+        self._names = {path: name for name, path in self._paths.items()}
+        self._names[str(workspace.resolve())] = "workspace"
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        # A path must not be part of a longer name, but may follow an escape in nested JSON.
+        return re.compile(rf"(?:(?<![\w.])|(?<=\\[nt]))(?:{paths})(?![\w-])")
+
+    def shown_in(self, json_text: str) -> bool:
+        return any(to_json(path).decode()[1:-1] in json_text for path in self._names)
+
+    def hide(self, text: str) -> str:
+        if not any(path in text for path in self._names):
+            return text
+        return self._pattern.sub(lambda found: f"<passgate:{self._names[found[0]]}>", text)
+
+    def restore(self, text: str) -> str:
+        return _MARKER.sub(lambda found: self._paths[found[1]], text)
 
 
 @dataclass(frozen=True)
@@ -181,112 +208,3 @@ def read_reply(status: int, written: Json) -> ServiceReply:
     text = written.get("text")
     content = base64.b64decode(written["base64"]) if text is None else text.encode()
     return ServiceReply(status, written["headers"], content)
-
-
-class Tape:
-    """A trial's exchanges in the order of their requests, so that quick replies get no lead."""
-
-    def __init__(self) -> None:
-        self._places: list[Exchange | None] = []
-
-    @property
-    def exchanges(self) -> list[Exchange]:
-        return [each for each in self._places if each]
-
-    def reserve(self) -> int:
-        self._places.append(None)
-        return len(self._places) - 1
-
-    def put(self, place: int, exchange: Exchange | None) -> None:
-        self._places[place] = exchange
-
-
-class Recorder(Backend):
-    """Passes requests on, and keeps what came of them."""
-
-    def __init__(
-        self,
-        backend: Backend,
-        notation: Notation,
-        waits: Waits,
-        tape: Tape,
-        on_reply: Callable[[Exchange], None] | None = None,
-    ) -> None:
-        self._on_reply = on_reply
-        self._backend = backend
-        self._notation = notation
-        self._waits = waits
-        self._tape = tape
-
-    async def send(self, request: Request) -> Reply:
-        events: list[Event] = []
-        queued: list[Json] = []
-
-        async def relay(event: Event) -> None:
-            events.append(event)
-            assert request.relay
-            await request.relay(event)
-
-        def on_queued(body: Json) -> None:
-            queued.append(body)
-            assert request.on_queued
-            request.on_queued(body)
-
-        watched = replace(
-            request, relay=request.relay and relay, on_queued=request.on_queued and on_queued
-        )
-        with self._keeping(request) as outcome:
-            try:
-                reply = await self._backend.send(watched)
-            except Refusal as refused:
-                # An agent that recovered from a refusal must meet it in a replay too.
-                if refused.recoverable:
-                    outcome.update(status=refused.status, reply=refused.body)
-                raise
-            outcome.update(reply=reply.body, usage=reply.turn.usage, queued=bool(queued))
-            if (
-                events
-                and self._notation.hidden(reply.body) == reply.body
-                and REDACTED not in dump(reply.body)
-            ):
-                outcome.update(events=[tuple(each) for each in events])
-        return reply
-
-    async def forward(self, request: ServiceRequest) -> ServiceReply:
-        if request.counts_tokens:
-            return await self._backend.forward(request)
-        with self._keeping(request) as outcome:
-            try:
-                reply = await self._backend.forward(request)
-            except Refusal as refused:
-                if request.is_probe:
-                    outcome.update(status=refused.status, reply={}, setup=True)
-                raise
-            outcome.update(status=reply.status, reply=written_reply(reply), usage=reply.usage)
-            outcome.update(setup=request.is_probe)
-        return reply
-
-    @contextmanager
-    def _keeping(self, request: Request | ServiceRequest) -> Iterator[Json]:
-        """The request is kept if the block gives it a reply, or if the agent gives up on it."""
-        place, start = self._tape.reserve(), self._waits.clock
-        outcome: Json = {}
-        try:
-            yield outcome
-        except asyncio.CancelledError:
-            # Asking again until the reply comes in time would flatter the agent.
-            if is_reusable(request):
-                outcome.update(reply={}, answered=False)
-            raise
-        finally:
-            if outcome:
-                outcome.update(
-                    reply=self._notation.hidden(outcome["reply"]),
-                    created=int(time.time()),
-                    start=round(start, 4),
-                    seconds=max(round(self._waits.clock - start - 0.0001, 4), 0),
-                )
-                exchange = self._notation.exchange(request).model_copy(update=outcome)
-                self._tape.put(place, exchange)
-                if self._on_reply and exchange.answered and is_reusable(request):
-                    self._on_reply(exchange)

@@ -6,32 +6,33 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from passgate.blame.refusals import Cause, Refusal, refusal
+from passgate.host.json_text import map_text
 from passgate.models import stand_ins
 from passgate.models.backend import Backend
-from passgate.models.faults import Cause, Refusal, refusal
 from passgate.models.formats import responses
-from passgate.models.lookup import Lookup, Miss
-from passgate.models.pacing import Pace
-from passgate.models.places import map_text
-from passgate.models.recording import (
+from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
+from passgate.models.routing import calls_service
+from passgate.models.waiting import Waits
+from passgate.models.wire import MISSHAPEN, Event, Json
+from passgate.recordings.lookup import Course, Lookup, Miss
+from passgate.recordings.notation import (
     Notation,
-    Tape,
     is_of_model,
     is_of_service,
     is_reusable,
     read_reply,
 )
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
-from passgate.models.routing import calls_service
-from passgate.models.waiting import Waits
-from passgate.models.wire import MISSHAPEN, Event, Json
+from passgate.recordings.pacing import Pace
+from passgate.recordings.recorder import Tape
 from passgate.records import Exchange
+from passgate.records.recording import STREAM
 
 _OK = 200
 _BAD_REQUEST = 400
-_UNREADABLE = "a recorded reply cannot be read"
 IMPATIENT = "a reply that the agent no longer waits for"
-_STREAMING = Miss("streaming", "the agent now asks for a stream that was not recorded")
+_UNREADABLE = Miss("an unreadable reply", "a recorded reply cannot be read")
+_STREAMING = Miss(STREAM, "the agent now asks for a stream that was not recorded")
 _NO_ANSWER = Miss("a reply that was no answer", "the recorded reply to this request is no answer")
 _OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave up on before")
 
@@ -44,6 +45,7 @@ class ReplayedModel(Backend):
         masks: Sequence[re.Pattern[str]],
         waits: Waits,
         tape: Tape,
+        course: Course,
         *,
         live: Backend | None = None,
         services: Backend | None = None,
@@ -52,7 +54,7 @@ class ReplayedModel(Backend):
         """`live` gets all that is no model's work, and all from the first request that differs.
 
         Without it, such a request is refused, and only `services` can be called. Replies are `paid`
-        if this very run bought them, before it was killed.
+        if an earlier attempt at this very trial bought them.
         """
         if live:
             exchanges = list(filter(is_of_model, exchanges))
@@ -66,12 +68,9 @@ class ReplayedModel(Backend):
         self._lookup = Lookup(exchanges, masks)
         self._pace = Pace(exchanges, waits)
         self._tools: dict[str, str] = {}
-        self.replies = 0
-        """How many models' replies it has served, without those that set a worker up."""
-        self.miss: Miss | None = None
-        """The first request that matched none."""
-        self.doubt: str | None = None
-        """A step that it got past, though only the provider can say how that would go."""
+        self._course = course
+        self.served: list[Exchange] = []
+        """The models' replies, without those that set a worker up."""
         self.refused = False
         """The provider would not go on from its replies, as when their signatures have expired."""
 
@@ -92,7 +91,7 @@ class ReplayedModel(Backend):
         try:
             turn = request.format.read(body)
         except MISSHAPEN:
-            raise Refusal(Cause.STALE, _UNREADABLE, _BAD_REQUEST) from None
+            raise self._stale(_UNREADABLE) from None
         if found.in_real_time:
             await self._in_real_time(found, request)
         elif request.relay:
@@ -104,7 +103,7 @@ class ReplayedModel(Backend):
     async def forward(self, request: ServiceRequest) -> ServiceReply:
         if request.generates and (self._live or (self._services and calls_service(request))):
             # The model answers anew, so this is no longer the recorded trial.
-            self.doubt = self.doubt or str(request.target)
+            self._course.doubt = self._course.doubt or str(request.target)
         if self._live and not is_reusable(request):
             return await self._live.forward(request)
         if request.counts_tokens:
@@ -120,40 +119,40 @@ class ReplayedModel(Backend):
         try:
             reply = read_reply(found.status, self._reply(found))
         except MISSHAPEN:
-            raise Refusal(Cause.STALE, _UNREADABLE, _BAD_REQUEST) from None
+            raise self._stale(_UNREADABLE) from None
         return replace(reply, usage=found.usage, reused=self._reused)
 
     async def _in_real_time(self, exchange: Exchange, request: Request) -> None:
         events: Sequence[tuple[str | None, str] | None] = [None]
         if request.relay and exchange.events:
             events = exchange.events
-        doubt, self.doubt = self.doubt, IMPATIENT
+        doubt, self._course.doubt = self._course.doubt, IMPATIENT
         for event in events:
             await asyncio.sleep(exchange.seconds / len(events))
             if event and request.relay:
                 await request.relay(Event(*event))
-        self.doubt = doubt
+        self._course.doubt = doubt
 
     async def _continue(self, request: Request) -> Reply:
         assert self._live
         try:
             return await self._live.send(request)
         except Refusal as refused:
-            self.refused |= self.replies > 0 and refused.cause in (Cause.HISTORY, Cause.SETTINGS)
+            self.refused |= bool(self.served) and refused.cause in (Cause.HISTORY, Cause.SETTINGS)
             raise
 
     async def _find(self, request: Request | ServiceRequest) -> Exchange | None:
         """None if it is to go live. Raises Refusal if it cannot."""
-        if self._live and self.miss:
+        if self._live and self._course.miss:
+            self._pace.leave()
             return None
         ours = self._notation.exchange(request)
         found = self._lookup.take(ours)
-        if found and found.upstream is not None and ours.stream not in (None, found.stream):
+        if found and STREAM not in found.unknown and ours.stream not in (None, found.stream):
             # The stream would have to be made up, and a real one has oddities to trip on.
-            self.doubt = self.doubt or _STREAMING.step
+            self._course.doubt = self._course.doubt or _STREAMING.step
             if self._live:
-                self.miss = _STREAMING
-                return None
+                return self._leave(_STREAMING)
         if found and isinstance(request, Request) and _is_no_answer(found, request):
             return self._leave(_NO_ANSWER)
         if found:
@@ -164,21 +163,25 @@ class ReplayedModel(Backend):
                 request.on_queued(responses.unfinished(self._reply(found)))
             await self._pace.wait_for(found)
             if found.answered:
-                self.replies += is_reusable(request) and not found.setup
+                self.served += [found] if is_reusable(request) and not found.setup else []
                 return found
             self._tape.put(place, None)
         elif isinstance(request, ServiceRequest) and request.is_probe:
-            self.doubt = self.doubt or str(request.target)
+            self._course.doubt = self._course.doubt or str(request.target)
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
         return self._leave(_OUTWAITED if found else self._lookup.explain(ours, self._tools))
 
     def _leave(self, miss: Miss) -> Exchange | None:
         """Gives None, as `_find` does, or raises Refusal."""
-        self.miss = self.miss or miss
-        self._pace.leave()
+        stale = self._stale(miss)
         if self._live:
             return None
-        raise Refusal(Cause.STALE, miss.text, _BAD_REQUEST)
+        raise stale
+
+    def _stale(self, miss: Miss) -> Refusal:
+        self._course.leave("agent", miss)
+        self._pace.leave()
+        return Refusal(Cause.STALE, miss.text, _BAD_REQUEST)
 
     def _reply(self, exchange: Exchange) -> Json:
         body: Json = map_text(exchange.reply, self._notation.places.restore)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from passgate.host.json_text import map_text
 from passgate.host.keys import conceal
-from passgate.models.parallel import APPENDED, in_order
-from passgate.models.places import map_text
 from passgate.models.wire import Json, dump
+from passgate.recordings.ordering import APPENDED, in_order
 
 _UNSEEN = {
     "stream",

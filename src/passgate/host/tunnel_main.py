@@ -1,6 +1,6 @@
 """The first program in a sandbox: listen on a port, hand the socket out, and become the command.
 
-Usage: door_main.py DESCRIPTOR PORT COMMAND...
+Usage: tunnel_main.py DESCRIPTOR PORT COMMAND...
 
 It runs before every sandboxed trial, so it imports only modules that are built in or nearly so.
 """

@@ -1,0 +1,84 @@
+"""The replies that an unfinished trial has paid for, so that no kill or outage loses them.
+
+Each line of its file is an exchange, after those parts of its request that are new.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from passgate.recordings.packed import with_parts, with_parts_named
+from passgate.records import Exchange
+from passgate.storage.scrubbing import scrub_exchange
+
+_BILLED = b"billed"
+"""A line which says that an attempt in the run file has the cost of those above it."""
+
+
+def in_flight_folder(run_file: Path) -> Path:
+    return run_file.with_name(f".{run_file.name}.in-flight")
+
+
+def clear_in_flight(run_file: Path) -> None:
+    shutil.rmtree(in_flight_folder(run_file), ignore_errors=True)
+
+
+class InFlight:
+    """Of all attempts at one trial. It only saves money, so a mishap with its file is let be."""
+
+    def __init__(self, run_file: Path, trial: str, secrets: Sequence[str]) -> None:
+        self._path = in_flight_folder(run_file) / _digest(trial.encode(errors="replace"))
+        self._secrets = secrets
+        self._is_continuable = True
+        self.earlier: list[Exchange] = []
+        self.billed: list[Exchange] = []
+        parts: dict[str, Any] = {}
+        with suppress(OSError):
+            for line in self._path.read_bytes().splitlines():
+                with suppress(ValueError, LookupError, TypeError):
+                    if line == _BILLED:
+                        self.billed = list(self.earlier)
+                    new, exchange = json.loads(line)
+                    parts |= new
+                    self.earlier.append(with_parts(exchange, parts))
+        self._written = set(parts)
+
+    def add(self, exchange: Exchange) -> None:
+        new: dict[str, Any] = {}
+
+        def name(part: Any) -> str:
+            if (digest := _digest(to_json(part))) not in self._written:
+                new[digest] = part
+            return digest
+
+        # A refusal would only be repeated.
+        self._is_continuable &= exchange.status == 200
+        with suppress(OSError, ValueError):
+            line = with_parts_named(scrub_exchange(exchange, self._secrets), name)
+            self._append(b"[%s,%s]" % (to_json(new), line))
+            self._written.update(new)
+
+    def close(self, *, goes_on: bool) -> None:
+        """Once the attempt is in the run file. `goes_on` keeps its replies for the next one."""
+        with suppress(OSError):
+            if goes_on and self._is_continuable and self._written:
+                self._append(_BILLED)
+            else:
+                self._path.unlink()
+                self._path.parent.rmdir()
+
+    def _append(self, line: bytes) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        with self._path.open("ab") as file:
+            # It starts on a line of its own, whatever a kill left before it.
+            file.write(b"\n" + line)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

@@ -1,0 +1,243 @@
+"""One trial's recording, for its agent, its simulated user and its judge: the one that it starts
+from, the replies that it has in flight, and the one that it leaves."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, get_args
+
+from passgate.models.backend import Backend
+from passgate.models.meter import Meter
+from passgate.models.waiting import Waits
+from passgate.recordings.asker import RecordedAsker, Speaker
+from passgate.recordings.in_flight import InFlight
+from passgate.recordings.lookup import NEW_REQUEST, Course
+from passgate.recordings.notation import HTTP, Notation, Places, is_of_model, only_reads
+from passgate.recordings.recorder import Recorder, Tape
+from passgate.recordings.replay import IMPATIENT, ReplayedModel
+from passgate.records import ErrorKind, Exchange, Recording, Reuse, Trial, Usage
+from passgate.storage.scrubbing import scrub_exchange
+
+if TYPE_CHECKING:
+    from passgate.models.asking import Asker
+
+USER_ATTEMPTS = 3
+"""At one message of the simulated user."""
+
+
+class TrialRecording:
+    def __init__(
+        self,
+        source: Recording | None = None,
+        in_flight: InFlight | None = None,
+        *,
+        offline: bool = False,
+        keep: bool = False,
+    ) -> None:
+        """`offline` refuses what `source` does not hold. `keep` has the traffic written down."""
+        self.source = source
+        self.course = Course()
+        self._in_flight = in_flight
+        self._offline = offline
+        self._keep = keep
+        self._tape = Tape()
+        self._meter = Meter()
+        self._replayed: ReplayedModel | None = None
+        self._resumed: ReplayedModel | None = None
+        self._askers: dict[Speaker, RecordedAsker] = {}
+        self._exchanges: list[Exchange] | None = None
+        self._has_started = True
+
+    def for_start(self) -> "TrialRecording":
+        """For what a worker asks while it starts, which is no part of the trial."""
+        return TrialRecording(self.source, self._in_flight, offline=self._offline, keep=self._keep)
+
+    def end_at(self, start: "TrialRecording") -> None:
+        """The worker did not start, so the trial got no further."""
+        self.course, self._replayed, self._resumed = start.course, start._replayed, start._resumed
+        self._has_started = False
+
+    def serve(
+        self,
+        upstream: Backend | None,
+        notation: Callable[[], Notation],
+        masks: Sequence[re.Pattern[str]],
+        waits: Waits,
+        meter: Meter,
+    ) -> Backend:
+        """Stand between the agent and `upstream`, of which only services are called offline."""
+        self._meter, in_flight = meter, self._in_flight
+
+        def replaying(
+            exchanges: Sequence[Exchange], course: Course, live: Backend | None
+        ) -> ReplayedModel:
+            services, paid = None if live else upstream, course is not self.course
+            return ReplayedModel(
+                exchanges,
+                notation(),
+                masks,
+                waits,
+                self._tape,
+                course,
+                live=live,
+                services=services,
+                paid=paid,
+            )
+
+        if self._offline or not upstream:
+            self._replayed = replaying(
+                self.source.exchanges if self.source else (), self.course, None
+            )
+            return self._replayed
+        backend = upstream
+        if self._keep or in_flight:
+            backend = Recorder(
+                backend, notation(), waits, self._tape, in_flight.add if in_flight else None
+            )
+        if earlier := in_flight and [
+            e for e in in_flight.earlier if e.api not in get_args(Speaker)
+        ]:
+            backend = self._resumed = replaying(earlier, Course(), backend)
+        if self.source:
+            backend = self._replayed = replaying(self.source.exchanges, self.course, backend)
+        return backend
+
+    def user(self, live: "Asker | None", places: Places) -> RecordedAsker:
+        return self._asker("user", live, self.source.spoken if self.source else (), places)
+
+    def judge(self, live: "Asker | None", places: Callable[[], Places]) -> RecordedAsker | None:
+        """None leaves it to the grader, which asks the live judge if it has one."""
+        follows = self._replayed and not (self.course.miss or self.course.doubt)
+        recorded = self.source.judged if self.source and follows else None
+        if self._offline:
+            # A proof asks the judge live.
+            wanted = recorded is not None and not live
+        else:
+            wanted = bool(live and (self._keep or self.source or self._in_flight))
+        return self._asker("judge", live, recorded or (), places()) if wanted else None
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        """The agent's."""
+        return self._tape.exchanges if self._exchanges is None else self._exchanges
+
+    def note_setup(self, setup: list[Exchange], *, is_first: bool) -> None:
+        """`setup` is what the trial's worker may have asked for only once. Its first trial adds to
+        that, as many programs build their index at the first request."""
+        own = self._tape.exchanges
+        if is_first:
+            setup += as_setup([each for each in own if each.api == HTTP])
+            kept = (each for each in own if not only_reads(each))
+            own = [each.model_copy(update={"maybe_setup": each.api == HTTP}) for each in kept]
+        sent = [each.request for each in own]
+        before = [each for each in setup if only_reads(each) or each.request not in sent]
+        self._exchanges = [*before, *own] if self._tape.exchanges else []
+
+    @property
+    def is_refused(self) -> bool:
+        """The provider would not go on from recorded replies."""
+        return any(each and each.refused for each in (self._replayed, self._resumed))
+
+    @property
+    def difference(self) -> str | None:
+        """Offline: where the agent or its user first left the recording."""
+        miss = self.course.miss
+        return miss.text if miss and self._offline and self.course.left_by != "judge" else None
+
+    @property
+    def shortfall(self) -> str | None:
+        """What the agent left unsent, though all that it sent matched."""
+        follows = self._has_started and not self.difference
+        return self._replayed.shortfall if self._replayed and follows else None
+
+    @property
+    def user_usage(self) -> Usage | None:
+        user = self._askers.get("user")
+        return Usage.total([*user.saved, *user.paid]) if user else Usage()
+
+    @property
+    def agent_saved(self) -> Usage | None:
+        return Usage.total(self._meter.saved)
+
+    def carried(self) -> Usage | None:
+        """The cost of the replies that it took from an earlier attempt in the run file."""
+        if not (self._in_flight and self._in_flight.billed):
+            return None
+        taken = [*(self._resumed.served if self._resumed else ())]
+        taken += (each for asker in self._askers.values() for each in asker.exchanges)
+        billed = set(map(id, self._in_flight.billed))
+        return Usage.total(each.usage for each in taken if id(each) in billed)
+
+    def reuse(self) -> Reuse | None:
+        if not self.source:
+            return None
+        course, replayed, askers = self.course, self._replayed, self._askers.values()
+        miss, user = course.miss, self._askers.get("user")
+        step = miss.step if miss and course.doubt != IMPATIENT else course.doubt
+        if self.source.cut and step == NEW_REQUEST:
+            step = "the end of a recording that was too large to keep whole"
+        by_judge_alone = course.left_by == "judge" and course.doubt
+        return Reuse(
+            before=self.source.status,
+            replies=len(replayed.served) if replayed else 0,
+            user_replies=len(user.saved) if user else 0,
+            live_from="agent" if by_judge_alone or (course.doubt and not miss) else course.left_by,
+            step=course.doubt if by_judge_alone else step,
+            difference=miss.text if miss and not by_judge_alone else None,
+            refused=bool(replayed and replayed.refused),
+            paid=Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)]),
+            saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),
+        )
+
+    def recording(self, trial: Trial, secrets: Sequence[str], *, is_excused: bool) -> Recording:
+        """`is_excused` says that the agent's ending was not its fault."""
+        source, exchanges = self.source, self.exchanges
+        if source and trial.reused and not trial.graded:
+            # A mishap of ours is no reason to pay for the rest of it again.
+            return source.model_copy(update={"trial": trial.trial, "status": trial.status})
+        spoken, judged = (
+            e.exchanges if (e := self._askers.get(s)) else [] for s in ("user", "judge")
+        )
+        # What went wrong is asked again when the trial is continued.
+        if is_excused:
+            exchanges = [e for e in exchanges if e.answered and (e.status == 200 or e.api == HTTP)]
+        if trial.error and trial.error.kind is ErrorKind.USER:
+            spoken = spoken[:-USER_ATTEMPTS]
+        clean = {id(each.request) for each in (source.exchanges if source else ())}
+
+        def scrubbed(own: Sequence[Exchange]) -> list[Exchange]:
+            return [e if id(e.request) in clean else scrub_exchange(e, secrets) for e in own]
+
+        return Recording(
+            task=trial.task,
+            trial=trial.trial,
+            status=trial.status,
+            exchanges=scrubbed(exchanges),
+            spoken=scrubbed(spoken),
+            judged=scrubbed(judged),
+        )
+
+    def can_go_on(self, trial: Trial) -> bool:
+        is_outage = bool(trial.error and trial.error.kind is ErrorKind.PROVIDER)
+        return is_outage and not (trial.graded or self.is_refused)
+
+    def _asker(
+        self, speaker: Speaker, live: "Asker | None", recorded: Sequence[Exchange], places: Places
+    ) -> RecordedAsker:
+        asker = RecordedAsker(speaker, live, recorded, places, self.course, self._in_flight)
+        return self._askers.setdefault(speaker, asker)
+
+
+def as_setup(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    return [each.model_copy(update={"setup": True}) for each in exchanges]
+
+
+def as_far_as(recording: Recording, reuse: Reuse) -> Recording:
+    """Up to the point at which another trial left it."""
+    if reuse.live_from is None:
+        return recording
+    exchanges = recording.exchanges
+    if reuse.live_from != "judge":
+        replies = [each for each in exchanges if not each.setup and is_of_model(each)]
+        exchanges = [*(each for each in exchanges if each.setup), *replies[: reuse.replies]]
+    spoken = recording.spoken[: reuse.user_replies]
+    return recording.model_copy(update={"exchanges": exchanges, "spoken": spoken, "judged": []})

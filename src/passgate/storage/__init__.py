@@ -1,0 +1,1 @@
+"""What passgate writes to disk, and the door through which old formats come in."""
