@@ -39,37 +39,28 @@ def undecided(judged: Judged) -> bool:
     return judged.decision.verdict is Verdict.INCONCLUSIVE
 
 
-async def alone_and_checked(world: World, policy: GatePolicy, change: Agent, base: Agent) -> tuple:
-    """Without the drift check, and with it. The second is the same unless the first blocks."""
-    alone = await world.gate(policy.model_copy(update={"drift": False}), change, base)
-    asks = blocked(alone) or alone.decision.found(Code.MODEL_RENAMED)
-    return alone, await world.gate(policy, change, base) if asks else alone
-
-
-def both_ways(alone: Judged, checked: Judged) -> dict:
+def both_ways(checked: Judged) -> dict:
     return {
-        "gate alone": blocked(alone),
-        "rounds": alone.rounds,
+        "gate alone": blocked(checked.alone),
+        "rounds": checked.alone.rounds,
         "with check": blocked(checked),
-        "its rounds": checked.rounds - alone.rounds,
+        "its rounds": checked.rounds - checked.alone.rounds,
         "inconclusive": undecided(checked),
-        "batches": checked.batches,
     }
 
 
 async def plain(bench: Bench, change: Change, errors: float = 0) -> dict:
     world = bench.world(main := Agent(bench.rates()))
     ours = Agent(change(main.rates), mishap=("fault", errors))
-    alone, checked = await alone_and_checked(
-        world, bench.policy, ours, replace(ours, rates=main.rates)
-    )
+    checked = await world.gate(bench.policy, ours, replace(ours, rates=main.rates))
     before = np.array([each.rate for each in world.stored.sample(Side.STORED).tallies.values()])
     once = bench.random.binomial(1, ours.rates) - before
     five = bench.random.binomial(RULE_ROUNDS, ours.rates) / RULE_ROUNDS - before
     error = five.std(ddof=1) / np.sqrt(len(five))
-    return both_ways(alone, checked) | {
+    return both_ways(checked) | {
         "named": any(ours.rates[int(task)] == 0 for task in checked.decision.broken_tasks),
-        "bound holds": main.rates.mean() - ours.rates.mean() <= alone.decision.possible_drop,
+        "bound holds": main.rates.mean() - ours.rates.mean()
+        <= checked.alone.decision.possible_drop,
         "5 points x1": once.mean() < -0.05,
         "5 points x5": five.mean() < -0.05,
         "paired t x5": five.mean() < stats.t.ppf(0.05, len(five) - 1) * error,
@@ -90,7 +81,7 @@ async def drifting(bench: Bench, drift: Change, change: Change, model: str = "fi
     world = bench.world(main := Agent(bench.rates()))
     base = Agent(drift(main.rates), model=model)
     ours = replace(base, rates=change(base.rates))
-    return both_ways(*await alone_and_checked(world, bench.policy, ours, base))
+    return both_ways(await world.gate(bench.policy, ours, base))
 
 
 def better(rates: np.ndarray) -> np.ndarray:
@@ -201,8 +192,8 @@ async def reusing(bench: Bench, case: Touch) -> dict:
     base = Agent(rates, drift=min(1.0, case.drift / rates.mean()))
     ours = replace(base, harm=case.harm(rates, shares))
     world = bench.world(Agent(rates), **reuse)
-    alone, checked = await alone_and_checked(world, bench.policy, ours, base)
-    return both_ways(alone, checked) | {"all rounds": checked.rounds}
+    checked = await world.gate(bench.policy, ours, base)
+    return both_ways(checked) | {"all rounds": checked.rounds}
 
 
 def _repeats(name: str, **keys) -> dict:
@@ -295,7 +286,7 @@ async def measuring(bench: Bench, case: Spending) -> dict:
         metrics=METRICS if "metrics" in case.on else {},
         slices=SLICES if "slices" in case.on else {},
     )
-    return both_ways(*await alone_and_checked(bench.world(main), policy, ours, base))
+    return both_ways(await bench.world(main).gate(policy, ours, base))
 
 
 def _each_added(name: str, **keys) -> dict:

@@ -64,7 +64,8 @@ class Judged(NamedTuple):
     decision: Decision
     rounds: float
     """Those that were paid for, by both agents."""
-    batches: int
+    alone: "Judged | None" = None
+    """What it was before the base agent was asked whether it fell too."""
 
 
 class World:
@@ -98,7 +99,7 @@ class World:
         self.random = Random(self.seed + 1)
         setup = Setup(self.tasks, policy, reuses=self.shares is not None, has_base=bool(base))
         draws: dict[Slot, Draw] = {}
-        spent = Counter()
+        spent, alone = Counter(), []
 
         def trial(slot: Slot, trials: Trials) -> Outcome:
             own = self.recordings[slot.task]
@@ -116,12 +117,21 @@ class World:
             spent["paid"] += draws[slot].outcome.touched is not False
             return draws[slot].outcome
 
+        def judged(trials: Trials, setup: Setup) -> Judged:
+            return Judged(findings(trials, setup).decision(), spent["paid"] / len(self.tasks))
+
         async def run(slots, trials):
-            spent["batches"] += slots[0].purpose is not Purpose.PROOF
+            if (
+                slots[0].purpose in (Purpose.DRIFT, Purpose.RETEST)
+                and slots[0].side is Side.BASE
+                and not alone
+            ):
+                without = policy.model_copy(update={"drift": False})
+                alone.append(judged(trials, replace(setup, policy=without)))
             return {slot: trial(slot, trials) for slot in slots}
 
-        decision = findings(await settle(self.stored, setup, run), setup).decision()
-        return Judged(decision, spent["paid"] / len(self.tasks), spent["batches"])
+        end = judged(await settle(self.stored, setup, run), setup)
+        return end._replace(alone=alone[0] if alone else end)
 
     def draw(
         self, agent: Agent, task: str, recording: Draw | None = None, *, live: bool = False

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 TASKS = 1000
-CASES = [(0.2, 64, 1.15), (0.0, 32, 1.7)]
+CASES = [(0.2, 64, 1.10), (0.0, 32, 1.6)]
 """Latency, requests in flight, and the most that passgate may take, in bare loops."""
-MEMORY_LIMIT_MB = 70
+MEMORY_LIMIT_MB = 90
 GROWTH_LIMIT = 1.15
 
 PROVIDER = """

@@ -9,10 +9,10 @@ class Text(Enum):
 
     def __init__(self, source: str, *patterns: str) -> None:
         self.source = source
-        self._pattern = re.compile("|".join(patterns), re.IGNORECASE)
+        self._pattern = "|".join(patterns)
 
     def is_in(self, text: str) -> bool:
-        return self._pattern.search(text) is not None
+        return re.search(self._pattern, text, re.IGNORECASE) is not None
 
     # In the codes of a provider's error.
     SPENT_CODE = (

@@ -42,17 +42,15 @@ async def settle(trials: Trials, setup: Setup, run: RunSlots) -> Trials:
 def wanted(trials: Trials, setup: Setup) -> list[Slot]:
     """The next trials. Nothing is decided before they have all ended, so their speed has no say."""
     stopped = {side for side in Side if trials.stop(side)}
-    for step in _steps(trials, setup):
-        if step and step[0].purpose is Purpose.ERRORS and stopped:
-            continue
-        slots = [
-            slot
-            for slot in step
-            if setup.can_run(slot) and (slot.side not in stopped or slot.purpose is Purpose.PROOF)
-        ]
-        if slots:
-            return slots
-    return []
+
+    def can_run(slot: Slot) -> bool:
+        if slot.purpose is Purpose.ERRORS:
+            return not stopped
+        if slot.side is Side.BASE:
+            return setup.has_base and (slot.side not in stopped or slot.purpose is Purpose.PROOF)
+        return not setup.is_finished and slot.side not in stopped
+
+    return next(filter(None, (list(filter(can_run, step)) for step in _steps(trials, setup))), [])
 
 
 def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion:
@@ -106,7 +104,7 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[Ruling, Look, Look]]:
 
     ruling = Ruling(first)
     if not errors_rose:
-        yield [] if setup.is_finished else look_at(first, True).wanted()
+        yield look_at(first, True).wanted()
         if setup.has_base and setup.is_live and setup.policy.drift:
             ruling = yield from rule_out_drift(first, look_at)
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.

@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from passgate.records import Code, Finding, Purpose
+from passgate.records import Code, Finding
 from passgate.stats.flips import Pairing, pairing_for
 from passgate.stats.look import Look
 from passgate.stats.measures import Measure, shares, violates
@@ -41,11 +41,6 @@ class Setup:
     """A provider has a part in the results, and so can have changed."""
     gaps: Sequence[Finding] = ()
     """What is known to be incomplete about either run."""
-
-    def can_run(self, slot: Slot) -> bool:
-        if slot.side is Side.BASE:
-            return self.has_base
-        return not self.is_finished or slot.purpose is Purpose.ERRORS
 
     def pairing(self, trials: Trials, baseline: Sample) -> Pairing | None:
         """Chosen once, whoever stands in for `baseline` later."""

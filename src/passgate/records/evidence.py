@@ -131,6 +131,9 @@ class Usage(Record):
             if part is None:
                 return None
             known.append(part)
+        known = [
+            part for part in known if part.tokens or part.cost is not None or part.details
+        ] or known[:1]
         if len(known) == 1 and isinstance(known[0], cls):
             return known[0]
         costs = [part.cost for part in known if part.tokens or part.cost is not None]

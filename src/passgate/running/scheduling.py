@@ -9,7 +9,7 @@ from passgate.host.descriptors import affordable
 
 Item = TypeVar("Item")
 
-_STAGGER_SECONDS = 0.002
+_STAGGER_SECONDS = 0.001
 """Workers that start together stay in step: all wait for the provider, then all need the CPU."""
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from passgate.agents.environment import withheld_variables
 from passgate.errors import UsageError
 from passgate.grading import CHECKS
-from passgate.models.prices import tiers_of_named
 from passgate.records import ModelInfo, Plan, RunHeader, Source
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.config import Config
@@ -34,9 +33,6 @@ def open_suite(
     selection: Selection | None = None,
 ) -> Suite:
     project = load_project(config, environ, variant)
-    if (model := project.config.model) and environ.get(model.api_key_env):
-        # This is only begun, and is done by the time that the tasks are loaded.
-        tiers_of_named(model)
     suite = load_suite(project, CHECKS)
     return suite.select(selection) if selection else suite
 

@@ -33,8 +33,8 @@ FEWEST_STAND_INS, FULL_STAND_INS = 3, 10
 STEADY = 0.25
 """The share of the change's loss that the base agent may have lost too, by luck."""
 
-_SCREEN_ROUNDS = 2
-"""At a time. One seldom decides, and would leave most places idle."""
+_SCREEN_ROUNDS, _FEW_TASKS = 2, 10
+"""So many rounds are run at a time of up to so many tasks, as one of them seldom decides."""
 
 _LEANING = 0.1
 """The p-value at which a renamed model is taken to be the better one."""
@@ -194,7 +194,8 @@ class SuiteDrop(_RateDrop):
             or (has_stand_ins and self._is_wider)
         ):
             return None
-        return _short(base, dict.fromkeys(self.accused, done + _SCREEN_ROUNDS))
+        step = _SCREEN_ROUNDS if len(self.accused) <= _FEW_TASKS else 1
+        return _short(base, dict.fromkeys(self.accused, done + step))
 
     def top_up(self, base: Sample) -> Wanted:
         if self.sides.pairing:

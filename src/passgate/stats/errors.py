@@ -13,6 +13,7 @@ from math import ceil
 from typing import Self
 
 from passgate.records import Code, Finding, Purpose, Status
+from passgate.stats.estimates import has_outage
 from passgate.stats.exact import at_most, suite_p_value
 from passgate.stats.flips import Flips
 from passgate.stats.measures import errors_level
@@ -61,7 +62,8 @@ class Errors(Test):
         if not self.sides.tests_errors or self.blocks or self._is_cleared or self._has_failed:
             return []
         asked = self._asked.total()
-        if not (asked or self._are_more_frequent) or asked >= max(MOST_PAIRS, 4 * len(self._asked)):
+        is_due = asked or self._are_more_frequent or (last and self._leave_too_little)
+        if not is_due or asked >= max(MOST_PAIRS, 4 * len(self._asked)):
             return []
         tasks = self._losing or list(self._asked or self._faulty)
         more = max(
@@ -153,6 +155,15 @@ class Errors(Test):
             if own and self._stored[task]
         }
         return at_most(suite_p_value(profile_of(pairs)), self.sides.policy.alpha)
+
+    @property
+    def _leave_too_little(self) -> bool:
+        """To judge by. That is not called an outage untested, as it might never pass."""
+        sides = self.sides
+        last = (each for own in sides.candidate.outcomes.values() for each in own)
+        remain = any(e.fault in (Fault.TIMEOUT, Fault.GRADER) and not e.graded for e in last)
+        limit = sides.policy.max_error_rate
+        return remain and (bool(sides.ungraded) or has_outage(sides.candidate.tallies, limit))
 
     @cached_property
     def _asked(self) -> Counter[str]:

@@ -37,6 +37,9 @@ class Look:
             # A slice runs all of its rounds before anything is looked at.
             fixed = sides.policy.fixed_rounds()
             return self._rounds({task: fixed.get(task, 1) for task in tasks})
+        if sides.rounds is None:
+            # Trials that were fixed beforehand are not retested.
+            return [slot for test in self.all(Errors) for slot in test.wanted(last=True)]
         if (slots := self._beside_rounds(last=False)) or any(test.blocks for test in self.tests):
             return slots
         return self._next_round() or self._beside_rounds(last=True)

@@ -163,16 +163,18 @@ def parse(model: type[R], path: Path, line: int, data: dict[str, Any], known: in
 
 
 def line_of(record: Record) -> bytes:
-    # ASCII only, because some readers also split lines at U+2028 and its like.
+    """ASCII only, because some readers also split lines at U+2028 and its like."""
+    with suppress(ValueError):
+        if (line := record.__pydantic_serializer__.to_json(record)).isascii():
+            return line + b"\n"
     return json.dumps(record.model_dump(mode="json")).encode() + b"\n"
 
 
 def _scrubbed_line(trial: Trial) -> bytes:
-    """Only evidence holds free-form data. Without it, ASCII from pydantic needs no second look."""
-    if trial.evidence is None:
-        with suppress(ValueError):
-            if (line := trial.__pydantic_serializer__.to_json(trial)).isascii():
-                return line + b"\n"
+    """Only evidence holds free-form data, so other trials need a second look only if not ASCII."""
+    with suppress(ValueError):
+        if trial.evidence is None and b"\\u" not in (line := line_of(trial)):
+            return line
     return line_of(scrub(trial))
 
 

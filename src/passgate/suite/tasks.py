@@ -18,6 +18,8 @@ from passgate.records.metrics import SPENDING
 from passgate.suite.strict import Argv, Folder, Label, Strict, WorkspacePath, mistake_at
 from passgate.suite.suggestions import suggest
 
+_ASPECTS = tuple(Aspect)
+
 NOT = "not_"
 """Before a check's type, this stands for `not: true`."""
 MOST_TURNS = 200
@@ -269,7 +271,7 @@ class Task(Strict):
         return accept
 
     def checks(self) -> Iterator[tuple[Aspect, CheckSpec]]:
-        for aspect in Aspect:
+        for aspect in _ASPECTS:
             for check in getattr(self, aspect):
                 yield aspect, check
 
