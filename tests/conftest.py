@@ -1,4 +1,6 @@
+import gc
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -11,6 +13,15 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores interrupts, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Without bytecode, each worker of each run would compile every test and rewrite its assertions.
+sys.dont_write_bytecode = False
+# Looking through modules and tests for garbage finds none, and takes seconds.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture

@@ -1,12 +1,19 @@
-"""Run one agent on one prompt, without a suite around it."""
+"""Run one agent on one prompt, or a scratch project's suite, in the tests' own process."""
 
 import asyncio
+import json
 import tempfile
 from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
 
+import pytest
+
 from passgate.agents import Assignment, open_agent
+from passgate.errors import UsageError
+from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
+from passgate.workflows import run as runs
 from passgate.recordings.trial import TrialRecording
 from passgate.records import Recording, Source, Status
 from passgate.suite.loading import load_project
@@ -74,15 +81,78 @@ def _flat(attempt, recording):
     )
 
 
-CLIENT = """
-import http.client, json, os, sys
+def suite_of(scratch, env=None, config="passgate.yaml", **options):
+    return open_suite(scratch.root / config, scratch.env | (env or {}), **options)
+
+
+def run_suite(scratch, env=None, *, live=True, trials=None, shard=None, output=None, **options):
+    """The summary, and the lines of the run file. That is ../run.jsonl unless `output` is given."""
+    output = output or Output(scratch.root.with_name("run.jsonl"), overwrite=True)
+    suite = suite_of(scratch, env, **options)
+    summary = asyncio.run(runs.run(suite, output, live=live, trials=trials, shard=shard))
+    header, *lines = map(json.loads, output.path.read_text().splitlines())
+    return SimpleNamespace(summary=summary, header=header, trials=lines, path=output.path)
+
+
+def first_trial(scratch, env=None, **options):
+    """With the agent's fingerprint."""
+    run = run_suite(scratch, env, **options)
+    return run.trials[0] | {"agent": run.header["fingerprints"]["agent"]}
+
+
+def mistake(scratch, env=None, **options):
+    """Why the suite is not run, where the command would exit with 2."""
+    with pytest.raises(UsageError) as raised:
+        run_suite(scratch, env, **options)
+    return str(raised.value)
+
+
+# Importing http.client or http.server would take longer than all else that these agents do.
+CLIENT = r"""
+import _socket, io, json, os, sys
+
+def read_head(stream):
+    first, fields = stream.readline(), {}
+    while line := stream.readline().strip():
+        name, _, value = line.decode().partition(":")
+        fields[name.lower()] = value.strip()
+    return first, fields
+
+class Incoming(io.RawIOBase):
+    def __init__(self, connection):
+        self.readinto = connection.recv_into
+
+    def readable(self):
+        return True
+
+class Response:
+    def __init__(self, connection):
+        self.stream = io.BufferedReader(Incoming(connection))
+        first, fields = read_head(self.stream)
+        self.status, self.getheader = int(first.split()[1]), fields.get
+
+    def read(self):
+        if self.getheader("transfer-encoding") != "chunked":
+            return self.stream.read(int(self.getheader("content-length", 0)))
+        content = b""
+        while size := int(self.stream.readline(), 16):
+            content += self.stream.read(size + 2)[:-2]
+        return content
+
+    def __iter__(self):
+        return iter(self.read().splitlines(True))
 
 def post(body, path="/v1/chat/completions", timeout=None, method="POST", **more):
     host = os.environ["ANTHROPIC_BASE_URL"].split("/")[2]
-    connection = http.client.HTTPConnection(host, timeout=timeout)
+    content = json.dumps({"model": "mine"} | body)
     headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]} | more
-    connection.request(method, path, json.dumps({"model": "mine"} | body), headers)
-    return connection.getresponse()
+    headers |= {"host": host, "content-length": len(content)}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    connection = _socket.socket()
+    connection.settimeout(timeout)
+    connection.connect((host.split(":")[0], int(host.split(":")[1])))
+    connection.sendall(f"{method} {path} HTTP/1.1\r\n{head}\r\n{content}".encode())
+    return Response(connection)
 
 def ask(*messages, timeout=None, **fields):
     messages = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
@@ -104,25 +174,31 @@ def command_rig(scratch, code, *, model=None, arguments=(), replay=None, provide
     return Rig(scratch, config | {"model": model}, {"agent.py": CLIENT + dedent(code)})
 
 
-SERVER = """
-import http.server
+SERVER = r"""
+def serve_one(connection):
+    stream = io.BufferedReader(Incoming(connection))
+    first, fields = read_head(stream)
+    if not first:
+        return
+    body = json.loads(stream.read(int(fields["content-length"])))
+    try:
+        status, content = 200, json.dumps({"reply": [{"text": reply(body["message"])}]})
+    except Exception as error:
+        print(type(error).__name__, error, file=sys.stderr)
+        status, content = 500, "Internal Server Error"
+    connection.sendall(f"HTTP/1.0 {status} -\r\n\r\n{content}".encode())
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        try:
-            status, content = 200, json.dumps({"reply": [{"text": reply(body["message"])}]})
-        except Exception as error:
-            print(type(error).__name__, error, file=sys.stderr)
-            status, content = 500, "Internal Server Error"
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(content.encode())
-
-    def log_message(self, *_):
+listener = _socket.socket()
+listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+listener.bind(("127.0.0.1", int(sys.argv[1])))
+listener.listen()
+while True:
+    accepted = _socket.socket(fileno=listener._accept()[0])
+    try:
+        serve_one(accepted)
+    except ConnectionError:
         pass
-
-http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+    accepted.close()
 """
 KINDS = {
     "command": ({"command": ["python", "{root}/bot.py"]}, "print(reply(sys.stdin.read()))"),

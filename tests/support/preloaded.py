@@ -1,5 +1,6 @@
 """Do once what every passgate command would do at its start. The forked ones inherit it."""
 
+import encodings.utf_8_sig  # noqa: F401
 import gc
 import importlib
 import pkgutil
@@ -14,6 +15,7 @@ from anyio._backends import _asyncio  # noqa: F401
 from pydantic import BaseModel
 
 import passgate
+from passgate.host import reaper
 from passgate.models.list_prices import list_prices
 
 
@@ -29,4 +31,6 @@ for module in pkgutil.walk_packages(passgate.__path__, "passgate."):
         importlib.import_module(module.name)
 _build(BaseModel)
 list_prices("unknown", "http://127.0.0.1", "openai")
+# They share one reaper, which is a Python of its own and acts only if a command is killed.
+reaper._pipe()
 gc.freeze()

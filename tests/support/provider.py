@@ -8,6 +8,7 @@ or a function from the `Seen` request to one of those.
 """
 
 import json
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -132,12 +133,15 @@ class FakeProvider:
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._server.server_port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
         return self
 
     def __exit__(self, *_):
         self._closing.set()
-        self._server.shutdown()
+        # A last caller wakes the server, which therefore need not poll.
+        socket.create_connection(self._server.server_address).close()
+        self._thread.join()
         self._server.server_close()
 
     @property
@@ -151,6 +155,10 @@ class FakeProvider:
             "EVAL_MODEL": model,
             "EVAL_API_KEY": KEY,
         }
+
+    def _serve(self):
+        while not self._closing.is_set():
+            self._server.handle_request()
 
     def _choose(self, seen):
         with self._lock:
