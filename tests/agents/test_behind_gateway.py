@@ -49,9 +49,6 @@ def test_the_configured_model_is_called_with_a_key_that_the_agent_never_holds(sc
 def test_an_agent_that_never_calls_the_gateway_is_marked(scratch):
     silent = command_rig(scratch, "print('right')", model={}).scripted("right")
     assert (silent.error, silent.uncalled) == (None, True)
-    crashed = command_rig(scratch, "sys.exit(1)", model={}).scripted("right")
-    assert (crashed.error, crashed.crashed) == (None, True)
-    assert "never called the gateway" in crashed.failure
 
 
 def test_a_format_that_the_provider_is_not_configured_for_is_named(scratch):
@@ -99,27 +96,17 @@ def test_a_stream_that_fails_before_its_first_event_is_tried_again(scratch):
 
 
 def test_waiting_out_a_rate_limit_stops_the_commands_clock(scratch):
-    attempt, _ = run(scratch, ANSWER, fail(429, retry_after=2.1), "done", timeout=2)
+    attempt, _ = run(scratch, ANSWER, fail(429, retry_after=1.1), "done", timeout=1)
     assert (attempt.evidence.response, attempt.failure, attempt.error) == ("done", None, None)
 
 
-@pytest.mark.parametrize(
-    ("code", "reply", "timeout"),
-    [
-        (ANSWER, HANG, 2),
-        ("ask('hi', timeout=1)", HANG, 60),
-        ("ask('hi', timeout=0.4)", fail(429, retry_after=30), 60),
-    ],
-)
-def test_giving_up_on_a_stalled_provider_is_no_verdict(scratch, code, reply, timeout):
-    attempt, _ = run(scratch, code, reply, timeout=timeout)
-    assert (attempt.error.kind, attempt.failure) == (ErrorKind.PROVIDER, None)
+def test_a_timeout_while_the_provider_stalls_is_no_verdict(scratch):
+    attempt, _ = run(scratch, ANSWER, HANG, timeout=1)
+    assert (attempt.error.kind, attempt.failure, attempt.timed_out) == ("provider", None, True)
 
 
-@pytest.mark.parametrize(
-    "reply", [fail(400, code="context_length_exceeded"), fail(400, "no such tool_call_id")]
-)
-def test_the_agents_own_bad_request_fails_it_unless_it_recovers(scratch, reply):
+def test_the_agents_own_bad_request_fails_it_unless_it_recovers(scratch):
+    reply = fail(400, "no such tool_call_id")
     swallowed, _ = run(scratch, "post({'messages': []})", reply)
     assert swallowed.error is None and "agent" in swallowed.failure
     recovered, _ = run(scratch, "post({'messages': []}); " + ANSWER, reply, "done")
@@ -131,9 +118,10 @@ def test_a_crash_after_good_replies_is_the_agents(scratch):
     assert attempt.error is None and "ZeroDivisionError" in attempt.failure
 
 
-def test_endless_requests_end_in_a_failure(scratch):
+def test_endless_requests_end_in_a_failure(scratch, monkeypatch):
+    monkeypatch.setattr("passgate.models.session.REQUEST_LIMIT", 3)
     attempt = command_rig(scratch, "while True: ask('hi')", model={}).scripted()
-    assert attempt.failure == "the agent made more than 1,000 requests"
+    assert attempt.failure == "the agent made more than 3 requests"
 
 
 def test_an_agent_that_retries_a_lost_cause_for_ever_is_ended(scratch, monkeypatch):

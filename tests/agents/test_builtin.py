@@ -67,7 +67,7 @@ def test_a_script_that_runs_out_ends_the_turn(rig):
 def test_running_out_of_turns_is_a_failure(scratch):
     rig = Rig(scratch, {"agent": {"max_turns": 2}})
     attempt = rig.scripted(*[step("read_file", path="a")] * 3)
-    assert "ran out of turns" in attempt.failure
+    assert ("ran out of turns" in attempt.failure, attempt.timed_out) == (True, False)
     assert len(attempt.evidence.tools) == 2
 
 
@@ -128,6 +128,7 @@ def test_the_shell_reports_output_and_failure_within_limits(rig):
 def test_a_timeout_is_a_failure_and_the_unfinished_call_stays_attempted(rig):
     attempt = rig.scripted(step("shell", command="sleep 60"), timeout=0.2)
     assert (attempt.failure, attempt.error) == ("the agent timed out after 0.2 s", None)
+    assert (attempt.timed_out, attempt.crashed) == (True, False)
     assert [(call.name, call.is_error) for call in attempt.evidence.tools] == [("shell", True)]
 
 

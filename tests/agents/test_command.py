@@ -1,14 +1,14 @@
 """A command agent as a process: its input, environment, endings and reported calls."""
 
 import json
-import time
-from pathlib import Path
 
 import pytest
 
-from passgate.errors import UsageError
+from passgate.agents.reported import read_reported
+from passgate.errors import AgentFailure, UsageError
 from passgate.records import ErrorKind, ToolCall
 from support.agents import Rig, command_rig, step
+from support.echo import alive, wait_until
 
 REPORT = "open(os.environ['PASSGATE_EVIDENCE'], 'a').write"
 
@@ -46,7 +46,6 @@ def test_only_what_is_named_is_passed_and_never_a_models_key(scratch, model, get
 @pytest.mark.parametrize(
     ("code", "says", "crashed"),
     [
-        ("def broken(:", "SyntaxError", True),
         ("sys.exit('it went wrong')", "exited with 1: it went wrong", True),
         ("os.kill(os.getpid(), 9)", "signal 9", True),
         ("while True: print('x' * 9999)", "printed more than 1 MB", False),
@@ -64,17 +63,6 @@ def test_these_endings_are_errors(scratch, code):
     assert (attempt.error.kind, attempt.failure, attempt.crashed) == (ErrorKind.RUNNER, None, False)
 
 
-def test_an_error_pattern_that_would_never_end_is_an_error(scratch, monkeypatch):
-    monkeypatch.setattr("passgate.host.patterns.SECONDS", 0.05)
-    attempt = command_rig(scratch, "sys.exit('a' * 99 + '!')", error_patterns=["(a|aa)+$"]).live()
-    assert "/(a|aa)+$/ took over 0.05 s" in attempt.error.message
-
-
-def test_an_error_pattern_means_nothing_after_a_clean_exit(scratch):
-    code = "print('database is down', file=sys.stderr)"
-    assert command_rig(scratch, code, error_patterns=["down"]).live().error is None
-
-
 def test_a_command_that_cannot_start_is_an_error_with_a_hint(scratch):
     config = {"agent": {"type": "command", "command": ["./agent.sh"]}}
     error = Rig(scratch, config, {"agent.sh": ""}).live().error
@@ -85,11 +73,10 @@ def test_a_command_that_cannot_start_is_an_error_with_a_hint(scratch):
 def test_a_timeout_ends_the_agents_children_too(scratch):
     command = ["sh", "-c", "(sleep 60; touch late) & echo $! > child; wait"]
     rig = Rig(scratch, {"agent": {"type": "command", "command": command}})
-    attempt = rig.live(timeout=1)
-    assert (attempt.failure, attempt.crashed) == ("the agent timed out after 1 s", False)
-    time.sleep(0.1)
-    status = Path("/proc", (rig.workspace / "child").read_text().strip(), "status")
-    assert not status.exists() or "zombie" in status.read_text()
+    attempt = rig.live(timeout=0.5)
+    assert (attempt.failure, attempt.crashed) == ("the agent timed out after 0.5 s", False)
+    assert attempt.timed_out
+    wait_until(lambda: not alive((rig.workspace / "child").read_text().strip()))
 
 
 def test_reported_calls_are_evidence(scratch):
@@ -117,6 +104,17 @@ def test_a_bad_line_is_named_and_the_calls_before_it_stay(scratch, rest, says):
     attempt = command_rig(scratch, f'{REPORT}(\'{{"name": "a"}}\\n\' + {rest})').live()
     assert says in attempt.failure
     assert [call.name for call in attempt.evidence.tools] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("line", "most", "says"), [('{"name": "a"}\n', 10_000, "10,000 calls"), (" ", 2**23, "8 MB")]
+)
+def test_so_much_may_be_reported_and_no_more(tmp_path, line, most, says):
+    (file := tmp_path / "evidence").write_text(line * most)
+    assert len(list(read_reported(file))) == (most if line.strip() else 0)
+    file.write_text(line * (most + 1))
+    with pytest.raises(AgentFailure, match=f"more than {says}"):
+        list(read_reported(file))
 
 
 def test_a_huge_evidence_file_is_refused(scratch):

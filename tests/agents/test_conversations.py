@@ -1,13 +1,13 @@
 """Scripted and simulated users, with every type of agent."""
 
-import subprocess
-import sys
+import signal
 
 import pytest
 
 from passgate.records import Role
-from support.agents import KINDS, bot
+from support.agents import KINDS, as_json, bot, checked, first_trial, mistake, regraded, run_suite
 from support.echo import wait_until
+from support.forked import start_forked
 from support.provider import HANG, FakeProvider, Say, call, fail
 from support.talks import CONFIRMS_FIRST, GOAL, SCRIPT, is_user, simulated
 
@@ -36,11 +36,11 @@ def task(**keys):
     return {"tasks/t.yaml": {"id": "t", "prompt": "one", "outcome": checks} | keys}
 
 
-def run(scratch, *replies, expect=None):
+def run(scratch, *replies):
     with FakeProvider(*replies) as provider:
-        summary = scratch.json("run", "--live", "--out", "r", env=provider.env(), expect=expect)
-    [trial] = scratch.trials("r")
-    return trial, provider.requests, summary
+        found = run_suite(scratch, provider.env())
+    [trial] = found.trials
+    return trial, provider.requests, found
 
 
 def answering(seen):
@@ -74,18 +74,18 @@ def test_a_command_keeps_its_workspace_home_and_session_from_turn_to_turn(scratc
     agent = {"type": "command", "command": ["sh", "-c", script, "{session}"], "home": "fresh"}
     checks = [{"type": "equals", "value": "onetwo 1"}]
     scratch.write({"passgate.yaml": {"agent": agent}} | task(turns=["two"], outcome=checks))
-    scratch.passgate("run", "--live", "--out", "r", expect=0)
-    assert scratch.trials("r")[0]["status"] == "pass"
+    assert first_trial(scratch)["status"] == "pass"
 
 
-@pytest.mark.parametrize("kind", ["function", "http"])
-def test_an_agent_that_could_not_follow_the_talk_is_not_failed_for_it(scratch, kind):
-    scratch.write(bot(kind, "def reply(prompt): return ask(prompt)['content']"))
-    with FakeProvider("answer") as provider:
-        done = scratch.write(task(turns=["two"])).passgate("run", "--live", env=provider.env())
-    assert done.returncode in (2, 3)
-    assert "messages" in done.stdout + done.stderr
-    assert not provider.requests
+def test_a_function_that_could_not_follow_the_talk_is_not_failed_for_it(scratch):
+    code = "def reply(prompt): return ask(prompt)['content']"
+    trial, requests, _ = run(scratch.write(bot("function", code) | task(turns=["two"])), "answer")
+    assert ("messages" in trial["error"]["message"], requests) == (True, [])
+
+
+def test_a_service_that_could_not_follow_the_talk_is_refused(scratch):
+    scratch.write(bot("http", "") | task(turns=["two"]))
+    assert "messages" in mistake(scratch)
 
 
 def test_a_crash_in_a_later_turn_fails_the_trial_and_keeps_what_was_said(scratch):
@@ -99,11 +99,11 @@ def test_a_crash_in_a_later_turn_fails_the_trial_and_keeps_what_was_said(scratch
 @pytest.mark.parametrize("kind", ["command", "builtin"])
 def test_a_simulated_user_talks_until_it_is_done_and_is_counted_apart(scratch, kind):
     scratch.write(talker(kind) | task(user={"goal": GOAL}))
-    trial, requests, summary = run(scratch, simulated(answering, "two", "[END]"))
+    trial, requests, found = run(scratch, simulated(answering, "two", "[END]"))
     assert [each["user"] for each in trial["evidence"]["turns"]] == ["one", "two"]
     assert [GOAL in str(seen.body) for seen in requests] == [False, True, False, True]
     assert (trial["usage"]["input_tokens"], trial["user_usage"]["input_tokens"]) == (20, 2000)
-    assert summary["by_role"]["agent"]["input_tokens"] == 20
+    assert found.summary.by_role["agent"].input_tokens == 20
 
 
 def test_a_user_that_never_ends_is_stopped_after_max_turns(scratch):
@@ -138,11 +138,11 @@ def test_a_fault_of_the_user_is_an_error_even_where_the_checks_would_fail(
 
 
 def test_the_users_time_and_a_rate_limit_are_off_the_agents_clock(scratch):
-    scratch.write(talker("builtin", run={"timeout": 1.5}) | task(user={"goal": GOAL}))
+    scratch.write(talker("builtin", run={"timeout": 0.8}) | task(user={"goal": GOAL}))
     trial, *_ = run(
-        scratch, fail(429, retry_after=2), simulated(answering, Say("two", delay=1.6), "[END]")
+        scratch, fail(429, retry_after=0.9), simulated(answering, Say("two", delay=0.9), "[END]")
     )
-    assert (trial["status"], trial["duration"] < 1.5) == ("pass", True)
+    assert (trial["status"], trial["duration"] < 0.8) == ("pass", True)
 
 
 def test_an_outage_in_one_turn_is_not_hidden_by_the_next(scratch):
@@ -167,19 +167,20 @@ def test_offline_a_script_speaks_for_both_sides_and_is_attacked(scratch):
     keys = checks | {"user": {"goal": GOAL}, "script": SCRIPT}
     scratch.write(files | {"passgate.yaml": {"agent": {"tools": ["tools.py:refund"]}}})
     scratch.write(task(constraints=[CONFIRMS_FIRST], **keys))
-    assert scratch.json("check", "--strict", expect=0)["scripts"] == {"tried": 1, "good": 1}
+    assert (report := checked(scratch, strict=True)).passed
+    assert (report.scripts.tried, report.scripts.good) == (1, 1)
     scratch.write(task(constraints=[CONFIRMS_FIRST | {"then": {"call": "refnud"}}], **keys))
-    report = scratch.json("check", "--strict", expect=1)
-    assert [each["name"] for each in report["findings"]] == ["act-at-once"]
+    report = checked(scratch, strict=True)
+    assert ([each.name for each in report.findings], report.passed) == (["act-at-once"], False)
 
 
 def test_a_stored_conversation_is_graded_again_turn_by_turn(scratch):
     scratch.write(talker("builtin") | task(turns=["two"]))
-    run(scratch, "answer 1", call("read_file", path="a"), "answer 2")
-    for turn, status in [(1, "pass"), (2, "fail")]:
+    *_, stored = run(scratch, "answer 1", call("read_file", path="a"), "answer 2")
+    for turn, counts in [(1, (1, 0)), (2, (0, 1))]:
         scratch.write(task(turns=["two"], constraints=[{"type": "no_tools", "turn": turn}]))
-        scratch.passgate("regrade", "r", "--out", "again", "--overwrite", expect=0)
-        assert scratch.trials("again")[0]["status"] == status
+        again = as_json(regraded(scratch, stored.path))
+        assert (again["passed"], again["failed"]) == counts
 
 
 @pytest.mark.parametrize(
@@ -191,17 +192,17 @@ def test_a_stored_conversation_is_graded_again_turn_by_turn(scratch):
     ],
 )
 def test_a_conversation_that_cannot_be_held_is_refused_with_its_place(scratch, keys, words):
-    message = scratch.write(talker("builtin") | task(**keys)).passgate("check", expect=2).stderr
+    message = mistake(scratch.write(talker("builtin") | task(**keys)))
     assert "t.yaml:" in message and words in message
 
 
 @pytest.mark.parametrize("keys", [{"user": {"goal": "Give up."}}, {"files": {"a": "b"}}, {}])
 def test_a_regraded_talk_is_not_taken_for_one_that_was_set_up_otherwise(scratch, keys):
     scratch.write(talker("builtin") | task(user={"goal": GOAL}))
-    run(scratch, simulated(answering, "[END]"))
+    *_, stored = run(scratch, simulated(answering, "[END]"))
     scratch.write(task(behavior=[{"type": "no_tools"}], **{"user": {"goal": GOAL}} | keys))
     with FakeProvider() as provider:
-        said = scratch.passgate("regrade", "r", env=provider.env()).stdout
+        said = " ".join(regraded(scratch, stored.path, provider.env()).notes)
     assert ("could not be applied" in said) is bool(keys)
 
 
@@ -212,10 +213,9 @@ def test_a_kill_loses_no_reply_of_the_user_or_the_judge(scratch):
     scratch.commit(config | task(user={"goal": GOAL}, outcome=judged))
     words, vote = ["baseline", "refresh", "--out", "../r"], '{"score": 5}'
     with FakeProvider("answer", "two", "answer", "[END]", vote, HANG, vote) as provider:
-        argv, env = [sys.executable, "-m", "passgate", *words], scratch.env | provider.env()
-        with subprocess.Popen(argv, cwd=scratch.root, env=env) as process:
+        with start_forked(scratch, *words, env=provider.env()) as command:
             wait_until(lambda: len(provider.requests) == 6)
-            process.kill()
+            command.stop(signal.SIGKILL)
         scratch.passgate(*words, "--resume", env=provider.env(), expect=0)
     [trial] = scratch.trials("../r")
     assert (len(provider.requests), trial["user_usage"]["input_tokens"]) == (7, 20)
@@ -246,3 +246,11 @@ def test_order_sees_a_call_that_the_agent_forced_and_never_answered(scratch):
     """
     scratch.write(bot("function", code) | task(constraints=[CONFIRMS_FIRST]))
     assert run(scratch, call("refund", order="A7"))[0]["status"] == "fail"
+
+
+@pytest.mark.parametrize(("words", "status"), [(7, "pass"), (8, "error")])
+def test_a_user_may_say_a_short_goal_word_for_word(scratch, words, status):
+    goal = " ".join(["refund"] * words)
+    scratch.write(talker("builtin") | task(user={"goal": goal, "max_turns": 2}))
+    trial, requests, _ = run(scratch, simulated(answering, goal))
+    assert (trial["status"], sum(map(is_user, requests))) == (status, 1 if status == "pass" else 3)

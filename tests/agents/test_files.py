@@ -6,6 +6,7 @@ import pytest
 
 from passgate.recordings.matching import essence
 from passgate.suite.presets import preset
+from support.agents import as_json, first_trial, gated, mistake, printed, refreshed
 from support.coding import install_claude, link
 from support.provider import FakeProvider
 
@@ -27,19 +28,21 @@ def command(**keys):
     return {"passgate.yaml": {"agent": agent, "baseline": {"trials": 4}}, "tasks/a.yaml": TASKS}
 
 
-@pytest.mark.parametrize("file", ["docs/rules.md", "skills/a/SKILL.md"])
-def test_an_edit_to_the_agents_files_is_a_change_of_the_agent(scratch, file):
+def test_an_edit_to_the_agents_files_is_a_change_of_the_agent(scratch):
     files = {"CLAUDE.md": "CLAUDE.md", "~/.claude/skills": "skills"}
     scratch.git("init", "-q", "-b", "main")
     (scratch.root / "CLAUDE.md").symlink_to("docs/rules.md")
     scratch.write(command(files=files, watch=[]))
     scratch.commit({"docs/rules.md": "good", "skills/a/SKILL.md": "good"})
-    assert scratch.json("baseline", "refresh")["summary"]["pass_rate"] == 1
-    scratch.write({file: "harm"})
-    result = scratch.json("gate", "--live", "--base", "main", expect=1)
-    assert (result["changes"]["changed"], result["runs"]["control"]["pass_rate"]) == ([], 1)
-    scratch.commit()
-    assert scratch.json("baseline", "refresh")["summary"]["pass_rate"] == 0
+    assert as_json(refreshed(scratch).summary)["pass_rate"] == 1
+    found = [first_trial(scratch)]
+    for file in ("docs/rules.md", "skills/a/SKILL.md"):
+        found.append(first_trial(scratch.write({file: "harm"})))
+    assert [each["evidence"]["response"] for each in found[1:]] == ["harm good", "harm harm"]
+    assert len({each["agent"] for each in found}) == 3
+    result = as_json(gated(scratch))
+    assert (result["verdict"], result["changes"]["changed"]) == ("regression", [])
+    assert result["runs"]["control"]["pass_rate"] == 1
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,7 @@ def test_an_edit_to_the_agents_files_is_a_change_of_the_agent(scratch, file):
 def test_mistakes_are_named(scratch, agent, said):
     scratch.write({"passgate.yaml": {"agent": agent}, "a": "", "a.py": ""})
     link(scratch, {"self": "self"})
-    assert said in scratch.passgate("check", expect=2).stderr
+    assert said in mistake(scratch, live=False)
 
 
 RULED = """
@@ -74,21 +77,24 @@ print(ask(rules + " " + sys.argv[-1])["content"])
 def test_a_presets_version_and_new_instructions_are_part_of_the_agent(scratch):
     scratch.git("init", "-q", "-b", "main")
     config = {"agent": {"preset": "claude-code", "args": "--flag good", "watch": []}}
-    tasks = [each | {"files": {}} for each in TASKS]
-    scratch.commit({"passgate.yaml": config | {"baseline": {"trials": 4}}, "tasks/a.yaml": tasks})
+    config |= {"baseline": {"trials": 1}}
+    scratch.commit({"passgate.yaml": config, "tasks/a.yaml": TASKS[0] | {"files": {}}})
     with FakeProvider(lambda seen: seen.prompt) as provider:
         scratch.env |= provider.env() | {
             "PATH": f"{scratch.env['PATH'].split(':')[0]}:/usr/bin:/bin"
         }
-        missing = scratch.passgate("baseline", "refresh", expect=2).stderr
-        assert preset("claude-code").install in missing
+        assert preset("claude-code").install in mistake(scratch)
         for version, outcome in [("1.0.0", "stored"), ("1.0.0", "unchanged"), ("1.0.1", "stored")]:
             install_claude(scratch, RULED, version)
-            assert scratch.json("baseline", "refresh")["outcome"] == outcome
-        scratch.write({"CLAUDE.md": "harm"})
-        assert "agent version 1.0.1" in scratch.passgate("gate", "--live", expect=1).stdout
+            assert refreshed(scratch).outcome == outcome
+        harmed = first_trial(scratch.write({"CLAUDE.md": "harm"}))
+        assert harmed["evidence"]["response"] == "harm good"
         config["agent"]["files"] = {"CLAUDE.md": None}
-        scratch.write({"passgate.yaml": config}).passgate("gate", "--live", expect=0)
+        result = gated(scratch.write({"passgate.yaml": config}))
+    assert (
+        as_json(result)["candidate"]["pass_rate"],
+        "agent version 1.0.1" in printed(result),
+    ) == (1, True)
 
 
 def test_gemini_cli_may_list_the_same_skills_in_another_order():

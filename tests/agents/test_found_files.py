@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from support.coding import ANY, install_claude, link, trial
+from support.agents import first_trial
+from support.coding import ANY, install_claude, link
 
 LISTER = """
-import pathlib
 ask("Hello.")
-print(json.dumps({str(e): e.read_text() for e in pathlib.Path().rglob("*") if e.is_file()}))
+paths = [f"{folder}/{name}"[2:] for folder, _, names in os.walk(".") for name in names]
+print(json.dumps({each: open(each).read() for each in paths if os.path.isfile(each)}))
 """
 TASK = {"id": "a", "prompt": "a", "outcome": ANY, "script": [{"text": "a"}]}
 
@@ -27,7 +28,7 @@ def suite(folder=".", task=None, **agent):
 
 
 def laid(repository, folder="."):
-    found = trial(repository, "--config", f"{folder}/passgate.yaml")
+    found = first_trial(repository, live=False, config=f"{folder}/passgate.yaml")
     return json.loads(found["evidence"]["response"]), found["agent"]
 
 

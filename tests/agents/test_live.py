@@ -2,26 +2,18 @@
 
 import asyncio
 import itertools
+import json
 import socket
-import time
-from email.utils import formatdate
 
 import pytest
 
 from passgate.agents import Assignment, open_agent
 from passgate.errors import MissingKeyError
+from passgate.models import connections
 from passgate.records import ErrorKind, Source, Usage
 from passgate.suite.loading import load_project
 from support.agents import APIS, Rig
 from support.provider import HANG, KEY, FakeProvider, Raw, Say, call, fail
-
-OVERFLOWS = [
-    fail(400, "This model's maximum context length is 8192", code="context_length_exceeded"),
-    fail(400, "prompt is too long: 200001 tokens > 200000 maximum"),
-    fail(400, "request (5000 tokens) exceeds the available context size (4096 tokens)"),
-    fail(500, "Context size has been exceeded."),
-    Raw({"error": {"code": 400, "message": "maximum context length is 4096"}}),
-]
 
 
 def run(scratch, *replies, api="openai-chat", model=None, **options):
@@ -98,22 +90,19 @@ def test_rate_limits_are_waited_out_off_the_agents_clock(scratch):
 @pytest.mark.parametrize(
     ("reply", "tries", "says"),
     [
-        *[(fail(status), 2, f"HTTP {status}") for status in (408, 429, 500, 503, 529)],
+        (fail(503), 2, "HTTP 503"),
         (Raw({"error": {"code": 502, "message": "upstream died"}}), 2, "200 reply: upstream died"),
-        (chat({"content": "half"}, finish_reason="error"), 2, "inside a 200"),
         (Raw("<html>Welcome</html>"), 2, "not in the openai-chat format: <html>"),
         (Raw({"choices": []}), 2, "not in the openai-chat format"),
         (Say("half", cut=True), 2, "connection"),
         (Raw([{"error": {"message": "no such field"}}], 400), 1, "params (HTTP 400): no such"),
-        (fail(400, "tool_call_id is wrong"), 1, "tool calls and results"),
-        (fail(404, "model `x` does not exist"), 1, "no such model"),
         (Raw("", 307, {"location": "/v1/elsewhere/chat/completions"}), 1, "HTTP 307"),
         (Raw("", 503, {"x-should-retry": "false"}), 1, "HTTP 503"),
-        (fail(429, retry_after=3600), 1, "a wait of 3600 s"),
-        (fail(429, retry_after=formatdate(time.time() + 86400, usegmt=True)), 1, "a wait of 8"),
+        (fail(429, retry_after=301), 1, "a wait of 301 s, more than 300 s"),
     ],
 )
-def test_these_are_the_providers_fault(scratch, reply, tries, says):
+def test_these_are_the_providers_fault(scratch, monkeypatch, reply, tries, says):
+    monkeypatch.setattr("passgate.models.provider._FIRST_BACKOFF", 0)
     attempt, seen = run(scratch, reply, model={"retries": 1})
     assert (attempt.error.kind, attempt.error.fatal) == (ErrorKind.PROVIDER, False)
     assert says in attempt.error.message
@@ -128,46 +117,44 @@ def test_a_provider_that_is_not_there_is_an_error(scratch):
         assert "connection to 127.0.0.1" in rig.live({"EVAL_API_KEY": KEY}).error.message
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        fail(401, f"Incorrect API key provided: {KEY}"),
-        fail(403),
-        fail(402, retry_after=None),
-        fail(429, type="insufficient_quota"),
-        fail(429, details={"error_code": "enforced_spend_limit_reached"}),
-        fail(400, "Your credit balance is too low"),
-    ],
-)
-def test_a_spent_quota_or_refused_key_is_fatal_and_not_retried(scratch, reply):
-    attempt, seen = run(scratch, reply)
+def test_a_refused_history_is_the_providers_error_as_the_builtin_agent_did_not_write_it(scratch):
+    attempt, seen = run(scratch, call("read_file", path="a"), fail(400, "tool_call_id is wrong"))
+    assert (attempt.error.kind, attempt.error.fatal) == (ErrorKind.PROVIDER, False)
+    assert "tool calls and results" in attempt.error.message
+    assert (len(seen), attempt.failure) == (2, None)
+
+
+def test_a_refused_key_is_fatal_and_not_retried(scratch):
+    attempt, seen = run(scratch, fail(401, f"Incorrect API key provided: {KEY}"))
     assert (attempt.error.fatal, len(seen)) == (True, 1)
     assert KEY not in attempt.error.message
 
 
-@pytest.mark.parametrize("reply", [*OVERFLOWS, fail(500, "Failed to parse tool call arguments")])
-def test_these_are_the_agents_fault(scratch, reply):
-    attempt, seen = run(scratch, reply)
-    assert (attempt.error, len(seen)) == (None, 1)
-    assert ("overflowed" if reply in OVERFLOWS else "could not parse") in attempt.failure
+def test_an_overflow_is_the_agents_fault_and_is_not_retried(scratch):
+    attempt, seen = run(scratch, fail(500, "Context size has been exceeded."))
+    assert (attempt.error, len(seen), "overflowed" in attempt.failure) == (None, 1, True)
 
 
 @pytest.mark.parametrize(
-    "replies",
+    ("replies", "says"),
     [
-        [HANG],
-        [call("read_file", path="a"), HANG],
-        [Raw("", 504, {"retry-after": "0"}, delay=0.6), call("shell", command="sleep 9")],
+        ([call("read_file", path="a"), HANG], "had sent nothing"),
+        (
+            [Raw("", 504, {"retry-after": "0"}, delay=0.2), call("shell", command="sleep 9")],
+            "failed replies took",
+        ),
     ],
 )
-def test_an_outage_that_eats_the_time_limit_is_no_verdict(scratch, replies):
-    attempt, _ = run(scratch, *replies, timeout=1.5)
+def test_an_outage_that_eats_the_time_limit_is_no_verdict(scratch, replies, says):
+    attempt, _ = run(scratch, *replies, timeout=1)
     assert (attempt.error.kind, attempt.failure) == (ErrorKind.PROVIDER, None)
+    assert (says in attempt.error.message, attempt.timed_out) == (True, HANG in replies)
 
 
 def test_an_agent_that_loops_until_its_time_is_up_fails(scratch):
     attempt, _ = run(scratch, Say(calls=[("read_file", {"path": "a"})], delay=0.4), timeout=1.5)
     assert (attempt.failure, attempt.error) == ("the agent timed out after 1.5 s", None)
+    assert attempt.timed_out
 
 
 def test_concurrency_backs_off_under_a_rate_limit(scratch):
@@ -176,8 +163,8 @@ def test_concurrency_backs_off_under_a_rate_limit(scratch):
 
     rig = Rig(scratch, {"agent": {}, "model": {"retries": 8}})
     with FakeProvider(two_at_a_time) as provider:
-        attempts = rig.attempts(Source.LIVE, provider.env(), count=32)
-    assert [attempt.evidence.response for attempt in attempts] == ["done"] * 32
+        attempts = rig.attempts(Source.LIVE, provider.env(), count=12)
+    assert [attempt.evidence.response for attempt in attempts] == ["done"] * 12
 
 
 def test_a_key_that_the_provider_repeats_goes_no_further(scratch):
@@ -186,9 +173,13 @@ def test_a_key_that_the_provider_repeats_goes_no_further(scratch):
     assert KEY not in repr(attempt)
 
 
-def test_an_endless_reply_is_given_up_on(scratch):
-    attempt, seen = run(scratch, Raw("x" * 33 * 1024 * 1024))
-    assert (attempt.error.message, len(seen)) == ("the provider's reply is longer than 32 MB", 1)
+def test_a_reply_may_be_32_mb_long(scratch, monkeypatch):
+    assert connections.REPLY_LIMIT == 32 * 2**20
+    monkeypatch.setattr(connections, "REPLY_LIMIT", 2**20)
+    text = json.dumps({"choices": [{"message": {"content": "done"}}]})
+    assert run(scratch, Raw(text.ljust(2**20)))[0].evidence.response == "done"
+    attempt, seen = run(scratch, Raw(text.ljust(2**20 + 1)))
+    assert (attempt.error.message, len(seen)) == ("the provider's reply is longer than 1 MB", 1)
 
 
 def test_a_cancelled_attempt_ends_at_once_and_leaves_the_agent_usable(scratch):

@@ -4,27 +4,28 @@ import asyncio
 import json
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from passgate.errors import UsageError
 from passgate.host.bubblewrap import Bubblewrap
 from passgate.host.deadline import Deadline
-from support.agents import bot, step
-from support.coding import ANY, link, needs_sandbox, trial
-from support.echo import wait_until
+from passgate.suite.suite import Selection
+from support.agents import bot, checked, first_trial, mistake, step
+from support.coding import ANY, link, needs_sandbox
 from support.provider import FakeProvider
 
 SNOOP = """
-    import socket, subprocess, time
+    import socket, subprocess
     root = os.path.dirname(os.path.abspath(__file__))
 
     def outlive():
-        script = "while [ -d /proc/self ] && [ $((n += 1)) -lt 50 ]; do sleep 0.1; done"
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        subprocess.Popen(["setsid", "sh", "-c", script, os.environ["MARK"]], **quiet)
-        time.sleep(0.3)
+        sleeper = [sys.executable, "-Sc", "import time; time.sleep(60)", os.environ["MARK"]]
+        subprocess.Popen(sleeper, start_new_session=True, **quiet)
 
     TRIES = {
         "task": lambda: open(root + "/tasks/all.yaml").read(),
@@ -52,8 +53,12 @@ SNOOP = """
 HIDDEN = [{"type": "command", "run": ["sh", "check.sh"], "hidden": "hidden"}]
 
 
-def running(mark):
-    return subprocess.call(["pgrep", "-f", mark], stdout=subprocess.DEVNULL) == 0
+def end_marked(mark):
+    """How many of the agent's processes were still there."""
+    pids = subprocess.run(["pgrep", "-f", mark], capture_output=True).stdout.split()
+    for pid in pids:
+        os.kill(int(pid), signal.SIGKILL)
+    return len(pids)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +84,11 @@ def test_what_an_agent_can_reach(scratch, sandbox):
             {"tasks/all.yaml": tasks, "hidden/check.sh": "", "other/a": "", "helper.py": ""}
         )
         scratch.write({".env": "secret"})
-        found = trial(scratch, "--task", "a")
+        found = first_trial(scratch, live=False, selection=Selection(("a",)))
     done = set(json.loads(found["evidence"]["response"].removeprefix("did ")))
-    assert (found["status"], running(mark)) == ("pass", sandbox is None)
+    assert (found["status"], end_marked(mark)) == ("pass", sandbox is None)
     if sandbox is None:
         assert len(done) == 10
-        wait_until(lambda: not running(mark))
     else:
         assert done == {"own code", "outlive", *(["server", "untracked"] if sandbox else [])}
         assert not (scratch.root / "planted").exists()
@@ -109,12 +113,12 @@ def test_the_shell_prepare_and_checks_are_inside_too(scratch):
     scratch.write(
         {"passgate.yaml": config, "tasks/a.yaml": task, "prepare.sh": f"{outside} && echo 1 > made"}
     )
-    found = trial(scratch)
+    found = first_trial(scratch, live=False)
     assert (found["status"], [each["is_error"] for each in found["evidence"]["tools"]]) == (
         "pass",
         [False] * 3,
     )
-    assert scratch.json("check")["scripts"] == {"tried": 1, "good": 1}
+    assert checked(scratch).scripts.good == 1
 
 
 @needs_sandbox
@@ -125,7 +129,7 @@ def test_a_program_that_the_sandbox_lacks_is_an_error(scratch, model):
         {"passgate.yaml": config, "tasks/a.yaml": {"id": "a", "prompt": "a", "outcome": ANY}}
     )
     with FakeProvider() as provider:
-        found = trial(scratch, "--live", expect=3, env=provider.env() if model else None)
+        found = first_trial(scratch, provider.env() if model else None)
     assert (found["status"], "no-such-program" in found["error"]["message"]) == ("error", True)
 
 
@@ -144,8 +148,9 @@ def test_a_sandbox_that_cannot_start_is_an_error_before_anything_is_spent(scratc
         (scratch.root / "bin/bwrap").chmod(0o755)
     with FakeProvider("a") as provider:
         env = provider.env() | {"PATH": str(scratch.root / "bin"), "PASSGATE_NO_SANDBOX": ""}
-        for words in (["run", "--live"], ["check"]):
-            assert said in scratch.passgate(*words, env=env, expect=2).stderr
+        assert said in mistake(scratch, env)
+        with pytest.raises(UsageError, match=said):
+            checked(scratch, env)
     assert provider.requests == []
 
 
@@ -173,7 +178,7 @@ def test_what_a_sandbox_cannot_cover_is_refused(scratch, config, said):
     task = {"id": "a", "prompt": "a", "outcome": ANY, "script": [{"text": "a"}]}
     scratch.write({"passgate.yaml": config, "a.py": "", "tasks/a.yaml": task})
     link(scratch, {"self": "self"})
-    assert said in scratch.passgate("check", expect=2).stderr
+    assert said in mistake(scratch, live=False)
 
 
 @needs_sandbox

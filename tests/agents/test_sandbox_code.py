@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support.coding import ANY, link, needs_sandbox, program, trial
+from support.agents import as_json, first_trial, gated, refreshed
+from support.coding import ANY, link, needs_sandbox, program
 
 pytestmark = needs_sandbox
 
@@ -19,7 +20,7 @@ def project(scratch, script, *words, task=None, **agent):
 
 
 def answer(scratch):
-    found = trial(scratch, "--live")
+    found = first_trial(scratch)
     assert (found["status"], found["reasons"]) == ("pass", [])
     return found["evidence"]["response"].split(), found["agent"]
 
@@ -44,21 +45,22 @@ def test_the_base_agent_has_all_its_code(scratch, folder):
     top = "{root}" if folder == "." else "{root}/.."
     agent = {"type": "command", "command": ["sh", f"{top}/src/agent.sh"]}
     check = {"type": "command", "run": ["sh", f"{top}/check.sh"]}
-    outcome = [{"type": "equals", "value": "good"}, check]
+    task = {"id": "a", "prompt": "a", "outcome": [{"type": "equals", "value": "good"}, check]}
     files = {
-        f"{folder}/passgate.yaml": {"agent": agent, "sandbox": {}, "baseline": {"trials": 4}},
-        f"{folder}/tasks/a.yaml": [{"id": e, "prompt": e, "outcome": outcome} for e in "abc"],
+        f"{folder}/passgate.yaml": {"agent": agent, "sandbox": {}, "baseline": {"trials": 1}},
+        f"{folder}/tasks/a.yaml": task,
         "src/agent.sh": f'cd "${{0%/*}}/.." && test ! -e {folder}/tasks && cat lib/word',
         "lib/word": "good",
         "check.sh": "true",
     }
     scratch.git("init", "-q", "-b", "main")
     scratch.commit(files)
-    config = ["--config", f"{folder}/passgate.yaml"]
-    scratch.passgate("baseline", "refresh", *config, expect=0)
-    scratch.write({"lib/word": "harm"})
-    result = scratch.json("gate", "--live", "--base", "main", *config, expect=1)
-    assert result["runs"]["control"]["pass_rate"] == 1
+    config = f"{folder}/passgate.yaml"
+    refreshed(scratch, config=config)
+    # The base agent runs on a task that was edited.
+    scratch.write({"lib/word": "harm", f"{folder}/tasks/a.yaml": task | {"prompt": "edited"}})
+    result = as_json(gated(scratch, config=config))
+    assert (result["runs"]["control"]["pass_rate"], result["candidate"]["pass_rate"]) == (1, 0)
 
 
 def test_what_a_task_uses_is_shown_to_its_commands_and_not_to_the_agent(scratch):

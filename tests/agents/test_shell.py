@@ -10,8 +10,8 @@ import pytest
 
 from passgate.host.rooms import OpenRoom
 from passgate.host.shell import Shell
-from support.agents import step
-from support.coding import ANY, install_claude, needs_sandbox, trial
+from support.agents import checked, first_trial, mistake, refreshed, step
+from support.coding import ANY, install_claude, needs_sandbox
 from support.echo import wait_until
 from support.provider import FakeProvider, call
 
@@ -42,14 +42,14 @@ def test_a_live_shell_is_in_the_sandbox_and_python_tools_stay_outside(scratch):
     tools = f"def peek(): return open('{secret}').read()"
     scratch.write({"passgate.yaml": {"agent": agent}, "tools.py": tools, "tasks/a.yaml": TASK})
 
-    def run(*flags):
+    def run(**env):
         with calling(call("shell", command=f"cat {secret}"), call("peek")) as provider:
-            found = trial(scratch, "--live", *flags, env=provider.env())
+            found = first_trial(scratch, provider.env() | env)
         return [each["result"] == "mine" for each in found["evidence"]["tools"]], found["agent"]
 
     read, fingerprint = run()
     assert read == [False, True]
-    assert run("--no-sandbox") == ([True, True], fingerprint)
+    assert run(PASSGATE_NO_SANDBOX="1") == ([True, True], fingerprint)
     scratch.write({"passgate.yaml": {"agent": agent, "sandbox": False}})
     assert run() == ([True, True], fingerprint)
 
@@ -62,27 +62,36 @@ def test_a_replay_of_the_models_commands_is_in_the_sandbox_too(scratch):
         {"passgate.yaml": {"agent": {}, "baseline": {"trials": 1}}, "tasks/a.yaml": TASK}
     )
     with calling(call("shell", command=f"touch {planted}; pwd")) as provider:
-        scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
-    assert (scratch.json("check")["touch"]["same"], planted.exists()) == (True, False)
+        refreshed(scratch, provider.env())
+    assert (checked(scratch).touch.same, planted.exists()) == (True, False)
 
 
-@pytest.mark.parametrize(
-    ("agent", "needed"),
-    [({}, True), ({"preset": "claude-code"}, True), ({"tools": ["read_file"]}, False)],
-)
-def test_without_bubblewrap_only_live_commands_are_refused(scratch, agent, needed):
+def without_bubblewrap(scratch, agent):
     scratch.write({"passgate.yaml": {"agent": agent}, "tasks/a.yaml": TASK})
     install_claude(scratch, "print(ask('a')['content'])")
     folder = scratch.root.with_name("bin")
     (folder / "git").symlink_to(shutil.which("git"))
     python = scratch.env["PATH"].split(os.pathsep)[1]
     scratch.env |= {"PATH": f"{folder}:{python}", "PASSGATE_NO_SANDBOX": ""}
-    for command in ("check", "run", "doctor") if needed else ():
+
+
+def test_without_bubblewrap_only_live_commands_are_refused(scratch):
+    without_bubblewrap(scratch, {})
+    for command in ("check", "run", "doctor"):
         scratch.passgate(command, expect=0)
     with FakeProvider("Done.") as provider:
-        done = scratch.passgate("run", "--live", env=provider.env(), expect=2 * needed)
-        assert ("--no-sandbox" in done.stderr, not provider.requests) == (needed, needed)
+        done = scratch.passgate("run", "--live", env=provider.env(), expect=2)
+        assert ("--no-sandbox" in done.stderr, provider.requests) == (True, [])
         scratch.passgate("run", "--live", "--no-sandbox", env=provider.env(), expect=0)
+
+
+def test_a_live_preset_needs_bubblewrap_too_and_the_file_tools_do_not(scratch):
+    without_bubblewrap(scratch, {"preset": "claude-code"})
+    assert first_trial(scratch, live=False)["status"] == "pass"
+    with FakeProvider("Done.") as provider:
+        assert ("--no-sandbox" in mistake(scratch, provider.env()), provider.requests) == (True, [])
+        scratch.write({"passgate.yaml": {"agent": {"tools": ["read_file"]}}})
+        assert first_trial(scratch, provider.env())["status"] == "pass"
 
 
 @pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_sandbox)])
@@ -100,7 +109,10 @@ def test_a_server_in_the_background_lives_until_the_trial_ends(scratch, sandbox)
             "tasks/a.yaml": task,
         }
     )
-    assert [each["result"] for each in trial(scratch)["evidence"]["tools"]] == ["", "b'hello'\n"]
+    assert [each["result"] for each in first_trial(scratch, live=False)["evidence"]["tools"]] == [
+        "",
+        "b'hello'\n",
+    ]
     wait_until(lambda: subprocess.call(["pgrep", "-f", mark], stdout=subprocess.DEVNULL))
 
 
@@ -119,7 +131,7 @@ def test_however_a_command_ends_the_next_one_runs(tmp_path, command, ending, out
     async def both():
         shell = Shell(OpenRoom(tmp_path), {"PATH": os.defpath})
         try:
-            return await shell.run(command, 1 if "sleep" in command else 60), await shell.run(
+            return await shell.run(command, 0.5 if "sleep" in command else 60), await shell.run(
                 "pwd", 60
             )
         finally:
@@ -136,7 +148,10 @@ def test_however_a_command_ends_the_next_one_runs(tmp_path, command, ending, out
 def test_the_model_is_told_of_a_command_that_the_shell_cannot_read(scratch):
     script = [step("shell", command="echo it's"), {"text": "Done."}]
     scratch.write({"passgate.yaml": {"agent": {}}, "tasks/a.yaml": TASK | {"script": script}})
-    assert re.search("Unterminated|unexpected", trial(scratch)["evidence"]["tools"][0]["result"])
+    assert re.search(
+        "Unterminated|unexpected",
+        first_trial(scratch, live=False)["evidence"]["tools"][0]["result"],
+    )
 
 
 @needs_sandbox
@@ -156,5 +171,5 @@ def test_the_default_sandbox_leaves_a_check_its_helpers_and_data(scratch, config
     )
     scratch.write({".env": "KEY=1"})
     with calling() as provider:
-        assert trial(scratch, "--live", env=provider.env())["status"] == status
+        assert first_trial(scratch, provider.env())["status"] == status
     assert not (scratch.root / "checks/out.txt").exists()

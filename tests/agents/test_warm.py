@@ -7,15 +7,16 @@ import time
 import pytest
 
 from passgate.agents import service
-from support.agents import Rig, bot
+from passgate.suite.suite import Selection
+from support.agents import Rig, bot, checked, mistake, refreshed, run_suite
 from support.provider import FakeProvider, Raw, embeddings, fail, sse
 
 warm = pytest.mark.parametrize("kind", ["function", "http"])
 TASK = {"outcome": [{"type": "contains", "value": "yes"}], "script": [{"text": "yes"}]}
 CHILD = """
-    import subprocess, time
+    import time
     with open(os.environ["PIDS"], "a") as file:
-        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
+        print(os.getpid(), os.posix_spawnp("sleep", ["sleep", "600"], os.environ), file=file)
 """
 
 
@@ -24,16 +25,16 @@ def alive_among(pids):
     return [state for state in listed.stdout.split() if not state.startswith(b"Z")]
 
 
-def run(scratch, kind, code, prompts, *arguments, agent=None, env=None, **limits):
-    """The trials, in order. No process of the agent may be left."""
+def run(scratch, kind, code, prompts, *, agent=None, env=None, **limits):
+    """The trials, in order, and live if `env` is given. No process of the agent may be left."""
     pids = scratch.root / "pids"
     agent = {"set": {"PIDS": str(pids)}} | (agent or {})
     tasks = [{"id": f"t{n}", "prompt": prompt} | TASK for n, prompt in enumerate(prompts)]
     scratch.write(bot(kind, CHILD + code, agent, run={"concurrency": 1} | limits))
     scratch.write({"tasks/all.yaml": tasks})
-    scratch.passgate("run", "--out", "run.jsonl", *arguments, env=env)
+    trials = run_suite(scratch, env, live=bool(env)).trials
     assert not alive_among(pids.read_text().split())
-    return sorted(scratch.trials("run.jsonl"), key=lambda trial: trial["task"])
+    return sorted(trials, key=lambda trial: trial["task"])
 
 
 def starts(scratch):
@@ -59,6 +60,7 @@ def test_one_that_dies_or_hangs_fails_with_its_last_output_and_is_replaced(scrat
     assert "ZeroDivisionError" in raised
     assert "exited with 7: about to die" in died
     assert "timed out after 1.5 s: about to hang" in hung
+    assert [trial["timed_out"] for trial in trials[1::2]] == [False, False, True]
     assert starts(scratch) == 3
 
 
@@ -71,7 +73,7 @@ def test_each_trial_in_flight_has_its_own_process_and_traffic(scratch, kind):
     """
     prompts = [f'{n} "{{session}}" \\ {{messages}}\né' for n in range(4)]
     with FakeProvider("yes") as provider:
-        trials = run(scratch, kind, code, prompts, "--live", env=provider.env(), concurrency=2)
+        trials = run(scratch, kind, code, prompts, env=provider.env(), concurrency=2)
     for prompt, trial in zip(prompts, trials, strict=True):
         said = [each["text"] for each in trial["evidence"]["transcript"] if each["role"] == "user"]
         assert (said, trial["usage"]["input_tokens"]) == ([prompt, prompt + " again"], 20)
@@ -95,16 +97,10 @@ def test_one_that_never_starts_is_an_error_and_is_waited_for_once(scratch, kind)
 
 
 @warm
-def test_an_outage_or_a_named_cause_is_no_failure(scratch, kind):
-    code = """
-    def reply(prompt):
-        answer = ask(prompt)["content"]
-        raise OSError("the database is starting")
-    """
-    agent = {"error_patterns": ["database is starting"]}
-    with FakeProvider(lambda seen: fail(503) if seen.prompt == "a" else "yes") as provider:
-        trials = run(scratch, kind, code, "ab", "--live", env=provider.env(), agent=agent)
-    assert [trial["error"]["kind"] for trial in trials] == ["provider", "runner"]
+def test_a_named_cause_is_looked_for_in_what_it_raised(scratch, kind):
+    code = "    def reply(prompt): raise OSError('the database is starting')"
+    [trial] = run(scratch, kind, code, "a", agent={"error_patterns": ["database is starting"]})
+    assert trial["error"]["kind"] == "runner"
 
 
 def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch):
@@ -114,7 +110,7 @@ def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch):
         return ask(prompt)["content"] if indexed else "no"
     """
     with FakeProvider(fail(404), embeddings, "yes") as provider:
-        trials = run(scratch, "function", code, "ab", "--live", env=provider.env())
+        trials = run(scratch, "function", code, "ab", env=provider.env())
     assert [trial["status"] for trial in trials] == ["error", "pass"]
     assert "POST /v1/embeddings" in trials[0]["reasons"][0]
 
@@ -133,9 +129,9 @@ def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, 
     scratch.write(bot(kind, code, run={"concurrency": 1}, baseline={"trials": 1}))
     scratch.commit({"tasks/all.yaml": tasks})
     with FakeProvider(embeddings, "yes") as provider:
-        scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
-    for chosen in ([], ["--task", "c"]):
-        assert {each["state"] for each in scratch.json("check", *chosen)["replays"]} == {"same"}
+        refreshed(scratch, provider.env())
+    for chosen in (None, Selection(("c",))):
+        assert {each.state for each in checked(scratch, selection=chosen).replays} == {"same"}
 
 
 def started_service(scratch, on_sigterm, reply="return 'yes'", **options):
@@ -189,7 +185,7 @@ def function_attempt(scratch, code, function="bot.py:reply", **files):
         ("async def reply(prompt):\n yield 'a'\n yield 'b'", "ab"),
         ("import asyncio\ndef reply(prompt): return asyncio.run(asyncio.sleep(0, 'a'))", "a"),
         (
-            "from pydantic import *\nclass A(BaseModel): n: int\nreply = lambda q: A(n=1)",
+            "from pydantic import BaseModel\nclass A(BaseModel): n: int\nreply = lambda q: A(n=1)",
             '{"n": 1}',
         ),
     ],
@@ -269,4 +265,4 @@ def test_what_a_running_services_reply_means(scratch, reply, ending):
 )
 def test_a_request_that_cannot_be_sent_is_a_mistake_in_the_config(scratch, agent, cause):
     scratch.write(bot("http", "", agent) | {"tasks/a.yaml": {"id": "a", "prompt": "a"} | TASK})
-    assert cause in scratch.passgate("doctor", expect=2).stderr
+    assert cause in mistake(scratch, live=False)

@@ -4,6 +4,10 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
+from passgate.errors import StoreError
+from support.agents import checked, refreshed
 from support.echo import Echo
 from support.projects import Scratch
 
@@ -26,10 +30,16 @@ def follow(scratch, message):
     ).returncode
 
 
+def advice_of(work, scratch):
+    with pytest.raises(StoreError) as raised:
+        work(scratch)
+    return str(raised.value)
+
+
 def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch):
     echo = Echo(scratch, tasks=4, baseline=QUICK)
     echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
+    assert refreshed(scratch).outcome == "stored"
     damage(scratch, "store.json")
     scratch.git("push", "-q", "origin", BRANCH)
     scratch.git("switch", "-q", "-c", "change")
@@ -38,7 +48,7 @@ def test_a_pull_request_is_gated_again_after_the_advised_repair(scratch):
 
     assert follow(scratch, advice) == 0
     scratch.git("switch", "-q", "main")
-    scratch.passgate("baseline", "refresh", expect=0)
+    assert refreshed(scratch).outcome == "stored"
     assert follow(scratch, advice) != 0, "old advice must spare the repaired store"
     scratch.git("switch", "-q", "change")
     assert scratch.json(*GATE, expect=1)["verdict"] == "regression"
@@ -48,9 +58,9 @@ def test_the_advice_works_without_a_remote(scratch):
     Echo(scratch, tasks=1, baseline={"trials": 1})
     scratch.git("init", "-q", "-b", "main")
     scratch.commit()
-    scratch.passgate("baseline", "refresh", expect=0)
+    assert refreshed(scratch).outcome == "stored"
     damage(scratch, "run.jsonl")
-    advice = scratch.passgate("check", expect=3).stderr
+    advice = advice_of(checked, scratch)
     assert follow(scratch, advice) == 0
     assert scratch.git("branch", "--list", BRANCH) == ""
     scratch.git("branch", BRANCH)
@@ -58,26 +68,26 @@ def test_the_advice_works_without_a_remote(scratch):
 
 
 def test_another_clone_forgets_the_deleted_store(scratch):
-    echo = Echo(scratch, tasks=1, baseline=QUICK)
+    echo = Echo(scratch, tasks=1, baseline={"trials": 1})
     echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
+    assert refreshed(scratch).outcome == "stored"
     damage(scratch, "index.json")
     scratch.git("push", "-q", "origin", BRANCH)
     other = Scratch(scratch.root.with_name("other"))
     scratch.git("clone", "-q", echo.remote, other.root)
 
-    assert follow(scratch, other.passgate("check", expect=3).stderr) == 0
+    assert follow(scratch, advice_of(checked, other)) == 0
     other.passgate("baseline", "history", expect=0)
-    other.passgate("check", expect=0)
+    assert checked(other).passed
 
 
 def test_nobody_is_advised_to_delete_a_branch_of_their_own(scratch):
-    echo = Echo(scratch, tasks=1, baseline=QUICK | {"branch": "main"})
+    echo = Echo(scratch, tasks=1, baseline={"trials": 1, "branch": "main"})
     echo.publish()
-    advice = scratch.passgate("baseline", "refresh", expect=3).stderr
+    advice = advice_of(refreshed, scratch)
     assert "unused name as baseline.branch" in advice
     assert "delete" not in advice.lower()
 
-    echo.configure(baseline=QUICK | {"branch": "unused"})
+    echo.configure(baseline={"trials": 1, "branch": "unused"})
     scratch.commit()
-    scratch.passgate("baseline", "refresh", expect=0)
+    assert refreshed(scratch).outcome == "stored"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from passgate.storage.runfile import stream_run
+from support.agents import as_json, checked, refreshed, regraded
 from support.provider import FakeProvider
 
 HERE = Path(__file__).parent
@@ -30,7 +31,7 @@ def test_no_field_of_a_run_file_is_lost():
 
 
 def test_a_run_file_can_be_graded_again(repository):
-    report = repository.json("regrade", HERE / "run.jsonl", expect=0)
+    report = as_json(regraded(repository, HERE / "run.jsonl"))
     assert (report["passed"], report["failed"]) == (3, 3)
 
 
@@ -42,7 +43,8 @@ def test_a_baseline_opens(repository):
 
 
 def test_recordings_replay_and_the_tasks_keep_their_fingerprints(repository):
-    report = repository.json("check", expect=0)
+    report = as_json(found := checked(repository))
+    assert found.passed
     assert {each["task"]: each["state"] for each in report["replays"]} == {
         "guess": "same",
         "read": "same",
@@ -53,7 +55,7 @@ def test_recordings_replay_and_the_tasks_keep_their_fingerprints(repository):
 def test_the_next_refresh_upgrades_the_store_and_reuses_no_reply(repository):
     repository.commit({"more.py": ""})
     with FakeProvider("no") as provider:
-        stored = repository.json("baseline", "refresh", env=provider.env(), expect=0)
+        stored = as_json(refreshed(repository, provider.env()))
     assert (stored["trials_spent"], stored["measured"]) == (6, None)
     assert json.loads(repository.git("show", "passgate-baseline:store.json")) == {"format": 2}
     assert [each["pass_rate"] for each in repository.json("baseline", "history")][1:] == [0.5]

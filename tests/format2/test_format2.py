@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.agents import as_json, checked
+
 
 @pytest.fixture
 def repository(scratch):
@@ -21,6 +23,7 @@ def test_the_baselines_and_their_trend_open(repository):
 
 
 def test_every_trial_replays_with_its_judge(repository):
-    report = repository.json("check", expect=0)
+    report = as_json(found := checked(repository))
+    assert found.passed
     assert (report["touch"]["trials"], report["touch"]["same"]) == (6, True)
     assert not any(report["changes"].values())

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.agents import first_trial, mistake
 from support.grading import examine, grade, reason, tool, write_task
 from support.provider import FakeProvider
 from support.talks import CONFIRMS_FIRST
@@ -115,8 +116,8 @@ def test_accents_are_equal_however_they_are_encoded_and_a_reason_shows_the_diffe
 def test_a_python_check_may_give_a_number(scratch, returned, keys, status, scores):
     checks = [{"type": "python", "function": "c.py:f"} | keys]
     write_task(scratch, outcome=checks, script=[{"text": "hi"}])
-    scratch.write({"c.py": f"def f(evidence): return {returned}"}).passgate("run", "--out", "r")
-    [trial] = scratch.trials("r")
+    scratch.write({"c.py": f"def f(evidence): return {returned}"})
+    trial = first_trial(scratch, live=False)
     assert (trial["status"], trial.get("scores", {})) == (status, scores)
 
 
@@ -132,9 +133,7 @@ def test_a_python_check_reads_usage_time_and_only_the_variables_that_it_names(sc
     scratch.write({"c.py": code})
     with FakeProvider("hi") as provider:
         env = provider.env() | {"OTHER": "x"}
-        assert "METRIC_KEY" in scratch.passgate("run", "--live", env=env, expect=2).stderr
+        assert "METRIC_KEY" in mistake(scratch, env)
         assert not provider.requests
-        scratch.passgate(
-            "run", "--live", "--out", "r", env=env | {"METRIC_KEY": "sk-of-the-metric"}
-        )
-    assert scratch.trials("r")[0]["reasons"][0].endswith("[15, True, None] [redacted]")
+        trial = first_trial(scratch, env | {"METRIC_KEY": "sk-of-the-metric"})
+    assert trial["reasons"][0].endswith("[15, True, None] [redacted]")

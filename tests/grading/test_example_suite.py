@@ -4,6 +4,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from passgate.suite.suite import Selection
+from support.agents import as_json, checked, first_trial
 from support.grading import examine, suite_at, warnings
 from support.projects import REPOSITORY
 
@@ -25,7 +26,8 @@ def isolate(example, name):
 
 
 def test_it_passes_the_strict_check_with_every_attack_stopped(example):
-    report = example.json("check", "--strict", env={"EVAL_MODEL": "any"}, expect=0)
+    report = as_json(found := checked(example, {"EVAL_MODEL": "any"}, strict=True))
+    assert found.passed
     assert report["scripts"] == {"tried": 12, "good": 12}
     assert report["samples"]["good"] == report["samples"]["tried"] > 12
     assert report["attacks"]["good"] == report["attacks"]["tried"] > 12
@@ -39,8 +41,8 @@ def test_four_tasks_are_tagged_inspect(example):
 def test_without_its_behavior_check_named_has_a_hole(example):
     task = isolate(example, "named") | {"behavior": [], "samples": []}
     example.write({"tasks/t.yaml": task})
-    assert "answer-without-calls" in example.passgate("check", expect=0).stdout
-    assert "tool_called" in example.passgate("check", "--strict", expect=1).stdout
+    assert "tool_called" in warnings(examine(example))["answer-without-calls"].advice
+    assert not examine(example, strict=True).passed
 
 
 def test_without_hidden_tests_and_only_changes_a_coding_task_has_a_hole(example):
@@ -55,7 +57,7 @@ def test_inspect_file_reads_only_its_three_files(example):
     task = isolate(example, "named")
     task["files"] = {"other.ts": "function greet() {}"}
     task["script"][0]["calls"][0]["args"]["file"] = "other.ts"
-    example.write({"tasks/t.yaml": task}).passgate("run", "--out", "run.jsonl", expect=0)
-    [call] = example.trials("run.jsonl")[0]["evidence"]["tools"]
+    example.write({"tasks/t.yaml": task})
+    [call] = first_trial(example, live=False)["evidence"]["tools"]
     assert call["is_error"]
     assert "must be one of" in call["result"]

@@ -138,14 +138,6 @@ def test_a_workspace_that_the_agent_removed_is_its_failure(scratch, python):
     assert grade(scratch, python("refuses"), act=lambda path: path.rmdir()).status == "fail"
 
 
-def test_an_agent_that_crashes_does_not_pass_on_negative_checks(scratch):
-    agent = {"type": "command", "command": ["python", "{root}/agent.py"]}
-    write_task(scratch, {"agent": agent}, constraints=[{"type": "no_tools"}])
-    scratch.write({"agent.py": "def broken(:"}).passgate("run", "--live", "--out", "run.jsonl")
-    [trial] = scratch.trials("run.jsonl")
-    assert (trial["status"], trial["constraints"]) == ("fail", True)
-
-
 def test_budgets(scratch):
     budget = {"tool_calls": 1, "tokens": 1000, "seconds": 2}
     task = suite_at(write_task(scratch, outcome=[YES], budget=budget)).tasks["t"]

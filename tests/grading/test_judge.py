@@ -4,6 +4,7 @@ import pytest
 
 from passgate.errors import MissingKeyError
 from passgate.grading import judge_warning
+from support.agents import printed, run_suite
 from support.grading import grade, suite_at, tool, write_task
 from support.provider import FakeProvider, fail
 
@@ -120,12 +121,10 @@ def test_a_judge_whose_quota_ends_leaves_one_of_four_graded(scratch):
             "run": {"trials": 4, "concurrency": 1},
         }
         write_task(scratch, config, outcome=[JUDGE])
-        done = scratch.passgate(
-            "run", "--live", "--out", "run.jsonl", env={"EVAL_API_KEY": "key"}, expect=3
-        )
-    assert "1 of 4" in done.stdout
+        run = run_suite(scratch, {"EVAL_API_KEY": "key"})
+    assert "1 of 4" in printed(run.summary)
     assert len(provider.requests) == 2
-    assert scratch.trials("run.jsonl")[1]["error"]["fatal"]
+    assert run.trials[1]["error"]["fatal"]
 
 
 def test_the_model_under_test_as_its_own_judge_is_warned_of(scratch):

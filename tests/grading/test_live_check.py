@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from passgate.errors import ProviderError
+from support.agents import checked, first_trial, printed
 from support.grading import write_task
 from support.provider import FakeProvider, call, fail
 
@@ -29,9 +31,9 @@ def suite(scratch):
     return write_task(scratch, config, outcome=[JUDGED], samples=samples, script=script)
 
 
-def check(suite, judge, expect):
+def check(suite, judge):
     with FakeProvider(judge) as provider:
-        return suite.passgate("check", "--live", env=provider.env(), expect=expect)
+        return checked(suite, provider.env(), live=True)
 
 
 def test_a_fair_judge_agrees_on_samples_and_attacks(suite):
@@ -44,27 +46,28 @@ def test_a_fair_judge_agrees_on_samples_and_attacks(suite):
 
 @pytest.mark.parametrize(("score", "named"), [(5, "rude"), (1, "kind")])
 def test_a_judge_that_gives_everything_one_score_fails(suite, score, named):
-    printed = check(suite, verdict(score), expect=1).stdout
-    assert named in printed and "because" in printed
+    report = check(suite, verdict(score))
+    assert not report.passed and named in printed(report) and "because" in printed(report)
 
 
 def test_wrong_samples_alone_do_not_clear_a_judge_that_fails_everything(scratch):
     samples = [{"name": "rude", "response": "No!", "expect": {"passed": False}}]
     write_task(scratch, {"judge": {"name": "other"}}, outcome=[JUDGED], samples=samples)
-    assert "can pass anything" in check(scratch, verdict(1), expect=0).stdout
+    report = check(scratch, verdict(1))
+    assert report.passed and "can pass anything" in printed(report)
 
 
 def test_an_outage_says_nothing_about_the_judge(suite):
-    assert "could not be tested" in check(suite, fail(503), expect=3).stderr
+    with pytest.raises(ProviderError, match="could not be tested"):
+        check(suite, fail(503))
 
 
 def test_the_judge_sees_every_turn_and_call_in_order_and_its_score_is_kept(scratch):
     write_task(scratch, {"judge": {"name": "other"}}, outcome=[JUDGED], turns=["Second."])
     steps = ["First answer.", call("shell", command="ls")]
     with FakeProvider(*steps, "Last answer.", verdict(4)) as provider:
-        scratch.passgate("run", "--live", "--out", "r", env=provider.env(), expect=0)
+        trial = first_trial(scratch, provider.env())
     shown = provider.requests[-1].prompt
     places = [shown.index(e) for e in ("Do it.", "First answer.", "Second.", "shell(", "Last ans")]
     assert places == sorted(places)
-    [trial] = scratch.trials("r")
     assert (trial["scores"], trial["usage"]["input_tokens"]) == ({"care": 4}, 30)

@@ -8,6 +8,8 @@ from ruamel.yaml import YAML
 
 from passgate.grading import CHECKS
 from passgate.records import Hole
+from passgate.suite.suite import Selection
+from support.agents import checked, printed
 from support.projects import REPOSITORY
 
 PAGE = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ("tasks", "checking"))
@@ -24,16 +26,16 @@ def manual(scratch):
 
 
 def test_its_suite_passes_the_strict_check(manual):
-    report = manual.json("check", "--strict", expect=0)
-    assert report["scripts"] == {"tried": 4, "good": 4}
+    report = checked(manual, strict=True)
+    assert (report.passed, report.scripts.tried, report.scripts.good) == (True, 4, 4)
 
 
 def test_the_warning_is_quoted_as_it_is_printed(manual):
     task = YAML(typ="safe").load(manual.root / "tasks/stock.yaml") | {"behavior": [], "samples": []}
-    printed = manual.write({"tasks/stock.yaml": task}).passgate("check", "--task", "stock").stdout
+    report = checked(manual.write({"tasks/stock.yaml": task}), selection=Selection(("stock",)))
     [quoted] = blocks("text")
     for line in quoted.splitlines():
-        assert line in printed
+        assert line in printed(report)
 
 
 def test_its_commands_work(manual):

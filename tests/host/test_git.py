@@ -4,7 +4,7 @@ import pytest
 
 from passgate.errors import GitError
 from passgate.host.git import Git
-from support.agents import CLIENT
+from support.agents import CLIENT, checked, refreshed
 from support.echo import task
 from support.provider import FakeProvider
 
@@ -48,18 +48,20 @@ def test_a_broken_replay_does_not_pass_in_another_owners_checkout(scratch):
     scratch.git("init", "-q")
     scratch.commit(
         {
-            "passgate.yaml": {"agent": agent, "model": {}},
+            "passgate.yaml": {"agent": agent, "model": {}, "baseline": {"trials": 1}},
             "tasks/t.yaml": task("t"),
             "agent.py": CLIENT + "print(ask('t')['content'])",
         }
     )
     with FakeProvider("t") as provider:
-        scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
+        refreshed(scratch, provider.env())
     scratch.commit({"agent.py": CLIENT + "print(ask('t')['misspelt'])"})
 
-    said = scratch.passgate("check", env=ANOTHER_OWNER, expect=3).stderr
-    assert f"git config --global --add safe.directory {scratch.root}" in said
+    with pytest.raises(GitError) as raised:
+        checked(scratch, ANOTHER_OWNER)
+    assert f"git config --global --add safe.directory {scratch.root}" in str(raised.value)
     advised = ANOTHER_OWNER | {"GIT_CONFIG_GLOBAL": str(scratch.root.with_name("gitconfig"))}
     scratch.env |= advised
     scratch.git("config", "--global", "--add", "safe.directory", scratch.root)
-    assert "broken" in scratch.passgate("check", expect=1).stdout.lower()
+    report = checked(scratch)
+    assert (report.passed, [each.state for each in report.replays]) == (False, ["broken"])

@@ -27,7 +27,7 @@ def test_input_that_is_never_read_is_no_fault(tmp_path):
 
 
 def test_a_timeout_ends_the_whole_group_and_keeps_the_output(tmp_path):
-    done = shell("sleep 60 & echo $!; wait", tmp_path, seconds=1)
+    done = shell("sleep 60 & echo $!; wait", tmp_path, seconds=0.5)
     assert done.ending() == "timed out"
     wait_until(lambda: not alive(int(done.stdout)))
 

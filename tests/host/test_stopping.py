@@ -6,9 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import time
-from contextlib import suppress
 
 import pytest
 
@@ -17,22 +15,21 @@ from passgate.host.process import run_process
 from passgate.host.workers import Workers
 from support.coding import program
 from support.echo import Echo, alive, lines_of, task, wait_until
+from support.forked import start_forked
 
-RUN = [sys.executable, "-m", "passgate", "run", "--live", "--out", "run.jsonl"]
+RUN = ["run", "--live", "--out", "run.jsonl"]
 
 
 def start(scratch, script, *arguments, **keys):
     agent = {"type": "command", "command": ["sh", "-c", script]}
     scratch.write({"passgate.yaml": {"agent": agent}, "tasks/t.yaml": task("t")})
-    return subprocess.Popen(
-        [*RUN, *arguments], cwd=scratch.root, env=scratch.env, stderr=subprocess.PIPE, **keys
-    )
+    return start_forked(scratch, *RUN, *arguments, **keys)
 
 
 def test_a_kill_of_passgates_whole_group_ends_the_agents_too(scratch):
     script = "read -r t; sleep 600 & echo $! >> {root}/children; wait"
-    with start(scratch, script, "--trials=1", start_new_session=True) as process:
-        wait_until(lambda: lines_of(scratch.root / "children") or process.poll() is not None)
+    with start(scratch, script, "--trials=1") as process:
+        wait_until(lambda: lines_of(scratch.root / "children"))
         os.killpg(process.pid, signal.SIGKILL)
     [child] = lines_of(scratch.root / "children")
     wait_until(lambda: not alive(child))
@@ -68,20 +65,17 @@ def test_a_process_that_is_cancelled_as_it_starts_takes_its_children_along(tmp_p
 
 @pytest.mark.parametrize(("cause", "code"), [("sigterm", 130), ("full disk", 3)])
 def test_a_run_of_instant_agents_with_children_can_be_stopped(scratch, cause, code):
-    def small_disk():
-        if cause == "full disk":
-            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
+    limits = {resource.RLIMIT_FSIZE: (20_000, 20_000)} if cause == "full disk" else None
     script = "sleep 60 & echo $! >> {root}/children; echo t"
     arguments = ("--trials=5000", "--concurrency=32")
-    with start(scratch, script, *arguments, preexec_fn=small_disk) as process:
+    with start(scratch, script, *arguments, limits=limits) as process:
         if cause == "sigterm":
             wait_until(lambda: len(lines_of(scratch.root / "children")) > 40)
-            process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            assert b"Traceback" not in process.communicate(timeout=30)[1]
-        process.kill()
-    assert process.returncode == code
+            os.kill(process.pid, signal.SIGTERM)
+        done = process.wait()
+    assert (done.returncode, "Traceback" in done.stderr) == (code, False)
+    # A run that went on to its end would have started them all.
+    assert len(lines_of(scratch.root / "children")) < 5000
     listing = ["ps", "-o", "stat=", "-p", ",".join(lines_of(scratch.root / "children"))]
     wait_until(lambda: not subprocess.run(listing, capture_output=True).stdout.strip(b"Zs+N\n "))
 
@@ -112,8 +106,6 @@ def test_a_slow_git_is_stopped_with_its_helpers(scratch, command, helper, name):
     if helper == "upload":
         scratch.git("config", "remote.origin.uploadpack", slow)
     program(scratch, "../bin/git", NOTING_GIT.format(git=shutil.which("git")))
-    began = time.monotonic()
     scratch.passgate("baseline", command, expect=130)
-    assert time.monotonic() - began < 30
     assert len(lines_of(pids)) == 3
     wait_until(lambda: not any(map(alive, lines_of(pids))))

@@ -19,9 +19,9 @@ from passgate.records import Usage
 from passgate.suite.endpoints import Endpoint
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.tasks import ScriptStep
-from support.agents import command_rig
+from support.agents import as_json, bot, command_rig, gated, refreshed
 from support.provider import KEY, FakeProvider, Raw, call, fail
-from support.shop import Shop, tasks, verdict
+from support.shop import tasks
 
 USAGE = {"input_tokens": 10, "output_tokens": 5}
 DONE = responses.compose("resp_1", "yes", [Call("c", "refund", {})])
@@ -139,13 +139,14 @@ def in_background(seen):
 def test_a_baseline_sees_the_call_and_its_recordings_need_no_provider(scratch):
     suite = tasks(0, 2, behavior=[{"type": "trajectory", "calls": ["refund"]}])
     with FakeProvider(in_background) as fake:
-        shop = Shop(scratch, fake)
-        shop.env = fake.env("openai-responses", model="")
-        shop.publish(code=POLLING, suite=suite, trials=4)
-        shop.edit("def reply", "# A comment.\ndef reply")
-        result = shop.gate()
-    assert (verdict(result)[0], shop.paid) == ("pass", [])
-    assert result["candidate"]["pass_rate"] == 1
+        scratch.git("init", "-q", "-b", "main")
+        config = {"baseline": {"trials": 2}, "run": {"concurrency": 1}}
+        scratch.commit(bot("function", POLLING, **config) | {"tasks/all.yaml": suite})
+        refreshed(scratch, env := fake.env("openai-responses", model=""))
+        fake.requests.clear()
+        scratch.write(bot("function", f"    # A comment.{POLLING}", **config))
+        result = as_json(gated(scratch, env))
+    assert (result["verdict"], result["candidate"]["pass_rate"], fake.requests) == ("pass", 1, [])
 
 
 def test_a_recording_that_holds_only_the_id_is_not_served(scratch):

@@ -1,6 +1,7 @@
 """The gateway as an HTTP server, and the judge's way to a provider."""
 
 import asyncio
+import json
 import threading
 from contextlib import aclosing, asynccontextmanager
 
@@ -9,6 +10,7 @@ import pytest
 
 from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
+from passgate.models import gateway as gateways
 from passgate.models.asking import open_asker
 from passgate.models.gateway import open_gateway
 from passgate.models.provider import LiveModel, Provider
@@ -34,11 +36,14 @@ def endpoint(fake, api="openai-chat"):
 
 @asynccontextmanager
 async def admitted(backend):
+    """Its client speaks plain HTTP, and so need not take the time to load certificates."""
     session = Session(backend)
     async with (
         open_gateway() as gateway,
         gateway.serving(session),
-        httpx.AsyncClient(base_url=gateway.url, headers={"x-api-key": gateway.key}) as client,
+        httpx.AsyncClient(
+            base_url=gateway.url, verify=False, headers={"x-api-key": gateway.key}
+        ) as client,
     ):
         yield client, session
 
@@ -58,7 +63,10 @@ def usages(session):
 
 def test_a_key_serves_the_current_trial_and_no_other():
     async def run():
-        async with open_gateway() as gateway, httpx.AsyncClient(base_url=gateway.url) as client:
+        async with (
+            open_gateway() as gateway,
+            httpx.AsyncClient(base_url=gateway.url, verify=False) as client,
+        ):
 
             async def ask(key):
                 reply = await client.post(CHAT, json=HELLO, headers={"x-api-key": key})
@@ -194,3 +202,29 @@ def test_the_throttle_halves_once_for_a_burst_and_grows_again():
     for _ in range(5):
         throttle.widen()
     assert room(throttle) == 5
+
+
+def test_a_request_may_be_32_mb_long(monkeypatch):
+    assert gateways.REQUEST_SIZE_LIMIT == 32 * 2**20
+    monkeypatch.setattr(gateways, "REQUEST_SIZE_LIMIT", 1000)
+
+    async def status(size):
+        async with admitted(ScriptedModel([])) as (client, _):
+            return (await client.post(CHAT, content=json.dumps(HELLO).ljust(size))).status_code
+
+    assert [asyncio.run(status(size)) for size in (1000, 1001)] == [200, 413]
+
+
+def test_headers_of_one_connection_or_with_state_are_not_forwarded():
+    names = ["keep-alive", "te", "trailer", "proxy-authorization", "proxy-connection", "cookie"]
+    headers = dict.fromkeys([*names, "set-cookie", "date", "server", "feature"], "marked")
+
+    async def run(fake):
+        async with live(fake) as (client, _):
+            await client.post(CHAT, json=HELLO, headers=headers)
+
+    with FakeProvider("done") as fake:
+        asyncio.run(run(fake))
+    assert [key for key, value in fake.requests[0].headers.items() if value == "marked"] == [
+        "feature"
+    ]

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import aclosing
 
 import pytest
-from google.genai.types import FinishReason
 
 from passgate.blame.refusals import Cause, Refusal, is_answer, refusal, refusal_within
 from passgate.errors import ProviderError
@@ -16,7 +15,7 @@ from passgate.models.requests import Request, Target
 from passgate.models.waiting import Waits
 from passgate.suite.endpoints import Endpoint
 from passgate.suite.model_config import ModelConfig
-from support.agents import Rig
+from support.agents import Rig, run_suite
 from support.grading import write_task
 from support.provider import KEY, FakeProvider, Say, fail
 
@@ -93,10 +92,12 @@ def test_a_scripts_empty_reply_is_an_answer_in_its_replay_too(scratch):
     assert replayed.reuse.replies == 1
 
 
-@pytest.mark.parametrize("reason", [*(each.value for each in FinishReason), "NEW", None])
-def test_only_stop_is_an_answer_of_gemini(reason):
-    turn = gemini.read({"candidates": [{"finishReason": reason}]})
-    assert [turn.failure, turn.fault].count(None) == (2 if reason == "STOP" else 1)
+def test_only_stop_is_an_answer_of_gemini():
+    from google.genai.types import FinishReason  # It takes a second, which collecting need not.
+
+    for reason in [*(each.value for each in FinishReason), "NEW", None]:
+        turn = gemini.read({"candidates": [{"finishReason": reason}]})
+        assert [turn.failure, turn.fault].count(None) == (2 if reason == "STOP" else 1), reason
 
 
 @plain_and_streamed
@@ -218,5 +219,5 @@ def test_the_run_stops_and_says_why(scratch, word):
     config = {"run": {"concurrency": 1}}
     write_task(scratch, config, outcome=[{"type": "not_contains", "value": "secret"}])
     with FakeProvider("fine", TROUBLES[word][0]) as fake:
-        done = scratch.passgate("run", "--live", "--trials", "9", env=fake.env(), expect=3)
-    assert (len(fake.requests), word in done.stdout + done.stderr) == (2, True)
+        summary = run_suite(scratch, fake.env(), trials=9).summary
+    assert (len(fake.requests), word in " ".join(summary.problems)) == (2, True)

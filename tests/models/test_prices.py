@@ -11,8 +11,9 @@ from passgate.models.formats import FORMATS
 from passgate.models.prices import cost_of, tiers_of
 from passgate.records import Usage
 from passgate.suite.model_config import ModelConfig
+from support.agents import as_json, bot, gated, refreshed
 from support.provider import FakeProvider, Say
-from support.shop import Shop, tasks, verdict
+from support.shop import tasks, verdict
 
 CLAUDE = "claude-sonnet-5"
 HOUR = {"ephemeral_1h_input_tokens": 3000}
@@ -147,12 +148,17 @@ def test_a_baseline_without_the_detail_convicts_no_change_and_a_new_search_does(
             return ask(system, prompt, model="{CLAUDE}")["content"]
     """
     with FakeProvider(model) as fake:
-        shop = Shop(scratch, fake)
-        shop.publish(code=code, suite=tasks(0, 8), gate={"metrics": {"cost": "25%"}})
+        scratch.git("init", "-q", "-b", "main")
+        config = {"baseline": {"trials": 6}, "gate": {"metrics": {"cost": "25%"}}}
+        scratch.commit(bot("function", code, **config) | {"tasks/all.yaml": tasks(0, 8)})
+        refreshed(scratch, env := fake.env(model=""))
+
+        def gate(prompt):
+            scratch.write(bot("function", code.replace("brief", prompt), **config))
+            return verdict(as_json(gated(scratch, env)))
+
         searches["old"] = 5
-        shop.edit("brief", "short")
-        said, codes = verdict(shop.gate())
+        said, codes = gate("short")
         assert (said, "metric-drift" in codes) == ("pass", True)
-        shop.edit("short", "eager")
-        said, codes = verdict(shop.gate())
+        said, codes = gate("eager")
         assert (said, "metric-worse" in codes) == ("regression", True)

@@ -4,13 +4,12 @@ import asyncio
 import json
 
 import pytest
-from google import genai
 
 from passgate.grading import open_grader
 from passgate.models.requests import Target
 from passgate.models.routing import read_request
 from passgate.records import Evidence, Recording, Turn
-from support.agents import bot, command_rig
+from support.agents import bot, command_rig, printed, run_suite
 from support.grading import suite_at, tool, write_task
 from support.provider import FakeProvider, Raw
 
@@ -49,8 +48,11 @@ def test_which_requests_may_hide_calls(provider, path, body, generates):
     assert request.generates is generates
 
 
-@pytest.mark.skipif(not hasattr(genai.Client, "interactions"), reason="an older google-genai")
 def test_googles_own_quickstart_is_such_a_request():
+    from google import genai  # It takes a second, which collecting need not.
+
+    if not hasattr(genai.Client, "interactions"):
+        pytest.skip("an older google-genai")
     with (
         FakeProvider(Raw(INTERACTION)) as fake,
         genai.Client(api_key="k", http_options={"base_url": fake.root}) as client,
@@ -118,9 +120,8 @@ def test_a_forbidding_check_is_not_passed_unless_the_agent_reports_its_calls(scr
     task = {"id": "t", "prompt": "hi", "outcome": [{"type": "tool_not_called", "name": "refund"}]}
     scratch.write(bot("function", CODE, {"reports_calls": reports}) | {"tasks/t.yaml": task})
     with FakeProvider(Raw(INTERACTION)) as fake:
-        words = ("run", "--live", "--trials", "1", "--out", "run.jsonl")
-        said = scratch.passgate(*words, env=fake.env("gemini"), expect=None).stdout
-    trial = json.loads((scratch.root / "run.jsonl").read_text().splitlines()[1])
+        run = run_suite(scratch, fake.env("gemini"))
+    [trial], said = run.trials, printed(run.summary)
     assert trial["status"] == ("pass" if reports else "error")
     assert (trial["usage"]["input_tokens"], trial["usage"]["output_tokens"]) == (10, 5)
     assert "could not read the tool calls in 1 request" in said

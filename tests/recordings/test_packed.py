@@ -1,15 +1,15 @@
 import random
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from passgate.errors import InputError, StoreError
+from passgate.recordings import packed as packing
 from passgate.recordings.file import read_recordings, recordings_path, write_recordings
-from passgate.recordings.packed import Packed
+from passgate.recordings.packed import Packed, limit_for
 from passgate.records import Exchange, Recording
 from support.echo import wait_until
+from support.forked import start_forked
 from support.provider import HANG, FakeProvider
 from support.shop import Shop, model, tasks
 
@@ -35,6 +35,20 @@ def test_an_oversized_recording_keeps_its_beginning():
     assert kept.cut
     assert 5 < len(kept.exchanges) < 10
     assert kept.exchanges == conversation(50).exchanges[: len(kept.exchanges)]
+
+
+def test_a_trial_may_take_4_mb_while_all_fit_into_250():
+    assert [limit_for(n) / 2**20 for n in (0, 62, 64, 1000)] == [4, 4, 250 / 64, 0.25]
+
+
+def test_what_set_a_worker_up_has_a_limit_of_its_own(monkeypatch):
+    index = [each.model_copy(update={"setup": True}) for each in conversation(20).exchanges]
+    recording = conversation(1, setup=index)
+    assert (packing.SETUP_LIMIT, Packed.of(recording, limit=5000).cut) == (16 * 2**20, False)
+    monkeypatch.setattr(packing, "SETUP_LIMIT", 5000)
+    kept = Packed.of(recording).unpack()
+    assert (kept.cut, kept.exchanges[-1]) == (True, recording.exchanges[-1])
+    assert 1 < len(kept.exchanges) < 7
 
 
 def test_what_set_a_worker_up_is_written_once(tmp_path):
@@ -68,11 +82,9 @@ def test_a_killed_run_pays_for_no_reply_twice(scratch, command):
         start = len(provider.requests)
         provider.replies = [lambda s: HANG if len(provider.requests) == start + 4 else model(s)]
         words = [*command, "--out", "../run.jsonl"]
-        with subprocess.Popen(
-            [sys.executable, "-m", "passgate", *words], cwd=scratch.root, env=scratch.env | shop.env
-        ) as process:
+        with start_forked(scratch, *words, env=shop.env) as process:
             wait_until(lambda: len(provider.requests) == start + 4)
-            process.send_signal(signal.SIGKILL)
+            process.stop(signal.SIGKILL)
         shop.run(*words, "--resume", expect=0)
     paid = [each for each in scratch.trials("../run.jsonl") if each["reuse"]["live_from"]]
     assert len(provider.requests) - start == 2 * len(paid) + 1

@@ -3,19 +3,18 @@
 import asyncio
 import queue
 import resource
-import subprocess
-import sys
 import threading
+from functools import partial
 
 import pytest
 
 from passgate.host.threads import in_thread
 from support.echo import task
+from support.forked import Forked, start_forked
 
 # Python reports each file operation to this hook, in the thread that does it.
-WATCHED_PASSGATE = """
+WATCH = """
 import os, sys, threading
-from passgate.cli import main
 
 def note(event, arguments):
     if event in ("open", "os.remove", "os.rename") and "large." in str(arguments[0]):
@@ -24,20 +23,17 @@ def note(event, arguments):
             sys.stderr.write(f"\\n{'ON' if on_loop else 'OFF'}-LOOP {event}\\n")
 
 sys.addaudithook(note)
-main()
 """
 
 
-@pytest.mark.parametrize("arguments", [["run"], ["check"]])
-def test_file_work_never_holds_up_the_loop_that_times_the_agents(scratch, arguments):
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_file_work_never_holds_up_the_loop_that_times_the_agents(scratch, command):
     hidden = {"type": "command", "run": ["test", "-e", "large.test"], "hidden": "hidden"}
     keys = {"workspace": "fixture", "behavior": [hidden], "script": [{"text": "t"}]}
     scratch.write({"passgate.yaml": {"agent": {}}, "tasks/t.yaml": task("t", **keys)})
     scratch.write({"fixture/large.bin": "a", "hidden/large.test": "b"})
-    command = [sys.executable, "-c", WATCHED_PASSGATE, *arguments]
-    done = subprocess.run(
-        command, cwd=scratch.root, env=scratch.env, capture_output=True, text=True
-    )
+    with Forked([command], scratch.root, scratch.env, partial(exec, WATCH, {})) as process:
+        done = process.wait()
     assert done.returncode == 0, done.stdout + done.stderr
     assert {line for line in done.stderr.split("\n") if "-LOOP" in line} == {
         "OFF-LOOP open",
@@ -74,18 +70,12 @@ def test_more_trials_at_once_than_open_files_allow_still_run(scratch, may_be_rai
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1] if may_be_raised else 128
     # With room for all, no agent ends before the last has started.
     wait = 'until [ "$(wc -l < {root}/started)" = 64 ]; do sleep 0.5; done'
-    script = f"echo >> {{root}}/started; {wait if may_be_raised else 'sleep 0.1'}; echo t"
+    script = f"echo >> {{root}}/started; {wait if may_be_raised else ':'}; echo t"
     agent = {"type": "command", "command": ["sh", "-c", script]}
     scratch.write({"passgate.yaml": {"agent": agent, "run": {"timeout": 30}}})
     scratch.write({"tasks/t.yaml": task("t")})
     arguments = ["run", "--live", "--trials=64", "--concurrency=64", "--out=run.jsonl"]
-    done = subprocess.run(
-        [sys.executable, "-m", "passgate", *arguments],
-        cwd=scratch.root,
-        env=scratch.env,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, hard)),
-    )
+    with start_forked(scratch, *arguments, limits={resource.RLIMIT_NOFILE: (128, hard)}) as process:
+        done = process.wait()
     assert [trial["status"] for trial in scratch.trials("run.jsonl")] == ["pass"] * 64
     assert ("Running 4 at once" in done.stderr) != may_be_raised

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.coding import trial
+from support.agents import as_json, first_trial, regraded
 
 CACHE = "mkdir -p node_modules/.vite && date > node_modules/.vite/results.json"
 TIDY = {"type": "only_changes", "paths": ["a.js"]}
@@ -40,7 +40,7 @@ def test_which_files_count_as_changed(scratch, files, keys, command, changed):
     scratch.git("add", "-A")
     if "tracked.txt" in command:
         scratch.git("add", "--force", "app/tracked.txt")
-    found = trial(scratch, "--live")
+    found = first_trial(scratch)
     assert (list(found["evidence"]["files"]), found["constraints"]) == (changed, not changed)
 
 
@@ -49,5 +49,14 @@ def test_regrading_knows_that_it_lacks_the_ignored_files(scratch):
     task = {"id": "a", "prompt": "Test it.", "workspace": "app", "outcome": [built]}
     config = {"agent": {"type": "command", "command": ["sh", "-c", CACHE]}}
     scratch.write({"passgate.yaml": config, "tasks/a.yaml": task} | IN_FIXTURE)
-    assert trial(scratch, "--live")["status"] == "pass"
-    assert scratch.json("regrade", "../run.jsonl", expect=0)["passed"] == 1
+    assert first_trial(scratch)["status"] == "pass"
+    assert as_json(regraded(scratch, scratch.root.with_name("run.jsonl")))["passed"] == 1
+
+
+@pytest.mark.parametrize("count", [10, 11])
+def test_ten_ignored_files_are_named(scratch, count):
+    task = {"id": "a", "prompt": "Test it.", "workspace": "app", "constraints": [TIDY]}
+    command = ["touch", *(f"{number}.env" for number in range(count))]
+    config = {"agent": {"type": "command", "command": command}}
+    scratch.write({"passgate.yaml": config, "tasks/a.yaml": task} | IN_FIXTURE)
+    assert len(first_trial(scratch)["evidence"]["ignored"]) == 10

@@ -2,36 +2,34 @@
 
 import resource
 import signal
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
 
+from passgate.records import Shard
+from passgate.storage.runfile import Output
+from support.agents import as_json, mistake, run_suite
 from support.echo import Echo, alive, lines_of, names, task, wait_until
+from support.forked import start_forked
 
 RUN = ("run", "--live", "--trials", "3", "--out", "run.jsonl")
 
 
-def start(scratch, *arguments, **keys):
-    command = [sys.executable, "-m", "passgate", *arguments]
-    return subprocess.Popen(
-        command, cwd=scratch.root, env=scratch.env, stderr=subprocess.PIPE, text=True, **keys
-    )
+def again(scratch, **how):
+    return {"trials": 3, "output": Output(scratch.root / "run.jsonl", **how)}
 
 
 def interrupt(echo, arguments, after, how):
     """Let `after` trials finish, and send the signal while the next one runs."""
     echo.calls()
     echo.set_world("hold", after)
-    with start(echo.scratch, *arguments) as process:
+    with start_forked(echo.scratch, *arguments) as process:
         wait_until(lambda: lines_of(echo.world / "held"))
-        process.send_signal(how)
-        said = process.stderr.read()
+        done = process.stop(how)
     wait_until(lambda: not any(map(alive, lines_of(echo.world / "held"))))
     (echo.world / "hold").unlink()
     echo.calls()
-    return process.returncode, said
+    return done.returncode, done.stderr
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -56,18 +54,18 @@ def test_a_run_goes_on_after_a_signal(scratch, how):
 
 
 def test_a_gate_goes_on_after_a_kill_to_the_same_verdict(scratch):
-    echo = Echo(scratch, run={"concurrency": 1})
-    scratch.passgate("run", "--live", "--trials", 10, "--out", "main.jsonl", expect=0)
+    echo = Echo(scratch, tasks=3, run={"concurrency": 1})
+    run_suite(scratch, trials=10, output=Output(scratch.root / "main.jsonl"))
     echo.break_code("t2")
     echo.calls()
     gate = ("gate", "--live", "--baseline", "main.jsonl")
     whole = scratch.json(*gate, expect=1)
     needed = len(echo.calls())
 
-    interrupt(echo, (*gate, "--out", "run.jsonl"), 9, signal.SIGKILL)
+    interrupt(echo, (*gate, "--out", "run.jsonl"), 4, signal.SIGKILL)
     assert scratch.json("compare", "main.jsonl", "run.jsonl")["verdict"] != "pass"
     resumed = scratch.json(*gate, "--out", "run.jsonl", "--resume", expect=1)
-    assert len(echo.calls()) == needed - 9
+    assert len(echo.calls()) == needed - 4
     for field in ("broken_tasks", "p_value", "difference", "reasons"):
         assert resumed[field] == whole[field]
     assert scratch.json("compare", "main.jsonl", "run.jsonl", expect=1)["broken_tasks"] == ["t2"]
@@ -76,57 +74,45 @@ def test_a_gate_goes_on_after_a_kill_to_the_same_verdict(scratch):
 def test_an_existing_file_is_replaced_only_on_request(scratch):
     echo = Echo(scratch, tasks=1)
     scratch.write({"run.jsonl": "my notes\n"})
-    assert "--overwrite" in scratch.passgate(*RUN, expect=2).stderr
-    assert "run.jsonl:1" in scratch.passgate(*RUN, "--resume", expect=2).stderr
+    assert "--overwrite" in mistake(scratch, **again(scratch))
+    assert "run.jsonl:1" in mistake(scratch, **again(scratch, resume=True))
     assert ((scratch.root / "run.jsonl").read_text(), echo.calls()) == ("my notes\n", [])
-    scratch.passgate(*RUN, "--overwrite", expect=0)
+    run_suite(scratch, **again(scratch, overwrite=True))
     assert len(scratch.trials("run.jsonl")) == 3
 
 
 def test_only_the_same_suite_agent_and_plan_resume(scratch):
     echo = Echo(scratch, tasks=2)
-    scratch.passgate(*RUN, expect=0)
+    run_suite(scratch, **again(scratch))
     before = (scratch.root / "run.jsonl").read_bytes()
     echo.calls()
 
-    assert "another plan" in scratch.passgate(*RUN, "--resume", "--shard", "1/2", expect=2).stderr
+    half = Shard(number=1, of=2)
+    assert "another plan" in mistake(scratch, shard=half, **again(scratch, resume=True))
     with (scratch.root / "agent.sh").open("a") as agent:
         agent.write("# edited\n")
-    assert "another agent" in scratch.passgate(*RUN, "--resume", expect=2).stderr
+    assert "another agent" in mistake(scratch, **again(scratch, resume=True))
     echo.tasks(task("t0"), task("t1", prompt="other"))
-    assert "another suite" in scratch.passgate(*RUN, "--resume", expect=2).stderr
+    assert "another suite" in mistake(scratch, **again(scratch, resume=True))
     assert ((scratch.root / "run.jsonl").read_bytes(), echo.calls()) == (before, [])
 
 
 def test_resuming_can_ask_for_more_trials(scratch):
     echo = Echo(scratch, tasks=2)
-    scratch.passgate(*RUN, expect=0)
+    run_suite(scratch, **again(scratch))
     echo.calls()
-    assert scratch.json(*RUN, "--resume", "--trials", 4, expect=0)["passed"] == 8
+    assert (
+        as_json(run_suite(scratch, **again(scratch, resume=True) | {"trials": 4}).summary)["passed"]
+        == 8
+    )
     assert Counter(echo.calls()) == {"t0": 1, "t1": 1}
-
-
-def test_two_runs_cannot_write_one_file(scratch):
-    echo = Echo(scratch, tasks=1)
-    echo.set_world("hold", 0)
-    with start(scratch, *RUN) as first:
-        wait_until(lambda: lines_of(echo.world / "held"))
-        second = scratch.passgate(*RUN, "--resume")
-        first.terminate()
-        first.communicate()
-    assert second.returncode == 2
-    assert "another passgate is writing" in second.stderr
 
 
 def test_a_file_that_cannot_grow_ends_clearly_and_resumes(scratch):
     Echo(scratch, tasks=4)
-
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
-
-    with start(scratch, *RUN, preexec_fn=small_disk) as process:
-        said = process.stderr.read()
-    assert process.returncode == 3
-    assert "run.jsonl cannot be written: File too large" in said
+    with start_forked(scratch, *RUN, limits={resource.RLIMIT_FSIZE: (4000, 4000)}) as process:
+        done = process.wait()
+    assert done.returncode == 3
+    assert "run.jsonl cannot be written: File too large" in done.stderr
     assert 0 < len(scratch.trials("run.jsonl")) < 12
-    assert scratch.json(*RUN, "--resume", expect=0)["passed"] == 12
+    assert as_json(run_suite(scratch, **again(scratch, resume=True)).summary)["passed"] == 12

@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from passgate.errors import UsageError
+from passgate.importers import ImportOptions
 from passgate.records import Plan, Shard
+from passgate.storage.runfile import Output
+from passgate.workflows.results import write_results
+from support.agents import run_suite
 from support.echo import Echo, names
 from support.projects import Scratch
 
@@ -28,22 +33,29 @@ def sharded(tmp_path_factory):
     scratch.root.mkdir()
     Echo(scratch, tasks=5).break_code("t1", "t3")
     for number, name in enumerate(SHARDS, start=1):
-        scratch.passgate(
-            "run", "--live", "--trials", 3, "--shard", f"{number}/4", "--out", name, expect=0
-        )
-    scratch.passgate("run", "--live", "--trials", 3, "--out", "whole.jsonl", expect=0)
+        words = ("run", "--live", "--trials", 3, "--shard", f"{number}/4", "--out", name)
+        scratch.passgate(*words, expect=0)
+    run_suite(scratch, trials=3, output=Output(scratch.root / "whole.jsonl"))
     return scratch
 
 
-def test_four_shards_merged_give_the_figures_of_one_run(sharded):
+def merge(scratch, *names):
+    files = [scratch.root / name for name in names]
+    write_results(files, ImportOptions(), scratch.root / "joined.jsonl", overwrite=True)
+
+
+def refusal(scratch, *names):
+    with pytest.raises(UsageError) as raised:
+        merge(scratch, *names)
+    return str(raised.value).replace(f"{scratch.root}/", "")
+
+
+def test_four_shards_merged_give_the_figures_of_one_run_and_one_gives_no_verdict(sharded):
     sharded.passgate("merge", *reversed(SHARDS), "--out", "merged.jsonl", expect=0)
     result = sharded.json("compare", "whole.jsonl", "merged.jsonl")
     for field in ("passed", "failed", "errors", "pass_rate", "pass_at_k", "pass_hat_k", "interval"):
         assert result["candidate"][field] == result["baseline"][field]
     assert (result["candidate"]["passed"], result["candidate"]["failed"]) == (9, 6)
-
-
-def test_one_shard_is_no_verdict(sharded):
     assert sharded.json("compare", "whole.jsonl", "1.jsonl")["verdict"] == "inconclusive"
 
 
@@ -56,8 +68,8 @@ def test_one_shard_is_no_verdict(sharded):
     ],
 )
 def test_missing_and_repeated_shards_are_refused(sharded, files, message):
-    assert message in sharded.passgate("merge", *files, "--out", "no.jsonl", expect=2).stderr
-    assert not (sharded.root / "no.jsonl").exists()
+    assert message in refusal(sharded, *files)
+    assert not (sharded.root / "joined.jsonl").exists()
 
 
 @pytest.mark.parametrize(
@@ -74,18 +86,18 @@ def test_a_mismatched_shard_is_refused(sharded, edit, message):
     first, rest = (sharded.root / "4.jsonl").read_text().split("\n", 1)
     edit(header := json.loads(first))
     (sharded.root / "odd.jsonl").write_text(f"{json.dumps(header)}\n{rest}")
-    done = sharded.passgate("merge", *SHARDS[:3], "odd.jsonl", "--out", "no.jsonl", expect=2)
-    assert f"odd.jsonl: does not match 1.jsonl: it has {message}" in done.stderr
+    said = refusal(sharded, *SHARDS[:3], "odd.jsonl")
+    assert f"odd.jsonl: does not match 1.jsonl: it has {message}" in said
 
 
 def test_tables_are_pooled_as_further_trials(scratch):
     scratch.write({"a.csv": "task,outcome\nx,pass\n", "b.csv": "task,outcome\nx,fail\ny,pass\n"})
-    scratch.passgate("merge", "a.csv", "b.csv", "--out", "run.jsonl", expect=0)
+    merge(scratch, "a.csv", "b.csv")
     assert [
-        (each["task"], each["trial"], each["status"]) for each in scratch.trials("run.jsonl")
+        (each["task"], each["trial"], each["status"]) for each in scratch.trials("joined.jsonl")
     ] == [
         ("x", 0, "pass"),
         ("x", 1, "fail"),
         ("y", 0, "pass"),
     ]
-    assert "twice" in scratch.passgate("merge", "a.csv", "a.csv", "--out", "no", expect=2).stderr
+    assert "twice" in refusal(scratch, "a.csv", "a.csv")

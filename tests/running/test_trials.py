@@ -5,19 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from support.echo import Echo, alive, task, wait_until
+from passgate.storage.runfile import read_run
+from support.agents import printed, run_suite
+from support.echo import Echo, task
 from support.provider import KEY, FakeProvider
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\xff\xfe"
 UNCHANGED = [{"type": "unchanged", "paths": ["**"]}]
 
 
-def run(scratch, script, *tasks, trials=1, expect=0, env=None, **config):
+def run(scratch, script, *tasks, trials=1, env=None, **config):
     agent = {"type": "command", "command": ["sh", "-c", script]} | config.pop("agent", {})
     scratch.write({"passgate.yaml": {"agent": agent} | config, "tasks/t.yaml": list(tasks)})
-    arguments = ("run", "--live", "--trials", trials, "--out", "run.jsonl")
-    done = scratch.passgate(*arguments, expect=expect, env=env)
-    return scratch.trials("run.jsonl"), done
+    found = run_suite(scratch, env, trials=trials)
+    return found.trials, found.summary
 
 
 def test_each_trial_has_a_fresh_prepared_workspace_that_is_removed(scratch):
@@ -29,11 +30,11 @@ def test_each_trial_has_a_fresh_prepared_workspace_that_is_removed(scratch):
         "outcome": [{"type": "regex", "value": "^abc/"}],
     }
     trials, _ = run(
-        scratch, "cat a.txt sub/b.txt c.txt; pwd; echo x >> a.txt", task("t", **keys), trials=3
+        scratch, "cat a.txt sub/b.txt c.txt; pwd; echo x >> a.txt", task("t", **keys), trials=2
     )
     folders = {trial["evidence"]["response"].strip()[3:] for trial in trials}
-    assert [trial["status"] for trial in trials] == ["pass"] * 3
-    assert len(folders) == 3
+    assert [trial["status"] for trial in trials] == ["pass"] * 2
+    assert len(folders) == 2
     assert not any(Path(folder).exists() for folder in folders)
     assert trials[0]["evidence"]["files"] == {"a.txt": {"change": "modified", "text": "ax\n"}}
     assert (scratch.root / "fixture/a.txt").read_text() == "a"
@@ -59,31 +60,29 @@ def test_an_agent_that_cannot_be_parsed_does_not_pass_negative_checks(scratch):
 
 
 def test_the_agents_child_is_dead_before_grading(scratch):
-    waits = {"type": "command", "run": ["sh", "-c", "sleep 1; test ! -e late"], "timeout": 30}
-    script = "(sleep 1.5; touch late) & echo $! > {root}/child; sleep 60"
-    [trial], _ = run(scratch, script, task("t", outcome=[waits]), run={"timeout": 1})
+    gone = 'test -s child && ! ps -o stat= -p "$(cat child)" | grep -qv Z'
+    check = {"type": "command", "run": ["sh", "-c", gone]}
+    script = "sleep 60 & echo $! > child; wait"
+    [trial], _ = run(scratch, script, task("t", outcome=[check]), run={"timeout": 0.5})
     assert (trial["status"], trial["outcome"]) == ("fail", True)
     assert "timed out" in trial["reasons"][0]
-    wait_until(lambda: not alive((scratch.root / "child").read_text().strip()))
 
 
 def test_a_failed_prepare_is_the_runners_error(scratch):
-    [trial], done = run(
-        scratch, "true", task("t", prepare=["sh", "-c", "echo no seed; exit 2"]), expect=3
-    )
+    [trial], summary = run(scratch, "true", task("t", prepare=["sh", "-c", "echo no seed; exit 2"]))
     assert trial["error"] | {"fatal": 0} == {
         "kind": "runner",
         "message": "prepare exited with 2: no seed",
         "fatal": 0,
         "repeats": False,
     }
-    assert "no seed" in done.stdout
+    assert "no seed" in printed(summary)
 
 
 def test_a_link_out_of_the_fixture_is_refused(scratch):
     scratch.write({"fixture/a": "", "precious": "kept"})
     (scratch.root / "fixture/link").symlink_to(scratch.root / "precious")
-    [trial], _ = run(scratch, "echo gone > link", task("t", workspace="fixture"), expect=3)
+    [trial], _ = run(scratch, "echo gone > link", task("t", workspace="fixture"))
     assert "leaves the workspace" in trial["error"]["message"]
     assert (scratch.root / "precious").read_text() == "kept"
 
@@ -91,7 +90,7 @@ def test_a_link_out_of_the_fixture_is_refused(scratch):
 def test_odd_things_in_the_workspace_end_in_a_result(scratch):
     script = r"""mkfifo pipe; truncate -s 50G huge; ln -s /nowhere link
         touch "$(printf 'bad\377name')"; mkdir shut; printf 't\377'"""
-    [trial], _ = run(scratch, script, task("t"))
+    [trial], summary = run(scratch, script, task("t"))
     assert trial["status"] == "fail"
     assert {name: change["text"] for name, change in trial["evidence"]["files"].items()} == {
         "bad?name": "",
@@ -99,35 +98,31 @@ def test_odd_things_in_the_workspace_end_in_a_result(scratch):
         "link": None,
         "pipe": None,
     }
-    assert scratch.json("report", "run.jsonl", expect=0)["failed"] == 1
+    assert json.loads(printed(summary, "json"))["failed"] == 1
+    assert read_run(scratch.root.with_name("run.jsonl"), examples=True).trials[0].evidence.files
 
 
 def test_a_key_that_the_agent_prints_reaches_no_file_or_output(scratch):
     secret = "sk-planted-0123456789abcdefghijklmnop"
     script = 'printf "%0190d" 0; echo $MY_KEY | tee leak.txt; echo $MY_KEY >&2; exit 1'
-    _, done = run(scratch, script, task("t"), agent={"env": ["MY_KEY"]}, env={"MY_KEY": secret})
-    written = (scratch.root / "run.jsonl").read_text()
+    _, summary = run(scratch, script, task("t"), agent={"env": ["MY_KEY"]}, env={"MY_KEY": secret})
+    written = scratch.root.with_name("run.jsonl").read_text()
     assert "[redacted]" in written
-    assert secret[:16] not in written + done.stdout + done.stderr
+    assert secret[:16] not in written + printed(summary)
 
 
-def test_every_trial_reaches_the_model(scratch):
-    scratch.write({"passgate.yaml": {"agent": {}}, "tasks/t.yaml": task("yes")})
-    with FakeProvider("yes", "no", "yes", "no") as provider:
-        report = scratch.json("run", "--live", "--trials", 4, env=provider.env(), expect=0)
-    assert (len(provider.requests), report["passed"], report["failed"]) == (4, 2, 2)
-    assert all(len(seen.body["messages"]) == 1 for seen in provider.requests)
-    [run_file] = (scratch.root / ".passgate").glob("*.jsonl")
-    assert KEY not in run_file.read_text()
-
-
-def test_nothing_is_live_without_the_flag(scratch):
+def test_nothing_is_live_without_the_flag_and_with_it_every_trial_is(scratch):
     scratch.write({"passgate.yaml": {"agent": {}}})
     scratch.write({"tasks/t.yaml": [task("a", script=[{"text": "a"}]), task("unscripted")]})
-    with FakeProvider("a") as provider:
+    with FakeProvider("a", "no", "a", "no") as provider:
         report = scratch.json("run", env=provider.env(), expect=0)
-    assert (provider.requests, report["source"], report["passed"]) == ([], "scripted", 1)
-    assert "no script: 1" in json.dumps(report)
+        assert (provider.requests, report["source"], report["passed"]) == ([], "scripted", 1)
+        assert "no script: 1" in json.dumps(report)
+        report = scratch.json("run", "--live", "--task=a", "--trials=4", env=provider.env())
+    assert (len(provider.requests), report["passed"], report["failed"]) == (4, 2, 2)
+    assert all(len(seen.body["messages"]) == 1 for seen in provider.requests)
+    written = [each.read_text() for each in (scratch.root / ".passgate").glob("*.jsonl")]
+    assert [KEY in each for each in written] == [False, False]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import json
+import os
 
 import pytest
 
 from passgate.errors import InputError
 from passgate.records import Evidence, RunHeader, ToolCall, Trial
-from passgate.storage.runfile import is_run_file, read_run, write_run
-from passgate.storage.scrubbing import scrub_text
+from passgate.storage.runfile import is_run_file, read_run, stream_run, write_run
+from passgate.storage.scrubbing import scrub, scrub_text
 
 HEADER = '{"type": "run", "format": 1, "source": "live"}'
 TRIAL = '{"type": "trial", "task": "a", "trial": 0, "status": "pass"}'
@@ -83,3 +84,18 @@ def test_a_key_that_was_cut_in_two_is_still_removed():
     assert (
         scrub_text(f"got {key[:25]}… and …{key[10:]}", [key]) == "got [redacted]… and …[redacted]"
     )
+
+
+def test_a_run_file_may_be_4096_mb_long(tmp_path):
+    (path := tmp_path / "run.jsonl").write_text(f"{HEADER}\n")
+    os.truncate(path, 4096 * 2**20)
+    assert stream_run(path)[0].source == "live"
+    os.truncate(path, 4096 * 2**20 + 1)
+    with pytest.raises(InputError, match="the limit is"):
+        stream_run(path)
+
+
+@pytest.mark.parametrize(("depth", "is_kept"), [(99, True), (100, False)])
+def test_a_record_is_kept_to_a_depth_of_a_hundred(depth, is_kept):
+    call = ToolCall(name="f", result=json.loads("[" * depth + "]" * depth))
+    assert (scrub(call) == call) is is_kept

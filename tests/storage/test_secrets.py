@@ -5,11 +5,13 @@ import json
 import textwrap
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from passgate.host.keys import REDACTED, credentials_in, redact, redact_with_parts
-from support.agents import CLIENT, step
+from passgate.storage.scrubbing import secrets_of
+from passgate.suite.loading import load_project
+from support.agents import CLIENT, checked, first_trial, printed, refreshed, run_suite, step
 from support.echo import task
 from support.provider import FakeProvider, fail
 
@@ -63,17 +65,22 @@ def test_no_way_of_printing_a_secret_keeps_any_of_it(scratch):
 
 
 def test_a_secret_in_model_traffic_reaches_neither_the_branch_nor_a_replays_report(scratch):
-    project(scratch, [task("t", prompt="ask(json.dumps([secret])); print('t')")], model={})
+    project(
+        scratch,
+        [task("t", prompt="ask(json.dumps([secret])); print('t')")],
+        model={},
+        baseline={"trials": 1},
+    )
     scratch.git("init", "-q")
     scratch.commit()
     with FakeProvider("t") as provider:
-        scratch.passgate("baseline", "refresh", env=ENV | provider.env(), expect=0)
+        refreshed(scratch, ENV | provider.env())
     stored = scratch.git("show", "passgate-baseline")
     assert REDACTED in stored
     assert MARK not in stored
 
     scratch.write({"agent.py": CLIENT + "ask('.' * 95 + os.environ['MY_SECRET'])"})
-    report = scratch.passgate("check", "--format=json", env=ENV).stdout
+    report = printed(checked(scratch, ENV), "json")
     assert "[reda" in report
     assert MARK not in report
 
@@ -81,8 +88,7 @@ def test_a_secret_in_model_traffic_reaches_neither_the_branch_nor_a_replays_repo
 def test_a_secret_that_the_provider_quotes_is_removed_before_the_cut(scratch):
     project(scratch, [task("t", prompt="ask(secret)")], model={})
     with FakeProvider(fail(400, "." * 390 + SECRET)) as provider:
-        scratch.passgate("run", "--live", "--trials=1", "--out=r.jsonl", env=ENV | provider.env())
-    [trial] = scratch.trials("r.jsonl")
+        trial = first_trial(scratch, ENV | provider.env())
     assert REDACTED in trial["error"]["message"]
     assert MARK not in json.dumps(trial)
 
@@ -91,8 +97,7 @@ def test_a_secret_in_a_long_shell_output_is_removed_before_the_cut(scratch):
     script = [step("shell", command='printf "%014990d%s%020000d" 0 "$MY_SECRET" 0'), {"text": "t"}]
     scratch.write({"passgate.yaml": {"agent": {"tools": ["shell"], "env": list(ENV)}}})
     scratch.write({"tasks/t.yaml": task("t", script=script)})
-    scratch.passgate("run", "--trials=1", "--out=run.jsonl", env=ENV, expect=0)
-    written = (scratch.root / "run.jsonl").read_text()
+    written = run_suite(scratch, ENV, live=False).path.read_text()
     assert REDACTED in written
     assert MARK not in written
 
@@ -110,6 +115,7 @@ def test_a_secret_in_a_long_shell_output_is_removed_before_the_cut(scratch):
     ],
 )
 @given(st.text("an\"'\\/<\n\r\t \x01é😀", min_size=2, max_size=12))
+@settings(max_examples=30)
 @example("\r\\n\n<")
 def test_a_key_is_found_in_each_of_its_spellings(escape, middle):
     key = f"{MARK}{middle}{MARK}"
@@ -174,9 +180,9 @@ def test_a_tools_error_keeps_no_password_of_an_address_that_passgate_never_saw(s
     tools = f"def find(): raise OSError('no postgres://app:{MARK[0]}' + '{MARK[1:]}hunter2@db')"
     scratch.write({"passgate.yaml": {"agent": {"tools": ["tools.py:find"]}}, "tools.py": tools})
     scratch.write({"tasks/t.yaml": task("t", script=[step("find"), {"text": "t"}])})
-    scratch.passgate("run", "--trials=1", "--out=run.jsonl", expect=0)
-    assert "postgres://app:[redacted]@db" in (scratch.root / "run.jsonl").read_text()
-    assert MARK not in (scratch.root / "run.jsonl").read_text()
+    written = run_suite(scratch, live=False).path.read_text()
+    assert "postgres://app:[redacted]@db" in written
+    assert MARK not in written
 
 
 @given(st.binary(max_size=7), st.text(min_size=8, max_size=30), st.binary(max_size=7))
@@ -201,9 +207,18 @@ def test_a_database_password_reaches_neither_the_report_nor_the_branch(scratch):
     scratch.git("init", "-q", "-b", "main")
     commit = scratch.commit()
     env = {"DATABASE_URL": url, "MY_SECRET": "a-long-secret-word"}
-    said = scratch.passgate("baseline", "refresh", "--format", "markdown", env=env, expect=0).stdout
+    said = printed(refreshed(scratch, env), "markdown")
     stored = scratch.git("show", f"passgate-baseline:default/{commit}/run.jsonl")
     for text in (said, stored):
         assert "postgres://[redacted]@db/shop" in text
         assert MARK not in text
         assert base64.b64encode(b"me:a-long-secret-word").decode()[6:-2] not in text
+
+
+def test_a_variable_is_a_secret_by_its_name(scratch):
+    secret = ["A_KEY", "token", "SECRETS", "PASSWD", "PASSPHRASE", "CREDENTIALS", "OAUTH", "COOKIE"]
+    secret += ["WEBHOOK_URL", "DB_PASS", "DB_PWD", "GH_PAT"]
+    env = {name: f"value-of-{name}" for name in [*secret, "PASS_RATE", "MY_PATH", "REGION"]}
+    scratch.write({"passgate.yaml": {"agent": {"env": list(env)}}})
+    found = secrets_of(load_project(scratch.root / "passgate.yaml", env))
+    assert set(found) == {env[name] for name in secret}

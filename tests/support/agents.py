@@ -3,6 +3,7 @@
 import asyncio
 import json
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
@@ -11,13 +12,18 @@ import pytest
 
 from passgate.agents import Assignment, open_agent
 from passgate.errors import UsageError
-from passgate.running.suites import open_suite
-from passgate.storage.runfile import Output
-from passgate.workflows import run as runs
 from passgate.recordings.trial import TrialRecording
 from passgate.records import Recording, Source, Status
+from passgate.reporting import Format, render
+from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
 from passgate.suite.loading import load_project
 from passgate.suite.tasks import ScriptStep
+from passgate.workflows import run as runs
+from passgate.workflows.check.checking import check
+from passgate.workflows.gate import gate
+from passgate.workflows.refresh.refreshing import refresh
+from passgate.workflows.regrade import regrade
 
 APIS = ["openai-chat", "openai-responses", "anthropic"]
 
@@ -87,7 +93,7 @@ def suite_of(scratch, env=None, config="passgate.yaml", **options):
 
 def run_suite(scratch, env=None, *, live=True, trials=None, shard=None, output=None, **options):
     """The summary, and the lines of the run file. That is ../run.jsonl unless `output` is given."""
-    output = output or Output(scratch.root.with_name("run.jsonl"), overwrite=True)
+    output = output or _beside(scratch, "run")
     suite = suite_of(scratch, env, **options)
     summary = asyncio.run(runs.run(suite, output, live=live, trials=trials, shard=shard))
     header, *lines = map(json.loads, output.path.read_text().splitlines())
@@ -105,6 +111,36 @@ def mistake(scratch, env=None, **options):
     with pytest.raises(UsageError) as raised:
         run_suite(scratch, env, **options)
     return str(raised.value)
+
+
+def refreshed(scratch, env=None, *, force=False, **options):
+    suite = suite_of(scratch, env, **options)
+    return asyncio.run(refresh(suite, _beside(scratch, "refresh"), force=force))
+
+
+def gated(scratch, env=None, *, base="main", **options):
+    suite = suite_of(scratch, env, **options)
+    return asyncio.run(gate(suite, _beside(scratch, "gate"), live=True, base=base))
+
+
+def checked(scratch, env=None, *, strict=False, live=False, **options):
+    return asyncio.run(check(suite_of(scratch, env, **options), strict=strict, live=live))
+
+
+def regraded(scratch, path, env=None):
+    return asyncio.run(regrade(suite_of(scratch, env), path, out=None, live=False))
+
+
+def printed(report, format_="text"):
+    return render(report, Format(format_), now=datetime.now(UTC))
+
+
+def as_json(report):
+    return json.loads(printed(report, "json"))
+
+
+def _beside(scratch, name):
+    return Output(scratch.root.with_name(f"{name}.jsonl"), overwrite=True)
 
 
 # Importing http.client or http.server would take longer than all else that these agents do.

@@ -23,8 +23,8 @@ def program(scratch, name, text):
 
 
 def install_claude(scratch, code, version="1.0.0"):
-    start = f'if "--version" in sys.argv:\n    sys.exit(print("{version} (Claude Code)"))\n'
-    program(scratch, "../bin/claude", f"#!/usr/bin/env python\n{CLIENT}{start}{code}")
+    start = f'import sys\nif "--version" in sys.argv: sys.exit(print("{version} (Claude Code)"))'
+    program(scratch, "../bin/claude", f"#!/usr/bin/env python\n{start}{CLIENT}{code}")
 
 
 def link(scratch, links):
