@@ -109,6 +109,11 @@ def test_these_are_the_providers_fault(scratch, monkeypatch, reply, tries, says)
     assert (len(seen), attempt.failure) == (tries, None)
 
 
+def test_the_longest_wait_is_still_waited_out(scratch, monkeypatch):
+    monkeypatch.setattr("passgate.models.provider.LONGEST_WAIT", 0.01)
+    assert run(scratch, fail(429, retry_after=0.01), "done")[0].evidence.response == "done"
+
+
 def test_a_provider_that_is_not_there_is_an_error(scratch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

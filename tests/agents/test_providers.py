@@ -2,7 +2,9 @@
 
 import pytest
 
+from passgate.agents.environment import gateway_environment
 from passgate.records import ErrorKind
+from passgate.suite.loading import load_project
 from support.agents import command_rig, step
 from support.provider import HANG, KEY, FakeProvider, Raw, Say, call, embeddings, fail
 
@@ -193,3 +195,19 @@ def test_a_services_refused_key_is_told_from_its_answer(scratch, reply, refused)
             provider.env() | {"SEARCH_KEY": SEARCH_KEY}
         )
     assert bool(attempt.error and attempt.error.fatal) is refused
+
+
+def test_each_kind_of_client_finds_the_gateway_in_its_usual_variables(scratch):
+    entry = {"base_url": "http://127.0.0.1:9", "api_key_env": "MINE"}
+    providers = dict.fromkeys(["gemini", "azure"], entry)
+    scratch.write({"passgate.yaml": {"agent": {}, "model": {}, "providers": providers}})
+    env = gateway_environment(load_project(scratch.root / "passgate.yaml", {}), "url", "key")
+    keys = ["OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "GOOGLE_GENERATIVE_AI", "AZURE"]
+    assert {name: value for name, value in env.items() if value.startswith(("url", "key"))} == {
+        **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], "url/v1"),
+        "MINE": "key",
+        "ANTHROPIC_BASE_URL": "url",
+        "GOOGLE_GEMINI_BASE_URL": "url/providers/gemini",
+        **dict.fromkeys(["AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"], "url/providers/azure"),
+        **{f"{each}_API_KEY": "key" for each in [*keys, "AZURE_OPENAI"]},
+    }

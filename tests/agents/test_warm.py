@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from passgate.agents import service
+from passgate.agents import own, service
 from passgate.suite.suite import Selection
 from support.agents import Rig, bot, checked, mistake, refreshed, run_suite
 from support.provider import FakeProvider, Raw, embeddings, fail, sse
@@ -94,6 +94,15 @@ def test_one_that_never_starts_is_an_error_and_is_waited_for_once(scratch, kind)
     assert [trial["status"] for trial in trials] == ["error"] * 3
     assert "timed out after 1.5 s: loading" in trials[2]["reasons"][0]
     assert starts(scratch) == 1
+
+
+@pytest.mark.parametrize(("timeout", "given"), [(0.1, 0.2), (0.3, 0.3)])
+def test_a_start_gets_the_trials_time_or_else_twenty_seconds(scratch, monkeypatch, timeout, given):
+    assert own._SHORTEST_START == 20
+    monkeypatch.setattr(own, "_SHORTEST_START", 0.2)
+    files = bot("http", "", {"start": ["sleep", "600"]})
+    attempt = Rig(scratch, files.pop("passgate.yaml"), files).scripted(timeout=timeout)
+    assert (f"after {given} s" in attempt.error.message, attempt.timed_out) == (True, True)
 
 
 @warm

@@ -228,3 +228,16 @@ def test_headers_of_one_connection_or_with_state_are_not_forwarded():
     assert [key for key, value in fake.requests[0].headers.items() if value == "marked"] == [
         "feature"
     ]
+
+
+@pytest.mark.parametrize("header", ["authorization", "x-api-key", "api-key", "x-goog-api-key"])
+def test_the_trials_key_may_come_in_any_clients_header_and_goes_no_further(header):
+    async def run(fake):
+        async with live(fake) as (client, _):
+            key = client.headers.pop("x-api-key")
+            sent = {header: f"Bearer {key}" if header == "authorization" else key}
+            return key, (await client.post(CHAT, json=HELLO, headers=sent)).status_code
+
+    with FakeProvider("done") as fake:
+        key, status = asyncio.run(run(fake))
+    assert (status, key in str(fake.requests), KEY in str(fake.requests)) == (200, False, True)
