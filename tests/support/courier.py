@@ -1,7 +1,8 @@
 """A project whose command agent asks a model, so that its baseline has recordings.
 
-It passes on the prompt with the workspace's `CLAUDE.md`, and prints the reply. It can go wrong in
-its code (`broken`), in a service outside the repository (`world/service`), at the provider
+It passes on the prompt with the workspace's `CLAUDE.md`, and prints the reply. With a prompt in
+`review`, or a model that calls for the tool in `world/package`, it asks a second time. It can go
+wrong in its code (`broken`), in a service outside the repository (`world/service`), at the provider
 (`drifted`), by an outage (`world/down`), and in a copy that lacks the untracked file `built`.
 """
 
@@ -13,32 +14,28 @@ from support.echo import Echo
 AGENT = r"""
     listed() { [[ -e $1 && " $(<"$1") " == *[[:space:]]"$2"[[:space:]]* ]]; }
 
+    ask() {
+        body='{"model": "any", "messages": [{"role": "user", "content": "'$1'"}]}'
+        IFS=/: read -r _ _ _ host port _ <<< "$OPENAI_BASE_URL"
+        exec 3<> "/dev/tcp/$host/$port"
+        printf '%s\r\n' "POST /v1/chat/completions HTTP/1.0" "Content-Type: application/json" \
+            "Authorization: Bearer $OPENAI_API_KEY" "Content-Length: ${#body}" "" >&3
+        printf %s "$body" >&3
+        read -r -d '' reply <&3
+        [[ $reply =~ \"content\":\ ?\"([^\"]*)\" ]] || exit 1
+        answer=${BASH_REMATCH[1]}
+    }
+
     root=${0%/*}
     read -r task
     listed "$WORLD/down" "$task" && exit 75
     content=$task
     [[ -e CLAUDE.md ]] && content+=" $(<CLAUDE.md)"
-    if listed "$WORLD/needs-build" "$task" && [[ ! -e $root/built ]]; then
-        listed "$WORLD/without-build" crash && echo "there is no build" >&2 && exit 1
-        listed "$WORLD/without-build" error && exit 75
-        content+=" tool-missing"
-    fi
-    body='{"model": "any", "messages": [{"role": "user", "content": "'$content'"}]}'
-    IFS=/: read -r _ _ _ host port _ <<< "$OPENAI_BASE_URL"
-    exec 3<> "/dev/tcp/$host/$port"
-    printf '%s\r\n' "POST /v1/chat/completions HTTP/1.0" "Content-Type: application/json" \
-        "Authorization: Bearer $OPENAI_API_KEY" "Content-Length: ${#body}" "" >&3
-    printf %s "$body" >&3
-    read -r -d '' reply <&3
-    [[ $reply =~ \"content\":\ ?\"([^\"]*)\" ]] || exit 1
-    answer=${BASH_REMATCH[1]}
-    if listed "$WORLD/flaky-service" "$task"; then
-        printf x >> "$WORLD/served-$task"
-        served=$(<"$WORLD/served-$task")
-        (( ${#served} % 4 == 1 )) || answer=wrong
-    elif listed "$root/broken" "$task" || listed "$WORLD/service" "$task"; then
-        answer=wrong
-    fi
+    listed "$WORLD/needs-build" "$task" && [[ ! -e $root/built ]] && content+=" tool-missing"
+    ask "$content"
+    [[ $answer == use-tool ]] && ask "$task $(<"$WORLD/package")"
+    [[ -e $root/review ]] && ask "$task $(<"$root/review")"
+    if listed "$root/broken" "$task" || listed "$WORLD/service" "$task"; then answer=wrong; fi
     echo "$answer"
 """
 
@@ -46,7 +43,7 @@ AGENT = r"""
 class Courier(Echo):
     def __init__(self, scratch, provider, tasks=8, **config):
         super().__init__(scratch, tasks, **config)
-        self.drifted = set()
+        self.provider, self.drifted = provider, set()
         provider.replies = [self.answer]
         scratch.env |= provider.env()
         scratch.write({"agent.sh": AGENT, ".gitignore": "*.jsonl*\n"})
@@ -69,6 +66,8 @@ class Courier(Echo):
         return self
 
     def run(self, *arguments):
+        """The provider's `requests` are then those of this command."""
+        self.provider.requests.clear()
         done = self.scratch.passgate(*arguments)
         assert done.stdout, done.stderr
         return done.returncode, done.stdout

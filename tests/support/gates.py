@@ -3,13 +3,31 @@
 import asyncio
 import random
 from collections import Counter
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 from passgate import Decision, GatePolicy
+from passgate.gating.aligned import Aligned, Baseline
+from passgate.gating.judging import judge
 from passgate.gating.loop import findings, recording_number, settle
 from passgate.gating.setup import Setup
-from passgate.records import Code, Finding, Purpose, Status, Tally
+from passgate.recordings.packed import Packed
+from passgate.records import (
+    Code,
+    Exchange,
+    Finding,
+    Purpose,
+    Recording,
+    Run,
+    RunHeader,
+    Status,
+    Tally,
+    Trial,
+)
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
+from passgate.suite.config import Config
+from passgate.suite.suite import Project
 
 ENDINGS = {
     "pass": Outcome(Status.PASS),
@@ -173,3 +191,81 @@ def flaky_suite(seed, tasks=30, trials=10):
 def lowered(rates, drop):
     kept = 1 - drop * len(rates) / sum(rates.values())
     return {task: rate * kept for task, rate in rates.items()}
+
+
+def project_of(**config):
+    """One that is on no disk."""
+    found = Config.model_validate({"agent": {}} | config)
+    return Project(Path("passgate.yaml"), Path("/nowhere"), found, {})
+
+
+def days_ago(days):
+    return datetime.now(UTC).replace(microsecond=0) - timedelta(days=days)
+
+
+def run_of(tasks, /, marks=None, agent="agent", **header):
+    """A task's trials are (passes, trials), or each a status or the fields of one that passed.
+    Its fingerprint is its id, unless `marks` has another."""
+
+    def fields(own):
+        words = ["pass"] * own[0] + ["fail"] * (own[1] - own[0]) if isinstance(own, tuple) else own
+        return [{"status": e} if isinstance(e, str) else {"status": "pass"} | e for e in words]
+
+    prints = {"agent": agent, "tasks": {task: task for task in tasks} | (marks or {})}
+    usual = {"source": "live", "commit": "c" * 40, "created": days_ago(0), "fingerprints": prints}
+    return Run(
+        RunHeader.model_validate(usual | {"plan": {"tasks": list(tasks)}} | header),
+        [
+            Trial.model_validate({"task": task, "trial": number} | each)
+            for task, own in tasks.items()
+            for number, each in enumerate(fields(own))
+        ],
+    )
+
+
+def recordings_of(run, age=0):
+    """One for each trial, whose one reply holds the trial's number."""
+    paid = {"api": "openai-chat", "request": {}, "created": int(days_ago(age).timestamp())}
+    return [
+        Packed.of(
+            Recording(
+                task=each.task,
+                trial=each.trial,
+                status=each.status,
+                exchanges=[Exchange(reply={"trial": each.trial}, **paid)],
+            )
+        )
+        for each in run.trials
+    ]
+
+
+def aligned(before, now=None, recordings=()):
+    return Aligned(Baseline(before, lambda: recordings), now or before)
+
+
+def judged(before, now, **config):
+    """Two finished runs, with their headers."""
+    return asyncio.run(judge(project_of(**config), aligned(before, now), now))
+
+
+def codes_of(comparison):
+    return [each.code for each in comparison.decision.findings]
+
+
+class MemoryBranch:
+    """What a store needs of its branch."""
+
+    name = "memory"
+
+    def __init__(self):
+        self.tip, self.files = None, {}
+
+    def paths(self):
+        return list(self.files)
+
+    def read(self, path):
+        return self.files[path]
+
+    def update(self, edit, message):
+        self.files = {path: e for path, e in (self.files | edit()).items() if e is not None}
+        self.tip = message

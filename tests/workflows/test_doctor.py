@@ -1,10 +1,19 @@
+import asyncio
 import re
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from passgate.recordings.matching import Difference
+from passgate.records import Exchange, Recording, Trial
+from passgate.records.recording import UPSTREAM
+from passgate.running.runner import TrialResult
 from passgate.suite.documents import Document
-from passgate.workflows.doctor.masking import masks_for
+from passgate.workflows.doctor import diagnosing
+from passgate.workflows.doctor.masking import masks_for, of_today
 from support.agents import bot, step
+from support.loading import load
 
 CODE = """
     import datetime, time, uuid
@@ -52,6 +61,7 @@ def test_it_fails_where_a_request_is_not_served(scratch):
         ("took 1.25 s for 3", "took 12.5 s for 3", [r"took [\d.]*\d"]),
         ("Chunk ID: 4f2a9c.", "Chunk ID: b71e00.", [r"Chunk ID: \w+(?:[.:-]\w+)*"]),
         ("Be brief.", "Be wordy.", []),
+        ("at 10:15:01", "at 10:15:02", [r"\b\d\d?:\d\d:\d\d(\.\d+)?"]),
         (1, 2, []),
     ],
 )
@@ -63,3 +73,39 @@ def test_a_crash_may_be_laid_on_the_script_only_after_a_request(scratch):
     for code, hinted in [("ask(prompt); 1 / 0", True), ("1 / 0", False)]:
         scratch.write(bot("function", f"def reply(prompt): {code}") | {"tasks/a.yaml": TASK})
         assert ("script may be at fault" in scratch.passgate("doctor", expect=1).stdout) is hinted
+
+
+@pytest.mark.parametrize(("numbers", "masks"), [(9, 9), (10, 0)])
+def test_a_text_that_needs_ten_masks_gets_none(numbers, masks):
+    then, now = (", ".join(f"{e} at {n}" for e in "abcdefghijk"[:numbers]) for n in (1, 2))
+    assert len(masks_for(then, now)) == masks
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d", "%A, %B %d, %Y", "%a %d %b %Y", "%d.%m.%Y"]
+)
+def test_todays_date_is_found_in_each_form_and_another_day_is_not(form):
+    def found(day):
+        exchange = Exchange(api="openai-chat", request={"system": f"{day:{form}}"}, reply={})
+        recording = Recording(task="a", status="pass", exchanges=[exchange])
+        return [each.difference.partition("date: ")[2] for each in of_today(recording, [])]
+
+    today = datetime.now(UTC)
+    assert (found(today), found(today - timedelta(days=800))) == ([f"{today:{form}}"], [])
+
+
+def test_it_gives_up_after_eight_replays_and_shows_ten_differences(scratch, monkeypatch):
+    replays = []
+
+    async def replay(suite, task, recording, masks):
+        replays.append(masks)
+        places = (f"{UPSTREAM}.header h{len(replays)}{each}" for each in "ab")
+        differences = [Difference(place, "a", "b") for place in places]
+        trial = Trial(task="a", trial=0, status="error")
+        return TrialResult(trial, difference="the headers", differences=differences)
+
+    monkeypatch.setattr(diagnosing, "_replay", replay)
+    monkeypatch.setattr(diagnosing, "time", SimpleNamespace(time=lambda: 0.999))
+    suite = load(scratch, {"tasks/a.yaml": TASK | {"script": [{"text": "yes"}]}})
+    found = asyncio.run(diagnosing.diagnose(suite, live=False))
+    assert (len(replays), len(found.volatile), found.replays) == (8, 10, False)

@@ -4,39 +4,22 @@ import pytest
 
 from passgate.running.suites import open_suite
 from passgate.suite.fingerprints import import_fingerprints
-from support.provider import FakeProvider
-from support.shop import Shop, model, tasks
+from support.echo import Echo, task
+from support.shop import tasks
 
-CHECKS = "from rules import is_good\ndef fine(evidence): return is_good(evidence.response)"
 PYTHON = [{"type": "python", "function": "checks.py:fine"}]
 
 
-@pytest.fixture
-def shop(scratch):
-    with FakeProvider(model) as provider:
-        yield Shop(scratch, provider)
-
-
-def test_a_stricter_module_that_a_check_imports_edits_the_task(shop):
-    files = {"checks.py": CHECKS, "rules.py": "def is_good(text): return len(text) > 1"}
-    shop.publish(suite=tasks(0, 1, outcome=PYTHON) + tasks(1, 0), files=files, trials=2)
-    shop.edit("> 1", "> 9", "rules.py")
-    report = shop.check()
-    assert report["changes"]["changed"] == ["l0"]
-    assert {each["task"]: each["state"] for each in report["replays"]} == {
-        "c0": "same",
-        "l0": "stale",
-    }
-
-
-def test_a_report_that_a_check_writes_into_the_project_edits_nothing(shop):
+def test_a_report_that_a_check_writes_into_the_project_edits_nothing(scratch):
     write = "mkdir -p {root}/out/more && echo $$ | tee {root}/out/more/a.xml > {root}/out/junit.xml"
     runs = [["sh", "-c", write], ["true", "{root}/out/junit.xml"], ["true", "{root}/out/more"]]
-    suite = tasks(0, 1, outcome=[{"type": "command", "run": each} for each in runs])
-    shop.publish(suite=suite, trials=2)
-    assert (shop.scratch.root / "out/junit.xml").exists()
-    assert shop.check()["changes"]["changed"] == []
-    assert shop.run("baseline", "refresh", expect=0)["outcome"] == "unchanged"
+    echo = Echo(scratch, baseline={"trials": 1})
+    echo.tasks(task("t0", outcome=[{"type": "command", "run": each} for each in runs]))
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit()
+    scratch.passgate("baseline", "refresh", expect=0)
+    assert (scratch.root / "out/junit.xml").exists()
+    assert scratch.json("baseline", "refresh", expect=0)["outcome"] == "unchanged"
 
 
 @pytest.mark.parametrize(

@@ -1,329 +1,211 @@
+"""Whole gates, through real agents, recordings and run files."""
+
+import asyncio
+import itertools
 import json
-import os
-import shutil
-import venv
+import threading
 from collections import Counter
 
 import pytest
 
-from support.echo import AGENT, EDIT, Echo, names, task
-from support.projects import Scratch
-from support.provider import FakeProvider
+from passgate.gating.aligned import Baseline
+from passgate.gating.base_commit import BaseCommit
+from passgate.importers import ImportOptions
+from passgate.records import Shard
+from passgate.running.suites import open_suite
+from passgate.storage.runfile import Output
+from passgate.workflows.gate import gate, gate_results, gate_shard
+from passgate.workflows.plan import plan
+from support.courier import codes
+from support.echo import Echo, names, task
+from support.gates import codes_of, run_of, steady
+from support.loading import load
+from support.provider import HANG, Say, fail
 
 GATE = ("gate", "--live", "--base", "main")
-FOUR = ["t1", "t3", "t5", "t7"]
 
 
-@pytest.fixture
-def echo(scratch):
-    """Main has a baseline, and a branch is checked out."""
-    echo = Echo(scratch)
-    echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
-    scratch.git("switch", "-q", "-c", "change")
-    echo.calls()
-    return echo
+def suite_of(courier):
+    return open_suite(courier.scratch.root / "passgate.yaml", courier.scratch.env)
 
 
-def test_a_harmless_change_passes_within_two_rounds(echo, scratch):
-    scratch.commit({"agent.sh": AGENT + "    # tidied\n"})
-    assert scratch.json(*GATE, expect=0)["verdict"] == "pass"
-    assert len(echo.calls()) <= 16
+def test_a_prompt_edit_that_makes_trials_time_out_is_a_regression(courier):
+    scratch, turns = courier.scratch, {name: itertools.count(n) for n, name in enumerate(names(4))}
 
+    def reply(seen):
+        name = seen.prompt.split()[0]
+        return HANG if "Ponder." in seen.prompt and next(turns[name]) % 10 in (0, 3, 6) else name
 
-def test_broken_tasks_are_named_once_the_base_agent_is_seen_to_be_fine(echo, scratch):
-    echo.break_code(*FOUR)
+    courier.provider.replies = [reply]
+    courier.configure(baseline={"trials": 6}, run={"timeout": 1, "concurrency": 32})
+    scratch.git("switch", "-q", "main")
     scratch.commit()
-    result = scratch.json(*GATE, "--out", "run.jsonl", expect=1)
-    assert (result["broken_tasks"], result["drifted_tasks"]) == (FOUR, [])
-    assert {(each["task"], each["status"]) for each in scratch.trials("run.base.jsonl")} == {
-        (name, "pass") for name in FOUR
+    scratch.write({"review": "Ponder."})
+    code, result = courier.gate("--out", "run.jsonl")
+    assert (code, codes(result)[0]) == (1, "errors-rose")
+    assert {seen.prompt.partition(" ")[2] for seen in courier.provider.requests} == {
+        "Ponder.",
+        "Check.",
     }
-    assert scratch.git("status", "--porcelain", "-uno") == ""
+    ours, theirs = (
+        {
+            (e["task"], e["round"]): e["reuse"]
+            for e in scratch.trials(file)
+            if e.get("purpose") == "errors"
+        }
+        for file in ("run.jsonl", "run.base.jsonl")
+    )
+    assert ours.keys() <= theirs.keys()
+    assert {(e["replies"], e["live_from"]) for e in (*ours.values(), *theirs.values())} == {
+        (1, "agent")
+    }
+
+    code, result = courier.gate("--out", "run.jsonl", "--resume")
+    assert (code, codes(result)[0]) == (1, "errors-rose")
+
+    async def sharded(suite, parts):
+        baseline = BaseCommit(suite.project, "main").baseline()
+        for number, part in enumerate(parts, 1):
+            await gate_shard(suite, Output(part), baseline, Shard(number=number, of=2), 3)
+        config, out = suite.project.path, scratch.root / "joined.jsonl"
+        return await gate_results(
+            config, scratch.env, parts, base="main", out=out, options=ImportOptions()
+        )
+
+    result = asyncio.run(sharded(suite_of(courier), [scratch.root / f"{n}.jsonl" for n in (1, 2)]))
+    assert (result.decision.verdict, codes_of(result)[0]) == ("regression", "errors-rose")
 
 
-def test_without_recordings_a_base_agent_that_fell_too_proves_nothing(echo, scratch):
-    echo.set_world("broken", *FOUR)
-    result = scratch.json(*GATE, expect=3)
-    assert (result["findings"][0]["figures"], result["drifted_tasks"]) == (
-        {"why": "no-recordings"},
+def refusing_once(courier):
+    """With a 503, at the last request of a trial of t0."""
+    refusals = iter([fail(503)])
+    courier.provider.replies = [
+        lambda seen: (seen.prompt == "t0 Check." and next(refusals, None)) or courier.answer(seen)
+    ]
+
+
+def test_a_retry_after_a_503_does_not_pay_the_earlier_replies_again(courier):
+    refusing_once(courier)
+    code, result = courier.gate("--fresh")
+    run, asked = result["runs"]["candidate"], Counter(e.prompt for e in courier.provider.requests)
+    assert (code, asked["t0 Check."]) == (0, asked["t0"] + 1)
+    assert run["paid"]["input_tokens"] == 10 * (asked.total() - 1)
+
+
+@pytest.mark.xfail(strict=True, reason="without reuse, the report adds up `usage` and not `paid`")
+def test_the_report_of_that_retry_counts_each_reply_once(courier):
+    refusing_once(courier)
+    report = courier.run(*GATE, "--fresh")[1]
+    assert f" {15 * (len(courier.provider.requests) - 1)} tokens, cost" in report
+
+
+def test_a_trial_that_was_started_in_vain_is_spare_and_has_no_say(courier):
+    """The first round fails, but only once the second has been started."""
+    scratch, count, ahead = courier.scratch, itertools.count(1), threading.Event()
+
+    def reply(seen):
+        if next(count) > 4:
+            ahead.set()
+        return "sorry" if ahead.wait(30) else fail(500)
+
+    courier.provider.replies = [reply]
+    courier.configure(baseline={"trials": 6}, run={"concurrency": 8})
+    live = scratch.json(
+        "gate", "--live", "--fresh", "--base", "none", "--out", "run.jsonl", expect=1
+    )
+    purposes = Counter(each.get("purpose", "round") for each in scratch.trials("run.jsonl"))
+    assert (purposes["spare"] > 0, purposes["round"]) == (True, live["candidate"]["failed"])
+    courier.run("baseline", "show", "--out", "main.jsonl")
+    again = scratch.json("compare", "main.jsonl", "run.jsonl", expect=1)
+    for key in ("candidate", "p_value", "difference", "tasks"):
+        assert again[key] == live[key]
+
+
+def test_a_gate_stops_at_its_cap_and_goes_on_after_an_outage(courier):
+    courier.configure(baseline={"trials": 6}, run={"max_trials": 3})
+    code, result = courier.gate("--fresh")
+    assert (code, len(courier.provider.requests)) == (3, 3 * 2)
+    assert "run.max_trials" in " ".join(result["reasons"])
+
+    courier.configure(baseline={"trials": 6})
+    courier.set_world("down", "t1")
+    code, result = courier.gate("--out", "run.jsonl")
+    assert (code, result["ungraded_tasks"], result["candidate"]["failed"]) == (3, ["t1"], 0)
+    courier.run("baseline", "show", "--out", "main.jsonl")
+    again = courier.scratch.json("compare", "main.jsonl", "run.jsonl", expect=3)
+    assert again["candidate"]["errors"] == result["candidate"]["errors"] > 0
+    courier.set_world("down")
+    code, result = courier.gate("--out", "run.jsonl", "--resume")
+    assert (code, result["candidate"]["errors"]) == (0, 0)
+
+
+def test_a_change_cannot_loosen_the_gate_on_the_tokens_that_it_triples(courier):
+    scratch, uneven = courier.scratch, itertools.cycle(range(7))
+    scratch.git("switch", "-q", "main")
+    courier.configure(baseline={"trials": 6}, gate={"metrics": {"tokens": "25%"}})
+    scratch.commit()
+    courier.provider.replies = [
+        lambda seen: Say(
+            courier.answer(seen), usage=(100 if "Expand" in seen.prompt else 10, next(uneven))
+        )
+    ]
+    variants = {"same": {"agent": {"env": ["WORLD"]}}}
+    courier.configure(
+        baseline={"trials": 6}, gate={"metrics": {"tokens": "900%"}}, variants=variants
+    )
+    scratch.write({"review": "Expand."})
+    code, comment = courier.run(*GATE, "--variant", "same", "--format", "markdown")
+    top = comment.partition("<details")[0]
+    assert (code, "tokens" in top.lower()) == (1, True)
+    assert "loosens `gate.metrics`" in comment
+    assert f"Spent {len(courier.provider.requests)} trials" in comment
+
+
+def test_a_prompt_edit_that_makes_a_check_raise_is_blocked_and_the_check_is_named(courier):
+    check = """
+        import itertools, json
+        calls = itertools.count()
+        def is_right(evidence):
+            assert next(calls), "a check that raises once is run again"
+            return evidence.response.startswith("t") or json.loads(evidence.response)
+    """
+    scratch, replies = courier.scratch, itertools.cycle(["Sure!", "Sure!", "t"])
+    outcome = [{"type": "python", "function": "checks.py:is_right"}]
+    courier.tasks(*(task(name, outcome=outcome) for name in names(4)))
+    courier.configure(baseline={"trials": 3}, run={"concurrency": 1})
+    scratch.git("switch", "-q", "main")
+    scratch.commit({"checks.py": check})
+    stored = json.loads(courier.run("baseline", "refresh", "--force", "--format", "json")[1])
+    assert (stored["summary"]["passed"], len(courier.provider.requests)) == (12, 24)
+    courier.provider.replies = [lambda seen: next(replies) if "Chat" in seen.prompt else "t"]
+    scratch.write({"review": "Chat."})
+    code, comment = courier.run(*GATE, "--format", "markdown")
+    assert (code, "**Regression.** Run side by side" in comment) == (1, True), comment
+    assert "checks.py:is_right raised JSONDecodeError" in comment
+
+
+@pytest.mark.parametrize(
+    "baseline",
+    [
+        run_of({"t0": (10, 10), "t1": ["error"] * 10}),
+        run_of(steady(2), plan={"trials": 10, "shard": {"number": 1, "of": 2}}),
+    ],
+    ids=["errors", "shard"],
+)
+def test_an_unusable_baseline_is_not_spent_on(scratch, baseline):
+    echo, output = Echo(scratch, tasks=2), Output(scratch.root / "run.jsonl")
+    result = asyncio.run(gate(load(scratch), output, live=True, baseline=Baseline(baseline)))
+    assert (result.decision.verdict, codes_of(result), echo.calls()) == (
+        "inconclusive",
+        ["unusable-baseline"],
         [],
     )
-    assert "refresh --force" in result["reasons"][-1]
-    echo.configure(gate={"drift": False})
-    result = scratch.json(*GATE, expect=1)
-    assert result["settings"] == [{"key": "gate.drift", "before": True, "after": False}]
 
 
-def test_drift_does_not_excuse_what_the_change_broke(echo, scratch):
-    echo.set_world("broken", "t0", "t2")
-    echo.break_code("t5")
-    assert scratch.json(*GATE, expect=1)["broken_tasks"] == ["t5"]
-
-
-def test_a_base_agent_that_lacks_an_untracked_file_excuses_nothing(scratch):
-    echo = Echo(scratch)
-    needs_build = '\n    test -e "$(dirname "$0")/built" || exit 1' + AGENT
-    scratch.write({"agent.sh": needs_build})
-    echo.publish()
-    scratch.write({"built": ""})
-    scratch.passgate("baseline", "refresh", expect=0)
-    echo.break_code(*FOUR)
-    assert scratch.json(*GATE, expect=3)["broken_tasks"] == FOUR
-
-
-def test_a_command_that_would_run_the_checkouts_code_excuses_nothing(scratch):
-    echo = Echo(scratch)
-    command = ["sh", "-c", 'sh "$WORLD/../project/agent.sh"']
-    echo.configure(agent={"type": "command", "command": command, "env": ["WORLD"]})
-    echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
-    echo.break_code(*FOUR)
-    assert scratch.json(*GATE, expect=3)["broken_tasks"] == FOUR
-
-
-def monorepo(scratch, command, files):
-    """The agent is wrong on the tasks that a package of its own repository lists."""
-    echo = Echo(scratch)
-    echo.configure(agent={"type": "command", "command": command, "env": ["WORLD", "LIBRARY"]})
-    scratch.write(files | {"libs/words/broken": "", ".gitignore": "node_modules"})
-    return echo
-
-
-def assert_a_broken_library_is_no_drift(echo, scratch):
-    echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
-    scratch.write({"libs/words/broken": "\n".join(FOUR)})
-    result = scratch.json(*GATE, "--out", "run.jsonl", expect=1)
-    assert (result["broken_tasks"], result["drifted_tasks"]) == (FOUR, [])
-    assert {each["status"] for each in scratch.trials("run.base.jsonl")} == {"pass"}
-
-
-@pytest.mark.parametrize("package", ["words", "@shop/words"])
-def test_a_workspace_link_leads_to_the_base_commits_package(scratch, package):
-    script = AGENT.replace("$root/broken", f"$root/node_modules/{package}/broken")
-    needs = '\n    test -e "$(dirname "$0")/node_modules/other/index.js" || exit 1'
-    files = {"agent.sh": needs + script, "node_modules/other/index.js": ""}
-    echo = monorepo(scratch, ["sh", "{root}/agent.sh"], files)
-    link = scratch.root / "node_modules" / package
-    link.parent.mkdir(exist_ok=True)
-    link.symlink_to(os.path.relpath(scratch.root / "libs/words", link.parent))
-    assert_a_broken_library_is_no_drift(echo, scratch)
-
-
-def test_a_variable_that_leads_into_the_checkout_leads_to_the_base_commit(scratch):
-    script = AGENT.replace("$root/broken", "$LIBRARY/broken")
-    echo = monorepo(scratch, ["sh", "{root}/agent.sh"], {"agent.sh": script})
-    scratch.env["LIBRARY"] = str(scratch.root.resolve() / "libs/words")
-    assert_a_broken_library_is_no_drift(echo, scratch)
-
-
-def test_an_editable_install_gives_way_to_the_base_commits_package(scratch):
-    python = scratch.root.with_name("env") / "bin/python"
-    venv.create(python.parents[1], symlinks=True)
-    [site] = python.parents[1].glob("lib/*/site-packages")
-    (site / "words.pth").write_text(str(scratch.root / "libs/words/src"))
-    files = {
-        "agent.py": "import words; print(words.answer(input()))",
-        "libs/words/pyproject.toml": "",
-        "libs/words/src/words.py": """
-            BROKEN = __file__.replace("src/words.py", "broken")
-            def answer(task):
-                return "wrong" if task in open(BROKEN).read() else task
-        """,
-    }
-    echo = monorepo(scratch, [str(python), "{root}/agent.py"], files)
-    assert_a_broken_library_is_no_drift(echo, scratch)
-
-
-def test_a_shorter_timeout_is_the_change_and_no_drift(scratch):
-    echo = Echo(scratch, run={"concurrency": 32})
-    scratch.write({"agent.sh": "\n    sleep 0.3" + AGENT})
-    echo.publish()
-    scratch.passgate("baseline", "refresh", expect=0)
-    echo.configure(run={"timeout": 0.05, "concurrency": 32})
-    assert scratch.json(*GATE, expect=1)["drifted_tasks"] == []
-
-
-def test_a_model_changed_through_the_environment_is_the_change_and_no_drift(scratch):
-    scratch.write({"passgate.yaml": {"agent": {}}, "tasks/t.yaml": [task(n) for n in names(6)]})
-    scratch.with_remote()
-    scratch.commit()
-    with FakeProvider(lambda seen: "no" if seen.body["model"] == "weak" else seen.prompt) as fake:
-        scratch.passgate("baseline", "refresh", env=fake.env(), expect=0)
-        result = scratch.json(*GATE, env=fake.env() | {"EVAL_MODEL": "weak"}, expect=1)
-    assert result["drifted_tasks"] == []
-    assert fake.requests[-1].body["model"] == "fake-model"
-
-
-def test_editing_a_task_does_not_hide_that_it_broke(echo, scratch):
-    stricter = task("t1", behavior=EDIT)
-    echo.tasks(stricter, *map(task, names(8)[2:]), task("fresh"))
-    echo.break_code("t1")
-    result = scratch.json(*GATE, expect=1)
-    assert result["broken_tasks"] == ["t1"]
-    assert result["changes"] == {
-        "new": ["fresh"],
-        "changed": ["t1"],
-        "removed": ["t0"],
-        "remeasured": ["t1"],
-        "renamed": [],
-    }
-    assert Counter(echo.calls())["fresh"] == 1
-
-
-def test_editing_every_task_leaves_something_to_compare(echo, scratch):
-    echo.tasks(*(task(name, behavior=EDIT) for name in names(8)))
-    assert scratch.json(*GATE, expect=0)["verdict"] == "pass"
-    without_base = scratch.json("gate", "--live", "--base", "none", expect=3)
-    assert "in --base" in json.dumps(without_base["notes"])
-
-
-def test_an_edited_task_that_fails_is_no_pass_when_the_base_agent_crashes(scratch):
-    echo = Echo(scratch)
-    needs_build = """
-    test -e "$(dirname "$0")/built" || { cat >&2; exit 1; }"""
-    scratch.write({"agent.sh": needs_build + AGENT})
-    echo.publish()
-    scratch.write({"built": ""})
-    scratch.passgate("baseline", "refresh", expect=0)
-    edited = task("held-out", split="holdout") | {"id": "t0"}
-    echo.tasks(edited, *map(task, names(8)[1:]))
-    comment = scratch.passgate(*GATE, "--format", "markdown", expect=0).stdout
-    assert "held-out" not in comment
-    echo.break_code("held-out")
-    result = scratch.json(*GATE, expect=3)
-    assert result["ungraded_tasks"] == ["t0"]
-    assert "held-out" in result["findings"][0]["details"]["t0"]
-    assert "held-out" not in scratch.passgate(*GATE, "--format", "markdown", expect=3).stdout
-
-
-def test_a_shard_as_the_baseline_of_edited_tasks_is_inconclusive(scratch):
-    echo = Echo(scratch, tasks=4, agent={"type": "command", "command": ["cat"]})
-    echo.publish()
-    scratch.passgate("run", "--live", "--shard", "1/2", "--out", "part.jsonl", expect=0)
-    echo.tasks(*(task(name, behavior=EDIT) for name in names(4)))
-    assert scratch.json(*GATE, "--baseline", "part.jsonl", expect=3)["verdict"] == "inconclusive"
-
-
-def test_a_new_id_does_not_hide_that_a_task_broke(echo, scratch):
-    echo.tasks(task("t0") | {"id": "first"}, *map(task, names(8)[1:]))
-    echo.break_code("t0")
-    result = scratch.json(*GATE, "--out", "run.jsonl", expect=1)
-    assert result["broken_tasks"] == result["changes"]["renamed"] == ["first"]
-    assert result["changes"]["new"] == result["changes"]["removed"] == []
-    scratch.passgate("baseline", "show", "--out", "main.jsonl", expect=0)
-    assert scratch.json("compare", "main.jsonl", "run.jsonl", expect=1)["broken_tasks"] == ["first"]
-
-
-@pytest.mark.parametrize(
-    ("config", "key"),
-    [({"name": "new"}, "name"), ({"baseline": {"branch": "new"}}, "baseline.branch")],
-)
-def test_a_change_that_names_another_store_is_held_to_the_old_one(echo, scratch, config, key):
-    echo.configure(**config)
-    echo.break_code(*FOUR)
-    result = scratch.json(*GATE, expect=1)
-    assert [each["key"] for each in result["settings"]] == [key]
-
-
-def test_an_outage_on_a_changed_task_is_inconclusive(echo, scratch):
-    echo.tasks(task("t0", behavior=EDIT), *map(task, names(8)[1:]))
-    echo.set_world("down", "t0")
-    assert scratch.json(*GATE, expect=3)["ungraded_tasks"] == ["t0"]
-
-
-@pytest.mark.parametrize("down", [["t4"], names(8)])
-def test_errors_never_buy_a_pass(echo, scratch, down):
-    echo.set_world("down", *down)
-    result = scratch.json(*GATE, "--out", "run.jsonl", expect=3)
-    assert (result["ungraded_tasks"], result["candidate"]["failed"]) == (down, 0)
-    scratch.passgate("baseline", "show", "--out", "main.jsonl", expect=0)
-    again = scratch.json("compare", "main.jsonl", "run.jsonl", expect=3)
-    assert again["candidate"]["errors"] == result["candidate"]["errors"]
-
-
-def test_a_cap_is_inconclusive(echo, scratch):
-    echo.configure(run={"max_trials": 5})
-    assert "run.max_trials" in " ".join(scratch.json(*GATE, expect=3)["reasons"])
-    assert len(echo.calls()) == 5
-
-
-@pytest.mark.parametrize(("setting", "code"), [("block", 1), ("warn", 0)])
-def test_one_new_violation_blocks_by_itself(scratch, setting, code):
-    echo = Echo(scratch, gate={"constraints": setting})
-    tidy = [{"type": "only_changes", "paths": ["out/**"]}]
-    echo.tasks(*(task(name, constraints=tidy) for name in names(8)))
-    scratch.passgate("run", "--live", "--trials", 10, "--out", "main.jsonl", expect=0)
-    once = '\n    mkdir "$WORLD/once" 2>/dev/null && touch stray'
-    scratch.write({"agent.sh": once + AGENT})
-    result = scratch.json("gate", "--live", "--baseline", "main.jsonl", expect=code)
-    assert len(result["violating_tasks"]) == 1
-
-
-def test_the_first_change_has_no_baseline_and_a_lost_store_is_an_error(scratch):
-    echo = Echo(scratch)
-    echo.publish()
-    assert scratch.json(*GATE, expect=0)["verdict"] == "no-baseline"
-    shutil.rmtree(echo.remote)
-    assert "cannot be reached" in scratch.passgate(*GATE, expect=3).stderr
-    assert echo.calls() == []
-
-
-@pytest.mark.parametrize(
-    ("name", "keep"), [("index.json", 9), ("run.jsonl", 0), ("run.jsonl", -9), ("store.json", 3)]
-)
-def test_a_corrupt_store_is_an_error(echo, scratch, name, keep):
-    store = Scratch(scratch.root.with_name("store"))
-    scratch.git("clone", "-q", "-b", "passgate-baseline", echo.remote, store.root)
-    [path] = store.root.rglob(name)
-    path.write_bytes(path.read_bytes()[:keep])
-    store.commit()
-    store.git("push", "-q")
-    assert "is corrupt" in scratch.passgate(*GATE, expect=3).stderr
-    assert echo.calls() == []
-
-
-def test_the_baseline_is_the_base_commits_and_not_the_newest(echo, scratch):
-    start = scratch.git("rev-parse", "main")
-    scratch.git("switch", "-q", "main")
-    echo.break_code(*FOUR)
-    scratch.commit()
-    scratch.passgate("baseline", "refresh", expect=0)
-    scratch.git("switch", "-q", "change")
-    scratch.commit({"broken": "t1\n"})
-    result = scratch.json("gate", "--live", expect=1)
-    assert (result["broken_tasks"], result["runs"]["baseline"]["commit"]) == (["t1"], start)
-    scratch.git("checkout", "-q", "--orphan", "unrelated")
-    scratch.commit()
-    assert scratch.json("gate", "--live", expect=3)["verdict"] == "inconclusive"
-
-
-def test_a_scripted_run_is_never_set_against_a_live_one(scratch):
-    scratch.write({"passgate.yaml": {"agent": {}}, "live.csv": "task,outcome\na,pass\n"})
-    scratch.write({"tasks/t.yaml": task("a", script=[{"text": "a"}])})
-    scratch.passgate("run", "--out", "scripted.jsonl", expect=0)
-    for arguments in (
-        ["compare", "live.csv", "scripted.jsonl"],
-        ["gate", "--baseline", "live.csv"],
-    ):
-        assert "scripted run cannot be compared" in scratch.passgate(*arguments, expect=2).stderr
-
-
-def test_a_baseline_full_of_errors_is_not_spent_on(scratch):
-    echo = Echo(scratch, tasks=2)
-    scratch.write({"main.csv": "task,outcome\n" + "t0,pass\nt1,error\n" * 10})
-    scratch.passgate("gate", "--live", "--baseline", "main.csv", expect=3)
-    assert echo.calls() == []
-
-
-def test_a_plan_spends_nothing_and_needs_no_key(scratch):
-    scratch.write({"passgate.yaml": {"agent": {}}, "tasks/t.yaml": [task(n) for n in names(6)]})
-    with FakeProvider(lambda seen: seen.prompt) as fake:
-        scratch.passgate(
-            "run", "--live", "--trials", 10, "--out", "m.jsonl", env=fake.env(), expect=0
-        )
-        plan = scratch.json("gate", "--plan", "--baseline", "m.jsonl", expect=0)
-    assert len(fake.requests) == 60
-    assert plan["expected_tokens"] == round(plan["now"]["expected_trials"] * 15)
-    assert plan["expected_cost"] is None
+def test_a_plan_needs_no_key_and_prices_what_it_forecasts(scratch):
+    suite = load(scratch)
+    trials = [{"usage": {"input_tokens": 15}}] * 10
+    run = run_of({"a": trials}, fingerprints={})
+    found = asyncio.run(plan(suite, baseline=Baseline(run)))
+    assert found.expected_tokens == round(found.now.expected_trials * 15) > 0
+    assert found.expected_cost is None

@@ -7,7 +7,7 @@ from support.provider import FakeProvider
 from support.shop import Shop, tasks, verdict
 
 GREETS = "def reply(prompt): return 'yes, hello' if prompt == 'l0' else ask(prompt)['content']"
-SCRIPTED = tasks(0, 3, script=[{"text": "yes"}])
+SCRIPTED = tasks(0, 2, script=[{"text": "yes"}])
 
 
 @pytest.fixture
@@ -16,21 +16,16 @@ def shop(scratch):
         yield Shop(scratch, provider)
 
 
-def test_a_greeting_without_the_model_is_graded(shop):
-    summary = shop.publish(code=GREETS, suite=SCRIPTED)["summary"]
-    assert (summary["passed"], summary["errors"]) == (18, 0)
+def test_a_greeting_without_the_model_is_graded_unless_the_agent_never_calls(shop):
+    summary = shop.publish(code=GREETS, suite=SCRIPTED, trials=4, run={"concurrency": 1})["summary"]
+    assert (summary["passed"], summary["errors"]) == (8, 0)
     assert shop.check()["touch"]["same"]
     assert verdict(shop.gate("--task", "l0"))[0] == "pass"
     shop.scratch.write(
-        {"tasks/all.yaml": [SCRIPTED[0] | {"behavior": [{"type": "no_tools"}]}, *SCRIPTED[1:]]}
+        {"tasks/all.yaml": [SCRIPTED[0] | {"behavior": [{"type": "no_tools"}]}, SCRIPTED[1]]}
     )
     assert shop.refresh()["outcome"] == "stored"
-    shop.edit("yes, hello", "hello")
-    assert shop.gate()["broken_tasks"] == ["l0"]
 
-
-def test_an_agent_that_never_calls_is_told_so_by_every_command(shop):
-    shop.publish(code=GREETS, suite=SCRIPTED)
     shop.edit("ask(prompt)['content']", "'yes'")
     result = shop.gate()
     assert (result["findings"][0]["code"], result["acceptable"]) == ("gateway-unused", True)

@@ -1,127 +1,167 @@
+"""What a refresh has paid for is never thrown away, and it touches nothing but its branch."""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import signal
 from collections import Counter
 
 import pytest
 
+from passgate.errors import UsageError
+from passgate.gating.stored import open_store
+from passgate.importers import ImportOptions
+from passgate.storage.runfile import Output, read_run, write_run
+from passgate.workflows.refresh.refreshing import refresh, refresh_from
+from passgate.workflows.refresh.unstored import Unstored
+from support.courier import Courier
 from support.echo import Echo, names, task
+from support.gates import days_ago, run_of, steady
+from support.loading import load
 from support.projects import Scratch
+from support.provider import HANG, KEY, fail
 
 REFRESH = ("baseline", "refresh")
-FEW = {"trials": 3}
 
 
-@pytest.fixture
-def echo(scratch):
-    echo = Echo(scratch, tasks=4, baseline=FEW)
-    echo.commit = echo.publish()
-    scratch.passgate(*REFRESH, expect=0)
-    assert len(echo.calls()) == 12
-    return echo
+def refreshed(courier, *flags):
+    code, output = courier.run(*REFRESH, *flags, "--format", "json")
+    return code, json.loads(output), Counter(seen.prompt for seen in courier.provider.requests)
 
 
-def stored(scratch):
-    return scratch.git("ls-remote", "origin", "passgate-baseline")
-
-
-def test_the_checkout_its_index_and_its_branches_are_left_alone(scratch):
-    commit = Echo(scratch, tasks=2, baseline=FEW).publish()
+def test_only_what_changed_is_measured_and_the_checkout_is_left_alone(courier):
+    scratch = courier.scratch
+    assert refreshed(courier)[1]["outcome"] == "unchanged"
+    courier.tasks(*map(task, names(5)))
+    commit = scratch.commit()
+    scratch.git("push", "-q", "origin", "change")
     scratch.write({"docs/staged": "x", "untracked": "y"}).git("add", "docs")
 
     def state():
-        return (
-            scratch.git("status", "--porcelain", "-b"),
-            scratch.git("branch"),
-            scratch.git("diff"),
-        )
+        return [scratch.git(*e.split()) for e in ("status --porcelain -b", "branch", "diff")]
 
     before = state()
-    scratch.passgate(*REFRESH, expect=0)
+    assert refreshed(courier)[2] == {"t4": 6, "t4 Check.": 6}
     assert state() == before
 
     other = Scratch(scratch.root.with_name("other"))
-    scratch.git("clone", "-q", "--depth=1", scratch.git("remote", "get-url", "origin"), other.root)
-    assert other.json("baseline", "show", expect=0)["passed"] == 6
+    scratch.git("clone", "-q", "--depth=1", "-b", "change", courier.remote.as_uri(), other.root)
+    assert other.json("baseline", "show", expect=0)["passed"] == 30
     assert commit in other.passgate("baseline", "history", "--format", "json", expect=0).stdout
+    stored = scratch.git("log", "-p", "origin/passgate-baseline")
+    assert ("Check." in stored, KEY in stored, "bearer" in stored.lower()) == (True, False, False)
 
 
-def test_nothing_is_spent_while_the_baseline_holds(echo, scratch):
-    before = stored(scratch)
-    scratch.commit({"README.md": "new", "docs/page.md": "new", ".github/x.yml": "new"})
-    assert scratch.json(*REFRESH, expect=0)["outcome"] == "unchanged"
-    assert (echo.calls(), stored(scratch)) == ([], before)
-    scratch.passgate(*REFRESH, "--force", expect=0)
-    assert len(echo.calls()) == 12
+def test_a_refresh_that_is_stopped_or_meets_a_503_pays_for_each_reply_once(scratch, provider):
+    courier = Courier(
+        scratch,
+        provider,
+        tasks=2,
+        baseline={"trials": 3},
+        run={"concurrency": 1},
+        model={"retries": 0},
+    )
+    scratch.write({"review": "Check."})
+    courier.publish()
+    answered = []
+
+    def answering(mishap=None, after=0):
+        def reply(seen):
+            if mishap == 503 and seen.prompt == "t1 Check.":
+                return fail(503)
+            if isinstance(mishap, signal.Signals) and len(answered) == after:
+                [command] = multiprocessing.active_children()
+                os.kill(command.pid, mishap)
+                return HANG
+            answered.append(seen.prompt)
+            return courier.answer(seen)
+
+        provider.replies = [reply]
+
+    # Before the first trial ends, and then in the middle of the second.
+    for how, after in [(signal.SIGTERM, 1), (signal.SIGKILL, 3)]:
+        answering(how, after)
+        assert scratch.passgate(*REFRESH).returncode != 0
+        assert len(answered) == after
+    answering(503)
+    rejected = refreshed(courier)[1]
+    assert rejected["outcome"] == "rejected"
+    answering()
+    code, result, asked = refreshed(courier)
+    assert (code, result["summary"]["passed"], asked) == (0, 6, {"t1 Check.": 3})
+    assert Counter(answered) == dict.fromkeys(["t0", "t0 Check.", "t1", "t1 Check."], 3)
+    assert result["summary"]["usage"]["input_tokens"] == 10 * len(answered)
+    assert rejected["summary"]["paid"]["input_tokens"] == 10 * (len(answered) - 3)
 
 
-def test_only_changed_and_new_tasks_are_measured(echo, scratch):
-    echo.tasks(task("t0", tags=["new"]), task("t1", prompt="other"), task("t2"), task("t9"))
-    scratch.commit()
-    scratch.passgate(*REFRESH, expect=0)
-    assert Counter(echo.calls()) == {"other": 3, "t9": 3}
-    scratch.passgate("baseline", "show", "--out", "shown.jsonl", expect=0)
-    assert Counter((each["task"], each["status"]) for each in scratch.trials("shown.jsonl")) == {
-        ("t0", "pass"): 3,
-        ("t1", "fail"): 3,
-        ("t2", "pass"): 3,
-        ("t9", "pass"): 3,
-    }
+@pytest.mark.xfail(strict=True, reason="it counts trials taken over, but not replies taken over")
+def test_the_bill_of_a_refresh_that_goes_on_is_its_own_or_the_whole_baselines(scratch, provider):
+    config = {"baseline": {"trials": 1}, "run": {"concurrency": 1}, "model": {"retries": 0}}
+    courier = Courier(scratch, provider, tasks=2, **config)
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit({"review": "Check."})
+    provider.replies = [lambda e: fail(503) if e.prompt == "t1 Check." else courier.answer(e)]
+    refreshed(courier)
+    provider.replies = [courier.answer]
+    assert refreshed(courier)[1]["summary"]["paid"]["input_tokens"] in (10, 40)
 
 
-def test_a_helper_of_the_agent_counts_as_the_agent(echo, scratch):
-    scratch.commit({"lib/helper.py": "x = 1"})
-    scratch.passgate(*REFRESH, expect=0)
-    assert len(echo.calls()) == 12
+def test_one_bad_line_in_the_recordings_is_mended_by_the_advised_refresh(courier):
+    branch = open_store(load(courier.scratch).project).branch
+    [path] = (each for each in branch.paths() if each.endswith("recordings.jsonl"))
+    first, second, *rest = branch.read(path).splitlines(keepends=True)
+    branch.update(lambda: {path: b"".join([first, second[:20] + b"\n", *rest])}, "Damage it")
+    said = courier.scratch.passgate("gate", "--live", "--base", "main", expect=3).stderr
+    assert ("line 2" in said, "`passgate baseline refresh --force`" in said) == (True, True)
+    code, _, asked = refreshed(courier, "--force")
+    assert (code, asked.total()) == (0, 48)
+    assert (courier.gate()[0], courier.provider.requests) == (0, [])
 
 
-def test_an_old_baseline_is_measured_again(echo, scratch):
-    echo.configure(baseline=FEW | {"max_age_days": 1e-7})
-    scratch.commit()
-    scratch.passgate(*REFRESH, expect=0)
-    assert len(echo.calls()) == 12
-
-
-def test_new_settings_are_stored_for_nothing(echo, scratch):
-    echo.configure(baseline=FEW, gate={"alpha": 0.01})
-    scratch.commit()
-    assert scratch.json(*REFRESH, expect=0)["outcome"] == "stored"
+def test_trials_whose_push_was_refused_are_paid_for_once(scratch):
+    echo = Echo(scratch, tasks=1, baseline={"trials": 2})
+    echo.publish()
+    scratch.git("config", "remote.origin.receivepack", "echo read-only token >&2; false")
+    assert "read-only token" in scratch.passgate(*REFRESH, expect=3).stderr
     assert echo.calls() == []
-    assert scratch.json("check", expect=0)["settings"] == []
+    scratch.git("config", "--unset", "remote.origin.receivepack")
+
+    hook = echo.remote / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho the branch is protected >&2\nexit 1\n")
+    hook.chmod(0o755)
+    assert "trials are kept" in scratch.passgate(*REFRESH, expect=3).stderr
+    assert len(echo.calls()) == 2
+    hook.unlink()
+    other = Scratch(scratch.root.with_name("other"), scratch.env)
+    scratch.git("clone", "-q", "-b", "main", echo.remote, other.root)
+    result = other.json(*REFRESH, expect=0)
+    assert (result["outcome"], result["trials_spent"], echo.calls()) == ("stored", 0, [])
+    other.passgate(*REFRESH, "--force", expect=0)
+    assert len(echo.calls()) == 2
 
 
-def test_when_every_setup_fails_the_store_is_left_alone(echo, scratch):
-    before = stored(scratch)
-    echo.tasks(*(task(name, prepare=["false"]) for name in names(4)))
-    scratch.commit()
-    assert scratch.json(*REFRESH, expect=3)["outcome"] == "rejected"
-    assert stored(scratch) == before
+def test_unstored_trials_wait_for_their_own_agent_for_thirty_days(scratch, tmp_path):
+    scratch.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    project = load(scratch).project
 
+    def taken_over(agent, name):
+        run = run_of({"a": ["pass", "error"]}, agent=agent, plan={"tasks": ["a"], "trials": 2})
+        output = Unstored(project).take_over(Output(tmp_path / name), run.header)
+        if not output.resume:
+            write_run(output.path, run.header, run.trials, overwrite=True)
+        return output.resume and [each.status for each in read_run(output.path).trials]
 
-def test_when_the_agent_cannot_start_the_store_is_left_alone(echo, scratch):
-    before = stored(scratch)
-    scratch.commit({"agent.sh": "echo 'No module named openai' >&2; exit 1"})
-    said = scratch.passgate(*REFRESH, expect=3).stdout
-    assert "crashed or timed out in every trial" in said
-    assert "No module named openai" in said
-    assert stored(scratch) == before
+    def age(days):
+        for link in (tmp_path / "cache").rglob("*.link"):
+            os.utime(link, (days_ago(days).timestamp(),) * 2, follow_symlinks=False)
 
-
-def test_a_drop_that_slipped_onto_main_is_reported_and_stored(echo, scratch):
-    echo.break_code("t0", "t1", "t2")
-    scratch.commit()
-    report = scratch.json(*REFRESH, expect=0)
-    assert (report["outcome"], report["comparison"]["verdict"]) == ("stored", "regression")
-    assert scratch.json("baseline", "show", expect=0)["failed"] == 9
-
-
-def test_shards_of_a_refresh_measure_only_what_changed(echo, scratch):
-    echo.tasks(*map(task, names(5)))
-    scratch.commit()
-    parts = [scratch.root.with_name(f"{number}.jsonl") for number in (1, 2)]
-    for number, part in enumerate(parts, start=1):
-        scratch.passgate(*REFRESH, "--shard", f"{number}/2", "--out", part, expect=0)
-    assert "missing shards: 2/2" in scratch.passgate(*REFRESH, parts[0], expect=2).stderr
-    scratch.passgate(*REFRESH, *parts, expect=0)
-    assert echo.calls() == ["t4"] * 3
-    assert scratch.json("baseline", "show", expect=0)["passed"] == 15
+    assert [taken_over("ours", "1"), taken_over("theirs", "2")] == [False, False]
+    age(29.9)
+    assert taken_over("ours", "3") == ["pass"]
+    age(30.1)
+    assert taken_over("ours", "4") is False
 
 
 def test_another_tools_results_are_stored_without_a_config(scratch):
@@ -132,14 +172,18 @@ def test_another_tools_results_are_stored_without_a_config(scratch):
     assert scratch.json("baseline", "show", expect=0)["pass_rate"] == 0.5
 
 
-def test_a_scripted_run_never_replaces_a_live_baseline(echo, scratch):
-    scratch.write({"passgate.yaml": {"agent": {}}})
-    echo.tasks(task("t0", script=[{"text": "t0"}]))
-    scratch.commit()
-    assert "cannot replace a live" in scratch.passgate(*REFRESH, "--scripted", expect=2).stderr
+def test_a_run_of_chosen_tasks_does_not_replace_a_whole_baseline(courier):
+    path, suite = courier.scratch.root / "one.jsonl", load(courier.scratch)
+    run = run_of(steady(1), left_out={"t1": "edited"})
+    write_run(path, run.header, run.trials, overwrite=True)
+    with pytest.raises(UsageError, match="leaves out 1 task"):
+        asyncio.run(
+            refresh_from(suite.project.path, courier.scratch.env, [path], options=ImportOptions())
+        )
 
 
 def test_outside_git_it_says_so_and_spends_nothing(scratch):
     echo = Echo(scratch)
-    assert "not in git" in scratch.passgate(*REFRESH, expect=2).stderr
+    with pytest.raises(UsageError, match="not in git"):
+        asyncio.run(refresh(load(scratch), Output(scratch.root / "run.jsonl")))
     assert echo.calls() == []

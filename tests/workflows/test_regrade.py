@@ -129,3 +129,9 @@ def test_the_input_is_replaced_only_on_request(scratch):
 def test_a_run_of_other_tasks_is_refused(scratch):
     with pytest.raises(InputError, match="no trial in it"):
         Stored(scratch, [HELLO]).regrade([HELLO], id="other")
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_every_trial_is_regraded_wherever_a_batch_ends(scratch, monkeypatch, batch):
+    monkeypatch.setattr("passgate.workflows.regrade._BATCH", batch)
+    assert Stored(scratch, [WRONG]).regrade([HELLO]).figures.passed == 2

@@ -1,145 +1,155 @@
-"""A refresh records an unmodified agent, and `check` replays the changed one without a key."""
+"""What an offline replay notices of a changed agent."""
 
-import shutil
+import asyncio
+import json
 
 import pytest
 
-from support.projects import Scratch
-from support.provider import KEY, FakeProvider, call
+from passgate.gating import reuse
+from passgate.recordings.packed import Packed
+from passgate.records import Recording
+from support.agents import command_rig
+from support.echo import task
+from support.gates import aligned, run_of
+from support.loading import load
+from support.provider import FakeProvider, Raw, fail, sse
 
-AGENT = """
-    import json, os, sys, time, urllib.request
 
-    def ask(messages):
-        tool = {"name": "read", "description": "Read a file.", "parameters": {"type": "object"}}
-        tools = [{"type": "function", "function": tool}]
-        body = {"model": "any", "messages": messages, "tools": tools}
-        request = urllib.request.Request(
-            os.environ["OPENAI_BASE_URL"] + "/chat/completions",
-            json.dumps(body).encode(),
-            {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]},
+def states(report):
+    return {each["task"]: (each["state"], each["detail"]) for each in report["replays"]}
+
+
+def test_check_tells_a_broken_tool_from_a_stale_prompt_without_key_or_network(shop):
+    shop.scratch.git("remote", "add", "origin", shop.scratch.root.with_name("gone.git"))
+    shop.scratch.git("update-ref", "refs/remotes/origin/passgate-baseline", "passgate-baseline")
+    shop.edit('return "cancelled"', 'return {}["order"]')
+    shop.edit("prompt]", 'prompt.replace("l0", "other")]')
+    shop.edit('return said["content"]', 'return "no" if prompt == "l1" else said["content"]')
+    found = states(shop.check(expect=1))
+    assert [each[0] for each in found.values()] == ["broken", "stale", "broken", "same"]
+    for name, words in [("c0", "KeyError"), ("l0", "other"), ("l1", "yes")]:
+        assert words in found[name][1]
+    assert "cannot be reached" in shop.scratch.passgate("check", "--fetch", expect=3).stderr
+
+
+def test_a_live_run_never_reads_a_recording(courier):
+    assert courier.run("run", "--live", "--task", "t0", "--trials", 2)[0] == 0
+    assert len(courier.provider.requests) == 4
+
+
+def recorded(scratch, code, *replies, **config):
+    with FakeProvider(*replies) as provider:
+        return command_rig(scratch, code, **{"model": {}} | config).live(
+            provider.env(), record=True
         )
-        return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
-
-    system = f"Be exact. You are in {os.getcwd()} at t={time.time_ns()}."
-    prompt = sys.stdin.read()
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
-    while (reply := ask(messages)).get("tool_calls"):
-        messages.append(reply)
-        for each in reply["tool_calls"]:
-            text = open(json.loads(each["function"]["arguments"])["path"]).read()
-            open("copy.txt", "w").write(text)
-            messages.append({"role": "tool", "tool_call_id": each["id"], "content": text})
-    print(reply["content"])
-"""
-TASK = {
-    "id": "read",
-    "prompt": "Copy word.txt to copy.txt and say what it holds.",
-    "workspace": "fixture",
-    "outcome": [
-        {"type": "equals", "value": "plum"},
-        {"type": "file", "path": "copy.txt", "equals": "plum"},
-    ],
-    "behavior": [{"type": "tool_called", "name": "read"}],
-}
-CONFIG = {
-    "agent": {"type": "command", "command": ["python", "{root}/agent.py"]},
-    "model": {"api": "openai-chat"},
-    "baseline": {"trials": 2},
-    "replay": {"mask": [r"t=\d+"]},
-}
 
 
-def model(seen):
-    return seen.results[0].text if seen.results else call("read", path="word.txt")
+def replayed(scratch, attempt, code, timeout=60, **config):
+    return command_rig(scratch, code, **{"model": {}} | config).replay(attempt, timeout=timeout)
 
 
-@pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    scratch = Scratch(tmp_path_factory.mktemp("recorded") / "project")
-    scratch.write(
-        {
-            "agent.py": AGENT,
-            "passgate.yaml": CONFIG,
-            "tasks/t.yaml": TASK,
-            "fixture/word.txt": "plum",
-        }
+def test_a_stream_is_replayed_in_the_pieces_that_it_came_in(scratch):
+    code = """
+        lines = post({"messages": [{"role": "user", "content": "Hi"}], "stream": True})
+        chunks = [json.loads(line[6:]) for line in lines if line.startswith(b"data: {")]
+        print([[e["delta"]["content"] for e in chunk["choices"]] for chunk in chunks])
+    """
+    choices = [[], *([{"delta": {"content": each}}] for each in ("hm", "</think>", "yes"))]
+    events = [*(json.dumps({"choices": each}) for each in choices), "[DONE]"]
+    attempt = recorded(scratch, code, sse("".join(f"data: {each}\n\n" for each in events)))
+    again = replayed(scratch, attempt, code)
+    assert again.evidence.response == "[[], ['hm'], ['</think>'], ['yes']]"
+    counted = code.replace("True", 'True, "stream_options": {"include_usage": True}')
+    assert (again.reuse.step, replayed(scratch, attempt, counted).reuse.step) == (None, "streaming")
+
+
+def test_only_a_new_probe_keeps_a_change_from_being_the_same(scratch):
+    code = 'post({}, "/v1/a", method="GET").read(); ask("Hi")'
+    attempt = recorded(scratch, code, lambda seen: fail(404) if seen.method == "GET" else "yes")
+    assert replayed(scratch, attempt, code).reuse.step is None
+    assert replayed(scratch, attempt, code.replace("/a", "/models")).reuse.step == "GET /v1/models"
+
+
+def test_no_value_of_a_header_is_kept_and_a_mask_can_leave_one_out(scratch):
+    code = 'post({"messages": []}, **{"cf-access": "hush" + os.urandom(4).hex()}).read()'
+    attempt = recorded(scratch, code, "yes")
+    again = replayed(scratch, attempt, code)
+    assert (again.reuse.step, "hush" in f"{attempt.exchanges} {again.difference}") == (
+        "the headers",
+        False,
     )
-    remote = scratch.with_remote()
-    scratch.commit()
-    scratch.git("push", "-q", "origin", "main")
-    with FakeProvider(model) as provider:
-        scratch.passgate("baseline", "refresh", env=provider.env(), expect=0)
-    return remote
+    assert (
+        replayed(scratch, attempt, code, replay={"mask": ["header cf-access"]}).difference is None
+    )
 
 
-@pytest.fixture
-def clone(recorded, scratch):
-    scratch.git("clone", "-q", recorded, ".")
-    return scratch
+@pytest.mark.parametrize("header", ["x-portkey-provider", "x-stainless-read-timeout"])
+def test_a_header_that_steers_the_reply_counts(scratch, header):
+    attempt = recorded(scratch, 'post({"messages": []}).read()', "yes")
+    code = f'post({{"messages": []}}, **{{"{header}": "1"}}).read()'
+    assert replayed(scratch, attempt, code).reuse.step == "the headers"
 
 
-def replayed(clone, old, new, expect, file="agent.py"):
-    path = clone.root / file
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-    [replay] = clone.json("check", expect=expect)["replays"]
-    return replay["state"], replay["detail"]
+def test_a_change_in_what_is_asked_of_a_service_is_stale(scratch):
+    code = """
+        headers = {"ledger": "real", "traceparent": os.urandom(8).hex()}
+        post({"order": 1}, "/providers/shop/refund", **headers).read()
+        ask("Hi")
+    """
+
+    def at(address):
+        return {"shop": {"base_url": address, "url_env": "SHOP_URL"}}
+
+    with FakeProvider(Raw("done")) as shop:
+        attempt = recorded(scratch, code, "yes", providers=at(shop.root))
+    for same, changed, address in [
+        (True, code, shop.root),
+        (False, code.replace("post(", "0 and post("), shop.root),
+        (False, code.replace("post(", 'for _ in "ab": post('), shop.root),
+        (False, code.replace("real", "test"), shop.root),
+        (False, code, f"{shop.root}/old"),
+    ]:
+        again = replayed(scratch, attempt, changed, providers=at(address))
+        assert (not (again.difference or again.shortfall)) == same, changed
 
 
-def test_a_refactor_is_the_same(clone):
-    assert replayed(clone, "reply", "answer", 0) == ("same", None)
+def test_a_parameter_that_the_config_replaces_is_noted_and_still_compared(scratch):
+    model = {"params": {"temperature": 0}}
+    attempt = recorded(scratch, 'ask("Hi", temperature=1)', "yes", model=model)
+    [use] = attempt.models
+    assert (use.asked, use.name) == ("mine", "fake-model")
+    assert (list(use.replaced), use.own) == (["temperature"], {"temperature": ["1"]})
+    assert replayed(scratch, attempt, 'ask("Hi", temperature=2)', model=model).difference
 
 
-def test_a_bug_in_a_tools_handling_is_broken(clone):
-    state, detail = replayed(clone, "write(text)", "write(text[1:])", 1)
-    assert state == "broken"
-    assert "copy.txt" in detail
-
-
-def test_a_crash_between_requests_is_broken(clone):
-    state, detail = replayed(clone, '["path"]', '["file"]', 1)
-    assert state == "broken"
-    assert "KeyError" in detail
+def test_requests_side_by_side_share_their_time_until_they_take_turns(scratch):
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        print([*ThreadPoolExecutor(3).map(ask, "abc")][0]["content"])
+    """
+    attempt = recorded(scratch, code, "yes")
+    attempt.exchanges = [
+        e.model_copy(update={"start": 0, "seconds": 20}) for e in attempt.exchanges
+    ]
+    assert replayed(scratch, attempt, code, timeout=50).evidence.response == "yes"
+    assert "timed out" in replayed(scratch, attempt, code.replace("(3)", "(1)"), timeout=50).failure
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
-    [
-        ("agent.py", "Be exact.", "Be quick."),
-        ("agent.py", "Read a file.", "Read any file."),
-        ("fixture/word.txt", "plum", "plug"),
-    ],
+    ("seconds", "waits", "tested", "reused"),
+    [(0.25, 30, False, True), (0.26, 30, True, True), (30, 0.5, True, False)],
 )
-def test_what_the_model_would_see_differently_is_stale(clone, file, old, new):
-    state, detail = replayed(clone, old, new, 0, file)
-    assert state == "stale"
-    assert new in detail
-
-
-def test_a_stricter_check_is_stale_and_not_the_codes_fault(clone):
-    state, detail = replayed(clone, '"value": "plum"', '"value": "Plum"', 0, "tasks/t.yaml")
-    assert state == "stale"
-    assert "the task has changed" in detail
-
-
-def test_check_stays_off_the_network_unless_asked(clone):
-    gone = clone.root.with_name("gone.git")
-    shutil.copytree(clone.root / ".git", gone)
-    clone.git("remote", "set-url", "origin", gone)
-    shutil.rmtree(gone)
-    assert len(clone.json("check", expect=0)["replays"]) == 1
-    assert "cannot be reached" in clone.passgate("check", "--fetch", expect=3).stderr
-
-
-def test_a_live_run_never_reads_a_recording(clone):
-    with FakeProvider(model) as provider:
-        clone.passgate("run", "--live", "--trials", 3, env=provider.env(), expect=0)
-    assert len(provider.requests) == 6
-
-
-def test_the_store_holds_neither_key_nor_header(clone):
-    stored = clone.git("log", "-p", "origin/passgate-baseline")
-    assert "Be exact." in stored
-    assert KEY not in stored
-    assert "bearer" not in stored.lower()
+def test_an_agent_that_no_longer_waits_reuses_nothing(
+    scratch, monkeypatch, seconds, waits, tested, reused
+):
+    [exchange] = recorded(scratch, 'ask("t")', "t").exchanges
+    exchanges = [exchange.model_copy(update={"seconds": seconds})]
+    packed = Packed.of(Recording(task="t", trial=0, status="pass", exchanges=exchanges))
+    command_rig(scratch, f'print(ask("t", timeout={waits})["content"])', model={})
+    suite, replay, replays = load(scratch, {"tasks/a.yaml": task("t")}), reuse.replay, []
+    monkeypatch.setattr(reuse, "replay", lambda *both: replays.append(both) or replay(*both))
+    baseline = aligned(run_of({"t": [{"recorded": True}]}), recordings=[packed])
+    found = reuse.Reusable(baseline, suite.config)
+    asyncio.run(found.test_patience(suite))
+    waited = [recordings["t"].exchanges[0].seconds for _, recordings in replays]
+    assert (waited, bool(found.recording("t", 0))) == ([0.9 * seconds] * tested, reused)

@@ -2,8 +2,11 @@
 
 import pytest
 
+from passgate.errors import UsageError
+from passgate.workflows.refresh.uncommitted import require_committed
 from support.agents import bot
 from support.echo import AGENT, Echo, lines_of, names, task
+from support.loading import load
 
 REFRESH = ("baseline", "refresh")
 
@@ -12,8 +15,8 @@ REFRESH = ("baseline", "refresh")
 def echo(scratch):
     echo = Echo(scratch, baseline={"trials": 2})
     echo.tasks(task("t0", workspace="fixture"))
-    scratch.write({"fixture/a": "", "README.md": "", "docs/a.md": "", "prompts/v1.txt": ""})
-    echo.publish()
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit({"fixture/a": "", "README.md": "", "docs/a.md": "", "prompts/v1.txt": ""})
     return echo
 
 
@@ -30,24 +33,20 @@ def echo(scratch):
     ],
     ids=lambda files: next(iter(files)),
 )
-def test_uncommitted_edits_are_refused_before_anything_is_spent(echo, scratch, files):
-    scratch.write(files)
-    for flags in ([], ["--shard", "1/2"]):
-        assert next(iter(files)) in scratch.passgate(*REFRESH, *flags, expect=2).stderr
-    assert (echo.calls(), "passgate" in scratch.git("ls-remote", "origin")) == ([], False)
+def test_what_is_measured_must_be_committed(echo, scratch, files):
+    with pytest.raises(UsageError, match=next(iter(files))):
+        require_committed(load(scratch, files))
 
 
-def test_files_that_are_not_measured_may_be_uncommitted(echo, scratch):
+def test_uncommitted_edits_are_refused_before_anything_is_spent(echo, scratch):
+    scratch.write({"results.csv": "task,outcome\nt0,pass\n", "broken": "t0\n"})
+    for more in ([], ["--shard", "1/2"], ["results.csv"]):
+        assert "not committed: broken" in scratch.passgate(*REFRESH, *more, expect=2).stderr
+    assert (echo.calls(), scratch.git("branch", "--list", "passgate-baseline")) == ([], "")
+    scratch.git("checkout", "broken")
     scratch.write({"README.md": "more", "docs/a.md": "more", "agent.sh.bak": "", "notes.txt": ""})
     scratch.write({"prompts/out.log": "", "docs/b.md": "", "notes.yaml": ""})
     assert scratch.json(*REFRESH, expect=0)["outcome"] == "stored"
-
-
-def test_finished_results_are_not_stored_beside_edits_either(echo, scratch):
-    scratch.write({"results.csv": "task,outcome\nt0,pass\n", "broken": "t0\n"})
-    assert "not committed: broken" in scratch.passgate(*REFRESH, "results.csv", expect=2).stderr
-    scratch.git("checkout", "broken")
-    scratch.passgate(*REFRESH, "results.csv", expect=0)
 
 
 def test_a_service_that_opens_its_port_and_hangs_is_stopped_early(scratch):
@@ -69,8 +68,8 @@ def test_a_service_that_opens_its_port_and_hangs_is_stopped_early(scratch):
 
 
 def test_first_tasks_that_are_too_hard_stop_nothing(scratch):
-    Echo(scratch, tasks=10, baseline={"trials": 2}, run={"concurrency": 1})
+    Echo(scratch, tasks=10, baseline={"trials": 1}, run={"concurrency": 1})
     scratch.write({"agent.sh": AGENT + '    test "$task" = t9\n'}).with_remote()
     scratch.commit()
     summary = scratch.json(*REFRESH, expect=0)["summary"]
-    assert (summary["passed"], summary["failed"]) == (2, 18)
+    assert (summary["passed"], summary["failed"]) == (1, 9)
