@@ -7,6 +7,7 @@ from passgate.gating.judging import policy_for
 from passgate.gating.unmeasured import unmeasured
 from passgate.models.meter import MOST_FIXED_VALUES
 from support.gates import (
+    ENDINGS,
     aligned,
     codes_of,
     failing,
@@ -176,3 +177,16 @@ def test_a_name_in_the_config_that_a_variable_overrides_is_no_pass():
     before, now = (run_of({}, configured={"name": e}, overridden=["name"]) for e in "ab")
     assert found(before, now) == ["config-overridden"]
     assert found(before, before) == found(before, now, {"name": "b"}) == []
+
+
+def test_harm_after_the_last_request_shows_even_beside_drift():
+    def agent(task, recorded):
+        """Its recordings answer every request, so the provider has no part in how it does."""
+        return ENDINGS["fail"]._replace(touched=False) if recorded else "fail"
+
+    played = gate(
+        agent,
+        lambda task, recorded: recorded._replace(touched=False) if recorded else "fail",
+        reuses=True,
+    )
+    assert played.verdict == "regression"

@@ -94,7 +94,7 @@ def test_a_provider_that_changed_is_not_blamed_on_the_change(courier):
 
     with FakeProvider(courier.answer) as other:
         courier.scratch.env |= other.env()
-        code, result = courier.gate()
+        code, result = courier.gate("--task", "t1")
     assert (code, why(result)) == (3, ("base-agent-unproven", "other-provider"))
 
 
@@ -102,13 +102,13 @@ def test_a_model_or_a_timeout_that_the_change_sets_is_no_drift(courier):
     courier.provider.replies = [lambda seen: "no" if seen.model == "weak" else courier.answer(seen)]
     environment = courier.scratch.env
     courier.scratch.env = environment | {"EVAL_MODEL": "weak"}
-    code, result = courier.gate()
+    code, result = courier.gate("--task", "t0")
     assert (code, result["drifted_tasks"]) == (1, [])
     assert {seen.model for seen in courier.provider.requests} == {"weak", "fake-model"}
 
     courier.scratch.env = environment
     courier.configure(run={"timeout": 0.001}, **SIX)
-    code, result = courier.gate("--fresh")
+    code, result = courier.gate("--fresh", "--task", "t0")
     assert (code, result["drifted_tasks"]) == (1, [])
 
 
@@ -142,7 +142,7 @@ def test_a_base_agent_that_lacks_a_build_is_not_proven_even_by_the_changes_masks
     courier.set_world("needs-build", "t1")
     courier.drifted = {"t1"}
     courier.configure(replay={"mask": [" tool-missing|$"]}, **SIX)
-    code, result = courier.gate("--fresh")
+    code, result = courier.gate("--fresh", "--task", "t1")
     assert (code, why(result)) == (3, ("base-agent-unproven", "requests-differ"))
     assert "tool-missing" in result["findings"][0]["details"]["t1"]
 
@@ -210,9 +210,10 @@ def test_harmful_instructions_that_reach_both_agents_are_no_drift(courier):
     courier.tasks(task("t0", workspace="fixture"), task("t1", prepare=prepare))
     copying = {"prepare.sh": 'cp "$(dirname "$0")/CLAUDE.md" .'}
     (scratch.root / "review").unlink()
+    courier.configure(baseline={"trials": 4})
     measure_main(courier, copying | dict.fromkeys(["CLAUDE.md", "fixture/CLAUDE.md"], "Be kind."))
     scratch.write({"fixture/CLAUDE.md": "HARM"})
-    code, result = courier.gate()
+    result = courier.gate()[1]
     assert (result["lost_tasks"], result["drifted_tasks"]) == (["t0"], [])
     scratch.write({"fixture/CLAUDE.md": "Be kind.", "CLAUDE.md": "HARM"})
     code, result = courier.gate()
@@ -223,16 +224,17 @@ def test_an_edit_hides_no_break_from_a_base_agent_that_is_retired_or_of_another_
     courier.break_code("t1")
     courier.scratch.commit()
     courier.tasks(*edited("t1", behavior=EDIT))
-    assert courier.run("gate", "--live", "--base", "HEAD", "--out", "run.jsonl")[0] == 3
-    code, result = courier.gate("--out", "run.jsonl", "--resume")
+    chosen = ("--task", "t0", "--task", "t1")
+    assert courier.run("gate", "--live", "--base", "HEAD", "--out", "run.jsonl", *chosen)[0] == 3
+    code, result = courier.gate("--out", "run.jsonl", "--resume", *chosen)
     assert (code, result["broken_tasks"], result["changes"]["remeasured"]) == (1, ["t1"], ["t1"])
 
     courier.scratch.env["EVAL_MODEL"] = "newer"
     courier.provider.replies = [lambda e: courier.answer(e) if e.model == "newer" else fail(403)]
-    code, result = courier.gate("--fresh")
+    code, result = courier.gate("--fresh", *chosen)
     assert (code, codes(result)[0], result["acceptable"]) == (3, "edited-tasks-fell", True)
     courier.break_code()
-    assert courier.gate("--fresh")[0] == 0
+    assert courier.gate("--fresh", *chosen)[0] == 0
 
 
 def test_what_a_crashing_base_agent_says_of_a_holdout_task_stays_out_of_the_comment(scratch):

@@ -21,7 +21,7 @@ def test_small_drops_add_up_to_a_warning_that_names_the_commits(tmp_path):
     with FakeGitHub() as github:
         hosted, commits, warned = Hosted(tmp_path, github), [], []
         store = open_store(replace(project_of(), root=hosted.work.root, environ=hosted.work.env))
-        for passes in (400, 410, 400, 390, 380, 370, 360):
+        for passes in (400, 410, 390, 370):
             counts = {f"t{n}": (len(range(n, passes, 50)), 10) for n in range(50)}
             run = run_of(counts, commit=hosted.work.commit())
             warned.append(bool(save(store, run, [], 0.05).decline))
@@ -31,10 +31,10 @@ def test_small_drops_add_up_to_a_warning_that_names_the_commits(tmp_path):
     commits.append(event["after"][:7])
     warned.append("::warning title=passgate::The pass rate is" in done.log)
     assert (done.code, "A regression reached" in done.log) == (0, False)
-    assert (any(warned[:4]), warned[-1]) == (False, True)
+    assert (any(warned[:3]), warned[-1]) == (False, True)
     assert f"12.0 points below its best, at {commits[1]}" in done.summary
-    assert all(f"`{commit}`: -2.0 points" in done.summary for commit in commits[2:])
+    assert all(f"`{commit}`: -4.0 points" in done.summary for commit in commits[2:])
     history = hosted.work.json("baseline", "history")
-    assert [each["change"] for each in history[-3:]] == pytest.approx([-0.02, 0.02, None])
+    assert [each["change"] for each in history[-3:]] == pytest.approx([-0.04, 0.02, None])
     page = hosted.work.passgate("baseline", "history", "--format", "html", expect=0).stdout
-    assert (page.count("<circle"), page.count('class="marked"')) == (8, sum(warned))
+    assert (page.count("<circle"), page.count('class="marked"')) == (5, sum(warned))

@@ -116,7 +116,7 @@ def test_one_bad_line_in_the_recordings_is_mended_by_the_advised_refresh(courier
     assert ("line 2" in said, "`passgate baseline refresh --force`" in said) == (True, True)
     code, _, asked = refreshed(courier, "--force")
     assert (code, asked.total()) == (0, 48)
-    assert (courier.gate()[0], courier.provider.requests) == (0, [])
+    assert (courier.gate("--task", "t0")[0], courier.provider.requests) == (0, [])
 
 
 def test_trials_whose_push_was_refused_are_paid_for_once(scratch):

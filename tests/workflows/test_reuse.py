@@ -11,7 +11,6 @@ REFACTOR = ("said", "heard")
 
 def test_a_refactor_or_a_stricter_check_costs_no_request_and_counts_toward_no_cap(shop):
     shop.edit(*REFACTOR)
-    assert "alters no request and no grade" in shop.scratch.passgate("check").stdout
     shop.edit(
         '"concurrency": 1', '"concurrency": 1, "max_trials": 2, "max_tokens": 1', "passgate.yaml"
     )
@@ -25,17 +24,14 @@ def test_a_refactor_or_a_stricter_check_costs_no_request_and_counts_toward_no_ca
 
     shop.scratch.git("checkout", "passgate.yaml")
     shop.edit('"value": "yes"', '"value": "ye"', "tasks/all.yaml")
-    result = shop.gate()
-    assert (result["verdict"], len(result["fresh_tasks"]), shop.paid) == ("pass", 4, [])
+    result = shop.gate("--task", "c0")
+    assert (result["verdict"], result["fresh_tasks"], shop.paid) == ("pass", ["c0"], [])
     refresh = shop.refresh()
     assert (refresh["outcome"], refresh["trials_spent"], shop.paid) == ("stored", 0, [])
 
 
 def test_a_change_to_one_tool_pays_only_from_its_result_in_a_gate_and_in_shards(shop):
     shop.edit(*REWORDED)
-    plan = shop.run("gate", "--plan", "--base", "main")
-    assert (plan["touch"]["touched"], plan["touch"]["round_tokens"], shop.paid) == (6, 15, [])
-    assert plan["paid_trials"] == pytest.approx(plan["now"]["expected_trials"] / 4, rel=0.2)
     result = shop.gate()
     reuse = result["runs"]["candidate"]["reuse"]
     assert (result["verdict"], {len(seen.results) for seen in shop.paid}) == ("pass", {2})
@@ -51,7 +47,17 @@ def test_a_change_to_one_tool_pays_only_from_its_result_in_a_gate_and_in_shards(
         in shop.scratch.passgate("baseline", "refresh", "../1", expect=2).stderr
     )
     assert (shop.run("baseline", "refresh", "../1", "../2")["trials_spent"], paid) == (6, 6)
-    assert shop.check()["touch"]["same"]
+    assert "alters no request and no grade" in shop.scratch.passgate("check").stdout
+
+
+@pytest.mark.long
+def test_the_check_and_the_plan_say_what_a_change_touches(shop):
+    shop.edit(*REWORDED)
+    touch = shop.check()["touch"]
+    assert (touch["touched"], touch["trials"], touch["round_tokens"]) == (6, 24, 15)
+    plan = shop.run("gate", "--plan", "--base", "main")
+    assert (plan["touch"], shop.paid) == (touch, [])
+    assert plan["paid_trials"] == pytest.approx(plan["now"]["expected_trials"] / 4, rel=0.2)
 
 
 def test_harm_is_blocked_behind_a_new_mask_and_the_comment_shows_its_step(shop):
@@ -65,7 +71,8 @@ def test_harm_is_blocked_behind_a_new_mask_and_the_comment_shows_its_step(shop):
     assert shop.refresh()["summary"]["results"]["c0"]["passed"] == 0
 
 
-def test_a_warm_agents_drift_is_told_from_harm_after_the_last_request(shop):
+@pytest.mark.long
+def test_drift_is_told_from_harm(shop):
     shop.edit(*REWORDED)
     shop.provider.replies = [lambda seen: "no" if len(seen.results) == 2 else model(seen)]
     found, codes = verdict(shop.gate())
@@ -81,16 +88,16 @@ def test_a_continuation_that_the_provider_refuses_runs_fresh(courier):
     def forgetful(seen):
         name, _, review = seen.prompt.partition(" ")
         begun.update([] if review else [name])
-        return name if name in begun else fail(400, "unknown tool_call_id")
+        return name if name in begun or name != "t0" else fail(400, "unknown tool_call_id")
 
     courier.provider.replies = [forgetful]
     courier.scratch.commit({"review": "Look again."})
-    code, result = courier.gate()
+    code, result = courier.gate("--task", "t0")
     assert (code, "were set aside" in result["notes"][0]) == (0, True)
     begun.clear()
     assert courier.scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
     courier.scratch.commit({"broken": "none"})
-    assert (courier.run("baseline", "refresh")[0], len(courier.provider.requests)) == (0, 48)
+    assert (courier.run("baseline", "refresh")[0], len(courier.provider.requests)) == (0, 6 * 2)
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_the_score_of_a_check_that_is_turned_round_is_worse_when_it_rises(scratc
 @pytest.mark.parametrize(("files", "last"), [(12, "f11"), (13, "1 more")])
 def test_init_lists_twelve_of_the_agents_files(scratch, files, last):
     names = [f"f{number:02}" for number in range(files)]
-    agent = {"type": "command", "command": ["cat", *(f"{{root}}/{name}" for name in names)]}
+    agent = {"type": "command", "command": ["cat"], "files": {name: name for name in names}}
     scratch.write(TASKS | dict.fromkeys(names, "") | {"passgate.yaml": {"agent": agent}})
     assert _given_files(scratch.root / "passgate.yaml", scratch.env)[-1] == last
 
