@@ -1,10 +1,14 @@
 """The base agent before a block, and its proof."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from passgate import GatePolicy
+from passgate.gating.drift import _excuses
 from passgate.gating.proof import ENOUGH_REPLAYS, FEWEST_REPLAYS, MOST_REPLAYS
-from passgate.records import Purpose
+from passgate.records import Code, Finding, Purpose
+from passgate.stats.pairs import Pair
 from support.gates import (
     ENDINGS,
     failing,
@@ -203,3 +207,11 @@ def test_the_check_clears_most_harmless_changes_that_drift_would_block():
 def test_the_check_costs_few_catches():
     first, final = blocks(drift=0, drop=0.2, pulls=30)
     assert final >= 0.9 * first > 20
+
+
+@pytest.mark.parametrize(("passes", "unsettled"), [(2, True), (3, False)])
+def test_a_convicted_task_that_stays_ninety_points_down_is_unsettled(passes, unsettled):
+    first = SimpleNamespace(blocks=[Finding(code=Code.TASKS_BROKE, tasks=["t"])])
+    test = SimpleNamespace(retested={"t": Pair(20, 20, passes, 20)})
+    last = SimpleNamespace(blocks=[], all=lambda kind: [test])
+    assert ("unsettled-tasks" in [each.code for each in _excuses(first, last, [])]) == unsettled
