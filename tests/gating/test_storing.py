@@ -237,3 +237,11 @@ def test_a_plan_whose_bare_results_cannot_fit_is_refused_before_paying():
     packing.require_room(run_of(steady(10, 0), plan={"trials": 15_000}).header)
     with pytest.raises(UsageError, match="250,000 trials"):
         packing.require_room(run_of(steady(10, 0), plan={"trials": 25_000}).header)
+
+
+def test_an_outage_on_a_task_that_runs_fresh_is_not_hidden_either(main):
+    run = run_of(
+        {name: [{"reuse": {"before": "pass"}}] * 10 for name in steady(4)}
+        | {"t0": ["error", "pass"]}
+    )
+    assert main.refresh(run).outcome == "rejected"

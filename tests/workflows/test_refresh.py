@@ -187,3 +187,22 @@ def test_outside_git_it_says_so_and_spends_nothing(scratch):
     with pytest.raises(UsageError, match="not in git"):
         asyncio.run(refresh(load(scratch), Output(scratch.root / "run.jsonl")))
     assert echo.calls() == []
+
+
+def test_a_passing_refusal_is_not_repeated_and_an_agent_that_cannot_start_is_quoted(
+    scratch, provider
+):
+    courier = Courier(
+        scratch, provider, tasks=1, baseline={"trials": 3}, gate={"max_error_rate": 0.4}
+    )
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit()
+    provider.replies = [fail(404), "t0"]
+    assert refreshed(courier)[1]["summary"]["errors"] == 1
+    provider.replies = ["t0"]
+    scratch.commit({"broken": "none"})
+    _, result, asked = refreshed(courier)
+    assert (result["summary"]["errors"], asked) == (0, {"t0": 1})
+    scratch.commit({"agent.sh": "echo 'No module named openai' >&2; exit 1"})
+    code, said = courier.run(*REFRESH, "--fresh")
+    assert (code, "No module named openai" in said) == (3, True)

@@ -72,6 +72,18 @@ def test_harm_is_blocked_behind_a_new_mask_and_the_comment_shows_its_step(shop):
 
 
 @pytest.mark.long
+def test_a_service_is_reused_and_is_proven_when_the_provider_drifts(scratch, provider):
+    shop = Shop(scratch, provider)
+    shop.publish("http", suite=tasks(1, 3))
+    shop.edit(*REFACTOR)
+    assert (shop.gate()["verdict"], shop.paid) == ("pass", [])
+    shop.edit(*REWORDED)
+    provider.replies = [lambda seen: "no" if len(seen.results) == 2 else model(seen)]
+    found, codes = verdict(shop.gate())
+    assert (found, "drift" in codes) == ("pass", True)
+
+
+@pytest.mark.long
 def test_drift_is_told_from_harm(shop):
     shop.edit(*REWORDED)
     shop.provider.replies = [lambda seen: "no" if len(seen.results) == 2 else model(seen)]
