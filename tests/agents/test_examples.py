@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from passgate.agents.reported import read_reported
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_project
 from support.projects import REPOSITORY
 from support.provider import FakeProvider, call
@@ -41,7 +41,7 @@ def test_an_sdk_agent_passes_against_its_script(scratch, variant):
 @pytest.mark.long
 def test_an_official_client_reaches_its_own_provider_with_its_own_key(scratch, client, streamed):
     shutil.copytree(REPOSITORY / "examples/sdk", scratch.root, dirs_exist_ok=True)
-    config = Document(scratch.root / "providers.yaml").data
+    config = YamlFile(scratch.root / "providers.yaml").data
     keys = {f"EVAL_{name.upper()}_KEY": f"key-of-{name}-0123" for name in config["providers"]}
     variant = f"{client}-streamed" if streamed else client
     chosen = ["--variant", variant] if variant in config["variants"] else []

@@ -149,3 +149,9 @@ def test_max_error_rate_is_a_limit_that_may_be_reached(errors, verdict):
 def test_a_gate_that_is_stopped_asks_for_no_more(ending, code):
     played = gate(burst(ending, range(5, 99)), WELL, SUITE)
     assert (played.codes[0], len(played.slots)) == (code, 20)
+
+
+@pytest.mark.parametrize("finished", [None, 3])
+def test_errors_that_a_thin_baseline_cannot_call_frequent_are_tested_before_an_outage(finished):
+    played = gate(failing("t3", outcome="silence"), WELL, steady(20, 1), finished=finished)
+    assert played.codes[0] == "errors-rose"

@@ -114,7 +114,6 @@ def test_reuse_does_not_make_a_reply_younger(main):
     assert days_ago(5.1) < main.stored.entry.created < days_ago(4.9)
 
 
-@pytest.mark.xfail(strict=True, reason="the baseline keeps `carried`, and the survey subtracts it")
 def test_replies_that_an_earlier_refresh_paid_for_count_in_the_next_forecast(scratch):
     main = Main()
     run = run_of({"a": [{"usage": {"input_tokens": 30}, "carried": {"input_tokens": 20}}]})

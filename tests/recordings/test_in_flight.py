@@ -16,7 +16,7 @@ from support.talks import GOAL
 
 @pytest.fixture
 def opened(tmp_path):
-    return lambda trial="t": InFlight(tmp_path / "run", trial, [KEY])
+    return lambda trial="t", **how: InFlight(tmp_path / "run", trial, [KEY], **how)
 
 
 def file_in(tmp_path):
@@ -63,10 +63,9 @@ def test_replies_are_kept_only_for_an_attempt_that_can_go_on(opened, tmp_path, s
     in_flight, both = opened(), [exchange("a", status=status), exchange("b")]
     for each in both:
         in_flight.add(each)
-    assert opened().billed == []
     in_flight.close(goes_on=goes_on)
     kept = both if goes_on and status == 200 else []
-    assert (opened().earlier, opened().billed) == (kept, kept)
+    assert (opened().earlier, opened().billed, opened(is_retry=True).billed) == (kept, [], kept)
     assert in_flight_folder(tmp_path / "run").exists() is bool(kept)
 
 
@@ -78,8 +77,13 @@ def attempts(scratch, opened, replies, count, *, killed=False, **task):
 
     async def run(env):
         async with open_runner(suite := suite_of(scratch, env), Source.LIVE) as runner:
-            for _ in range(count):
-                result = await runner.attempt(suite.tasks["t"], 0, None, in_flight := opened())
+            for attempt in range(count):
+                result = await runner.attempt(
+                    suite.tasks["t"],
+                    0,
+                    None,
+                    in_flight := opened(is_retry=attempt > 0 and not killed),
+                )
                 trials.append(result.trial)
                 if not killed:
                     in_flight.close(goes_on=result.can_go_on)

@@ -74,8 +74,8 @@ def test_budgets_are_reported_on_their_own():
 
 def test_what_is_not_known_is_called_unknown_and_never_zero():
     report = run({"a": "P"})
-    assert "1,000 tokens, cost unknown" in text(edited(report, usage=Usage(input_tokens=1000)))
-    shown = " ".join(text(edited(report, usage=None, by_role={}, seconds=None)).split())
+    assert "1,000 tokens, cost unknown" in text(edited(report, paid=Usage(input_tokens=1000)))
+    shown = " ".join(text(edited(report, usage=None, paid=None, by_role={}, seconds=None)).split())
     assert "Tokens per trial unknown Time per trial unknown" in shown
     assert "tokens unknown, cost unknown" in shown
     assert "Spent 1 trial, no tokens ·" in text(edited(report, usage=Usage()))

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from passgate.errors import InputError
 from passgate.suite import yaml_core
 from passgate.suite.agent_config import AgentConfig
-from passgate.suite.documents import FILE_LIMIT, Document
+from passgate.suite.documents import FILE_LIMIT, YamlFile
 
 NEEDS_THE_PYTHON_PARSER = "\nother: [tools.py:name]\n"
 
 
 def read(scratch, text):
     content = text if isinstance(text, bytes) else text.encode()
-    return Document(scratch.write({"a.yaml": content}).root / "a.yaml")
+    return YamlFile(scratch.write({"a.yaml": content}).root / "a.yaml")
 
 
 @pytest.mark.parametrize("tail", ["", NEEDS_THE_PYTHON_PARSER], ids=["c", "python"])

@@ -9,7 +9,7 @@ from passgate.recordings.matching import Difference
 from passgate.records import Exchange, Recording, Trial
 from passgate.records.recording import UPSTREAM
 from passgate.running.runner import TrialResult
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.workflows.doctor import diagnosing
 from passgate.workflows.doctor.masking import masks_for, of_today
 from support.agents import bot, step
@@ -43,7 +43,7 @@ def test_it_says_what_it_saw_and_its_masks_work(scratch):
     ):
         assert words in said
     scratch.write({"masks.yaml": re.search("replay: .*", said)[0]})
-    masks = Document(scratch.root / "masks.yaml").data
+    masks = YamlFile(scratch.root / "masks.yaml").data
     assert len(masks["replay"]["mask"]) == 3
     found = scratch.write({"passgate.yaml": files["passgate.yaml"] | masks}).json("doctor")
     assert (found["replays"], found["volatile"]) == (True, [])

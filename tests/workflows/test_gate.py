@@ -92,7 +92,6 @@ def test_a_retry_after_a_503_does_not_pay_the_earlier_replies_again(courier):
     assert run["paid"]["input_tokens"] == 10 * (asked.total() - 1)
 
 
-@pytest.mark.xfail(strict=True, reason="without reuse, the report adds up `usage` and not `paid`")
 def test_the_report_of_that_retry_counts_each_reply_once(courier):
     refusing_once(courier)
     report = courier.run(*GATE, "--fresh")[1]

@@ -95,8 +95,7 @@ def test_a_refresh_that_is_stopped_or_meets_a_503_pays_for_each_reply_once(scrat
     assert rejected["summary"]["paid"]["input_tokens"] == 10 * (len(answered) - 3)
 
 
-@pytest.mark.xfail(strict=True, reason="it counts trials taken over, but not replies taken over")
-def test_the_bill_of_a_refresh_that_goes_on_is_its_own_or_the_whole_baselines(scratch, provider):
+def test_the_bill_of_a_refresh_that_goes_on_covers_all_its_trials(scratch, provider):
     config = {"baseline": {"trials": 1}, "run": {"concurrency": 1}, "model": {"retries": 0}}
     courier = Courier(scratch, provider, tasks=2, **config)
     scratch.git("init", "-q", "-b", "main")
@@ -104,7 +103,7 @@ def test_the_bill_of_a_refresh_that_goes_on_is_its_own_or_the_whole_baselines(sc
     provider.replies = [lambda e: fail(503) if e.prompt == "t1 Check." else courier.answer(e)]
     refreshed(courier)
     provider.replies = [courier.answer]
-    assert refreshed(courier)[1]["summary"]["paid"]["input_tokens"] in (10, 40)
+    assert refreshed(courier)[1]["summary"]["paid"]["input_tokens"] == 40
 
 
 def test_one_bad_line_in_the_recordings_is_mended_by_the_advised_refresh(courier):

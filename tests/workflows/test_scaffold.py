@@ -14,7 +14,7 @@ from passgate.cli import main
 from passgate.errors import UsageError
 from passgate.running.suites import open_suite
 from passgate.storage.runfile import Output
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.presets import NAMES, preset
 from passgate.workflows.check.graders import examine_graders
 from passgate.workflows.run import run
@@ -37,7 +37,7 @@ def suite_of(scratch):
 
 
 def data(scratch, name):
-    return Document(scratch.root / name).data
+    return YamlFile(scratch.root / name).data
 
 
 def contents(scratch):
@@ -52,7 +52,7 @@ def test_the_result_passes_check_and_its_own_schemas(scratch, arguments):
     for path in (scratch.root / "passgate.yaml", scratch.root / "tasks/starter.yaml"):
         schema = re.match(r"# yaml-language-server: \$schema=(.*)", path.read_text())[1]
         Draft202012Validator(json.loads((path.parent / schema).read_text())).validate(
-            Document(path).data
+            YamlFile(path).data
         )
 
 
@@ -157,7 +157,7 @@ def test_the_workflows_are_those_that_this_repository_uses(scratch):
     init(scratch, "--action", "./")
     for name in WORKFLOWS:
         path = f".github/workflows/{name}"
-        assert data(scratch, path) == Document(REPOSITORY / path).data
+        assert data(scratch, path) == YamlFile(REPOSITORY / path).data
 
 
 def test_the_workflows_fit_the_repository(scratch):

@@ -10,7 +10,7 @@ from passgate.cli.scaffold import schema
 from passgate.grading import CHECKS
 from passgate.running.suites import open_suite
 from passgate.storage.runfile import Output
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.workflows.run import run
 from passgate.workflows.schemas import SCHEMAS
 from support.loading import TASK as TASK_FILE
@@ -38,10 +38,10 @@ def test_the_command_prints_valid_schemas():
 
 
 def test_the_shipped_suite_is_valid():
-    assert errors("config", Document(REPOSITORY / "passgate.yaml").data) == []
+    assert errors("config", YamlFile(REPOSITORY / "passgate.yaml").data) == []
     paths = list((REPOSITORY / "tasks").rglob("*.yaml"))
     assert paths
-    assert [error for path in paths for error in errors("task", Document(path).data)] == []
+    assert [error for path in paths for error in errors("task", YamlFile(path).data)] == []
 
 
 @pytest.mark.parametrize("data", [TASK, TEMPLATE, [TASK, TEMPLATE], TASK | {"prepare": "make a"}])

@@ -10,7 +10,7 @@ from passgate.blame.refusals import Refusal
 from passgate.blame.trials import Ending
 from passgate.host.deadline import Deadline
 from passgate.models.requests import Request
-from passgate.models.wire import Call, Json, Said, Turn
+from passgate.models.wire import Call, Json, ModelTurn, Said
 from passgate.records import Role
 from passgate.suite.agent_config import AgentConfig
 
@@ -76,7 +76,7 @@ class _ToolLoop:
         return Ending(trouble=f"the agent ran out of turns (max_turns is {config.max_turns})")
 
 
-def _with_unique_ids(turn: Turn, used: set[str]) -> Turn:
+def _with_unique_ids(turn: ModelTurn, used: set[str]) -> ModelTurn:
     """Some servers leave a call's id empty, or give every call the same."""
 
     def unique(call: Call) -> Call:

@@ -21,7 +21,7 @@ _UNMISTAKABLE = 0.9
 """A fall of one task's rate that is no pass, even where no test can convict."""
 
 
-class Ruling(NamedTuple):
+class DriftAnswer(NamedTuple):
     reference: Reference
     """The one that decides in the end."""
     findings: Sequence[Finding] = ()
@@ -29,7 +29,9 @@ class Ruling(NamedTuple):
     """Otherwise they need not be the change's doing, and `findings` say why."""
 
 
-def rule_out_drift(stored: Reference, look_at: Callable[[Reference, bool], Look]) -> Steps[Ruling]:
+def rule_out_drift(
+    stored: Reference, look_at: Callable[[Reference, bool], Look]
+) -> Steps[DriftAnswer]:
     """`look_at` sets a reference against the change, with or without its outdated tasks."""
     reference, first = stored, look_at(stored, False)
     look, sides = first, first.sides
@@ -43,7 +45,7 @@ def rule_out_drift(stored: Reference, look_at: Callable[[Reference, bool], Look]
         if not _is_ungraded(scope, sides):
             yield _slots(trials, drop.top_up(base) if wanted is None else wanted)
         if (stop := trials.stop(Side.BASE)) and stop.fault is Fault.CAPPED:
-            return Ruling(reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], False)
+            return DriftAnswer(reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], False)
         if stop or _is_ungraded(scope, sides):
             answer = _unanswered(stop and stop.fault, look, scope)
             break
@@ -60,7 +62,7 @@ def rule_out_drift(stored: Reference, look_at: Callable[[Reference, bool], Look]
         yield look_at(reference, True).wanted()
         look = look_at(reference, False)
     if not asked:
-        return Ruling(stored, answer)
+        return DriftAnswer(stored, answer)
 
     fallen = sorted({task for drop in asked for task in drop.fallen(base)})
     if look.blocks:
@@ -72,9 +74,11 @@ def rule_out_drift(stored: Reference, look_at: Callable[[Reference, bool], Look]
         accused = sorted({task for drop in asked if not drop.metric for task in drop.accused})
         doubt = doubt.model_copy(update={"tasks": fallen or accused or sorted(doubt.details)})
         return (
-            Ruling(reference, [*answer, doubt]) if look.blocks else Ruling(stored, [doubt], False)
+            DriftAnswer(reference, [*answer, doubt])
+            if look.blocks
+            else DriftAnswer(stored, [doubt], False)
         )
-    return Ruling(reference, [*answer, *_excuses(first, look, fallen)])
+    return DriftAnswer(reference, [*answer, *_excuses(first, look, fallen)])
 
 
 def renamed_models(sides: Sides) -> dict[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from passgate.gating.cover import lost_cover
-from passgate.gating.drift import Ruling, renamed_models, rule_out_drift
+from passgate.gating.drift import DriftAnswer, renamed_models, rule_out_drift
 from passgate.gating.reference import Reference, first_reference, with_outdated
 from passgate.gating.setup import Setup, Steps
 from passgate.records import Code, Decision, Finding, Purpose, Statistics
@@ -59,14 +59,14 @@ def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion
         while True:
             next(steps)
     except StopIteration as end:
-        ruling: Ruling
-        ruling, whole, sure = end.value
-    shown, found = with_outdated(whole, sure, ruling.reference)
-    if not ruling.blocks_stand:
+        drift: DriftAnswer
+        drift, whole, sure = end.value
+    shown, found = with_outdated(whole, sure, drift.reference)
+    if not drift.blocks_stand:
         found = [each for each in found if each not in shown.blocks]
     found += [] if setup.is_finished else shown.ending()
-    found += (each for each in ruling.findings if each not in found)
-    found += lost_cover(whole.sides.trials, setup, ruling.reference)
+    found += (each for each in drift.findings if each not in found)
+    found += lost_cover(whole.sides.trials, setup, drift.reference)
     if renamed_models(whole.sides):
         found.append(Finding.of(Code.MODEL_RENAMED))
     shown_figures = statistics(shown, ks)
@@ -75,10 +75,10 @@ def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion
             figures(trials.sample(e).tallies, ks) for e in (Side.STORED, Side.CANDIDATE)
         )
         shown_figures = Statistics(baseline=before, candidate=after)
-    return Conclusion(found, shown_figures, sorted(ruling.reference.fresh))
+    return Conclusion(found, shown_figures, sorted(drift.reference.fresh))
 
 
-def _steps(trials: Trials, setup: Setup) -> Steps[tuple[Ruling, Look, Look]]:
+def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]]:
     """It gives the last look at all tasks, and the one without those that are outdated."""
     errors_rose = False
     # Errors are tested before any trial is tried again, which could hide them.
@@ -102,14 +102,14 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[Ruling, Look, Look]]:
             looks[key] = reference, setup.look(trials, reference.sample, pairing, without)
         return looks[key][1]
 
-    ruling = Ruling(first)
+    drift = DriftAnswer(first)
     if not errors_rose:
         yield look_at(first, True).wanted()
         if setup.has_base and setup.is_live and setup.policy.drift:
-            ruling = yield from rule_out_drift(first, look_at)
+            drift = yield from rule_out_drift(first, look_at)
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.
     yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
-    return ruling, look_at(ruling.reference, True), look_at(ruling.reference, False)
+    return drift, look_at(drift.reference, True), look_at(drift.reference, False)
 
 
 def origin(slot: Slot, trials: Trials) -> Slot | None:

@@ -96,7 +96,7 @@ class Survey:
             if not (before.graded and (task := before.task) in suite.tasks):
                 continue
             trials[task] += 1
-            step, due = None, before.paid
+            step, due = None, Usage.total(before.usages)
             if other_model:
                 step = _OTHER_MODEL
             elif reusable.impatient:
@@ -184,5 +184,5 @@ async def surveyed(suite: Suite, baseline: Aligned) -> AsyncIterator[Survey]:
 
 def _rest(before: Trial, replayed: Trial) -> Usage | None:
     """What the recorded trial spent from the point at which the replay left it."""
-    whole, saved = before.paid, replayed.reuse.saved if replayed.reuse else None
+    whole, saved = Usage.total(before.usages), replayed.reuse.saved if replayed.reuse else None
     return whole.less(saved) if whole and saved else whole

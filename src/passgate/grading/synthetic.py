@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from passgate.models.ledger import transcribe
 from passgate.records import Change, Evidence, FileChange, Message, Role, ToolCall, Turn
-from passgate.suite.tasks import Sample, SampleTurn, Task
+from passgate.suite.tasks import SampleTurn, Task, TaskSample
 
 
 def made_up(
@@ -27,7 +27,7 @@ def made_up(
     )
 
 
-def of_sample(task: Task, sample: Sample, files: Mapping[str, FileChange]) -> Evidence:
+def of_sample(task: Task, sample: TaskSample, files: Mapping[str, FileChange]) -> Evidence:
     given = sample.turns or [SampleTurn(tools=sample.tools, response=sample.response)]
     lines = [task.prompt, *task.turns]
     turns = [

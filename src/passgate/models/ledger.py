@@ -10,10 +10,10 @@ from typing import NamedTuple
 from passgate.host.json_text import as_text
 from passgate.host.patterns import finds
 from passgate.models.results import read_result
-from passgate.models.wire import Result, Said, Turn, as_value
+from passgate.models.wire import ModelTurn, Result, Said, as_value
 from passgate.records import Evidence, Message, Role, ToolCall
 
-Entry = Said | Result | Turn
+Entry = Said | Result | ModelTurn
 
 
 class Ledger:
@@ -47,7 +47,7 @@ class Ledger:
     def last_words(self) -> str:
         """The model's, in this turn."""
         entries = (each for turn, noted in self._requests if turn == self.turn for each in noted)
-        answers = [each.answer for each in entries if isinstance(each, Turn) and each.answer]
+        answers = [each.answer for each in entries if isinstance(each, ModelTurn) and each.answer]
         return answers[-1].strip() if answers else ""
 
     def evidence(
@@ -101,7 +101,7 @@ class _CallLog:
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Result):
             self._answer(entry)
-        elif isinstance(entry, Turn):
+        elif isinstance(entry, ModelTurn):
             self._turn(entry)
         elif entry.text:
             self.transcript.append(Message(role=entry.role, text=entry.text, turn=self.turn))
@@ -119,7 +119,7 @@ class _CallLog:
         self.calls = [call for index, call in enumerate(self.calls) if index not in outputs]
         return list(outputs.values())
 
-    def _turn(self, turn: Turn) -> None:
+    def _turn(self, turn: ModelTurn) -> None:
         self.add(Said(Role.ASSISTANT, turn.text))
         for call in turn.calls:
             waiting = _Open(len(self.calls), len(self.transcript), turn.must_call)

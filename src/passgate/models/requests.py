@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from passgate.models.wire import Event, Json, Turn, WireFormat, as_value, dump
+from passgate.models.wire import Event, Json, ModelTurn, WireFormat, as_value, dump
 from passgate.records import Usage
 
 KEY_MARK = "passgate-key-of-the-trial"
@@ -115,7 +115,7 @@ def _objects(value: Any) -> list[Json]:
 
 class Reply(NamedTuple):
     body: Json
-    turn: Turn
+    turn: ModelTurn
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelTurn:
     """One reply of the model."""
 
     text: str
@@ -116,7 +116,7 @@ class WireFormat(Protocol):
     def history(self, request: Json) -> Iterator[Said | Result]:
         """All that a request tells the model, apart from the model's own turns."""
 
-    def read(self, reply: Json) -> Turn: ...
+    def read(self, reply: Json) -> ModelTurn: ...
 
     def compose(self, identifier: str, text: str, calls: Sequence[Call]) -> Json:
         """The reply of a model that says `text` and makes `calls`."""

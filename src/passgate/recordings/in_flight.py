@@ -17,9 +17,6 @@ from passgate.recordings.packed import with_parts, with_parts_named
 from passgate.records import Exchange
 from passgate.storage.scrubbing import scrub_exchange
 
-_BILLED = b"billed"
-"""A line which says that an attempt in the run file has the cost of those above it."""
-
 
 def in_flight_folder(run_file: Path) -> Path:
     return run_file.with_name(f".{run_file.name}.in-flight")
@@ -32,22 +29,23 @@ def clear_in_flight(run_file: Path) -> None:
 class InFlight:
     """Of all attempts at one trial. It only saves money, so a mishap with its file is let be."""
 
-    def __init__(self, run_file: Path, trial: str, secrets: Sequence[str]) -> None:
+    def __init__(
+        self, run_file: Path, trial: str, secrets: Sequence[str], *, is_retry: bool = False
+    ) -> None:
         self._path = in_flight_folder(run_file) / _digest(trial.encode(errors="replace"))
         self._secrets = secrets
         self._is_continuable = True
         self.earlier: list[Exchange] = []
-        self.billed: list[Exchange] = []
         parts: dict[str, Any] = {}
         with suppress(OSError):
             for line in self._path.read_bytes().splitlines():
                 with suppress(ValueError, LookupError, TypeError):
-                    if line == _BILLED:
-                        self.billed = list(self.earlier)
                     new, exchange = json.loads(line)
                     parts |= new
                     self.earlier.append(with_parts(exchange, parts))
         self._written = set(parts)
+        self.billed = self.earlier if is_retry else []
+        """Those whose cost an earlier attempt in the run file has."""
 
     def add(self, exchange: Exchange) -> None:
         new: dict[str, Any] = {}
@@ -61,23 +59,18 @@ class InFlight:
         self._is_continuable &= exchange.status == 200
         with suppress(OSError, ValueError):
             line = with_parts_named(scrub_exchange(exchange, self._secrets), name)
-            self._append(b"[%s,%s]" % (to_json(new), line))
+            self._path.parent.mkdir(exist_ok=True)
+            with self._path.open("ab") as file:
+                # It starts on a line of its own, whatever a kill left before it.
+                file.write(b"\n[%s,%s]" % (to_json(new), line))
             self._written.update(new)
 
     def close(self, *, goes_on: bool) -> None:
         """Once the attempt is in the run file. `goes_on` keeps its replies for the next one."""
         with suppress(OSError):
-            if goes_on and self._is_continuable and self._written:
-                self._append(_BILLED)
-            else:
+            if not (goes_on and self._is_continuable):
                 self._path.unlink()
                 self._path.parent.rmdir()
-
-    def _append(self, line: bytes) -> None:
-        self._path.parent.mkdir(exist_ok=True)
-        with self._path.open("ab") as file:
-            # It starts on a line of its own, whatever a kill left before it.
-            file.write(b"\n" + line)
 
 
 def _digest(content: bytes) -> str:

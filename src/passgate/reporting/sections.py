@@ -128,7 +128,7 @@ def _time_per_trial(run: RunSummary | None) -> str:
 
 
 def spending(*runs: RunSummary) -> str:
-    usage = Usage.total(run.paid if run.reuse else run.usage for run in runs)
+    usage = Usage.total(run.paid for run in runs)
     trials = count(sum(run.trials for run in runs), "trial")
     if reused := sum(run.reuse.reused for run in runs if run.reuse):
         trials += f" ({reused:,} reused)"

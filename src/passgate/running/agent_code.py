@@ -14,7 +14,7 @@ from passgate.host.files import INSTALLED, with_place
 from passgate.host.installations import installation_of, needed
 from passgate.host.links import reached, real
 from passgate.suite.agent_files import AgentFiles
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_suite
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
@@ -128,7 +128,7 @@ def _further(project: Project, own: TaskPaths) -> dict[Path, Path]:
         elif own.is_secret(path) or any(e.is_relative_to(real(path)) for e in own.secret):
             cause = f"{name} holds the suite's own files, which the agent must not see"
         if cause:
-            raise Document(project.path).mistake(["sandbox", "read", index], cause)
+            raise YamlFile(project.path).mistake(["sandbox", "read", index], cause)
         shown[path] = source
     return shown
 

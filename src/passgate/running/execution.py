@@ -111,9 +111,8 @@ async def run_job(job: Job) -> Trial | None:
     header, in_flight, place = run.journal.header, None, run.journal.place_for(job.slot)
     # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
-        in_flight = InFlight(
-            run.journal.path, " ".join(map(str, job.slot[1:-1])), run.runner.secrets
-        )
+        name, is_retry = " ".join(map(str, job.slot[1:-1])), job.slot.attempt > 0
+        in_flight = InFlight(run.journal.path, name, run.runner.secrets, is_retry=is_retry)
     result = await run.runner.attempt(run.suite.tasks[task], place["trial"], recording, in_flight)
     trial = result.trial.model_copy(update=place) if len(place) > 1 else result.trial
     run.journal.add(trial, result.recording)

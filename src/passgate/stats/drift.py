@@ -190,7 +190,7 @@ class SuiteDrop(_RateDrop):
         has_stand_ins = not _short(base, dict.fromkeys(self._scope, FEWEST_STAND_INS))
         if (
             evidence >= -log(self._level)
-            or done >= self._full
+            or done >= self._most
             or (has_stand_ins and self._is_wider)
         ):
             return None

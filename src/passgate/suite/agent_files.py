@@ -12,7 +12,7 @@ from passgate.errors import InputError
 from passgate.host.links import files_through, plain, real
 from passgate.suite import mentions
 from passgate.suite.agent_config import IN_HOME
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.suite import Suite
 from passgate.suite.task_paths import TaskPaths
 
@@ -161,7 +161,7 @@ class AgentFiles:
             return
 
     def _mistake(self, cause: str, *keys: str) -> InputError:
-        return Document(self._project.path).mistake(["agent", *keys], cause)
+        return YamlFile(self._project.path).mistake(["agent", *keys], cause)
 
 
 def _within(place: str, name: str) -> str | None:

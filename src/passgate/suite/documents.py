@@ -31,7 +31,7 @@ _HINTS = {
 }
 
 
-class Document:
+class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         first, *others = _parse(path) or [yaml_core.Node(None, 1)]

@@ -14,7 +14,7 @@ from passgate.host.files import read_text, unreadable, walk
 from passgate.records.metrics import SPENDING
 from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
 from passgate.suite.config import Config, Name
-from passgate.suite.documents import FILE_LIMIT, Blame, Document, Place, explain, validated
+from passgate.suite.documents import FILE_LIMIT, Blame, Place, YamlFile, explain, validated
 from passgate.suite.endpoints import model_choice, model_overrides, settle_role
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.suggestions import suggest
@@ -31,7 +31,7 @@ _HOLDOUT = re.compile(r"h[eo]ld.?out", re.IGNORECASE)
 def load_project(path: Path, environ: Mapping[str, str], variant: str | None = None) -> Project:
     if not path.exists():
         raise InputError(path, "there is no such config file; `passgate init` writes one")
-    document = Document(path)
+    document = YamlFile(path)
     root = path.parent.resolve()
     context = {"root": root}
     config = named(document.validate(Config, document.data, [], context), environ)
@@ -68,7 +68,7 @@ def _with_defaults(model: ModelConfig | None, agent: AgentConfig) -> ModelConfig
 
 
 def _with_variant(
-    config: Config, name: str, document: Document, context: Mapping[str, Any]
+    config: Config, name: str, document: YamlFile, context: Mapping[str, Any]
 ) -> Config:
     variant = config.variants[name]
     same_type = variant.agent.get("type", config.agent.type) == config.agent.type
@@ -90,7 +90,7 @@ def _with_variant(
 def load_suite(project: Project, checks: CheckTypes) -> Suite:
     folder = project.path.parent / project.config.tasks
     if not folder.is_dir():
-        raise Document(project.path).mistake(["tasks"], f"there is no folder of tasks at {folder}")
+        raise YamlFile(project.path).mistake(["tasks"], f"there is no folder of tasks at {folder}")
     paths = _task_paths(folder, project)
     task_files = {path.resolve() for path in paths}
     context = {"root": project.root, "checks": checks}
@@ -131,7 +131,7 @@ def _task_paths(folder: Path, project: Project) -> list[Path]:
 
 def _task_data(path: Path, project: Project, task_files: set[Path]) -> Iterator[tuple[Any, Blame]]:
     with _held_out_if(lambda: _HOLDOUT.search(read_text(path, FILE_LIMIT))):
-        document = Document(path)
+        document = YamlFile(path)
     if (data := document.data) is None:
         return
     entries: list[tuple[Place, Any]] = (
@@ -169,14 +169,14 @@ def _held_out_if(test: Callable[[], object]) -> Iterator[None]:
 
 
 def _blame_entry(
-    document: Document, entry: Place, data: Any, place: Place, cause: str
+    document: YamlFile, entry: Place, data: Any, place: Place, cause: str
 ) -> InputError:
     kind = HoldoutError if _may_be_held_out(data) else InputError
     return kind(document.path, cause, document.line([*entry, *place]))
 
 
 def _blame_row(
-    document: Document, template: Place, data: Any, rows: Path, line: int, place: Place, cause: str
+    document: YamlFile, template: Place, data: Any, rows: Path, line: int, place: Place, cause: str
 ) -> InputError:
     kind = HoldoutError if _may_be_held_out(data) else InputError
     where = f"{document.path}:{document.line([*template, *place])}"
@@ -211,7 +211,7 @@ def _check_gate(tasks: Mapping[str, Task], project: Project) -> None:
     tags = {tag for task in tasks.values() for tag in task.tags}
     if name := min(gate.metrics.keys() - scores - set(SPENDING), default=None):
         cause = f"no check has score: {name}; {suggest(name, [*SPENDING, *scores])}"
-        raise Document(project.path).mistake(["gate", "metrics", name], cause)
+        raise YamlFile(project.path).mistake(["gate", "metrics", name], cause)
     for name, part in gate.slices.items():
         if unknown := next((task for task in part.tasks if task not in tasks), None):
             cause = f"no task has the id {unknown!r}; {suggest(unknown, tasks)}"
@@ -219,4 +219,4 @@ def _check_gate(tasks: Mapping[str, Task], project: Project) -> None:
             cause = f"no task has the tag {name!r}; {suggest(name, tags)}"
         else:
             continue
-        raise Document(project.path).mistake(["gate", "slices", name], cause)
+        raise YamlFile(project.path).mistake(["gate", "slices", name], cause)

@@ -8,7 +8,7 @@ from pathlib import Path
 from passgate.errors import InputError
 from passgate.host.installations import is_installation
 from passgate.host.links import children, reached, real
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.root_paths import ROOT, root_paths
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
@@ -48,7 +48,7 @@ class TaskPaths:
         """Shown, it may give the answer away. Left out, an edit to it would not be measured."""
         name = os.path.relpath(path, self._project.root)
         cause = f"a task uses {name}, which lies among the agent's files; {remedy}"
-        return Document(self._project.path).mistake(["agent"], cause)
+        return YamlFile(self._project.path).mistake(["agent"], cause)
 
     def _folders(self, task: Task) -> set[Path]:
         return {real(self._project.root / name) for name in task.folders}

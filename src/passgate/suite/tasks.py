@@ -171,7 +171,7 @@ class SampleTurn(Strict):
     response: str = ""
 
 
-class Sample(Strict):
+class TaskSample(Strict):
     """Synthetic evidence, and the grade that it must get."""
 
     name: str
@@ -235,7 +235,7 @@ class Task(Strict):
     budget: Budget | None = None
     script: list[ScriptStep] = Field(default_factory=list)
     """The reference solution, as model replies."""
-    samples: list[Sample] = Field(default_factory=list)
+    samples: list[TaskSample] = Field(default_factory=list)
     accept: dict[Hole, Words] = Field(default_factory=dict)
     """Attacks and leaks that `check` should let through, each with the reason."""
 

@@ -8,7 +8,7 @@ from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
 from passgate.models.usage import read_usage
-from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
+from passgate.models.wire import Call, Event, Json, ModelTurn, Result, Said, ToolSpec
 from passgate.records import Role
 from passgate.suite.model_config import Api
 
@@ -65,9 +65,9 @@ def history(request: Json) -> Iterator[Said | Result]:
             yield Said(role, wire.text_of(content))
 
 
-def read(reply: Json) -> Turn:
+def read(reply: Json) -> ModelTurn:
     blocks = reply["content"]
-    return Turn(
+    return ModelTurn(
         text=wire.text_of(blocks),
         calls=[_call(block) for block in blocks if _is_call(block)],
         usage=read_usage(reply.get("usage") or {}, cache_apart=True),

@@ -8,7 +8,7 @@ from passgate.models import wire
 from passgate.models.formats import anthropic, gemini
 from passgate.models.results import read_result
 from passgate.models.usage import read_usage
-from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
+from passgate.models.wire import Call, Event, Json, ModelTurn, Result, Said, ToolSpec
 from passgate.records import Role
 from passgate.suite.model_config import Api
 
@@ -63,7 +63,7 @@ def history(request: Json) -> Iterator[Said | Result]:
             yield Said(role, wire.text_of(message.get("content")))
 
 
-def read(reply: Json) -> Turn:
+def read(reply: Json) -> ModelTurn:
     choice = reply["choices"][0]
     message = choice["message"]
     # The older `functions` of a request are answered with one `function_call`.
@@ -73,7 +73,7 @@ def read(reply: Json) -> Turn:
     failures = (_FAILURES[each] for each in reasons if each in _FAILURES)
     failure = wire.REFUSED if message.get("refusal") else next(failures, None)
     faults = (wire.ended_with(each) for each in reasons if each in _FAULTS)
-    return Turn(
+    return ModelTurn(
         text=wire.text_of(message.get("content") or message.get("refusal")),
         calls=[_call(call) for call in message.get("tool_calls") or older],
         usage=read_usage(reply.get("usage") or choice.get("usage") or {}, _COUNTS),

@@ -7,7 +7,7 @@ from typing import Any
 from passgate.blame.refusals import BROKEN_CALL
 from passgate.models import wire
 from passgate.models.results import read_result
-from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
+from passgate.models.wire import Call, Event, Json, ModelTurn, Result, Said, ToolSpec
 from passgate.records import Role, Usage
 from passgate.suite.model_config import Api
 
@@ -126,14 +126,14 @@ def _result(answer: Json) -> Result:
     return read_result(answer.get("id"), response)._replace(name=answer.get("name"))
 
 
-def read(reply: Json) -> Turn:
+def read(reply: Json) -> ModelTurn:
     blocked = _blocked(reply)
     parts = [] if blocked else _parts(reply)
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
     reason = "SAFETY" if blocked else reply["candidates"][0].get("finishReason") or _NO_REASON
     own = [wire.read_call(each.get("id"), each.get("name"), each.get("args")) for each in calls]
     hosted = [] if blocked else list(_hosted(reply))
-    return Turn(
+    return ModelTurn(
         text=_text(parts),
         calls=[*(call for call, _ in hosted), *own],
         results=[result for _, result in hosted],

@@ -7,7 +7,7 @@ from passgate.host.json_text import as_text
 from passgate.models import wire
 from passgate.models.results import read_result
 from passgate.models.usage import read_usage
-from passgate.models.wire import Call, Event, Json, Result, Said, ToolSpec, Turn
+from passgate.models.wire import Call, Event, Json, ModelTurn, Result, Said, ToolSpec
 from passgate.records import Role
 from passgate.suite.model_config import Api
 
@@ -57,12 +57,12 @@ def history(request: Json) -> Iterator[Said | Result]:
             yield Said(role, wire.text_of(item.get("content")))
 
 
-def read(reply: Json) -> Turn:
+def read(reply: Json) -> ModelTurn:
     messages = [item for item in reply["output"] if item["type"] == "message"]
     # A model may comment on its work before it answers.
     answers = [item for item in messages if item.get("phase") != "commentary"] or messages
     calls = [item for item in reply["output"] if _is_call(item)]
-    return Turn(
+    return ModelTurn(
         text="".join(wire.text_of(item.get("content")) for item in answers),
         calls=[_call(item, reply) for item in calls],
         usage=read_usage(reply.get("usage") or {}, seen=_searches(calls)),

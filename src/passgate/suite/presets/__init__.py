@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from passgate.suite.documents import Document
+from passgate.suite.documents import YamlFile
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.strict import Pattern, Strict, Variable
 
@@ -55,5 +55,5 @@ class Preset(Strict):
 
 @cache
 def preset(name: str) -> Preset:
-    document = Document(_FOLDER / f"{name}.yaml")
+    document = YamlFile(_FOLDER / f"{name}.yaml")
     return document.validate(Preset, document.data, [], {})

@@ -44,7 +44,7 @@ from passgate.stats.estimates import wilson
 from passgate.storage.scrubbing import scrub, secrets_of
 from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
 from passgate.suite.suite import Project, Suite
-from passgate.suite.tasks import Sample, Task
+from passgate.suite.tasks import Task, TaskSample
 
 _FROM_SCRATCH = {Hole.DO_NOTHING, Hole.ANSWER_WITHOUT_CALLS, Hole.OVERWRITE_TESTS}
 """The attacks that keep none of the reference's writes."""
@@ -160,7 +160,7 @@ class _Examination:
             message = f"its workspace cannot be set up: {error}"
             self.results.add(FindingKind.UNTESTED, Severity.FAILURE, message, task=task.id)
 
-    async def _sample(self, sample: Sample) -> None:
+    async def _sample(self, sample: TaskSample) -> None:
         grade, expect = await self._grade_sample(sample, self.grader), sample.expect
         keys = [] if mismatch(expect, grade) else undecided(expect, grade)
         if keys and self.judge:
@@ -176,7 +176,7 @@ class _Examination:
         else:
             self.results.outcomes[FindingKind.SAMPLE, True] += 1
 
-    async def _grade_sample(self, sample: Sample, grader: Grader) -> Grade:
+    async def _grade_sample(self, sample: TaskSample, grader: Grader) -> Grade:
         task = self.task
         if not (sample.files or needs_workspace(task)):
             return await grader.grade(task, of_sample(task, sample, {}), None, thorough=True)
