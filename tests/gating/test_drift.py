@@ -42,8 +42,13 @@ def test_a_harmless_change_never_asks_the_base_agent():
 def test_a_drop_that_a_proven_base_agent_shares_is_drift(broken):
     played = gate(failing(*broken), failing(*broken))
     assert (played.verdict, played.decision.drifted_tasks) == ("pass", broken)
-    assert played.fresh == (ALL if broken == HALF else broken), "a wide drop needs every task"
+    assert played.fresh == broken, "tasks that broke outright need no others"
     assert "the provider changed" in played.decision.reasons[1]
+
+
+def test_a_drop_that_shows_on_no_single_task_needs_the_base_agent_on_all():
+    played = gate(sometimes("fail", 0.25, 1), sometimes("fail", 0.25, 2), steady(20))
+    assert (played.verdict, played.fresh) == ("pass", sorted(steady(20)))
 
 
 @pytest.mark.parametrize("setup", [{"policy": GatePolicy(drift=False)}, {"is_live": False}])
@@ -187,11 +192,11 @@ def test_under_a_new_name_only_an_outage_of_the_base_agent_withholds_a_pass(endi
     assert gate(answering("new", 1, 0), lambda _: ending, baseline).verdict == verdict
 
 
-def blocks(drift, drop, pulls):
+def blocks(drift, drop, pulls, tasks=20):
     """How many pull requests are taken to the base agent, and how many of those stay blocked."""
     first = final = 0
     for seed in range(pulls):
-        rng, rates, baseline = flaky_suite(seed, tasks=20)
+        rng, rates, baseline = flaky_suite(seed, tasks)
         now = lowered(rates, drift)
         played = gate(noisy(lowered(now, drop), rng), noisy(now, rng), baseline)
         first += bool(played.spent("base"))
@@ -207,6 +212,11 @@ def test_the_check_clears_most_harmless_changes_that_drift_would_block():
 def test_the_check_costs_few_catches():
     first, final = blocks(drift=0, drop=0.2, pulls=30)
     assert final >= 0.9 * first > 20
+
+
+def test_nor_does_it_in_a_small_suite_where_the_base_agent_takes_long_to_clear():
+    first, final = blocks(drift=0, drop=0.12, pulls=60, tasks=10)
+    assert final >= 0.9 * first > 12
 
 
 @pytest.mark.parametrize(("passes", "unsettled"), [(2, True), (3, False)])

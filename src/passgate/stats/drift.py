@@ -153,11 +153,8 @@ class SuiteDrop(_RateDrop):
     them it would lose to an identical agent. That is why the others get stand-ins as well.
     """
 
-    def __init__(
-        self, sides: Sides, measure: Measure, pairs: Pairs, broken: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, sides: Sides, measure: Measure, pairs: Pairs) -> None:
         super().__init__(sides, measure, pairs)
-        self._singly = TaskDrop(sides, measure, pairs, broken)
         self._in_rounds = paired(
             measure.of(sides.baseline.only(pairs).tallies), measure.of(sides.candidate.tallies)
         )
@@ -177,16 +174,11 @@ class SuiteDrop(_RateDrop):
                 return lacking
             ours = pairing.only(self._scope).flips(self._measure).net_loss
             theirs = self._paired(pairing, base).flips(self._measure).net_loss
-            return self._singly.screen(base) if theirs <= STEADY * ours else None
+            return {} if theirs <= STEADY * ours else None
         done = min((_run(base.tallies[task]) for task in self.accused), default=0)
         evidence = self._log_odds_of_drift(base) if done else 0
-        if self._singly.fallen(base):
-            return None
         if evidence <= log(self._level):
-            pairs = self._then_and_now(base, self._singly.accused)
-            unsure = {task: _run(base.tallies[task]) for task in pairs if looks_broken(pairs[task])}
-            more = {task: count + _SCREEN_ROUNDS for task, count in unsure.items()}
-            return None if any(count >= self._most for count in unsure.values()) else more
+            return {}
         has_stand_ins = not _short(base, dict.fromkeys(self._scope, FEWEST_STAND_INS))
         if (
             evidence >= -log(self._level)
@@ -206,13 +198,10 @@ class SuiteDrop(_RateDrop):
             for task, now in self._then_and_now(base, self._scope).items():
                 pairs[task] = Pair(*now[2:], *pairs[task][2:])
             if done >= self._full or suite_p_value(profile_of(pairs)) >= HOPELESS:
-                return self._singly.top_up(base)
+                return {}
         return _short(base, dict.fromkeys(self._scope, max(done + 1, FEWEST_STAND_INS)))
 
     def fallen(self, base: Sample) -> list[str]:
-        return sorted({*self._singly.fallen(base), *self._fallen_widely(base)})
-
-    def _fallen_widely(self, base: Sample) -> list[str]:
         alpha = self.sides.policy.alpha
         if self.sides.pairing:
             pairing = self._paired(self.sides.pairing, base)

@@ -69,8 +69,10 @@ class RateTest(Test):
         return replace(self.looks, flips=flips).examine(pairs, self._candidate).regression
 
     def drops(self) -> list[Drop]:
-        kind = SuiteDrop if self.found.suite_dropped else TaskDrop
-        return [kind(self.sides, self.measure, self.retested, self.found.broken)]
+        """Single tasks come first, as they take fewer trials to settle."""
+        about, found = (self.sides, self.measure, self.retested), self.found
+        singly: list[Drop] = [TaskDrop(*about, found.broken)] if found.broken else []
+        return [*singly, SuiteDrop(*about)] if found.suite_dropped else singly
 
     def wanted(self, *, last: bool) -> list[Slot]:
         """A suspect that passes now and then can wait, as a further round may clear it."""
