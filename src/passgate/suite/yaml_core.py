@@ -76,7 +76,7 @@ class Node:
 def parse(text: str) -> list[Node]:
     """The documents that hold anything. Raises YamlMistake or the library's YAMLError.
 
-    The speed target in docs/architecture.md needs the C parser, which is seven times as fast.
+    The speed limit in docs/figures.md needs the C parser, which is seven times as fast.
     But it follows YAML 1.1, which refuses `[tools.py:name]`.
     """
     if not _READ_DIFFERENTLY.search(text):
