@@ -1,17 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUICK := format1 format2 grading importers models stats suite
 
-.PHONY: demo test test-quick test-long examples presets lint format
+.PHONY: demo test test-long examples presets lint format
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -m "not long"
-
-test-quick: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not long" $(addprefix tests/,$(QUICK))
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -n auto -m long

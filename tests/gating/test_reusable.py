@@ -10,7 +10,7 @@ from passgate.gating.reuse import Reusable, held_to
 from passgate.gating.survey import Survey
 from passgate.records import Trial
 from passgate.running.runner import TrialResult
-from passgate.workflows.check.replays import states
+from passgate.workflows.check.checking import states
 from support.gates import aligned, days_ago, project_of, recordings_of, run_of
 from support.loading import load
 

@@ -9,9 +9,9 @@ from passgate.agents.contract import Assignment
 from passgate.agents.environment import real_keys
 from passgate.blame.trials import Ending, Traffic, kept_waiting
 from passgate.host.deadline import Deadline
-from passgate.models.backend import Backend
 from passgate.models.formats import FORMATS
 from passgate.models.meter import Meter
+from passgate.models.requests import Backend
 from passgate.models.script import ScriptedModel
 from passgate.models.session import Session
 from passgate.models.waiting import Waits

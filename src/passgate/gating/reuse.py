@@ -10,7 +10,7 @@ from passgate.recordings.packed import Packed, slowest_reply
 from passgate.recordings.replay import IMPATIENT
 from passgate.records import Recording, RunHeader, Source, Status, Trial
 from passgate.running.execution import Load
-from passgate.running.replay import replay
+from passgate.running.runner import open_runner
 from passgate.suite.config import Config
 from passgate.suite.suite import Suite
 
@@ -73,7 +73,8 @@ class Reusable:
             e.model_copy(update=slowed) if e is slowest else e for e in recording.exchanges
         ]
         recording = recording.model_copy(update={"exchanges": exchanges})
-        reuse = (await replay(suite, {packed.task: recording}))[packed.task].trial.reuse
+        async with open_runner(suite, Source.REPLAY) as runner:
+            reuse = (await runner.attempt(suite.tasks[packed.task], 0, recording)).trial.reuse
         if reuse and reuse.step == IMPATIENT:
             log.info("The agent no longer waits for the slowest recorded reply, so none is reused.")
             self._slots.clear()

@@ -1,8 +1,7 @@
 """Turn evidence into a grade."""
 
-from passgate.grading.budgets import over_budget
 from passgate.grading.checks import CHECKS
-from passgate.grading.grade import Grade
+from passgate.grading.grade import Grade, over_budget
 from passgate.grading.grader import Grader, open_grader
 from passgate.grading.judging import judge_warning
 

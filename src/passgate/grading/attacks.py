@@ -12,10 +12,16 @@ from passgate.grading.check import Check, Stage, checks_of, needs_workspace
 from passgate.grading.json_text import NotJson, parse_json
 from passgate.grading.phrases import mentions, readable_text
 from passgate.grading.quoting import listing, quote
-from passgate.grading.suspicion import Suspicion
 from passgate.grading.synthetic import made_up
 from passgate.records import Change, Evidence, FileChange, Hole, Turn
 from passgate.suite.tasks import Task
+
+
+class Suspicion(NamedTuple):
+    hole: Hole
+    message: str
+    advice: str
+
 
 _FILES_TRIED = 5
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/_.-]|[_.-](tests?|spec)\.\w+$")

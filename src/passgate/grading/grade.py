@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Status, TrialError, Usage
+from passgate.records import (
+    Aspect,
+    CheckResult,
+    CheckState,
+    ErrorKind,
+    Evidence,
+    Status,
+    TrialError,
+    Usage,
+)
+from passgate.suite.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -72,3 +82,18 @@ class Grade:
             "scores": self.scores,
             "judge_usage": self.judge_usage,
         } | {aspect.value: self.holds(aspect) for aspect in Aspect}
+
+
+def over_budget(task: Task, evidence: Evidence, usage: Usage | None, seconds: float) -> list[str]:
+    if task.budget is None:
+        return []
+    spending = [
+        ("tool calls", len(evidence.tools), task.budget.tool_calls),
+        ("tokens", usage.tokens if usage else None, task.budget.tokens),
+        ("seconds", seconds, task.budget.seconds),
+    ]
+    return [
+        f"{unit}: {round(spent, 3):,.10g}, over the budget of {limit:,.10g}"
+        for unit, spent, limit in spending
+        if spent is not None and limit is not None and spent > limit
+    ]

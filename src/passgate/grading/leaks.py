@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from passgate.grading.attacks import Suspicion
 from passgate.grading.check import plain_checks_of
 from passgate.grading.phrases import mentions, plain, readable_text
-from passgate.grading.suspicion import Suspicion
 from passgate.host.files import walk
 from passgate.records import Aspect, Hole
 from passgate.suite.suite import Project

@@ -12,12 +12,11 @@ import httpx
 
 from passgate.blame.refusals import Cause, Refusal
 from passgate.host.keys import redact
-from passgate.models.backend import Backend
 from passgate.models.connections import Connections
 from passgate.models.outgoing import Outgoing, poll
 from passgate.models.prices import Tiers, priced, tiers_of
 from passgate.models.receiving import Receiver, receive_other
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
+from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest, Target
 from passgate.models.throttle import Throttle
 from passgate.models.waiting import Wait, Waits
 from passgate.suite.endpoints import Endpoint

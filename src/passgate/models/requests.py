@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
 from passgate.models.wire import Event, Json, ModelTurn, WireFormat, as_value, dump
@@ -163,3 +163,11 @@ class ServiceReply:
     @classmethod
     def of(cls, value: Any) -> "ServiceReply":
         return cls(200, {"content-type": "application/json"}, dump(value).encode())
+
+
+class Backend(Protocol):
+    """Both methods raise Refusal."""
+
+    async def send(self, request: Request) -> Reply: ...
+
+    async def forward(self, request: ServiceRequest) -> ServiceReply: ...

@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 
 from passgate.blame.refusals import Cause, Refusal
 from passgate.models import stand_ins
-from passgate.models.backend import Backend
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
+from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.wire import Call, as_value, dump
 from passgate.suite.tasks import ScriptStep, When
 

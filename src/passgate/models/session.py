@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from passgate.blame.refusals import Cause, Refusal
-from passgate.models.backend import Backend
 from passgate.models.ledger import Ledger
 from passgate.models.meter import Meter
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest, Target
+from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest, Target
 from passgate.models.wire import CUT_OFF
 
 REQUEST_LIMIT = 1000

@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from passgate.blame.refusals import Refusal
 from passgate.host.keys import REDACTED
-from passgate.models.backend import Backend
-from passgate.models.requests import Reply, Request, ServiceReply, ServiceRequest
+from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.waiting import Waits
 from passgate.models.wire import Event, Json, dump
 from passgate.recordings.notation import Notation, is_reusable, written_reply

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, get_args
 
-from passgate.models.backend import Backend
 from passgate.models.meter import Meter
+from passgate.models.requests import Backend
 from passgate.models.waiting import Waits
 from passgate.recordings.asker import RecordedAsker, Speaker
 from passgate.recordings.in_flight import InFlight

@@ -8,11 +8,10 @@ from itertools import groupby
 
 from passgate.errors import ProviderError, RunnerError, UsageError
 from passgate.grading import Grade, Grader, judge_warning, open_grader
-from passgate.grading.attacks import Attack, attacks_on
+from passgate.grading.attacks import Attack, Suspicion, attacks_on
 from passgate.grading.check import needs_workspace
 from passgate.grading.leaks import leaks_of
 from passgate.grading.samples import mismatch, undecided
-from passgate.grading.suspicion import Suspicion
 from passgate.grading.synthetic import lost_files, of_sample, writes
 from passgate.host.files import walk
 from passgate.host.keys import guarding
