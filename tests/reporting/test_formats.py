@@ -78,7 +78,7 @@ def test_what_is_not_known_is_called_unknown_and_never_zero():
     shown = " ".join(text(edited(report, usage=None, paid=None, by_role={}, seconds=None)).split())
     assert "Tokens per trial unknown Time per trial unknown" in shown
     assert "tokens unknown, cost unknown" in shown
-    assert "Spent 1 trial, no tokens ·" in text(edited(report, usage=Usage()))
+    assert "Spent 1 trial, no tokens ·" in text(edited(report, paid=Usage()))
 
 
 def test_a_table_has_no_commit_or_age_to_show():

@@ -8,6 +8,7 @@ import pytest
 from passgate.gating import reuse
 from passgate.recordings.packed import Packed
 from passgate.records import Recording
+from passgate.running.runner import Runner
 from support.agents import command_rig
 from support.echo import task
 from support.gates import aligned, run_of
@@ -146,10 +147,10 @@ def test_an_agent_that_no_longer_waits_reuses_nothing(
     exchanges = [exchange.model_copy(update={"seconds": seconds})]
     packed = Packed.of(Recording(task="t", trial=0, status="pass", exchanges=exchanges))
     command_rig(scratch, f'print(ask("t", timeout={waits})["content"])', model={})
-    suite, replay, replays = load(scratch, {"tasks/a.yaml": task("t")}), reuse.replay, []
-    monkeypatch.setattr(reuse, "replay", lambda *both: replays.append(both) or replay(*both))
+    suite, attempt, replays = load(scratch, {"tasks/a.yaml": task("t")}), Runner.attempt, []
+    monkeypatch.setattr(Runner, "attempt", lambda *given: replays.append(given) or attempt(*given))
     baseline = aligned(run_of({"t": [{"recorded": True}]}), recordings=[packed])
     found = reuse.Reusable(baseline, suite.config)
     asyncio.run(found.test_patience(suite))
-    waited = [recordings["t"].exchanges[0].seconds for _, recordings in replays]
+    waited = [recording.exchanges[0].seconds for *_, recording in replays]
     assert (waited, bool(found.recording("t", 0))) == ([0.9 * seconds] * tested, reused)

@@ -147,6 +147,13 @@ def kept_waiting(traffic: Traffic, ending: Ending) -> Blame | None:
     return None
 
 
+def check_error(error: Exception, message: str, *, calls_out: bool) -> TrialError:
+    """A check that `calls_out` may have met an outage of whatever it calls."""
+    if isinstance(error, ProviderError):
+        return TrialError(kind=ErrorKind.PROVIDER, message=message, fatal=error.fatal)
+    return TrialError(kind=ErrorKind.GRADER, message=message, repeats=not calls_out)
+
+
 def is_outage(exception: str, message: str) -> bool:
     """For a trial that another tool ran. A message alone can quote anything, so the type counts."""
     module, _, name = exception.rpartition(".")

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from passgate.errors import GraderError, PassgateError, ProviderError, UsageError
+from passgate.blame.trials import check_error
+from passgate.errors import GraderError, PassgateError, UsageError
 from passgate.grading.check import Check, Context, Ruling, Spent, checks_of, fails
 from passgate.grading.grade import Grade
 from passgate.grading.judging import Asks, Judge
@@ -15,7 +16,7 @@ from passgate.host.environment import child_environment
 from passgate.host.files import with_place
 from passgate.host.keys import without_url_passwords
 from passgate.host.workers import Workers
-from passgate.records import Aspect, CheckResult, CheckState, ErrorKind, Evidence, TrialError, Usage
+from passgate.records import Aspect, CheckResult, CheckState, Evidence, TrialError, Usage
 from passgate.suite.endpoints import endpoint
 from passgate.suite.suite import Project
 from passgate.suite.tasks import CheckSpec, Task
@@ -183,7 +184,4 @@ def _as_data(check: Check, error: Exception) -> TrialError:
         else f"{type(error).__name__}: {with_place(error)}"
     )
     message = clip(f"{check.type} check: {without_url_passwords(cause)}", _REASON_LIMIT)
-    if isinstance(error, ProviderError):
-        return TrialError(kind=ErrorKind.PROVIDER, message=message, fatal=error.fatal)
-    # A check with `env` may have met an outage of whatever it calls.
-    return TrialError(kind=ErrorKind.GRADER, message=message, repeats=not check.variables)
+    return check_error(error, message, calls_out=bool(check.variables))

@@ -18,7 +18,7 @@ from passgate.stats.exact import at_most, suite_p_value
 from passgate.stats.flips import Flips
 from passgate.stats.measures import errors_level
 from passgate.stats.pairs import Pair, profile_of
-from passgate.stats.sides import Sides, Test
+from passgate.stats.sides import Drop, Sides, Test
 from passgate.stats.trials import TESTED, Fault, Outcome, Side, Slot
 
 FEWEST_ROUNDS = 2
@@ -49,6 +49,10 @@ class Errors(Test):
         why = "timeouts" if timeouts == len(ours) else "both" if timeouts else "grader-errors"
         figures = {"after": len(ours), "before": len(theirs), "all": len(pairs)}
         return [Finding.of(Code.ERRORS_ROSE, self._losing, why=why, **figures)]
+
+    def drops(self) -> list[Drop]:
+        """The base agent has been asked already."""
+        return []
 
     def survives_errors(self) -> bool:
         return True

@@ -127,9 +127,9 @@ class Test(ABC):
         """Whether they stand with every error counted in the change's favour."""
         return False
 
+    @abstractmethod
     def drops(self) -> list[Drop]:
         """What to ask the base agent before they block."""
-        return []
 
     def wanted(self, *, last: bool) -> list[Slot]:
         """Trials that it needs beside the rounds. `last` says that the gate would pass without."""
