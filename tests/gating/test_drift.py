@@ -129,13 +129,16 @@ def test_a_violation_that_the_base_agent_commits_too_is_drift(constraints):
 @pytest.mark.parametrize(
     ("ending", "verdict", "code"),
     [
-        ("error", "regression", "base-agent-ungraded"),
+        ("error", "inconclusive", "base-agent-outage"),
+        ("silence", "inconclusive", "base-agent-outage"),
+        ("timeout", "inconclusive", "base-agent-unproven"),
+        ("excused", "regression", "base-agent-ungraded"),
         ("refused", "regression", "base-agent-ungraded"),
         ("absent", "regression", "tasks-broke"),
         ("capped", "inconclusive", "cap-reached"),
     ],
 )
-def test_the_stored_trials_decide_without_the_base_agent_unless_a_cap_kept_it(
+def test_the_stored_trials_decide_without_the_base_agent_unless_that_may_pass(
     ending, verdict, code
 ):
     played = gate(failing(*HALF), lambda _: ending)

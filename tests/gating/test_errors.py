@@ -1,6 +1,7 @@
 """Timeouts and grader errors are tested before they are called an outage."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
@@ -8,7 +9,7 @@ from passgate import GatePolicy
 from passgate.records import Purpose
 from passgate.stats.errors import FEWEST_PAIRS, FEWEST_ROUNDS, MOST_PAIRS
 from passgate.stats.trials import ATTEMPTS
-from support.gates import failing, gate, sometimes, steady
+from support.gates import failing, gate, sometimes, steady, unprovable
 
 SUITE = steady(20)
 WELL = failing()
@@ -66,20 +67,76 @@ def test_rate_limits_and_server_errors_never_convict(share):
     assert max(slot.attempt for slot in played.slots) == ATTEMPTS - 1 or share < 1
 
 
-@pytest.mark.parametrize("ending", ["silence", "timeout", "judge"])
+@pytest.mark.parametrize("ending", ["silence", "judge"])
 @pytest.mark.parametrize("trials", [range(20), range(5, 15), range(12, 45)])
-def test_a_slow_minute_is_cleared_and_its_timeouts_are_no_failures(ending, trials):
+def test_a_slow_minute_is_cleared_and_its_errors_are_tried_again(ending, trials):
     agent = burst(ending, trials)
     played = gate(agent, agent, SUITE)
     assert (played.verdict, "errors-cleared" in played.codes) == ("pass", True)
-    assert played.decision.candidate.failed == 0
     assert played.spent("base").total() >= FEWEST_PAIRS
 
 
+@pytest.mark.parametrize("trials", [range(20), range(5, 15), range(12, 45)])
+def test_timeouts_that_count_as_failures_are_not_drawn_again_and_convict_nobody(trials):
+    agent = burst("timeout", trials)
+    played = gate(agent, agent, SUITE)
+    assert (played.codes[0], played.decision.acceptable) == ("timeouts-unexplained", True)
+    assert not any(slot.attempt for slot in played.slots)
+
+
+def test_a_task_that_broke_beside_a_slow_minute_is_a_regression():
+    slow = burst("timeout", range(6))
+    played = gate(lambda task: "fail" if task == "t9" else slow(task), slow, steady(100))
+    assert (played.verdict, played.decision.broken_tasks) == ("regression", ["t9"])
+
+
 @pytest.mark.parametrize("ending", ["silence", "timeout"])
-def test_a_provider_that_stays_slow_is_an_outage(ending):
+def test_a_provider_that_stays_slow_gives_no_verdict(ending):
     played = gate(lambda _: ending, lambda _: ending, SUITE)
-    assert (played.verdict, played.decision.acceptable) == ("inconclusive", False)
+    assert (played.verdict, "errors-cleared" in played.codes) == ("inconclusive", False)
+
+
+@pytest.mark.parametrize("ending", ["silence", "timeout"])
+def test_a_package_that_makes_both_agents_time_out_gives_no_pass(ending):
+    agent = sometimes(ending, 0.35)
+    played = gate(agent, agent, SUITE, replay=unprovable("requests-differ"))
+    assert played.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("ending", ["silence", "timeout"])
+def test_a_stall_during_the_test_clears_nobody(ending):
+    stall, own = burst(ending, range(20, 80)), sometimes(ending, 0.35)
+    played = gate(lambda task: max(stall(task), own(task)), stall, SUITE)
+    assert played.codes[0] == "errors-rose"
+
+
+@pytest.mark.parametrize("ending", ["silence", "timeout"])
+def test_tasks_that_begin_to_time_out_after_others_were_cleared_are_tested_too(ending):
+    stall, seen = burst(ending, range(2)), Counter()
+
+    def change(task):
+        seen[task] += 1
+        return ending if task > "t1" and seen[task] % 2 == 0 else stall(task)
+
+    played = gate(change, stall)
+    assert (played.codes[0], played.first.tasks[0]) == ("errors-rose", "t2")
+
+
+def test_a_slow_minute_does_not_rid_the_change_of_the_timeouts_that_main_has_too():
+    baseline = {task: ["pass"] * 7 + ["timeout"] * 3 for task in SUITE}
+    stall, loops, wrong = (
+        burst("timeout", range(20)),
+        sometimes("timeout", 0.3),
+        sometimes("fail", 0.3, 1),
+    )
+
+    def base(task):
+        return max(stall(task), loops(task))
+
+    played = gate(
+        lambda task: wrong(task) if (ended := base(task)) == "pass" else ended, base, baseline
+    )
+    assert played.verdict != "pass"
 
 
 def test_a_provider_that_fails_the_test_gives_no_verdict():

@@ -146,8 +146,10 @@ class BaseAgent:
         header = header.model_copy(update=same | {"variant": None})
         output = self._output.for_base()
         if output.resume and has_content(output.path):
-            found = stream_run(output.path)[0]
-            if any(getattr(found, key) != value for key, value in same.items()):
+            found, gate = (stream_run(each.path)[0] for each in (output, self._output))
+            # An earlier gate with the same --out may have left it.
+            is_older = bool(found.created and gate.created and found.created < gate.created)
+            if is_older or any(getattr(found, key) != value for key, value in same.items()):
                 output = Output(output.path, overwrite=True)
         self._run = await self._resources.enter_async_context(
             open_run(self._suite, header, output, self._allowance, agent=self._project)

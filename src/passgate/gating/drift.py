@@ -5,9 +5,9 @@ from itertools import chain, count, islice
 from typing import NamedTuple
 
 from passgate.gating.proof import prove
-from passgate.gating.reference import Reference
+from passgate.gating.reference import Reference, unreachable
 from passgate.gating.setup import Steps
-from passgate.records import Code, Finding, Purpose, Status
+from passgate.records import Code, Finding, Purpose
 from passgate.stats.drift import FULL_STAND_INS, ModelDrop
 from passgate.stats.estimates import error_rate, has_outage
 from passgate.stats.exact import at_most, suite_p_value
@@ -47,7 +47,12 @@ def rule_out_drift(
         if (stop := trials.stop(Side.BASE)) and stop.fault is Fault.CAPPED:
             return DriftAnswer(reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], False)
         if stop or _is_ungraded(scope, sides):
-            answer = _unanswered(stop and stop.fault, look, scope)
+            # A key that is refused only for the base agent will be refused again.
+            is_final = bool(stop and look.blocks)
+            if not is_final and (outage := unreachable(scope)):
+                return DriftAnswer(reference, outage, False)
+            is_absent = stop and stop.fault is Fault.NO_AGENT
+            answer = [] if is_absent else [Finding.of(Code.BASE_AGENT_UNGRADED)]
             break
         if wanted is not None:
             answer = [Finding.of(Code.BASE_AGENT_STEADY)] if look.blocks else []
@@ -149,20 +154,6 @@ def _is_ungraded(base: Sample, sides: Sides) -> bool:
         or error_rate(base.tallies) > 0.5
         or any(each.errors - each.ungradable > each.graded for each in base.tallies.values())
     )
-
-
-def _unanswered(stop: Fault | None, look: Look, base: Sample) -> list[Finding]:
-    """The stored trials decide, unless they would pass a change for want of a provider."""
-    if stop is Fault.NO_AGENT:
-        return []
-    failed = [
-        task
-        for task, own in base.outcomes.items()
-        if any(each.status is Status.ERROR and each.fault is Fault.PROVIDER for each in own)
-    ]
-    if failed and not look.blocks:
-        return [Finding.of(Code.BASE_AGENT_OUTAGE, failed)]
-    return [Finding.of(Code.BASE_AGENT_UNGRADED)]
 
 
 def _leaned_on(asked: Sequence[Drop], base: Sample) -> Iterable[str]:

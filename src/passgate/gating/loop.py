@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from passgate.gating.cover import lost_cover
 from passgate.gating.drift import DriftAnswer, renamed_models, rule_out_drift
+from passgate.gating.proof import prove
 from passgate.gating.reference import Reference, first_reference, with_outdated
 from passgate.gating.setup import Setup, Steps
 from passgate.records import Code, Decision, Finding, Purpose, Statistics
@@ -65,7 +66,8 @@ def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion
     if not drift.blocks_stand:
         found = [each for each in found if each not in shown.blocks]
     found += [] if setup.is_finished else shown.ending()
-    found += (each for each in drift.findings if each not in found)
+    known = {each.code for each in found}
+    found += (each for each in drift.findings if each.code not in known)
     found += lost_cover(whole.sides.trials, setup, drift.reference)
     if renamed_models(whole.sides):
         found.append(Finding.of(Code.MODEL_RENAMED))
@@ -80,18 +82,42 @@ def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion
 
 def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]]:
     """It gives the last look at all tasks, and the one without those that are outdated."""
-    errors_rose = False
+    errors, doubt = None, None
     # Errors are tested before any trial is tried again, which could hide them.
     if not TESTED.isdisjoint(trials.faults):
         stored = trials.sample(Side.STORED)
         tasks = (task for task in setup.tasks if task in stored.tallies)
         errors = Errors(setup.look(trials, stored.only(tasks), None).sides)
         yield errors.wanted()
-        errors_rose = bool(errors.blocks)
-        trials = trials.with_timeouts_as_errors() if errors.excuses_timeouts else trials
+        if errors.shared:
+            doubt = yield from prove(trials, errors.shared, setup.policy.alpha)
+    errors_rose = bool(errors and errors.blocks)
     yield [] if errors_rose else trials.retries()
 
     first = yield from first_reference(trials, setup)
+    look_at, answer = _looks(trials, setup, first), DriftAnswer(first)
+    if not errors_rose:
+        yield look_at(first, True).wanted()
+        unsure = errors.open_timeouts if errors and look_at(first, True).blocks else None
+        if unsure:
+            # Such timeouts keep a change from passing, but a block must stand without them.
+            without = _looks(trials.with_timeouts_as_errors(), setup, first)
+            if without(first, False).blocks:
+                look_at = without
+            else:
+                answer = DriftAnswer(first, blocks_stand=False)
+        if answer.blocks_stand and setup.has_base and setup.is_live and setup.policy.drift:
+            answer = yield from rule_out_drift(first, look_at)
+        doubts = [each for each in (doubt, unsure) if each]
+        if doubts and not (answer.blocks_stand and look_at(answer.reference, False).blocks):
+            answer = answer._replace(findings=[*answer.findings, *doubts])
+    # One trial each shows how the tasks without a baseline do; it cannot show a regression.
+    yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
+    return answer, look_at(answer.reference, True), look_at(answer.reference, False)
+
+
+def _looks(trials: Trials, setup: Setup, first: Reference) -> Callable[[Reference, bool], Look]:
+    """To set a reference against the change, with or without its outdated tasks."""
     pairing = setup.pairing(trials, first.sample)
     looks: dict[tuple[int, bool], tuple[Reference, Look]] = {}
 
@@ -102,14 +128,7 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
             looks[key] = reference, setup.look(trials, reference.sample, pairing, without)
         return looks[key][1]
 
-    drift = DriftAnswer(first)
-    if not errors_rose:
-        yield look_at(first, True).wanted()
-        if setup.has_base and setup.is_live and setup.policy.drift:
-            drift = yield from rule_out_drift(first, look_at)
-    # One trial each shows how the tasks without a baseline do; it cannot show a regression.
-    yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
-    return drift, look_at(drift.reference, True), look_at(drift.reference, False)
+    return look_at
 
 
 def origin(slot: Slot, trials: Trials) -> Slot | None:

@@ -4,10 +4,12 @@ If it sends the same requests and its grades are no worse, then its code, packag
 services behave as they did, and a live drop of it is the provider's.
 """
 
+from collections.abc import Iterable
 from math import ceil
 
 from passgate.gating.setup import Steps
 from passgate.records import Code, Finding, Purpose, Status, Tally
+from passgate.stats.errors import more_errors
 from passgate.stats.falls import fallen_tasks
 from passgate.stats.pairs import paired
 from passgate.stats.trials import Outcome, Outcomes, Side, Tallies, Trials, tally_of
@@ -20,6 +22,8 @@ ENOUGH_REPLAYS = 30
 
 def prove(trials: Trials, live: Tallies, alpha: float) -> Steps[Finding | None]:
     """`live` holds its trials of the tasks in question. None is a proof."""
+    if _met_a_slow_spell(trials, live, alpha):
+        return _doubt("slow-spell")
     stored = trials.sample(Side.STORED).tallies
     enough = min(max(FEWEST_REPLAYS, ceil(ENOUGH_REPLAYS / len(live))), MOST_REPLAYS)
     # What one replay of each task can refute needs no more.
@@ -50,6 +54,16 @@ def prove(trials: Trials, live: Tallies, alpha: float) -> Steps[Finding | None]:
         }
         return _doubt("grades-worse", flipped)
     return None
+
+
+def _met_a_slow_spell(trials: Trials, tasks: Iterable[str], alpha: float) -> bool:
+    """Its timeouts count as failures, and the change need not have met the same."""
+    purposes = (Purpose.ROUND, Purpose.DRIFT, Purpose.RETEST)
+    now = {
+        task: [e for each in purposes for e in trials.outcomes(Side.BASE, task, each) if e.graded]
+        for task in tasks
+    }
+    return more_errors(trials.sample(Side.STORED).outcomes, now, alpha / 2)
 
 
 def _scaled(stored: Tally, trials: int) -> int:

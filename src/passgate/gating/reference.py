@@ -92,12 +92,11 @@ def _measured(
     }
 
 
-def unreachable(trials: Trials, tasks: Sequence[str]) -> list[Finding]:
-    """An outage, if the provider failed the base agent on any of these tasks."""
+def unreachable(base: Sample) -> list[Finding]:
+    """An outage, if the provider failed the base agent in any of these trials."""
     failed = [
         task
-        for task in sorted(tasks)
-        for own in [trials.outcomes(Side.BASE, task)]
+        for task, own in sorted(base.outcomes.items())
         if any(e.status is Status.ERROR and e.fault in (Fault.PROVIDER, Fault.TIMEOUT) for e in own)
     ]
     return [Finding.of(Code.BASE_AGENT_OUTAGE, failed)] if failed else []
@@ -132,7 +131,7 @@ def with_outdated(whole: Look, sure: Look, reference: Reference) -> tuple[Look, 
         details={task: reference.outdated[task] for task in worse if reference.outdated[task]},
     )
     kept = (each for each in found if sure.blocks or each not in whole.blocks)
-    return shown, [*kept, doubt, *unreachable(trials, worse)]
+    return shown, [*kept, doubt, *unreachable(trials.sample(Side.BASE).only(worse))]
 
 
 def _did_worse(look: Look, task: str, *, at_all: bool) -> bool:

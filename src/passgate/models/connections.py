@@ -41,7 +41,9 @@ class Connections:
         proxies = {} if direct or proxy_bypass(url.host) else getproxies()
         self._proxy = proxies.get(url.scheme) or proxies.get("all")
         if self._proxy and not self._proxy.startswith(("http://", "https://")):
-            raise UsageError("the proxy settings are unusable: only an HTTP or HTTPS proxy will do")
+            raise UsageError(
+                "the proxy settings are unusable: its address must start with http:// or https://"
+            )
         # Loading the certificates is slow. A context without them trusts no server.
         is_plain = url.scheme == "http" and not (self._proxy or "").startswith("https")
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else trusted()
@@ -89,11 +91,12 @@ def _translated() -> Iterator[None]:
     except aiohttp.ClientHttpProxyError as error:
         # Its own text holds the proxy's address, and with that any password.
         raise httpx.ProxyError(f"the proxy answered {error.status}") from None
-    except aiohttp.ClientResponseError as error:
-        raise httpx.RemoteProtocolError(error.message) from None
+    except (aiohttp.ClientResponseError, HttpProcessingError):
+        # Their texts quote the reply cut short, and a part of a key would not be redacted.
+        raise httpx.RemoteProtocolError("its reply is not valid HTTP") from None
     except aiohttp.InvalidURL:
         raise httpx.TransportError("its address or the proxy's is not valid") from None
-    except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+    except (aiohttp.ClientError, OSError, ValueError) as error:
         raise httpx.TransportError(str(error) or type(error).__name__) from None
 
 

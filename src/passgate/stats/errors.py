@@ -2,6 +2,8 @@
 
 Where they are more frequent than in the baseline, both agents run those tasks side by side, so
 that a bad minute at the provider falls on both. Rate limits and server errors are left out.
+
+The test can convict, or leave the other tests to judge. It never turns a failure into a pass.
 """
 
 from collections import Counter
@@ -19,7 +21,7 @@ from passgate.stats.flips import Flips
 from passgate.stats.measures import errors_level
 from passgate.stats.pairs import Pair, profile_of
 from passgate.stats.sides import Drop, Sides, Test
-from passgate.stats.trials import TESTED, Fault, Outcome, Side, Slot
+from passgate.stats.trials import TESTED, Fault, Outcome, Outcomes, Side, Slot, Tallies
 
 FEWEST_ROUNDS = 2
 FIRST_PAIRS, FEWEST_PAIRS, MOST_PAIRS = 12, 24, 120
@@ -58,26 +60,45 @@ class Errors(Test):
         return True
 
     @property
-    def excuses_timeouts(self) -> bool:
-        """Side by side, nothing showed them to be the change's own."""
-        return bool(self._asked) and not (self.blocks or self._base_is_unfit)
+    def open_timeouts(self) -> Finding | None:
+        """Of those that count as failures, if nothing showed them to be the change's own."""
+        tasks = [task for task, own in self._faulty.items() for each in own if each.graded]
+        if not (tasks and self._asked) or self.blocks or self._base_is_unfit:
+            return None
+        return self._unexplained(tasks)
+
+    @property
+    def shared(self) -> Tallies:
+        """The base agent's trials, if it also has more errors than the baseline. A package that
+        both agents use could be the cause, and trying the trials again would hide that."""
+        theirs = self.sides.trials.sample(Side.BASE, Purpose.ERRORS)
+        ungraded = {
+            t: [e for e in own if e.fault not in TESTED or not e.graded]
+            for t, own in theirs.outcomes.items()
+        }
+        is_shared = self._is_cleared and more_errors(
+            self._stored, ungraded, self.sides.policy.alpha
+        )
+        return theirs.tallies if is_shared else {}
 
     def wanted(self, *, last: bool = False) -> list[Slot]:
-        if not self.sides.tests_errors or self.blocks or self._is_cleared or self._has_failed:
+        if not self.sides.tests_errors or self.blocks or self._has_failed:
             return []
         asked = self._asked.total()
-        is_due = asked or self._are_more_frequent or (last and self._leave_too_little)
-        if not is_due or asked >= max(MOST_PAIRS, 4 * len(self._asked)):
-            return []
-        tasks = self._losing or list(self._asked or self._faulty)
-        more = max(
-            ceil(max(min(asked, MOST_PAIRS - asked), FIRST_PAIRS) / len(tasks)), FEWEST_ROUNDS
-        )
+        if asked and self._untested:
+            tasks, pairs = self._untested, FEWEST_PAIRS
+        else:
+            is_due = asked or self._are_more_frequent or (last and self._leave_too_little)
+            if not is_due or self._is_cleared or asked >= max(MOST_PAIRS, 4 * len(self._asked)):
+                return []
+            tasks = self._losing or list(self._asked or self._faulty)
+            pairs = max(min(asked, MOST_PAIRS - asked), FIRST_PAIRS)
+        more = max(ceil(pairs / len(tasks)), FEWEST_ROUNDS)
         rounds = {task: self._asked[task] + more for task in tasks}
         ours = self.sides.trials.lacking(Side.CANDIDATE, Purpose.ERRORS, rounds)
         # They take turns to go first.
-        pairs = ((slot, slot._replace(side=Side.BASE)) for slot in ours)
-        return [slot for n, pair in enumerate(pairs) for slot in (pair[::-1] if n % 2 else pair)]
+        both = ((slot, slot._replace(side=Side.BASE)) for slot in ours)
+        return [slot for n, pair in enumerate(both) for slot in (pair[::-1] if n % 2 else pair)]
 
     def in_doubt(self) -> bool:
         """A check that always raised now and then must not leave a harmless change ungraded."""
@@ -108,9 +129,16 @@ class Errors(Test):
         if is_new or (unexplained and faults.keys() - {Fault.TIMEOUT}):
             found.append(self.check_errored())
         if unexplained and faults[Fault.TIMEOUT] and not self.blocks:
-            figures = {"trials": faults[Fault.TIMEOUT], "all": self._attempts}
-            found.append(Finding.of(Code.TIMEOUTS_UNEXPLAINED, sorted(self._faulty), **figures))
+            timeouts = (
+                t for t, own in self._faulty.items() for e in own if e.fault is Fault.TIMEOUT
+            )
+            found.append(self._unexplained(list(timeouts)))
         return found
+
+    def _unexplained(self, tasks: Sequence[str]) -> Finding:
+        """`tasks` has one entry for each trial that timed out."""
+        figures = {"trials": len(tasks), "all": self._attempts}
+        return Finding.of(Code.TIMEOUTS_UNEXPLAINED, sorted(set(tasks)), **figures)
 
     def check_errored(self) -> Finding:
         erred = [
@@ -153,12 +181,14 @@ class Errors(Test):
 
     @cached_property
     def _are_more_frequent(self) -> bool:
-        pairs = {
-            task: Pair(*_clean(self._stored[task]), *_clean(own))
-            for task, own in self._ours.items()
-            if own and self._stored[task]
-        }
-        return at_most(suite_p_value(profile_of(pairs)), self.sides.policy.alpha)
+        return more_errors(self._stored, self._ours, self.sides.policy.alpha)
+
+    @cached_property
+    def _untested(self) -> list[str]:
+        """The tasks that have become a case for the test since it began."""
+        ours = {task: own for task, own in self._ours.items() if task not in self._asked}
+        is_due = more_errors(self._stored, ours, self.sides.policy.alpha)
+        return [task for task in ours if is_due and task in self._faulty]
 
     @property
     def _leave_too_little(self) -> bool:
@@ -204,12 +234,14 @@ class Errors(Test):
     @property
     def _is_cleared(self) -> bool:
         spare = self._flips.pairs - FEWEST_PAIRS
-        return spare >= 0 and self._flips.net_loss <= spare / _PAIRS_FOR_A_SLIP and not self.blocks
+        is_even = spare >= 0 and self._flips.net_loss <= spare / _PAIRS_FOR_A_SLIP
+        return is_even and not (self.blocks or self._untested)
 
     @property
     def _has_failed(self) -> bool:
-        """Most pairs told nothing."""
-        return 2 * self._flips.pairs < self._asked.total()
+        """Most pairs told nothing. A stall gets a second chance, as it may have passed."""
+        asked, graded = self._asked.total(), sum(map(len, self._pairs.values()))
+        return 2 * graded < asked or (asked > 2 * FEWEST_PAIRS and 4 * self._flips.pairs < asked)
 
     @property
     def _base_is_unfit(self) -> bool:
@@ -222,10 +254,23 @@ class Errors(Test):
         return 2 * unfit > len(theirs)
 
 
+def more_errors(before: Outcomes, after: Outcomes, level: float) -> bool:
+    """Whether timeouts and grader errors have become significantly more frequent."""
+    pairs = {
+        task: Pair(*_clean(before[task]), *_clean(own))
+        for task, own in after.items()
+        if own and before.get(task)
+    }
+    return bool(pairs) and at_most(suite_p_value(profile_of(pairs)), level)
+
+
 def _clean(attempts: Sequence[Outcome]) -> tuple[int, int]:
     return sum(each.fault not in TESTED for each in attempts), len(attempts)
 
 
 def _flips(pairs: Iterable[tuple[Outcome, Outcome]]) -> Flips:
+    """A pair in which both had an error tells nothing."""
     kinds = Counter((ours.fault in TESTED, theirs.fault in TESTED) for ours, theirs in pairs)
-    return Flips(kinds.total(), lost=kinds[True, False], gained=kinds[False, True])
+    return Flips(
+        kinds.total() - kinds[True, True], lost=kinds[True, False], gained=kinds[False, True]
+    )

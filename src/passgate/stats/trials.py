@@ -242,7 +242,7 @@ class Trials:
         return next((each for slot, each in ours if tasks is None or slot.task in tasks), None)
 
     def with_timeouts_as_errors(self) -> "Trials":
-        """For when the candidate's timeouts have been shown not to be its own."""
+        """To see what still stands against the candidate if its timeouts were not its own."""
 
         def excused(each: Outcome) -> Outcome:
             return each._replace(status=Status.ERROR) if each.fault is Fault.TIMEOUT else each

@@ -175,6 +175,7 @@ _PHRASES = {
     "unknown-provider": "the baseline does not say which address it called",
     "requests-differ": "in a replay, it sent other requests than were recorded",
     "grades-worse": "in a replay of the recorded answers, it did worse too",
+    "slow-spell": "it timed out more often than it did, as it would at a slow moment",
     "replay-failed": "its recordings could not be replayed",
     "no-base-agent": f"the {_BASE} was not run",
     "base-agent-fell": f"the {_BASE} does not do as well as it did",
@@ -216,7 +217,8 @@ _ADVICE = {
         "mend that check so that it fails what it cannot read, or fix what made the agent do that"
     ),
     Code.TIMEOUTS_UNEXPLAINED: (
-        "run the gate again, with a base commit whose agent can be run beside this one"
+        "run the gate again, with a base commit whose agent can be run beside this one, and "
+        "refresh the baseline if the provider stays slower"
     ),
     Code.GATEWAY_UNUSED: (
         "have the agent take its address from its client's usual variables, such as "
