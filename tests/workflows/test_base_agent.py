@@ -98,6 +98,18 @@ def test_a_provider_that_changed_is_not_blamed_on_the_change(courier):
     assert (code, why(result)) == (3, ("base-agent-unproven", "other-provider"))
 
 
+def test_a_resumed_gate_does_not_take_an_earlier_gates_base_agent_for_its_own(courier):
+    scratch, courier.drifted = courier.scratch, {"t1"}
+    arguments = ("--fresh", "--task", "t1", "--out", "run.jsonl")
+    assert courier.gate(*arguments)[1]["drifted_tasks"] == ["t1"]
+    base = scratch.root / "run.base.jsonl"
+    header, trials = base.read_text().split("\n", 1)
+    older = json.loads(header) | {"created": "2020-01-01T00:00:00Z"}
+    base.write_text(f"{json.dumps(older)}\n{trials}")
+    courier.drifted = set()
+    assert courier.gate(*arguments, "--resume")[1]["broken_tasks"] == ["t1"]
+
+
 def test_a_model_or_a_timeout_that_the_change_sets_is_no_drift(courier):
     courier.provider.replies = [lambda seen: "no" if seen.model == "weak" else courier.answer(seen)]
     environment = courier.scratch.env

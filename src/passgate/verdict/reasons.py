@@ -58,8 +58,8 @@ _SENTENCES = {
         "hidden there."
     ),
     Code.TIMEOUTS_UNEXPLAINED: (
-        "{trials:number} of {all:trial} timed out, which is more than in the baseline, and nothing "
-        "shows whether the provider or this change is the cause."
+        "{trials:number} of {all:trial} timed out, which is more than in the baseline. That may "
+        "hide harm, but nothing shows that this change is the cause."
     ),
     Code.GATEWAY_UNUSED: (
         "The agent no longer calls the gateway in any trial, so it is probably talking to someone "
