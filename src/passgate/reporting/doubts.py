@@ -7,6 +7,7 @@ from passgate.reporting.sections import names
 MOST_DETAILS = 5
 
 _TITLES = {
+    Code.TIMEOUTS_UNEXPLAINED: "Tasks that timed out",
     Code.BASE_AGENT_UNPROVEN: "The base commit's agent fell too, and is not proven",
     Code.EDITED_TASKS_FELL: "Edited tasks that fell",
     Code.UNSETTLED_TASKS: "Tasks with too few trials",

@@ -132,8 +132,8 @@ def _worse(decision: Decision) -> tuple[Moves, Moves]:
         Movement.UNGRADED,
         *([Movement.LOWER] if decision.suite_dropped else []),
     }
-    in_slices = (task for each in decision.found(Code.SLICE_DROPPED) for task in each.tasks)
-    named, violating = {*decision.ungraded_tasks, *in_slices}, set(_violating(decision))
+    blamed = (t for e in decision.found(Code.SLICE_DROPPED, Code.ERRORS_ROSE) for t in e.tasks)
+    named, violating = {*decision.ungraded_tasks, *blamed}, set(_violating(decision))
     main: Moves = []
     chance: Moves = []
     for task, move in moves(decision):

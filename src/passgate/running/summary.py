@@ -10,6 +10,7 @@ from passgate.records import (
     Figures,
     Flip,
     ModelUse,
+    Purpose,
     Run,
     RunHeader,
     RunSummary,
@@ -134,7 +135,9 @@ def problems_of(
 
 def _savings(trials: Sequence[Trial]) -> Savings | None:
     """None if no trial started from a recording."""
-    reuses = [trial.reuse for trial in trials if trial.reuse]
+    # One that ran beside the base agent was made to leave its recording.
+    own = [trial for trial in trials if trial.purpose is not Purpose.ERRORS]
+    reuses = [trial.reuse for trial in own if trial.reuse]
     if not reuses:
         return None
     reused = sum(not each.live_from for each in reuses)
@@ -144,8 +147,8 @@ def _savings(trials: Sequence[Trial]) -> Savings | None:
         reused=reused,
         continued=continued,
         fresh=len(trials) - reused - continued,
-        saved=Usage.total(each.saved for each in reuses),
-        steps=commonest_steps(trials),
+        saved=Usage.total(trial.reuse.saved for trial in trials if trial.reuse),
+        steps=commonest_steps(own),
     )
 
 
@@ -154,6 +157,7 @@ def _flip(trials: Iterable[Trial]) -> Flip | None:
     flipped = [
         (trial, trial.reuse)
         for trial in sorted(trials, key=lambda trial: trial.trial)
+        if trial.purpose not in (Purpose.ERRORS, Purpose.SPARE)
         if trial.reuse and (trial.reuse.before, trial.status) == (Status.PASS, Status.FAIL)
     ]
     if not flipped:
