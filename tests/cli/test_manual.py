@@ -28,6 +28,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.long
 def test_the_readme_leads_to_a_blocked_regression(scratch):
     scratch.write({"agent.py": AGENT}).git("init", "-q")
     [steps] = [block for block in blocks("README.md", "sh") if "passgate init" in block]

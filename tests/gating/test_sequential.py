@@ -173,6 +173,7 @@ def forecast_of(baseline, policy):
     return asyncio.run(forecast(Trials.of(stored), Setup(list(baseline), policy), {}))
 
 
+@pytest.mark.long
 def test_the_forecast_holds_for_the_real_gate():
     _, _, baseline = flaky_suite(0, tasks=40)
     plan = forecast_of(baseline, GatePolicy()).outlook

@@ -134,6 +134,7 @@ def test_a_configured_price_doubles_for_a_write_that_lasts_an_hour():
     assert cost_of(usage, tiers("m", price={"input": 4, "output": 1})) == pytest.approx(8)
 
 
+@pytest.mark.long
 def test_a_baseline_without_the_detail_convicts_no_change_and_a_new_search_does(scratch):
     searches = {"old": 0}
 

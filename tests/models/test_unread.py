@@ -48,6 +48,7 @@ def test_which_requests_may_hide_calls(provider, path, body, generates):
     assert request.generates is generates
 
 
+@pytest.mark.long
 def test_googles_own_quickstart_is_such_a_request():
     from google import genai  # It takes a second, which collecting need not.
 

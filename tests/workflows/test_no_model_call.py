@@ -16,6 +16,7 @@ def shop(scratch):
         yield Shop(scratch, provider)
 
 
+@pytest.mark.long
 def test_a_greeting_without_the_model_is_graded_unless_the_agent_never_calls(shop):
     summary = shop.publish(code=GREETS, suite=SCRIPTED, trials=4, run={"concurrency": 1})["summary"]
     assert (summary["passed"], summary["errors"]) == (8, 0)
