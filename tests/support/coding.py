@@ -1,6 +1,5 @@
 """For agents that work in a workspace: a stand-in for `claude`, links, and single trials."""
 
-import json
 import shutil
 import subprocess
 
@@ -31,10 +30,3 @@ def link(scratch, links):
     for name, target in links.items():
         (scratch.root / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch.root / name).symlink_to(target)
-
-
-def trial(scratch, *flags, expect=0, env=None):
-    """The first of a run, with the agent's fingerprint."""
-    scratch.passgate("run", "--out", "../run.jsonl", "--overwrite", *flags, expect=expect, env=env)
-    header = json.loads((scratch.root / "../run.jsonl").read_text().partition("\n")[0])
-    return scratch.trials("../run.jsonl")[0] | {"agent": header["fingerprints"]["agent"]}
