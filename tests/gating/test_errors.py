@@ -212,3 +212,26 @@ def test_a_gate_that_is_stopped_asks_for_no_more(ending, code):
 def test_errors_that_a_thin_baseline_cannot_call_frequent_are_tested_before_an_outage(finished):
     played = gate(failing("t3", outcome="silence"), WELL, steady(20, 1), finished=finished)
     assert played.codes[0] == "errors-rose"
+
+
+@pytest.mark.parametrize("slow", [4, 10])
+def test_a_slow_spell_does_not_lower_the_bar_of_an_edited_task(slow):
+    played = gate(failing("t0"), burst("timeout", range(slow)), SUITE, edited=["t0"])
+    assert played.codes[0] == "edited-tasks-fell"
+
+
+def test_a_slow_spell_in_one_tasks_retests_is_tested_though_others_time_out_on_main():
+    baseline = {t: ["pass"] * 9 + ["timeout" if t != "t9" else "pass"] for t in steady(40)}
+    agent = burst("timeout", range(39, 50))
+    played = gate(agent, agent, baseline)
+    assert (played.verdict != "regression", "errors-cleared" in played.codes) == (True, True)
+
+
+@pytest.mark.parametrize("first", range(20, 40))
+def test_an_outage_at_any_moment_of_the_drift_check_convicts_nobody(first):
+    outage = burst("error", range(first, first + 30))
+
+    def agent(task):
+        return "error" if outage(task) == "error" else failing("t0")(task)
+
+    assert gate(agent, agent, SUITE).verdict != "regression"

@@ -103,7 +103,9 @@ def gate(change, base=None, baseline=None, policy=None, *, replay=as_recorded, *
         if not setup.reuses:
             return ending(agent(slot.task))
         number = slot.round if slot.purpose is Purpose.DRIFT else recording_number(slot, setup)
-        return ending(agent(slot.task, own[number] if (number or 0) < len(own) else None))
+        return ending(
+            agent(slot.task, own[number] if number is not None and number < len(own) else None)
+        )
 
     async def run(slots, trials):
         asked.extend(slots)

@@ -30,9 +30,7 @@ def lost_cover(trials: Trials, setup: Setup, reference: Reference) -> list[Findi
         return []
     too_much = len(lost) > max(1, MOST_LOST * len(passing))
     code = Code.TOO_MUCH_COVER_LOST if too_much else Code.COVER_LOST
-    waiting = unreachable(
-        trials.sample(Side.BASE).only([task for task in failing if now[task].failed])
-    )
+    waiting = unreachable(trials, [task for task in failing if now[task].failed])
     return [Finding.of(code, sorted(lost), passing=len(passing)), *waiting]
 
 

@@ -49,7 +49,7 @@ def rule_out_drift(
         if stop or _is_ungraded(scope, sides):
             # A key that is refused only for the base agent will be refused again.
             is_final = bool(stop and look.blocks)
-            if not is_final and (outage := unreachable(scope)):
+            if not is_final and (outage := unreachable(trials, scope.tallies)):
                 return DriftAnswer(reference, outage, False)
             is_absent = stop and stop.fault is Fault.NO_AGENT
             answer = [] if is_absent else [Finding.of(Code.BASE_AGENT_UNGRADED)]

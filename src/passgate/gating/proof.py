@@ -58,11 +58,7 @@ def prove(trials: Trials, live: Tallies, alpha: float) -> Steps[Finding | None]:
 
 def _met_a_slow_spell(trials: Trials, tasks: Iterable[str], alpha: float) -> bool:
     """Its timeouts count as failures, and the change need not have met the same."""
-    purposes = (Purpose.ROUND, Purpose.DRIFT, Purpose.RETEST)
-    now = {
-        task: [e for each in purposes for e in trials.outcomes(Side.BASE, task, each) if e.graded]
-        for task in tasks
-    }
+    now = {task: [each for each in trials.of_base_agent(task) if each.graded] for task in tasks}
     return more_errors(trials.sample(Side.STORED).outcomes, now, alpha / 2)
 
 

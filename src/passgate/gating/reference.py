@@ -1,6 +1,6 @@
 """What a change is judged by: the stored trials, and the base agent's where those cannot serve."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,7 +10,7 @@ from passgate.records import Code, Finding, Purpose, Status
 from passgate.stats.falls import clearly_fell, fallen_tasks
 from passgate.stats.look import Look
 from passgate.stats.pairs import with_retests
-from passgate.stats.trials import Fault, Sample, Side, Tallies, Trials
+from passgate.stats.trials import Fault, Outcome, Sample, Side, Tallies, Trials
 from passgate.verdict.effects import EFFECTS, Effect
 
 
@@ -84,19 +84,29 @@ def _measured(
 ) -> Steps[Tallies]:
     """As many trials as a baseline has. It gives the tasks that have few enough errors."""
     yield trials.lacking(Side.BASE, purpose, dict.fromkeys(tasks, setup.baseline_trials))
+
+    def timeouts(own: Sequence[Outcome]) -> int:
+        return sum(each.graded and each.fault is Fault.TIMEOUT for each in own)
+
+    def lost(task: str) -> int:
+        """Timeouts beyond the baseline's may be a slow spell's, and would lower the bar."""
+        now, then = trials.outcomes(Side.BASE, task, purpose), trials.outcomes(Side.STORED, task)
+        return sum(not each.graded for each in now) + max(timeouts(now) - timeouts(then), 0)
+
     return {
         task: tally
         for task, tally in trials.sample(Side.BASE, purpose).only(tasks).tallies.items()
         if tally.graded and not tally.missing
-        if tally.errors <= setup.policy.max_error_rate * (tally.graded + tally.errors)
+        if lost(task) <= setup.policy.max_error_rate * (tally.graded + tally.errors)
     }
 
 
-def unreachable(base: Sample) -> list[Finding]:
-    """An outage, if the provider failed the base agent in any of these trials."""
+def unreachable(trials: Trials, tasks: Iterable[str]) -> list[Finding]:
+    """An outage, if the provider failed the base agent on any of these tasks."""
     failed = [
         task
-        for task, own in sorted(base.outcomes.items())
+        for task in sorted(tasks)
+        for own in [trials.of_base_agent(task)]
         if any(e.status is Status.ERROR and e.fault in (Fault.PROVIDER, Fault.TIMEOUT) for e in own)
     ]
     return [Finding.of(Code.BASE_AGENT_OUTAGE, failed)] if failed else []
@@ -131,7 +141,7 @@ def with_outdated(whole: Look, sure: Look, reference: Reference) -> tuple[Look, 
         details={task: reference.outdated[task] for task in worse if reference.outdated[task]},
     )
     kept = (each for each in found if sure.blocks or each not in whole.blocks)
-    return shown, [*kept, doubt, *unreachable(trials.sample(Side.BASE).only(worse))]
+    return shown, [*kept, doubt, *unreachable(trials, worse)]
 
 
 def _did_worse(look: Look, task: str, *, at_all: bool) -> bool:

@@ -16,7 +16,7 @@ from typing import Self
 
 from passgate.records import Code, Finding, Purpose, Status
 from passgate.stats.estimates import has_outage
-from passgate.stats.exact import at_most, suite_p_value
+from passgate.stats.exact import at_most, suite_p_value, task_p_value
 from passgate.stats.flips import Flips
 from passgate.stats.measures import errors_level
 from passgate.stats.pairs import Pair, profile_of
@@ -255,13 +255,14 @@ class Errors(Test):
 
 
 def more_errors(before: Outcomes, after: Outcomes, level: float) -> bool:
-    """Whether timeouts and grader errors have become significantly more frequent."""
+    """Whether timeouts and grader errors have become more frequent, in all or in any one task."""
     pairs = {
         task: Pair(*_clean(before[task]), *_clean(own))
         for task, own in after.items()
         if own and before.get(task)
     }
-    return bool(pairs) and at_most(suite_p_value(profile_of(pairs)), level)
+    singly = any(at_most(task_p_value(each), level / len(pairs)) for each in pairs.values())
+    return singly or (bool(pairs) and at_most(suite_p_value(profile_of(pairs)), level))
 
 
 def _clean(attempts: Sequence[Outcome]) -> tuple[int, int]:

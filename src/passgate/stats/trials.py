@@ -194,6 +194,11 @@ class Trials:
     def outcomes(self, side: Side, task: str, purpose: Purpose = Purpose.ROUND) -> list[Outcome]:
         return self.series(side, purpose).get(task, _EMPTY).outcomes
 
+    def of_base_agent(self, task: str) -> list[Outcome]:
+        """Its trials that can stand in for the stored ones."""
+        purposes = (Purpose.ROUND, Purpose.DRIFT, Purpose.RETEST)
+        return [each for purpose in purposes for each in self.outcomes(Side.BASE, task, purpose)]
+
     def sample(self, side: Side, purpose: Purpose = Purpose.ROUND) -> Sample:
         """With the retests that belong to it. Only the base agent's count like its other trials."""
         if (side, purpose) not in self._samples:
