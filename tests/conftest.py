@@ -20,10 +20,6 @@ sys.dont_write_bytecode = False
 gc.set_threshold(20_000)
 
 
-def pytest_collection_finish():
-    gc.freeze()
-
-
 @pytest.fixture
 def scratch(tmp_path, request):
     root = tmp_path / "project"
