@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long examples presets lint format
+.PHONY: demo test test-long examples database presets lint format
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo.py
@@ -14,6 +14,9 @@ test-long: .venv/installed-dev
 
 examples: .venv/installed-dev
 	scripts/examples
+
+database: .venv/installed-dev
+	scripts/database
 
 presets: .venv/installed-dev
 	scripts/presets

@@ -78,6 +78,10 @@ class RunnerError(OutageError):
     """A workspace, a `prepare` step or a process could not be set up, or a file not written."""
 
 
+class CleanupError(RunnerError):
+    """A task's `cleanup` failed, so no further trial can be trusted."""
+
+
 class GraderError(OutageError):
     """A check could not say whether it holds."""
 

@@ -201,7 +201,7 @@ def test_each_kind_of_client_finds_the_gateway_in_its_usual_variables(scratch):
     entry = {"base_url": "http://127.0.0.1:9", "api_key_env": "MINE"}
     providers = dict.fromkeys(["gemini", "azure"], entry)
     command_rig(scratch, "", model={}, providers=providers)
-    env = gateway_environment(load_project(scratch.root / "passgate.yaml", {}), "url", "key")
+    env = gateway_environment(load_project(scratch.root / "passgate.yaml", {}), "url", "key", 0)
     keys = ["OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "GOOGLE_GENERATIVE_AI", "AZURE"]
     assert {name: value for name, value in env.items() if value.startswith(("url", "key"))} == {
         **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], "url/v1"),

@@ -28,7 +28,7 @@ def alive_among(pids):
 def run(scratch, kind, code, prompts, *, agent=None, env=None, **limits):
     """The trials, in order, and live if `env` is given. No process of the agent may be left."""
     pids = scratch.root / "pids"
-    agent = {"set": {"PIDS": str(pids)}} | (agent or {})
+    agent = {"set": {"PIDS": str(pids)}, "state": "shared"} | (agent or {})
     tasks = [{"id": f"t{n}", "prompt": prompt} | TASK for n, prompt in enumerate(prompts)]
     scratch.write(bot(kind, CHILD + code, agent, run={"concurrency": 1} | limits))
     scratch.write({"tasks/all.yaml": tasks})
@@ -124,8 +124,10 @@ def test_an_index_that_could_not_be_built_is_not_used_by_later_trials(scratch):
     assert "POST /v1/embeddings" in trials[0]["reasons"][0]
 
 
-@pytest.mark.parametrize(("kind", "when"), [("http", "index()"), ("function", "")])
-def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, when):
+@pytest.mark.parametrize(
+    ("kind", "when", "agent"), [("http", "index()", {}), ("function", "", {"state": "shared"})]
+)
+def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, when, agent):
     code = f"""
         import functools
         index = functools.cache(lambda: json.load(post({{"input": "all"}}, "/v1/embeddings")))
@@ -135,7 +137,7 @@ def test_what_a_process_asks_for_only_once_is_in_every_recording(scratch, kind, 
     """
     tasks = [{"id": name, "prompt": name} | TASK for name in "ac"]
     scratch.git("init", "-q")
-    scratch.write(bot(kind, code, run={"concurrency": 1}, baseline={"trials": 1}))
+    scratch.write(bot(kind, code, agent, run={"concurrency": 1}, baseline={"trials": 1}))
     scratch.commit({"tasks/all.yaml": tasks})
     with FakeProvider(embeddings, "yes") as provider:
         refreshed(scratch, provider.env())

@@ -48,6 +48,10 @@ SAMPLES = {
         "Failed to parse tool call; error parsing tool call; tool_use_failed",
         "failed to parse tools; tool_use_failed_over",
     ),
+    Text.SIGNATURE: (
+        "Invalid signature; invalid_encrypted_content; a `thinking` block was changed",
+        "the content is too long; thinking is not supported",
+    ),
     Text.BROKEN_HISTORY: (
         "no such tool_call_id; tool_use_ids; unknown call_id; without tool_result blocks; "
         "No tool output found",

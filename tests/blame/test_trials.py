@@ -67,7 +67,7 @@ RULES = {
     "a changed suite": (Facts(ANSWER, suite_change="a"), error("runner", "a", fatal=True)),
     "a refused continuation": (
         Facts(ANSWER, traffic(continuation_refused=True)),
-        error("provider", "the provider would not go on from the recorded replies"),
+        error("provider", "the trial could not go on from the recorded replies"),
     ),
     "an error of ours": (Facts(Ending.by(RunnerError("a"))), error("runner", "a")),
     "a broken tool": (Facts(Ending.by(GraderError("a"))), error("grader", "a")),

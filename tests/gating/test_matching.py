@@ -1,11 +1,9 @@
 """Which requests a recorded reply may answer."""
 
-import re
-
 import pytest
 
-from passgate.recordings.lookup import Lookup
 from passgate.records import Exchange
+from support.lookups import lookup_in
 
 UPSTREAM = {"address": "here", "header x-tier": "digest"}
 
@@ -27,7 +25,7 @@ def asking(upstream=UPSTREAM, **fields):
 
 def step(recorded, sent, *masks):
     """Where it leaves the recording, if it does."""
-    lookup = Lookup([recorded], list(map(re.compile, masks)))
+    lookup = lookup_in([recorded], masks)
     return None if lookup.take(sent) else lookup.explain(sent, {"id_1": "look"}).step
 
 
@@ -83,10 +81,10 @@ def test_the_step_that_differs_is_named(change, where):
     assert step(asking(), asking(**change)) == where
 
 
-def test_a_mask_hides_a_date_or_a_header_but_no_setting():
+def test_a_mask_hides_a_header_but_no_date_and_no_setting():
     date = r"\d{4}-\d\d-\d\d"
     then, now = (asking(messages=talk(system=each)) for each in ("2024-08-06", "2024-05-13"))
-    assert step(then, now, date) is None
+    assert step(then, now, date) == "the system prompt"
     assert step(asking(), asking(model="m-2024-05-13"), date) == "the model"
     assert step(asking(), asking(UPSTREAM | {"header x-tier": "other"}), "header x-tier") is None
 

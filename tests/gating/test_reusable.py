@@ -174,5 +174,5 @@ def test_a_stricter_check_is_stale_and_not_the_codes_fault(surveyed):
 def test_an_agent_that_no_longer_waits_touches_every_trial(scratch):
     run = recorded({"a": (2, 2)})
     survey = Survey(load(scratch), aligned(run, recordings=recordings_of(run)), None)
-    survey.reusable.impatient = True
+    survey.is_impatient = True
     assert survey.touch(run.header)[0].steps == {"a reply that the agent no longer waits for": 2}

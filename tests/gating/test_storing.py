@@ -131,7 +131,8 @@ def test_a_scripted_run_never_replaces_a_live_baseline(main):
 @pytest.mark.parametrize(
     ("files", "header", "force", "due"),
     [
-        ({"README.md": "new", "docs/page.md": "new", ".github/x.yml": "new"}, {}, False, ""),
+        ({"README.md": "new", ".github/x.yml": "new"}, {}, False, ""),
+        ({"docs/page.md": "new"}, {}, False, "ab"),
         ({}, {}, True, "ab"),
         (
             {"tasks/a.yaml": [task("a", tags=["x"]), task("b", prompt="?"), task("c")]},
@@ -163,7 +164,7 @@ def planned(scratch, agent, files, header, force):
     main = Main()
     main.refresh(Run(then.model_copy(update=header), run_of({"a": (1, 1), "b": (1, 1)}).trials))
     scratch.write(files).git("add", "-A")
-    return main.previous().planned(load(scratch), Source.LIVE, force=force).plan.tasks
+    return asyncio.run(main.previous().planned(load(scratch), Source.LIVE, force=force)).plan.tasks
 
 
 def saved(passes, trials=10, tasks=1):

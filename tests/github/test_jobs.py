@@ -14,7 +14,9 @@ from passgate.github.ci import run_ci
 from passgate.github.events import EventPayload
 from passgate.github.job import ActionJob, Inputs
 from passgate.github.verdicts import JobResult
+from passgate.records import Replayed
 from support.actions import BROKEN, agent, config, push_event, results, suite
+from support.gating import check_report
 from support.github import REPOSITORY
 
 CLOSED = {"action": "labeled", "pull_request": {"state": "closed", "head": {"sha": "a"}}}
@@ -85,8 +87,11 @@ def test_a_change_is_known_to_add_the_suite_or_to_touch_the_agent(hosted):
     assert checkout_of(hosted, hosted.push_pull(suite())).adds_suite()
     hosted.push_main(suite())
     docs = checkout_of(hosted, hosted.push_pull({"docs/a.md": "words"}))
-    assert (docs.adds_suite(), docs.agent_changed(), docs.baseline_id()) == (False, False, None)
-    assert checkout_of(hosted, hosted.push_pull(agent(BROKEN))).agent_changed()
+    assert (docs.adds_suite(), docs.baseline_id()) == (False, None)
+    # Only recordings can show that the agent does not read them.
+    replayed = check_report().model_copy(update={"replays": [Replayed(task="t", state="same")]})
+    assert (docs.agent_changed(replayed), docs.agent_changed(check_report())) == (False, True)
+    assert checkout_of(hosted, hosted.push_pull(agent(BROKEN))).agent_changed(None)
 
 
 @pytest.mark.parametrize(

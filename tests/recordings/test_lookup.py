@@ -1,7 +1,7 @@
 import pytest
 
-from passgate.recordings.lookup import Lookup
 from passgate.records import Exchange
+from support.lookups import lookup_in
 
 
 def asking(model, text):
@@ -10,7 +10,7 @@ def asking(model, text):
 
 
 def test_another_model_is_not_explained_by_a_later_request_to_that_model():
-    lookup = Lookup([asking("big", "Hi"), asking("small", "Is it safe?")], [])
+    lookup = lookup_in([asking("big", "Hi"), asking("small", "Is it safe?")], [])
     assert lookup.explain(asking("small", "Hi"), {}).step == "the model"
 
 
@@ -30,10 +30,12 @@ def test_the_place_of_a_miss_has_a_plain_name(update, step):
     recorded = asking("a", "Hi").model_copy(update={"upstream": upstream})
     [(key, value)] = update.items()
     value = value if key == "asked" else getattr(recorded, key) | value
-    assert Lookup([recorded], []).explain(recorded.model_copy(update={key: value}), {}).step == step
+    assert (
+        lookup_in([recorded], []).explain(recorded.model_copy(update={key: value}), {}).step == step
+    )
 
 
 def test_that_name_is_cut_at_a_hundred_characters():
     recorded = asking("a", "Hi")
     sent = recorded.model_copy(update={"request": recorded.request | {"x" * 101: 1}})
-    assert len(Lookup([recorded], []).explain(sent, {}).step) == 100
+    assert len(lookup_in([recorded], []).explain(sent, {}).step) == 100

@@ -55,12 +55,6 @@ def test_an_id_or_a_null_counts_only_in_the_users_own_data(key):
     assert places(recorded, sent) == ([] if key == "function" else own)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]", "db"])
-def test_only_a_port_on_loopback_may_change(host):
-    found = places({"system": f"{host}:1"}, {"system": f"{host}:2"})
-    assert found == (["system"] if host == "db" else [])
-
-
 def test_a_difference_shows_a_hundred_characters_from_thirty_before_it():
     def shown(before, after):
         return str(Difference("a", "." * before + "x" * after, "." * before))

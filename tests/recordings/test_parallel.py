@@ -5,9 +5,9 @@ from itertools import permutations
 
 import pytest
 
-from passgate.recordings.lookup import Lookup
 from passgate.records import Exchange
 from passgate.suite.presets import preset
+from support.lookups import lookup_in
 
 MASKS = [re.compile(each) for each in preset("claude-code").masks]
 IMAGE = {"type": "image", "source": {"data": "AAAA"}}
@@ -45,7 +45,7 @@ def request(order="abcd", rules=RULES, cached=True, **changed):
 
 
 def matches(recorded, sent, masks=MASKS):
-    return Lookup([recorded], masks).take(sent) is not None
+    return lookup_in([recorded], masks).take(sent) is not None
 
 
 def test_they_match_whichever_ends_last():
@@ -82,7 +82,7 @@ def test_notes_and_white_space_are_exact_where_nothing_can_have_moved_them():
 
 
 def test_the_result_that_changed_is_named_and_not_one_that_moved():
-    miss = Lookup([request()], MASKS).explain(request("dcab", c="Full."), {e: e for e in "abcd"})
+    miss = lookup_in([request()], MASKS).explain(request("dcab", c="Full."), {e: e for e in "abcd"})
     assert miss.step == "the result of c"
 
 

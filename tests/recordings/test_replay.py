@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from passgate.recordings.matching import masked
+from passgate.recordings.matching import unordered_sorted as moved
 from passgate.records import Usage
 from support.agents import APIS, Rig, command_rig
 from support.provider import KEY, FakeProvider, call, fail
@@ -106,8 +106,8 @@ def test_requests_match_in_any_order_and_each_reply_is_given_once(scratch):
 
 def test_paths_ports_ids_and_masked_text_do_not_differ(scratch):
     code = """
-        import time, uuid
-        said = f"{os.getcwd()} {sys.argv[0]} {os.environ['OPENAI_BASE_URL']} at {time.time_ns()}."
+        import uuid
+        said = f"{os.getcwd()} {sys.argv[0]} {os.environ['OPENAI_BASE_URL']} at {os.getpid()}."
         first = ask(said)
         first["tool_calls"][0]["id"] = uuid.uuid4().hex
         ask(said, first, result(first, "ok"), user=uuid.uuid4().hex)
@@ -115,7 +115,7 @@ def test_paths_ports_ids_and_masked_text_do_not_differ(scratch):
     """
     rig = command_rig(scratch, code, model={})
     recorded = record(rig, lambda seen: call("open", path=seen.prompt.split()[0] + "/a"), KEY)
-    kept = json.dumps([exchange.model_dump() for exchange in recorded.exchanges])
+    kept = json.dumps([exchange.model_dump(exclude={"places"}) for exchange in recorded.exchanges])
     assert str(scratch.root.parent) not in kept and KEY not in kept
     assert "messages[0].content" in rig.replay(recorded).difference
 
@@ -135,4 +135,4 @@ def test_an_overflow_that_the_agent_recovered_from_is_replayed_but_an_outage_is_
 
 def test_a_mask_can_ignore_only_the_order():
     masks = [re.compile(r"(?P<unordered><\w>)")]
-    assert masked("<b> <a>", masks) == masked("<a> <b>", masks) != masked("<a> <c>", masks)
+    assert moved("<b> <a>", masks) == moved("<a> <b>", masks) != moved("<a> <c>", masks)

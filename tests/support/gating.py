@@ -50,7 +50,7 @@ class StandIn:
             raise self.report
         return self.report
 
-    def agent_changed(self):
+    def agent_changed(self, check):
         return self.changed
 
     def adds_suite(self):

@@ -39,7 +39,8 @@ def test_a_greeting_without_the_model_is_graded_unless_the_agent_never_calls(sho
 def test_an_answer_from_the_agents_own_cache_is_no_new_trial(shop):
     code = "import functools\n@functools.cache\ndef reply(prompt): return ask(prompt)['content']"
     shop.scratch.write(
-        bot("function", code, run={"concurrency": 1}) | {"tasks/a.yaml": tasks(0, 2)}
+        bot("function", code, {"state": "shared"}, run={"concurrency": 1})
+        | {"tasks/a.yaml": tasks(0, 2)}
     )
     summary = shop.run("run", "--live", "--trials", "3", expect=3)
     assert (summary["passed"], summary["errors"]) == (2, 4)

@@ -150,7 +150,6 @@ def test_an_agent_that_no_longer_waits_reuses_nothing(
     suite, attempt, replays = load(scratch, {"tasks/a.yaml": task("t")}), Runner.attempt, []
     monkeypatch.setattr(Runner, "attempt", lambda *given: replays.append(given) or attempt(*given))
     baseline = aligned(run_of({"t": [{"recorded": True}]}), recordings=[packed])
-    found = reuse.Reusable(baseline, suite.config)
-    asyncio.run(found.test_patience(suite))
-    waited = [recording.exchanges[0].seconds for *_, recording in replays]
-    assert (waited, bool(found.recording("t", 0))) == ([0.9 * seconds] * tested, reused)
+    is_impatient = asyncio.run(reuse.Reusable(baseline, suite.config).test_patience(suite))
+    paced = [e.seconds for *_, own in replays for e in own.exchanges if e.in_real_time]
+    assert (paced, not is_impatient) == ([0.9 * seconds] * tested, reused)

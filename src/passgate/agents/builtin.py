@@ -52,7 +52,7 @@ class _ToolLoop:
             messages.append(answer)
         note(Said(Role.USER, assignment.prompt))
         messages.append({"role": "user", "content": assignment.prompt})
-        tools = await self._toolbox.specs(assignment.tools)
+        tools = await self._toolbox.specs(assignment)
         try:
             async with deadline.running():
                 for _ in range(config.max_turns):

@@ -33,6 +33,9 @@ class CommandProgram(Program):
     async def start(self, deadline: Deadline) -> None:
         """Each trial does that for itself."""
 
+    async def renew(self) -> None:
+        """Each trial has its own process."""
+
     async def aclose(self) -> None:
         """Nothing outlives a trial."""
 

@@ -46,6 +46,8 @@ class Assignment:
     """The fixed history, and then the turns so far."""
     user: User | None = None
     turn: int = 1
+    worker: int = 0
+    """No other trial in flight has this number."""
 
     @property
     def workspace(self) -> Path:

@@ -1,14 +1,20 @@
 """What an agent and its tools may see of the environment."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from passgate.host.environment import child_environment, with_home
 from passgate.host.keys import SHORTEST_KEY
 from passgate.models.routing import PROVIDERS_PATH
+from passgate.suite.agent_config import WORKER
 from passgate.suite.model_config import Api, Sdk, sdk_of
 from passgate.suite.suite import Project
+
+_SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 
 
 class _Usual(NamedTuple):
@@ -34,16 +40,24 @@ def real_keys(project: Project) -> list[str]:
     return sorted((key for key in keys if len(key) >= SHORTEST_KEY), key=len, reverse=True)
 
 
-def agent_environment(project: Project) -> dict[str, str]:
+def agent_environment(project: Project, worker: int = 0) -> dict[str, str]:
     """Without any variable that holds a provider's key, if passgate calls the providers."""
-    asked_for = _asked_for(project)
+    asked_for = _asked_for(project) | project.numbered(worker) | {WORKER: str(worker)}
     withheld = _with_keys(project, asked_for)
     return {name: value for name, value in asked_for.items() if name not in withheld}
 
 
 def at_home(project: Project, env: Mapping[str, str], home: Path) -> dict[str, str]:
-    """For a process that serves many trials."""
+    """For a process that starts before its trials."""
     return dict(env) if project.config.agent.keeps_its_home else with_home(env, home)
+
+
+def zone_of(project: Project) -> int:
+    """The seconds by which the agent's local time is ahead of UTC."""
+    zone = None
+    with suppress(KeyError, ValueError, OSError):
+        zone = ZoneInfo(project.config.agent.set["TZ"])
+    return (datetime.now(UTC).astimezone(zone).utcoffset() or timedelta()) // timedelta(seconds=1)
 
 
 def withheld_variables(project: Project) -> list[str]:
@@ -72,12 +86,14 @@ def _asked_for(project: Project) -> dict[str, str]:
     literal = {
         name: value.replace("{root}", str(project.root)) for name, value in agent.set.items()
     }
-    return child_environment(project.environ, agent.env) | literal
+    # Coding agents name the shell in their prompts, so it is the same whoever starts passgate.
+    shell = {} if "SHELL" in agent.env else {"SHELL": _SHELL}
+    return child_environment(project.environ, agent.env) | shell | literal
 
 
-def gateway_environment(project: Project, url: str, key: str) -> dict[str, str]:
+def gateway_environment(project: Project, url: str, key: str, worker: int) -> dict[str, str]:
     """The agent's, in which the common clients are pointed at the gateway, past any proxy."""
-    config, env = project.config, agent_environment(project)
+    config, env = project.config, agent_environment(project, worker)
     # Agents often choose their provider by the variables that are set, so the rarer ones are
     # announced only where they are configured.
     for sdk in {Sdk.OPENAI, Sdk.ANTHROPIC, config.model.api.sdk if config.model else Sdk.OPENAI}:

@@ -1,4 +1,4 @@
-"""An agent that is a Python function, kept warm in a worker."""
+"""An agent that is a Python function, which a worker imports once for many trials."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,11 +29,16 @@ class FunctionProgram(Program):
         (python,) = self._project.argv(["python"])
         await self._process.launch(python, self._project.root, self._launch.env)
         ending = await self._ask(f"the import of {self._function.file}", {"job": "vet"}, deadline)
+        if not (ending.trouble or self._project.config.agent.state == "shared"):
+            await self._process.fork()
         return ending if ending.trouble else None
 
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         request = {"job": "answer", "messages": assignment.messages, "needs": _needs(assignment)}
         return await self._ask("the agent", assignment.values | request, deadline)
+
+    async def renew(self) -> None:
+        await self._process.renew()
 
     async def aclose(self) -> None:
         await self._process.stop()

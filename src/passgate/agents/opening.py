@@ -7,7 +7,6 @@ from passgate.agents.building import build
 from passgate.agents.builtin import BuiltinAgent
 from passgate.agents.command import CommandProgram
 from passgate.agents.contract import Agent
-from passgate.agents.environment import agent_environment
 from passgate.agents.function import FunctionProgram
 from passgate.agents.own import OwnAgent
 from passgate.agents.toolbox import Toolbox
@@ -37,7 +36,7 @@ async def open_agent(
             stack.push_async_callback(models.aclose)
         await build(project)
         if models and config.is_builtin:
-            toolbox = Toolbox(project, agent_environment(project))
+            toolbox = Toolbox(project)
             yield BuiltinAgent(config, models, await stack.enter_async_context(aclosing(toolbox)))
         else:
             yield await stack.enter_async_context(

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import time
+from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 
 from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.dialogue import Dialogue
@@ -14,7 +16,9 @@ from passgate.blame.trials import Ending
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.stamps import stamps
+from passgate.recordings.notation import is_embedding
 from passgate.recordings.trial import as_setup
+from passgate.records import Exchange
 from passgate.suite.suite import Project
 
 _SHORTEST_START = 20
@@ -30,7 +34,10 @@ class OwnAgent:
         self._config = project.config.agent
         self._new_program = new_program
         self._models = models
-        self._idle: list[Worker] = []
+        self._idle: dict[int, list[Worker]] = defaultdict(list)
+        """By their numbers."""
+        self._embedded: list[Exchange] = []
+        """What the first worker had embedded as it started."""
         # More starts at once would only slow each other down, until they timed out.
         self._starts = asyncio.Semaphore(max(os.cpu_count() or 1, 2))
         self._has_started = False
@@ -46,55 +53,51 @@ class OwnAgent:
         keep = False
         try:
             attempt = await self._run(worker, assignment, model)
+            ended = time.monotonic()
+            if self._config.state == "fresh":
+                await worker.program.renew()
             # What it lacked may be missing from what it keeps, such as an index.
             keep = worker.is_fit and not (model and model.went_without)
         finally:
-            await self._leave(worker, keep=keep)
-        return replace(attempt, waited=attempt.waited + waited)
+            if keep:
+                self._idle[assignment.worker].append(worker)
+            else:
+                await _close(worker)
+        return replace(attempt, waited=attempt.waited + waited + time.monotonic() - ended)
 
     async def aclose(self) -> None:
-        await uninterrupted(asyncio.gather(*(worker.resources.aclose() for worker in self._idle)))
+        workers = chain.from_iterable(self._idle.values())
+        await uninterrupted(asyncio.gather(*(worker.resources.aclose() for worker in workers)))
 
     async def _take_worker(
         self, assignment: Assignment, model: TrialModel | None
     ) -> Worker | Attempt:
         """An attempt if the program does not start."""
-        if worker := await self._idle_worker():
-            return worker
+        while idle := self._idle[assignment.worker]:
+            if (worker := idle.pop()).is_fit:
+                return worker
+            await _close(worker)
         async with self._starts:
-            if found := await self._idle_worker() or self._never_starts:
-                return found
-            worker = await new_worker(self._project, self._new_program, model)
+            if self._never_starts:
+                return self._never_starts
+            worker = await new_worker(self._project, self._new_program, model, assignment.worker)
             started = False
             try:
                 failed = await self._start(worker, assignment, model)
                 started = failed is None
             finally:
                 if not started:
-                    await self._leave(worker, keep=False)
+                    await _close(worker)
             self._has_started |= started
             return failed or worker
-
-    async def _idle_worker(self) -> Worker | None:
-        while self._idle:
-            worker = self._idle.pop()
-            if worker.is_fit:
-                return worker
-            await self._leave(worker, keep=False)
-        return None
-
-    async def _leave(self, worker: Worker, *, keep: bool) -> None:
-        if keep:
-            self._idle.append(worker)
-        else:
-            await uninterrupted(worker.resources.aclose())
 
     async def _start(
         self, worker: Worker, assignment: Assignment, trial: TrialModel | None
     ) -> Attempt | None:
         """What it asks for meanwhile is paid for by the trial, and is no part of its evidence."""
         seconds = self._config.start_timeout or max(assignment.timeout, _SHORTEST_START)
-        start = replace(assignment, timeout=seconds, recording=assignment.recording.for_start())
+        began, recording = time.time(), assignment.recording.for_start(self._embedded)
+        start = replace(assignment, timeout=seconds, recording=recording)
         model = self._models.connect(start, trial.session.meter) if self._models and trial else None
         dialogue = Dialogue(start, self._config, model)
         async with worker.serving(model):
@@ -102,10 +105,13 @@ class OwnAgent:
                 worker.program.start(model.deadline if model else Deadline(seconds))
             )
         worker.started_with = stamps([worker.home])
+        if self._config.starts_before_trials:
+            worker.loaded = round(began, 2), round(time.time(), 2)
         if model and trial:
             worker.setup = as_setup(start.recording.exchanges)
             trial.session.unserved += model.session.unserved
         if not (ending or (model and (model.session.refusal or model.went_without))):
+            self._embedded = self._embedded or list(filter(is_embedding, worker.setup))
             return None
         assignment.recording.end_at(start.recording)
         failed = dialogue.attempt(replace(ending or Ending(), at_start=True))
@@ -117,9 +123,14 @@ class OwnAgent:
         self, worker: Worker, assignment: Assignment, model: TrialModel | None
     ) -> Attempt:
         dialogue = Dialogue(assignment, self._config, model, Reports(worker.evidence))
+        assignment.recording.renaming.loaded = worker.loaded
         async with worker.serving(model):
             ending = await dialogue.hold(worker.program.run)
-        is_first = not worker.trials and worker.program.is_warm
+        is_first = not worker.trials and worker.program.is_warm and self._config.state == "shared"
         assignment.recording.note_setup(worker.setup, is_first=is_first)
         worker.trials += 1
         return dialogue.attempt(ending)
+
+
+async def _close(worker: Worker) -> None:
+    await uninterrupted(worker.resources.aclose())

@@ -38,6 +38,9 @@ class Program(Protocol):
 
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending: ...
 
+    async def renew(self) -> None:
+        """Forget the last trial. One that cannot is no longer warm."""
+
     async def aclose(self) -> None: ...
 
 

@@ -60,6 +60,9 @@ class RunningService(Program):
         moved = response.headers.get("location")
         return await self._refused(response.status_code, f"see {moved}" if moved else text)
 
+    async def renew(self) -> None:
+        """It is not passgate's to restart."""
+
     async def aclose(self) -> None:
         await self._connections.aclose()
 
@@ -117,6 +120,9 @@ class StartedService(RunningService):
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         self._process.forget_output()
         return await super().run(assignment, deadline)
+
+    async def renew(self) -> None:
+        self._process.give_up()
 
     async def aclose(self) -> None:
         await self._process.stop(grace=SHUTDOWN_SECONDS)

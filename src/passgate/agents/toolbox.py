@@ -1,19 +1,22 @@
 """The tools of the builtin agent, passgate's and the user's, as the model meets them."""
 
-import asyncio
 import json
-from collections.abc import Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from passgate.agents.contract import Assignment
-from passgate.agents.environment import at_home
+from passgate.agents.environment import agent_environment, at_home
 from passgate.agents.tools import TOOLS, Bench, ToolError
 from passgate.errors import GraderError, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.json_text import as_text
 from passgate.host.shell import Shell
+from passgate.host.stamps import Stamps, stamps
 from passgate.host.workers import FunctionRaised, Workers
 from passgate.models.wire import Call, Result, ToolSpec, as_value, parse
 from passgate.suite.agent_config import tool_name
@@ -23,35 +26,78 @@ from passgate.suite.suite import Project
 _LOAD_SECONDS = 60
 
 
+class _PythonTools:
+    """The process that runs them for one of the trials in flight, with its home."""
+
+    def __init__(self, project: Project, worker: int) -> None:
+        self._home = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
+        env = at_home(project, agent_environment(project, worker), Path(self._home.name))
+        self.workers = Workers(project.config.python, project.root, env)
+        self.loaded = 0.0, 0.0
+        self._is_fresh = project.config.agent.state == "fresh"
+        self._started_with: Stamps = set()
+
+    async def load(self, entries: Iterable[str]) -> dict[str, ToolSpec]:
+        began, specs = time.time(), {}
+        for entry in entries:
+            file, name = Function.parse(entry)
+            try:
+                described = await self.workers.describe(file, name, timeout=_LOAD_SECONDS)
+            except RunnerError as error:
+                raise GraderError(f"a Python tool failed: {error}") from error
+            specs[entry] = ToolSpec(name, **described)
+        if self._is_fresh:
+            await self.workers.fork()
+        self.loaded = round(began, 2), round(time.time(), 2)
+        self._started_with = stamps([Path(self._home.name)])
+        return specs
+
+    async def renew(self) -> bool:
+        """Whether it can take another trial."""
+        if self._is_fresh:
+            await self.workers.renew()
+        return self.workers.is_up and stamps([Path(self._home.name)]) == self._started_with
+
+    async def aclose(self) -> None:
+        with self._home:
+            await self.workers.aclose()
+
+
 class Toolbox:
     """A Python tool that hangs, dies or cannot be loaded raises GraderError."""
 
-    def __init__(self, project: Project, environment: Mapping[str, str]) -> None:
+    def __init__(self, project: Project) -> None:
+        self._project = project
         self._entries = {tool_name(entry): entry for entry in project.config.agent.tools}
-        self._environment = environment
-        # Any worker may get a trial's next call, so they all have one home.
-        self._home = TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True)
-        theirs = at_home(project, environment, Path(self._home.name))
-        self._workers = Workers(project.config.python, project.root, theirs)
         self._specs = {entry: TOOLS[entry].spec() for entry in TOOLS}
-        self._loading = asyncio.Lock()
+        self._idle: dict[int, list[_PythonTools]] = defaultdict(list)
+        """By the numbers of their workers."""
+        self._pythons: dict[str, _PythonTools] = {}
         self._benches: dict[str, Bench] = {}
-        """Those of the trials in flight, by session."""
+        """Both are those of the trials in flight, by session."""
 
     async def end_trial(self, assignment: Assignment) -> None:
         """Ends what its shell left running, before the checks and their hidden tests come."""
         if bench := self._benches.pop(assignment.session, None):
             await bench.shell.aclose()
+        if python := self._pythons.get(assignment.session):
+            if await python.renew():
+                self._idle[assignment.worker].append(python)
+            else:
+                await python.aclose()
+            del self._pythons[assignment.session]
 
     async def aclose(self) -> None:
-        with self._home:
-            await self._workers.aclose()
+        for each in chain(self._pythons.values(), *self._idle.values()):
+            await each.aclose()
 
-    async def specs(self, names: Sequence[str] | None) -> list[ToolSpec]:
-        entries = self._offered(names).values()
-        for entry in entries:
-            if entry not in self._specs:
-                await self._load(entry)
+    async def specs(self, assignment: Assignment) -> list[ToolSpec]:
+        entries = self._offered(assignment.tools).values()
+        if any(each not in self._specs for each in entries):
+            # One that is warm has loaded only the tools of other tasks.
+            for each in self._idle.pop(assignment.worker, ()):
+                await each.aclose()
+            await self._python(assignment)
         return [self._specs[entry] for entry in entries]
 
     async def run(self, call: Call, assignment: Assignment, deadline: Deadline) -> Result:
@@ -70,15 +116,16 @@ class Toolbox:
         wanted = self._entries if names is None else {tool_name(name) for name in names}
         return {name: entry for name, entry in self._entries.items() if name in wanted}
 
-    async def _load(self, entry: str) -> None:
-        async with self._loading:
-            if entry not in self._specs:
-                file, name = Function.parse(entry)
-                try:
-                    described = await self._workers.describe(file, name, timeout=_LOAD_SECONDS)
-                except RunnerError as error:
-                    raise GraderError(f"a Python tool failed: {error}") from error
-                self._specs[entry] = ToolSpec(name, **described)
+    async def _python(self, assignment: Assignment) -> _PythonTools:
+        if not (python := self._pythons.get(assignment.session)):
+            idle = self._idle[assignment.worker]
+            python = idle.pop() if idle else _PythonTools(self._project, assignment.worker)
+            self._pythons[assignment.session] = python
+        if not python.workers.is_up:
+            offered = self._offered(assignment.tools).values()
+            self._specs |= await python.load(each for each in offered if each not in TOOLS)
+        assignment.recording.renaming.loaded = python.loaded
+        return python
 
     async def _run(self, call: Call, assignment: Assignment, deadline: Deadline) -> Any:
         offered = self._offered(assignment.tools)
@@ -91,13 +138,15 @@ class Toolbox:
         if entry in TOOLS:
             if assignment.session not in self._benches:
                 room = assignment.room
-                bench = Bench(assignment.workspace, room, Shell(room, self._environment))
+                env = agent_environment(self._project, assignment.worker)
+                bench = Bench(assignment.workspace, room, Shell(room, env))
                 self._benches[assignment.session] = bench
             return await TOOLS[entry].run(self._benches[assignment.session], call.args)
         file, name = Function.parse(entry)
         try:
             with deadline.paused():
-                return await self._workers.call(
+                python = await self._python(assignment)
+                return await python.workers.call(
                     file, name, (), call.args, cwd=assignment.workspace, timeout=assignment.timeout
                 )
         except RunnerError as error:

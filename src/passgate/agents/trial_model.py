@@ -60,7 +60,7 @@ class TrialModel:
             self.waits.abandoned,
             self.waits.wasted,
             self.session.failed_probe,
-            self.recording.is_refused,
+            self.recording.is_set_aside,
         )
 
 
@@ -125,4 +125,5 @@ class ModelSource:
             self._model.name,
             name_is_known="name" not in model_overrides(project.environ),
             address=(address_digest(self._model) or "") if self._source is Source.LIVE else None,
+            reused={name for name, each in project.config.providers.items() if each.reuse},
         )

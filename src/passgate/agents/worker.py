@@ -36,10 +36,12 @@ class Worker:
     gateway: "Gateway | None"
     evidence: Path
     home: Path
-    """It stays empty unless the program serves many trials."""
+    """It stays empty unless the program starts before its trials."""
     resources: AsyncExitStack
     started_with: Stamps = field(default_factory=set)
     """The files in its home once it had started."""
+    loaded: tuple[float, float] | None = None
+    """From when to when it started."""
     trials: int = 0
     setup: list[Exchange] = field(default_factory=list)
     """What the program may have asked for only once, and kept for its later trials."""
@@ -57,7 +59,9 @@ class Worker:
         return self.gateway.serving(model.session) if self.gateway and model else nullcontext()
 
 
-async def new_worker(project: Project, new_program: NewProgram, model: TrialModel | None) -> Worker:
+async def new_worker(
+    project: Project, new_program: NewProgram, model: TrialModel | None, number: int
+) -> Worker:
     """The program is not started yet. Close the worker's `resources`. Raises RunnerError."""
     async with AsyncExitStack() as stack:
         try:
@@ -69,7 +73,7 @@ async def new_worker(project: Project, new_program: NewProgram, model: TrialMode
             message = f"cannot make the file for {reported.VARIABLE}: {with_place(error)}"
             raise RunnerError(message) from error
         agent = project.config.agent
-        gateway, values = None, {"root": str(project.root)}
+        gateway, values = None, {"root": str(project.root), "worker": str(number)}
         if model:
             # The server is slow to import, and the builtin agent does without it.
             from passgate.models.gateway import open_gateway
@@ -79,12 +83,12 @@ async def new_worker(project: Project, new_program: NewProgram, model: TrialMode
                 [*agent.ignore_paths, *(agent.known.ignore_paths if agent.known else ())],
             )
             gateway = await stack.enter_async_context(open_gateway(routes))
-            env = gateway_environment(project, gateway.url, gateway.key)
+            env = gateway_environment(project, gateway.url, gateway.key, number)
             values["base_url"] = gateway_address(env, model.format.API)
             values |= {"model": model.name} if model.name else {}
         else:
-            env = agent_environment(project)
-        env = at_home(project, env, home) if agent.serves_many_trials else env
+            env = agent_environment(project, number)
+        env = at_home(project, env, home) if agent.starts_before_trials else env
         messages = evidence.with_name("messages.json")
         needs = Needs(write=[evidence, messages], tunnel=gateway.tunnel if gateway else None)
         launch = Launch(env | {reported.VARIABLE: str(evidence)}, values, needs, messages)

@@ -26,6 +26,7 @@ _BAD_GATEWAY = 502
 _DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 _CODE_KEYS = ("type", "code", "status", "error_code", "reason")
 _STATUSES = {"rate_limit": 429, "RESOURCE_EXHAUSTED": 429, "overloaded": 529}
+_STATUSES |= {"invalid_": 400, "INVALID_ARGUMENT": 400, "not_found": 404}
 """For the codes of errors inside a 200."""
 _ENDED_IN_ERROR = ("error", "insufficient_system_resource")
 
@@ -66,6 +67,14 @@ class Refusal(PassgateError):
     def recoverable(self) -> bool:
         """Whether the agent could get past it with another request, such as a shorter one."""
         return self.cause in (Cause.AGENT, Cause.HISTORY, Cause.SETTINGS)
+
+    @property
+    def is_of_request(self) -> bool:
+        """Whether the provider found fault with what it was sent, be it inside a 200."""
+        is_invalid = self.status in (400, 404, 422) or Text.SIGNATURE.is_in(str(self))
+        return self.cause in (Cause.HISTORY, Cause.SETTINGS) or (
+            self.cause is Cause.OUTAGE and is_invalid
+        )
 
     @property
     def crowded(self) -> bool:

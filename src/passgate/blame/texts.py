@@ -56,6 +56,7 @@ class Text(Enum):
         "OpenAI, Anthropic",
         *(r"\btool_(call|use)_ids?\b", r"\bcall_id", r"\btool_result\b", "no tool output"),
     )
+    SIGNATURE = "Anthropic, Gemini, OpenAI", "signature", "encrypted.content", "thinking.{0,2}block"
 
     # In a service's 403.
     OF_ACCESS = (

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from passgate.blame.refusals import Cause, Refusal
 from passgate.blame.texts import Text
-from passgate.errors import GraderError, PassgateError, ProviderError, RunnerError
+from passgate.errors import CleanupError, GraderError, PassgateError, ProviderError, RunnerError
 from passgate.host.patterns import finds
 from passgate.host.process import Finished, tail
 from passgate.records import ErrorKind, TrialError
@@ -174,7 +174,7 @@ def _of_others(facts: Facts) -> Blame | None:
     if not (traffic := facts.traffic):
         return None
     if traffic.continuation_refused:
-        return _error(ErrorKind.PROVIDER, "the provider would not go on from the recorded replies")
+        return _error(ErrorKind.PROVIDER, "the trial could not go on from the recorded replies")
     if not (refusal := traffic.refusal):
         return kept_waiting(traffic, facts.ending)
     # The builtin agent's history is passgate's work, so the agent cannot be to blame for it.
@@ -193,7 +193,7 @@ def _of_ours(facts: Facts) -> Blame | None:
     ending, traffic, user = facts.ending, facts.traffic, facts.user_error
     if ending.raised:
         kind = ErrorKind.GRADER if isinstance(ending.raised, GraderError) else ErrorKind.RUNNER
-        return _error(kind, str(ending.raised))
+        return _error(kind, str(ending.raised), fatal=isinstance(ending.raised, CleanupError))
     if ending.at_start and ending.timed_out:
         # A slow machine looks the same.
         message = f"{ending.trouble} (agent.start_timeout sets that limit)"

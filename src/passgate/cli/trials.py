@@ -50,7 +50,7 @@ def doctor(config: Path, task: str | None, live: bool, variant: str | None, form
     """Run one trial, and say what passgate saw of it.
 
     Shows the providers and models that were called, the tool calls that were read, the requests
-    that were not served, and the text that differs between two runs, with the masks to add.
+    that were not served, what differs between two runs, and whether a gate can reuse the trial.
 
     \b
     Example:

@@ -114,6 +114,7 @@ def _renamed(run: Run, ids: Mapping[str, str]) -> Run:
         "plan": header.plan.model_copy(update={"tasks": planned}),
         "fell": [ids.get(task, task) for task in header.fell],
         "unreusable": {ids.get(task, task): since for task, since in header.unreusable.items()},
+        "dated": {ids.get(task, task): since for task, since in header.dated.items()},
         "tasks": {
             ids.get(task, task): info.model_copy(update={"former": task}) if task in ids else info
             for task, info in header.tasks.items()

@@ -1,7 +1,7 @@
 """The base agent: the agent of the commit that a change starts from, run from a copy of it."""
 
-from collections.abc import Collection
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from passgate.agents.building import build_copy
@@ -16,6 +16,7 @@ from passgate.records import Plan, Purpose, RunHeader, RunSummary, Source, Trial
 from passgate.running.allowance import Allowance
 from passgate.running.execution import OpenRun, open_run
 from passgate.running.outcomes import outcome_of
+from passgate.running.replaying import replay
 from passgate.running.runner import Runner, open_runner
 from passgate.running.suites import header_for
 from passgate.running.summary import summarize
@@ -90,10 +91,11 @@ class BaseAgent:
         if slot.task not in suite.tasks:
             return Outcome(None)
         packed = whole[slot.round % len(whole)]
-        result = await runner.attempt(suite.tasks[slot.task], 0, packed.unpack_among(recordings))
+        result = await replay(runner, suite.tasks[slot.task], packed.unpack_among(recordings))
         self._judging.append(result.trial.judge_usage)
         difference = result.difference or result.shortfall
-        return outcome_of(result.trial)._replace(
+        is_ungraded = result.is_outdated and not result.trial.gave_out
+        return (Outcome(packed.status) if is_ungraded else outcome_of(result.trial))._replace(
             recorded=packed.status,
             doubt="requests-differ" if difference else "",
             detail=difference or "; ".join(result.trial.reasons),
@@ -132,15 +134,8 @@ class BaseAgent:
 
     async def _open(self) -> None:
         recorded = self._baseline.run.header
-        self._copy = self._resources.enter_context(copy_of(self._suite.project, self._commit))
-        if not self._copy.config.agent.is_started_here:
-            raise UsageError(
-                "its service has no `start`, so only the one that is running can be reached"
-            )
-        self._project = _with_model(self._copy, recorded)
-        with guarding(secrets_of(self._suite, self._project)):
-            await build_copy(self._project, self._suite.project)
-        share_ignored(self._project)
+        opening = agent_of(self._suite, self._commit, recorded)
+        self._project = await self._resources.enter_async_context(opening)
         same = {"commit": self._commit, "model": recorded.model, "reused_from": self._reused_from}
         header = header_for(self._suite, recorded.source, Plan(sequential=True))
         header = header.model_copy(update=same | {"variant": None})
@@ -172,7 +167,7 @@ class BaseAgent:
 
     def _former_suite(self) -> Suite:
         """The edited tasks as the baseline's commit defines them, as far as it can be read."""
-        project, copy = self._suite.project, self._copy
+        project, copy = self._suite.project, self._project
         commit = self._baseline.run.header.commit or self._commit
         with suppress(UsageError, GitError):
             if commit != self._commit:
@@ -180,6 +175,21 @@ class BaseAgent:
                 copy = self._resources.enter_context(then)
             return load_suite(copy, CHECKS).only(self._baseline.changes.changed)
         return self._suite.only(())
+
+
+@asynccontextmanager
+async def agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncIterator[Project]:
+    """Built in a copy of that commit, with the model of a run of it. Raises UsageError."""
+    with copy_of(suite.project, commit) as copy:
+        if not copy.config.agent.is_started_here:
+            raise UsageError(
+                "its service has no `start`, so only the one that is running can be reached"
+            )
+        project = _with_model(copy, recorded)
+        with guarding(secrets_of(suite, project)):
+            await build_copy(project, suite.project)
+        share_ignored(project)
+        yield project
 
 
 def _with_model(project: Project, recorded: RunHeader) -> Project:

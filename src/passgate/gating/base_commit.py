@@ -16,7 +16,7 @@ from passgate.records import Code, Finding
 from passgate.suite.config import Config
 from passgate.suite.strict import Margin
 from passgate.suite.suite import Project, Suite
-from passgate.suite.watching import watch_filter
+from passgate.suite.watching import docs_filter, watch_filter
 
 
 def _stricter_metrics(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
@@ -111,13 +111,14 @@ class BaseCommit:
             return self._project.configured
         return self._then.configured if self._then else None
 
-    def touches_agent(self, suite: Suite) -> bool:
+    def touches_agent(self, suite: Suite, *, with_docs: bool = False) -> bool:
         """Whether the config or a watched file differs from the commit's."""
         if not self.commit:
             return True
         top = suite.project.git.top() or suite.root
-        watched = watch_filter(suite, top)
-        return any(watched(top / name) for name in changed_files(suite.project, self.commit))
+        filters = [watch_filter(suite, top), *[docs_filter(suite, top)] * with_docs]
+        names = changed_files(suite.project, self.commit)
+        return any(is_watched(top / name) for name in names for is_watched in filters)
 
     @cached_property
     def _store(self) -> Store:

@@ -1,15 +1,16 @@
 """Run the loop's slots for real: each by its agent, from its recording, into its run file."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.loop import recording_number, settle
 from passgate.gating.reuse import Reusable
 from passgate.gating.scheduler import Scheduler
+from passgate.gating.setting_aside import require_fit
 from passgate.gating.setup import Setup
 from passgate.host.descriptors import affordable
 from passgate.recordings.trial import as_far_as
-from passgate.records import Purpose, Run, Trial
+from passgate.records import Purpose, Run
 from passgate.running.execution import Job, Load, OpenRun, run_job
 from passgate.running.metrics import metrics_of
 from passgate.running.outcomes import outcome_of, slot_of
@@ -17,10 +18,6 @@ from passgate.running.progress import progress
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
 from passgate.storage.runfile import read_run
 from passgate.suite.config import Config
-
-
-class ContinuationRefused(Exception):
-    """The provider would not go on from recorded replies, so the trials are no fair sample."""
 
 
 class LiveTrials:
@@ -73,7 +70,7 @@ class LiveTrials:
             outcomes = await self._scheduler.run(slots, trials)
         for run in {id(each): each for each in map(self._run_for, slots) if each}.values():
             run.require_unchanged_suite()
-        require_continued(filter(None, map(self._done.get, slots)))
+        require_fit(filter(None, map(self._done.get, slots)))
         return outcomes
 
     async def _trial(self, slot: Slot, repeated: Slot | None) -> Outcome:
@@ -118,11 +115,6 @@ class LiveTrials:
             return load
         reuse = trial.reuse if (trial := self._done.get(repeated)) else None
         return (lambda: as_far_as(load(), reuse)) if load and reuse else None
-
-
-def require_continued(trials: Iterable[Trial]) -> None:
-    if any(trial.reuse and trial.reuse.refused for trial in trials):
-        raise ContinuationRefused
 
 
 def _label(slot: Slot) -> str:

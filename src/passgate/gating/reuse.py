@@ -1,25 +1,21 @@
 """Which of the baseline's recordings each new trial starts from."""
 
-import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from passgate.gating.aligned import Aligned
-from passgate.recordings.packed import Packed, slowest_reply
-from passgate.recordings.replay import IMPATIENT
-from passgate.records import Recording, RunHeader, Source, Status, Trial
+from passgate.gating.patience import QUICK, is_impatient
+from passgate.recordings.packed import Packed
+from passgate.recordings.renaming import is_outdated
+from passgate.records import Recording, RunHeader, Source, Trial
+from passgate.records.recording import Clock
+from passgate.renaming.clocks import is_another_day
 from passgate.running.execution import Load
-from passgate.running.runner import open_runner
 from passgate.suite.config import Config
+from passgate.suite.fingerprints import agent_fingerprint
 from passgate.suite.suite import Suite
-
-log = logging.getLogger(__name__)
-
-_QUICK = 0.25
-"""Seconds for which any agent waits."""
-_NEARLY = 0.9
-"""So that a reply which only just came in time does so again."""
 
 
 class Reusable:
@@ -34,51 +30,45 @@ class Reusable:
         header, now = baseline.run.header, datetime.now(UTC).replace(microsecond=0)
         oldest = now - timedelta(days=config.baseline.max_age_days)
         self._oldest = oldest.timestamp()
-        self.impatient = False
+        self._baseline = baseline
         self._slots: dict[str, list[Packed | None]] = {}
-        self.unreusable = {
-            task: since for task, since in header.unreusable.items() if since > oldest
-        }
-        """Drawing a task again only until it looks whole would flatter the agent."""
+        unreusable, dated = dict(header.unreusable), dict(header.dated)
         usable = config.reuse and not fresh and header.source is Source.LIVE
         for trial in in_order(baseline.run.trials) if usable else ():
             packed = baseline.recording_of(trial)
-            if trial.recorded and not packed:
-                self.unreusable.setdefault(trial.task, now)
+            if trial.recorded and not packed and unreusable.get(trial.task, oldest) <= oldest:
+                unreusable[trial.task] = now
+            if packed and packed.dated and packed.created:
+                marks = dated if packed.dated.reach == "day" else unreusable
+                paid = datetime.fromtimestamp(packed.created, UTC)
+                marks[trial.task] = max(paid, marks.get(trial.task, paid))
             if trial.graded or refreshing:
                 young = packed and (packed.created is None or packed.created > self._oldest)
                 self._slots.setdefault(trial.task, []).append(packed if young else None)
+        self.unreusable, self.dated = (
+            {task: since for task, since in each.items() if since > oldest}
+            for each in (unreusable, dated)
+        )
+        """Drawing a task again only until it looks whole would flatter the agent."""
         # A collapse may have been the provider's bad hour, which its recordings would repeat.
-        self.leave_out([*self.unreusable, *header.fell])
-        has_any = any(any(slots) for slots in self._slots.values())
-        self.identity = baseline.identity if has_any else None
+        self.leave_out([*self.unreusable, *header.fell, *filter(self._is_older, self.dated)])
 
-    def leave_out(self, tasks: Sequence[str]) -> None:
+    @property
+    def identity(self) -> str | None:
+        """Of the baseline, if any of its recordings is used."""
+        return self._baseline.identity if any(map(any, self._slots.values())) else None
+
+    def leave_out(self, tasks: Iterable[str]) -> None:
         for task in tasks:
             self._slots.pop(task, None)
 
-    async def test_patience(self, suite: Suite) -> None:
-        """Reuse nothing if the agent now gives up on a slow reply, as instant ones hide that."""
-        passes = (
-            e for slots in self._slots.values() for e in slots if e and e.status is Status.PASS
-        )
-        known = (each for each in passes if each.task in suite.tasks)
-        packed = max(known, key=lambda each: each.slowest, default=None)
-        if not (packed and packed.slowest > _QUICK and suite.project.has_model):
-            return
-        recording = packed.unpack()
-        slowest = slowest_reply(recording.exchanges)
-        slowed = {"in_real_time": True, "seconds": packed.slowest * _NEARLY}
-        exchanges = [
-            e.model_copy(update=slowed) if e is slowest else e for e in recording.exchanges
-        ]
-        recording = recording.model_copy(update={"exchanges": exchanges})
-        async with open_runner(suite, Source.REPLAY) as runner:
-            reuse = (await runner.attempt(suite.tasks[packed.task], 0, recording)).trial.reuse
-        if reuse and reuse.step == IMPATIENT:
-            log.info("The agent no longer waits for the slowest recorded reply, so none is reused.")
-            self._slots.clear()
-            self.impatient = True
+    async def test_patience(self, suite: Suite) -> bool:
+        """Whether the agent has changed so that it gives up on replies as slow as these were."""
+        recordings = [each for slots in self._slots.values() for each in slots if each]
+        if not any(each.seconds > QUICK for each in recordings):
+            return False
+        is_same = self._baseline.run.header.fingerprints.agent == agent_fingerprint(suite)
+        return not is_same and await is_impatient(suite, recordings)
 
     def recording(self, task: str, slot: int) -> Load | None:
         slots = self._slots.get(task, [])
@@ -88,6 +78,16 @@ class Reusable:
     def described(self, header: RunHeader) -> RunHeader:
         """As the header of a run that uses these recordings."""
         return header.model_copy(update={"reused_from": self.identity})
+
+    def _is_older(self, task: str) -> bool:
+        """Whether any of its recordings is of another day."""
+        now = Clock(began=time.time(), now=time.time(), zone=time.localtime().tm_gmtoff)
+        return any(
+            is_outdated(each.dated, now)
+            or is_another_day(Clock(began=each.created, now=each.created), now)
+            for each in self._slots.get(task, ())
+            if each and each.created
+        )
 
     def _unpack(self, packed: Packed) -> Recording:
         recording = packed.unpack()

@@ -1,5 +1,6 @@
 """Replay the baseline's trials through the changed agent, offline, and see what it touches."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -8,12 +9,15 @@ from statistics import fmean
 
 from passgate.gating.aligned import Aligned
 from passgate.gating.reuse import Reusable, in_order
+from passgate.host.cancelling import stop
+from passgate.recordings.lookup import OUTDATED
 from passgate.recordings.packed import Packed
 from passgate.recordings.replay import IMPATIENT
 from passgate.records import RunHeader, Source, Status, Touch, Trial, Usage
 from passgate.records.reuse import MOST_STEPS, step_of
 from passgate.reporting.holdout import public_trial
 from passgate.running.progress import progress
+from passgate.running.replaying import replay
 from passgate.running.runner import Runner, TrialResult, open_runner
 from passgate.running.scheduling import for_each
 from passgate.suite.endpoints import model_overrides
@@ -23,6 +27,7 @@ from passgate.suite.suite import Suite
 _ATTEMPTS = 3
 """At a replay that ends in an error."""
 _NO_RECORDING = "the start, for lack of a recording to reuse"
+_UNSETTLED = "a reply of a service that varies by itself"
 _OTHER_MODEL = "the model or its address"
 
 
@@ -35,28 +40,29 @@ class Replay:
     def flipped(self) -> bool:
         """It fails where it passed, and the agent asked the model nothing new."""
         statuses = self.recording.status, self.result.trial.status
-        return statuses == (Status.PASS, Status.FAIL) and not self.result.difference
+        is_told = not (self.result.difference or self.result.is_outdated)
+        return statuses == (Status.PASS, Status.FAIL) and is_told
 
     @property
     def differs_at_once(self) -> bool:
-        reuse = self.result.trial.reuse
-        return bool(self.result.difference and reuse and not reuse.replies)
+        return bool(self.result.difference and not self.result.replies)
 
 
 class Survey:
     def __init__(self, suite: Suite, baseline: Aligned, runner: Runner | None) -> None:
-        self._suite = suite
-        self._baseline = baseline
+        self.suite = suite
+        self.baseline = baseline
         self._runner = runner
         self.reusable = Reusable(baseline, suite.config)
         self.replays: dict[str, list[Replay]] = {}
+        self.is_impatient = False
 
     async def again(self, recording: Packed) -> Replay:
         assert self._runner
-        task = self._suite.tasks[recording.task]
-        unpacked = recording.unpack_among(self._baseline.recordings_of(recording.task))
+        task = self.suite.tasks[recording.task]
+        unpacked = recording.unpack_among(self.baseline.recordings_of(recording.task))
         for _ in range(_ATTEMPTS):
-            result = await self._runner.attempt(task, recording.trial or 0, unpacked)
+            result = await replay(self._runner, task, unpacked)
             if result.trial.graded or result.difference or result.trial.touched:
                 break
         return Replay(recording, replace(result, trial=result.trial.slim(), differences=()))
@@ -74,7 +80,7 @@ class Survey:
 
             rest = [each for each in recordings if each is not firsts[each.task]]
             for batch in (firsts.values(), rest):
-                await for_each(batch, work, self._suite.config.run.concurrency)
+                await for_each(batch, work, self.suite.config.run.concurrency)
         self.replays = {
             task: sorted(replays, key=lambda each: each.recording.trial or 0)
             for task, replays in sorted(self.replays.items())
@@ -82,37 +88,37 @@ class Survey:
 
     def touch(self, header: RunHeader) -> tuple[Touch, dict[str, float]]:
         """With the share of each task's trials that it touches. `header` is of a live run."""
-        suite, baseline = self._suite, self._baseline
-        reusable, other_model = self.reusable, self._has_other_model(header)
+        suite, baseline = self.suite, self.baseline
         by_trial = {
-            (task, each.recording.trial): each.result
+            (task, each.recording.trial): each
             for task, replays in self.replays.items()
             for each in replays
         }
+        of_all = _OTHER_MODEL if self._has_other_model(header) else self.is_impatient and IMPATIENT
         trials, touched, steps, altered = Counter[str](), Counter[str](), Counter[str](), 0
+        is_same = suite.config.reuse and not (of_all or baseline.run.header.fell)
         dues: list[Usage | None] = []
         untouched: list[tuple[float, float]] = []
         for before in in_order(baseline.run.trials):
             if not (before.graded and (task := before.task) in suite.tasks):
                 continue
             trials[task] += 1
-            step, due = None, Usage.total(before.usages)
-            if other_model:
-                step = _OTHER_MODEL
-            elif reusable.impatient:
-                step = IMPATIENT
-            elif task not in self.replays or not reusable.recording(task, trials[task] - 1):
-                step = _NO_RECORDING
-            elif (result := by_trial.get((task, before.trial))) is None:
-                step = step_of(public_trial(header, self.replays[task][0].result.trial))
-            elif not result.trial.reused:
-                step, due = step_of(public_trial(header, result.trial)), _rest(before, result.trial)
+            found = by_trial.get((task, before.trial)) if baseline.recording_of(before) else None
+            if found and found.result.trial.reused:
+                altered += self._is_altered(before, found.result)
+                untouched.append((before.duration or 0, found.result.trial.duration or 0))
             else:
-                grades = [(each.status, each.violated) for each in (before, result.trial)]
-                known = result.trial.status is Status.FAIL or not suite.tasks[task].variables
-                differs = grades[0] != grades[1] or self._metrics_differ(before, result.trial)
-                altered += (known and differs) or result.shortfall is not None
-                untouched.append((before.duration or 0, result.trial.duration or 0))
+                is_same = False
+            step, due = (
+                of_all or self._why_fresh(task, trials[task] - 1),
+                Usage.total(before.usages),
+            )
+            if not (step or found):
+                step = step_of(public_trial(header, self.replays[task][0].result.trial))
+            elif found and not step and not (replayed := found.result.trial).reused:
+                step, due = step_of(public_trial(header, replayed)), _rest(before, replayed)
+            elif found and not step and found.recording.unsettled:
+                step = _UNSETTLED
             if step:
                 steps[step] += 1
                 touched[task] += 1
@@ -131,23 +137,39 @@ class Survey:
             altered=altered,
             steps=dict(steps.most_common(MOST_STEPS)),
             services=services,
-            same=not (
-                touched or unknown or altered or services or changes.changed or changes.removed
-            ),
+            same=is_same
+            and not (unknown or altered or services or changes.changed or changes.removed),
             round_tokens=total and round(total.tokens / rounds),
             round_cost=total and total.cost and total.cost / rounds,
             max_rounds=suite.config.gate.max_rounds,
         )
         return touch, {task: touched[task] / count for task, count in trials.items()}
 
+    def _why_fresh(self, task: str, slot: int) -> str | None:
+        """In a live run, whatever the change."""
+        if any(each.result.is_outdated for each in self.replays.get(task, ())):
+            return OUTDATED
+        return (
+            None if task in self.replays and self.reusable.recording(task, slot) else _NO_RECORDING
+        )
+
+    def _is_altered(self, before: Trial, result: TrialResult) -> bool:
+        """Of a trial whose requests all matched."""
+        after = result.trial
+        if result.shortfall or result.is_outdated:
+            return bool(result.shortfall) or (after.gave_out and not before.gave_out)
+        grades = [(each.status, each.violated) for each in (before, after)]
+        is_known = after.status is Status.FAIL or not self.suite.tasks[before.task].variables
+        return is_known and (grades[0] != grades[1] or self._metrics_differ(before, after))
+
     def _metrics_differ(self, before: Trial, after: Trial) -> bool:
         """Of those that are gated. The same requests have the same tokens and cost."""
         then, now = (each.scores | {"tool_calls": each.calls_made} for each in (before, after))
-        return any(then.get(name) != now.get(name) for name in self._suite.config.gate.metrics)
+        return any(then.get(name) != now.get(name) for name in self.suite.config.gate.metrics)
 
     def _slower(self, seconds: Sequence[tuple[float, float]]) -> int:
         """How many of these trials take longer, if their mean is beyond a gated tolerance."""
-        tolerance = self._suite.config.gate.metrics.get("seconds")
+        tolerance = self.suite.config.gate.metrics.get("seconds")
         if tolerance is None or not seconds:
             return 0
         then, now = map(fmean, zip(*seconds, strict=True))
@@ -156,10 +178,10 @@ class Survey:
 
     def _has_other_model(self, header: RunHeader) -> bool:
         """As far as can be known: an offline run may lack the EVAL_ variables."""
-        then = self._baseline.run.header
+        then = self.baseline.run.header
         if then.configured is not None and then.configured != header.configured:
             return True
-        is_set = bool(model_overrides(self._suite.project.environ)) and then.address is not None
+        is_set = bool(model_overrides(self.suite.project.environ)) and then.address is not None
         return is_set and (then.model, then.address) != (header.model, header.address)
 
 
@@ -177,12 +199,18 @@ async def surveyed(suite: Suite, baseline: Aligned) -> AsyncIterator[Survey]:
         return
     async with open_runner(suite, Source.REPLAY) as runner:
         survey = Survey(suite, baseline, runner)
-        await survey.reusable.test_patience(suite)
-        await survey.run(recordings)
+        patience = asyncio.create_task(survey.reusable.test_patience(suite))
+        try:
+            await survey.run(recordings)
+            survey.is_impatient = await patience
+        finally:
+            await stop(patience)
         yield survey
 
 
 def _rest(before: Trial, replayed: Trial) -> Usage | None:
     """What the recorded trial spent from the point at which the replay left it."""
     whole, saved = Usage.total(before.usages), replayed.reuse.saved if replayed.reuse else None
-    return whole.less(saved) if whole and saved else whole
+    # Past a step that only the provider can judge, the replay went on and a live run would not.
+    has_left = bool(replayed.reuse and replayed.reuse.difference)
+    return whole.less(saved) if whole and saved and has_left else whole

@@ -50,8 +50,11 @@ class Checkout:
             return None
         return await check(self._suite, base=self._base, fetch=True)
 
-    def agent_changed(self) -> bool:
-        return self._start.touches_agent(self._suite)
+    def agent_changed(self, check: CheckReport | None) -> bool:
+        has_replays = bool(check and check.replays)
+        if check and check.touch and check.touch.unwatched:
+            return True
+        return self._start.touches_agent(self._suite, with_docs=not has_replays)
 
     def adds_suite(self) -> bool:
         project, base = open_settings(self._inputs.config, self._environ), self._start.commit

@@ -22,7 +22,7 @@ class Work(Protocol):
     async def check(self) -> CheckReport | None:
         """Free. None if there is no suite to check, only results."""
 
-    def agent_changed(self) -> bool: ...
+    def agent_changed(self, check: CheckReport | None) -> bool: ...
 
     def adds_suite(self) -> bool:
         """Whether this is the change that brings passgate in, before which no baseline can be."""
@@ -106,7 +106,7 @@ async def _measure_if_asked(
     check, asked = found.check, inputs.results is not None or job.event.carries(inputs.labels.live)
     failed = check is not None and not check.passed
     spared = inputs.require_live == "unless-same" and check and check.touch and check.touch.same
-    required = bool(inputs.require_live) and not (asked or spared) and _needs_verdict(work)
+    required = bool(inputs.require_live) and not (asked or spared) and _needs_verdict(work, check)
     if number and (asked or required or failed) and (queued := store.queued(number)):
         head, theirs = queued
         if theirs.accepted:
@@ -143,8 +143,8 @@ async def _measure_if_asked(
     )
 
 
-def _needs_verdict(work: Work) -> bool:
-    return work.agent_changed() and not (work.baseline_id() is None and work.adds_suite())
+def _needs_verdict(work: Work, check: CheckReport | None) -> bool:
+    return work.agent_changed(check) and not (work.baseline_id() is None and work.adds_suite())
 
 
 def _require_own(job: ActionJob, entry: CommitState) -> None:

@@ -70,6 +70,7 @@ class Context:
     folder: Path | None
     judge: Judge | None
     spent: Spent
+    worker: int = 0
     turn: int | None = None
     """The one to which the evidence is narrowed."""
 

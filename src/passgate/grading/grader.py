@@ -1,7 +1,7 @@
 """Apply a task's checks to one trial. This is where a check's exceptions become data."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,12 +34,17 @@ _COMMON = set(CheckSpec.model_fields)
 
 class Grader:
     def __init__(
-        self, project: Project, workers: Mapping[frozenset[str], Workers], asker: "Asker | None"
+        self, project: Project, given: Collection[frozenset[str]], asker: "Asker | None"
     ) -> None:
-        """`workers` has a pool for each set of variables that checks may be given."""
+        """`given` has each set of variables that checks may be given. Close it with `aclose`."""
         self._project = project
-        self._workers = workers
+        self._given = {*given, frozenset[str]()}
+        self._workers: dict[object, Workers] = {}
         self.asker = asker
+
+    async def aclose(self) -> None:
+        for each in self._workers.values():
+            await each.aclose()
 
     async def grade(
         self,
@@ -51,6 +56,7 @@ class Grader:
         asker: Asks | None = None,
         spent: Spent | None = None,
         thorough: bool = False,
+        worker: int = 0,
     ) -> Grade:
         """Never raises. Checks that need a missing workspace or judge are skipped.
 
@@ -58,15 +64,17 @@ class Grader:
         it even after another check has failed. `asker` takes the place of the live judge.
         """
         asker = asker or self.asker
-        hired, plain = Judge(asker) if asker else None, self._workers[frozenset()]
-        whole = Context(self._project, task, evidence, plain, workspace, hired, spent or Spent())
+        hired, plain = Judge(asker) if asker else None, self._pool((), worker)
+        spent = spent or Spent()
+        whole = Context(self._project, task, evidence, plain, workspace, hired, spent, worker)
         checks = list(checks_of(task))
         results: dict[int, CheckResult] = {}
         errors: list[TrialError] = []
         for position, (aspect, check) in sorted(enumerate(checks), key=lambda e: e[1][1].stage):
             # A score that only the passing trials had would flatter the agent.
             matters = thorough or bool(check.score) or _can_still_matter(aspect, results.values())
-            workers = self._workers.get(frozenset(check.variables))
+            is_given = frozenset(check.variables) in self._given
+            workers = self._pool(check.variables, worker) if is_given else None
             obstacle = _obstacle(check, whole, judge_wanted=judge and matters)
             state, ruling = CheckState.SKIPPED, fails(obstacle if workers else NEEDS_VARIABLES)
             if workers and not obstacle:
@@ -91,6 +99,13 @@ class Grader:
             names=[check.score for _, check in checks],
         )
 
+    def _pool(self, names: Collection[str], worker: int) -> Workers:
+        project, numbered = self._project, self._project.numbered(worker)
+        if (key := (frozenset(names), *numbered.values())) not in self._workers:
+            env = child_environment(project.environ, names) | numbered
+            self._workers[key] = Workers(project.config.python, project.root, env)
+        return self._workers[key]
+
 
 @asynccontextmanager
 async def open_grader(project: Project, live: Collection[Task] = ()) -> AsyncIterator[Grader]:
@@ -108,12 +123,7 @@ async def open_grader(project: Project, live: Collection[Task] = ()) -> AsyncIte
 
             address = endpoint(config.judge, project.environ, "judge")
             asker = await stack.enter_async_context(open_asker(address, config.run.concurrency))
-        workers = {}
-        for names in given | {frozenset[str]()}:
-            env = child_environment(project.environ, names)
-            workers[names] = Workers(config.python, project.root, env)
-            stack.push_async_callback(workers[names].aclose)
-        yield Grader(project, workers, asker)
+        yield await stack.enter_async_context(aclosing(Grader(project, given, asker)))
 
 
 async def _assess_twice(check: Check, context: Context) -> Ruling:

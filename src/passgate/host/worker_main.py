@@ -2,7 +2,8 @@
 
 It runs under the user's interpreter, so it can import nothing outside the standard library, and
 must work on Python 3.9. It reads one JSON request a line, and writes one JSON reply a line. A
-request names a function and one of the `_JOBS`. A reply holds `value`, `unusable` or `raised`.
+request names a function and one of the `_JOBS`, or asks it to `fork` for a new trial. A reply holds
+`value`, `unusable` or `raised`.
 """
 
 from __future__ import annotations
@@ -21,6 +22,11 @@ from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
+
+if typing.TYPE_CHECKING:
+    from passgate.host import fresh_main
+else:
+    import fresh_main
 
 _OFFERED = ("prompt", "messages", "session")
 _JSON_TYPES = {
@@ -76,8 +82,13 @@ def _module(file: Path) -> Any:
 
 def _load(file: Path, name: str) -> Any:
     function = getattr(_module(file), name, None)
-    if not callable(function):
+    if function is None:
         raise UnusableError(f"is not there: {file.name} has no function {name}")
+    if not callable(function):
+        raise UnusableError(
+            f"is a {type(function).__name__}, and no function; write one that takes `prompt`, "
+            "runs this, and returns the text of the answer"
+        )
     return function
 
 
@@ -215,6 +226,8 @@ _JOBS = {"call": _call, "describe": _describe, "vet": _vet, "answer": _answer}
 
 
 def _raised(error: BaseException, root: Path) -> dict[str, str]:
+    while type(error).__name__.endswith("ExceptionGroup"):
+        error = error.exceptions[0]  # type: ignore[attr-defined]
     files = [
         (os.path.relpath(each.filename, root), each.lineno)
         for each in traceback.extract_tb(error.__traceback__)
@@ -243,11 +256,9 @@ def _raised(error: BaseException, root: Path) -> dict[str, str]:
 def _reply(request: dict[str, Any], root: Path) -> dict[str, Any]:
     function = None
     try:
-        if request["job"] == "vet":
-            # Frameworks look for it as they are imported.
-            _loop()
         function = _load(root / request["file"], request["name"])
         os.chdir(request.get("workspace", root))
+        os.environ.update(request.get("env", {}))
         return {"value": _JOBS[request["job"]](function, request)}
     except UnusableError as error:
         return {"unusable": str(error)}
@@ -260,6 +271,8 @@ def _reply(request: dict[str, Any], root: Path) -> dict[str, Any]:
         return _raised(error, root) | {"loaded": function is not None}
     finally:
         os.chdir(root)
+        for name in request.get("env", ()):
+            os.environ.pop(name, None)
 
 
 def _serve() -> None:
@@ -269,10 +282,24 @@ def _serve() -> None:
     os.dup2(2, 1)
     root = Path.cwd()
     sys.path[0] = str(root)
+    fresh_main.watch_seeds()
+    own, trial = None, None
     for line in requests:
         request = json.loads(line)
-        sys.argv = [str(root / request["file"])]
-        print(json.dumps(_reply(request, root)), file=replies, flush=True)
+        if request["job"] == "vet":
+            # Frameworks look for it as they are imported.
+            _loop()
+        own = own or fresh_main.descriptors()
+        if request["job"] != "fork":
+            sys.argv = [str(root / request["file"])]
+            reply = _reply(request, root)
+        elif trial:
+            trial[0] = 1
+            os._exit(0)
+        else:
+            trial = fresh_main.fork_for_each_trial() if fresh_main.can_fork(own) else None
+            reply = {"value": trial is not None}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ from passgate.host.keys import without_url_passwords
 from passgate.host.process import Resident
 
 REPLY_LIMIT = 4 * MEGABYTE
+_RENEWAL_SECONDS = 10
 _MAIN = Path(__file__).with_name("worker_main.py")
 
 
@@ -39,6 +41,7 @@ class WorkerProcess(Resident):
     def __init__(self, limit: int) -> None:
         super().__init__(answers=True, limit=limit)
         self._news = asyncio.Event()
+        self._forks = False
 
     async def launch(self, python: str, root: Path, env: Mapping[str, str]) -> None:
         """Raises RunnerError."""
@@ -55,6 +58,21 @@ class WorkerProcess(Resident):
             await self._news.wait()
         line, _, self.stdout = self.stdout.partition(b"\n")
         return parse_json(line.decode()) if self.is_up and line.startswith(b"{") else None
+
+    async def fork(self) -> None:
+        """Keep the state that it has now, if a fork can do that."""
+        reply = await self.ask({"job": "fork"})
+        self._forks = bool(reply and reply["value"])
+
+    async def renew(self) -> None:
+        """Go back to the state that `fork` kept. If it cannot, it is no longer up."""
+        forks, self._forks = self._forks, False
+        if forks and self.is_up:
+            with suppress(TimeoutError):
+                # A thread that the trial left may keep it from answering.
+                await asyncio.wait_for(self.fork(), _RENEWAL_SECONDS)
+        if not self._forks:
+            self.give_up()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         super().pipe_data_received(fd, data)
@@ -91,10 +109,26 @@ class Workers:
         *,
         cwd: Path,
         timeout: float,
+        env: Mapping[str, str] | None = None,
     ) -> Any:
-        """The function's result, as JSON data. Raises FunctionRaised if it raises."""
+        """The function's result, as JSON data. Raises FunctionRaised if it raises.
+
+        `env` is set for the call, and not yet for the import.
+        """
         request = {"job": "call", "arguments": json.dumps([args, kwargs]), "workspace": str(cwd)}
-        return await self._ask(file, name, request, timeout)
+        return await self._ask(file, name, {**request, "env": env or {}}, timeout)
+
+    @property
+    def is_up(self) -> bool:
+        return any(each.is_up for each in self._idle)
+
+    async def fork(self) -> None:
+        for each in self._idle:
+            await each.fork()
+
+    async def renew(self) -> None:
+        for each in self._idle:
+            await each.renew()
 
     async def aclose(self) -> None:
         while self._idle:

@@ -95,6 +95,9 @@ class Event(NamedTuple):
         return cls(name, dump({"type": name, **fields}))
 
     def encode(self) -> bytes:
+        if not (self.name or self.data):
+            # It only keeps the connection busy, and every client reads past it.
+            return b"\n"
         head = f"event: {self.name}\n" if self.name else ""
         data = self.data.replace("\n", "\ndata: ")
         return f"{head}data: {data}\n\n".encode()

@@ -24,6 +24,7 @@ def read_recordings(*paths: Path) -> list[Packed]:
                 each = Packed.of(parse(Recording, path, line, data))
             else:
                 each = parse(Packed, path, line, data, packed.FORMAT)
+                each = each if upgrade.is_summed_up(data) else each.summed_up()
             setups[each.setup_id] = setups.get(each.setup_id) or each.setup
             found[each.task, each.trial] = each.model_copy(update={"setup": setups[each.setup_id]})
     return list(found.values())

@@ -3,21 +3,33 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
 
+from passgate.blame.refusals import Cause, Refusal
 from passgate.models.formats import FORMATS
 from passgate.models.wire import Json, Result, Said
-from passgate.recordings.matching import ABSENT, Difference, differences, essence, masked
+from passgate.recordings.matching import (
+    ABSENT,
+    Difference,
+    differences,
+    essence,
+    hides,
+    unordered_sorted,
+)
 from passgate.recordings.notation import HTTP, IN_EFFECT, only_reads
 from passgate.recordings.ordering import in_order
+from passgate.recordings.renaming import Renaming
 from passgate.records import Exchange, Role
 from passgate.records.recording import UPSTREAM
+from passgate.renaming.match import Match
 from passgate.suite.model_config import Api
 
 NEW_REQUEST = "a new request"
+OUTDATED = "a date or a number that cannot be renamed"
 _ASKED = "the model that the agent asks for"
 _OPTIONS = "the options"
 _LONGEST_STEP = 100
@@ -48,6 +60,16 @@ class Course:
     left_by: Literal["agent", "user", "judge"] | None = None
     doubt: str | None = None
     """A step that the agent got past, though only the provider can say how that would go."""
+    outdated: bool = False
+    """A reply held a value that cannot be renamed."""
+    refused: bool = False
+    """The provider would not go on from recorded replies, as when their signatures have expired."""
+
+    def outdate(self) -> Refusal:
+        """For a live trial, which then ends."""
+        self.outdated = True
+        self.leave("agent", Miss(OUTDATED, f"the trial holds {OUTDATED}"))
+        return Refusal(Cause.STALE, f"the trial holds {OUTDATED}", 400)
 
     def leave(self, who: Literal["agent", "user", "judge"], miss: Miss) -> None:
         if not self.miss:
@@ -66,18 +88,31 @@ class _Asking:
         return to_json([each.api, each.provider, each.asked, each.options, each.request])
 
     @cached_property
-    def comparable(self) -> Json:
+    def frame(self) -> Json:
+        """What must be equal to the letter."""
         each = self.exchange
-        options = masked(each.options, self._masks if each.api == HTTP else ())
-        known = {_ASKED: each.asked, _OPTIONS: options}
+        known = {_ASKED: each.asked, _OPTIONS: None if each.api == HTTP else each.options}
         fields = {"the provider": each.provider or "model", "the wire format": str(each.api)}
-        fields |= {key: value for key, value in known.items() if value is not None}
-        return fields | (masked if each.api == HTTP else essence)(each.request, self._masks)
+        return fields | {key: value for key, value in known.items() if value is not None}
 
-    def differences_to(self, sent: "_Asking") -> list[Difference]:
+    @cached_property
+    def content(self) -> Json:
+        each = self.exchange
+        if each.api != HTTP:
+            return essence(each.request, self._masks)
+        options = {} if each.options is None else {_OPTIONS: each.options}
+        content: Json = unordered_sorted(options | each.request, self._masks)
+        return content
+
+    def differences_to(self, sent: "_Asking", match: Match) -> list[Difference]:
+        request, is_http = self.exchange.request, self.exchange.api == HTTP
+        is_repeated = self.literal == sent.literal
         found: list[Difference] = []
-        if self.literal != sent.literal:
-            found += filter(self._counts, differences(self.comparable, sent.comparable))
+        if not (is_repeated and match.aligned(request, request, is_data=is_http) == request):
+            aligned = match.aligned(self.content, sent.content, is_data=is_http)
+            found += filter(
+                self._counts, differences(self.frame | aligned, sent.frame | sent.content)
+            )
         if (then := self.exchange.upstream) != sent.exchange.upstream:
             now = {key: then[key] for key in IN_EFFECT if key in then}
             now |= sent.exchange.upstream
@@ -88,24 +123,25 @@ class _Asking:
             )
         return [each for each in found if not each.place.startswith(self.exchange.unknown)]
 
-    def said(self) -> list[tuple[str, Said | Result]]:
-        history = FORMATS[Api(self.exchange.api)].history(
-            in_order(self.exchange.request, self._masks)
-        )
-        return [(masked(each.text, self._masks), each) for each in history]
+    def said(self) -> list[Said | Result]:
+        request = unordered_sorted(in_order(self.exchange.request, self._masks), self._masks)
+        return list(FORMATS[Api(self.exchange.api)].history(request))
 
     def _counts(self, difference: Difference) -> bool:
         place, then, now = difference
         if place in ("model", _ASKED, _OPTIONS) and (then is ABSENT or now is ABSENT):
             return False
-        return place != _ASKED or bool(now != self.comparable.get("model"))
+        return place != _ASKED or bool(now != self.content.get("model"))
 
 
 class Lookup:
     """Gives each recorded exchange once, to a request that matches its own, in any order."""
 
-    def __init__(self, exchanges: Sequence[Exchange], masks: Sequence[re.Pattern[str]]) -> None:
+    def __init__(
+        self, exchanges: Sequence[Exchange], masks: Sequence[re.Pattern[str]], renaming: Renaming
+    ) -> None:
         self._masks = masks
+        self._match = partial(renaming.match, masks=list(filter(hides, masks)))
         self._unused = [_Asking(each, masks) for each in exchanges if not each.setup]
         self._setup = [_Asking(each, masks) for each in exchanges if each.setup]
         self.recorded = len(self._unused)
@@ -115,17 +151,24 @@ class Lookup:
         return self.recorded - len(self._unused)
 
     def take(self, request: Exchange) -> Exchange | None:
-        sent = _Asking(request, self._masks)
-        for pool in (self._unused, self._setup):
-            for entry in pool:
-                if not entry.differences_to(sent):
-                    found = entry.exchange
-                    pool.remove(entry)
-                    # What sets a worker up may be needed again, but others that match come first.
-                    if found.setup and (found.api != HTTP or only_reads(found)):
-                        pool.append(entry)
-                    return found
-        return None
+        sent, taken = _Asking(request, self._masks), None
+        for entry in (*self._unused, *self._setup):
+            if not entry.differences_to(sent, match := self._match(entry.exchange)):
+                # Requests that run side by side may differ in nothing but a fixed id.
+                taken = taken if taken and match.has_learned else (entry, match)
+                if not match.has_learned:
+                    break
+        if not taken:
+            return None
+        entry, match = taken
+        match.take()
+        found = entry.exchange
+        pool = self._setup if found.setup else self._unused
+        pool.remove(entry)
+        # What sets a worker up may be needed again, but others that match come first.
+        if found.setup and (found.api != HTTP or only_reads(found)):
+            pool.append(entry)
+        return found
 
     def explain(self, request: Exchange, tools: Mapping[str, str]) -> Miss:
         """`tools` are the names of the calls so far, by id."""
@@ -133,7 +176,7 @@ class Lookup:
         address = f"{request.request['method']} {request.request['path']}" if is_http else ""
         what = f"request {self.used + 1}" + (f" ({address})" if is_http else "")
         alike = [
-            (entry.differences_to(sent), entry)
+            (entry.differences_to(sent, self._match(entry.exchange)), entry)
             for entry in (*self._unused, *(self._setup if is_http else ()))
             if (entry.exchange.api == HTTP) == is_http
         ]
@@ -143,7 +186,8 @@ class Lookup:
         found, nearest = min(
             alike, key=lambda pair: len({_PLACES.get(each.place, each.place) for each in pair[0]})
         )
-        step = address or _message(nearest, sent, tools.get) or _setting(found[0].place)
+        match = self._match(nearest.exchange)
+        step = address or _message(nearest, sent, match, tools.get) or _setting(found[0].place)
         return Miss(step[:_LONGEST_STEP], f"{what}: {found[0]}", found)
 
 
@@ -153,10 +197,20 @@ def header_in(place: str) -> str | None:
     return name if name != place and name.startswith("header ") else None
 
 
-def _message(recorded: _Asking, sent: _Asking, tool_of: Callable[[str], str | None]) -> str | None:
+def _message(
+    recorded: _Asking, sent: _Asking, match: Match, tool_of: Callable[[str], str | None]
+) -> str | None:
     """The first one that the recorded request lacks."""
-    known = {text for text, _ in recorded.said()}
-    new = next((entry for text, entry in sent.said() if text not in known), None)
+    known = {each.text for each in recorded.said()}
+    new = next(
+        (
+            now
+            for then, now in zip_longest(recorded.said(), sent.said())
+            if now and now.text not in known
+            if not then or match.text(then.text, now.text) != now.text
+        ),
+        None,
+    )
     if isinstance(new, Result):
         return f"the result of {new.name or tool_of(new.call_id) or 'a tool'}"
     return new and ("the system prompt" if new.role is Role.SYSTEM else "a user message")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ from passgate.host.json_text import map_text
 from passgate.host.keys import conceal
 from passgate.models.wire import Json, dump
 from passgate.recordings.ordering import APPENDED, in_order
+from passgate.recordings.pieces import said_in_pieces
+from passgate.renaming.bodies import USER_DATA
 
-_UNSEEN = {
+UNSEEN = {
     "stream",
     "stream_options",
     "metadata",
@@ -21,14 +24,10 @@ _UNSEEN = {
 }
 """Keys of a request that have no bearing on what the model says."""
 _IDS = {"id", "call_id", "tool_call_id", "tool_use_id"}
-_CONVERSATION = ("messages", "input", "contents")
+CONVERSATION = ("messages", "input", "contents")
 """Only here are ids those of calls. Elsewhere one can name a stored prompt."""
-_USER_DATA = {"input", "input_schema", "parameters", "schema", "args", "response"}
-"""Objects under these keys are not the format's own, so an `id` or a null in them counts."""
-_PORT = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):\d+")
 _UNORDERED = "unordered"
 """What a mask with a group of this name finds is kept, and only its order is ignored."""
-MASKED = "<masked>"
 ABSENT: Any = object()
 _BEFORE, _SHOWN = 30, 100
 
@@ -48,14 +47,18 @@ class Difference(NamedTuple):
 
 
 def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:
-    """A request without what may differ from one run to the next."""
-    kept = {key: value for key, value in request.items() if key not in _UNSEEN}
-    talk = {key: kept.pop(key) for key in _CONVERSATION if kept.get(key) is not None}
+    """A request without what the model never sees, and with what may move put in one order."""
+    kept = {key: value for key, value in request.items() if key not in UNSEEN}
+    talk = {key: kept.pop(key) for key in CONVERSATION if kept.get(key) is not None}
     if unordered := [mask for mask in masks if _UNORDERED in mask.groupindex]:
         kept = _sorted_enums(kept, unordered)
-    result: Json = masked(in_order(_numbered(talk, {}), masks) | _numbered(kept, None), masks)
-    # A mask for dates must not hide the one in a model's name.
-    result |= {"model": request["model"]} if "model" in result else {}
+    talk = in_order(_numbered(talk, {}), masks)
+    # Gemini's clients send a streamed reply back in the pieces in which it came.
+    for first, *others in said_in_pieces(talk):
+        first["text"] += "".join(each["text"] for each in others)
+        for each in others:
+            each["text"] = ""
+    result: Json = unordered_sorted(talk | _numbered(kept, None), masks)
     return result | {"the order of a schema's properties": list(_orders(kept))}
 
 
@@ -74,16 +77,11 @@ def hides(mask: re.Pattern[str]) -> bool:
     return not {_UNORDERED, APPENDED} & mask.groupindex.keys()
 
 
-def masked(value: Any, masks: Sequence[re.Pattern[str]]) -> Any:
-    def hide(text: str) -> str:
-        for mask in masks:
-            if _UNORDERED in mask.groupindex:
-                text = _sorted(mask, text)
-            elif hides(mask):
-                text = mask.sub(MASKED, text)
-        return _PORT.sub(r"\1:<port>", text)
-
-    return map_text(value, hide)
+def unordered_sorted(value: Any, masks: Sequence[re.Pattern[str]]) -> Any:
+    for mask in masks:
+        if _UNORDERED in mask.groupindex:
+            value = map_text(value, partial(_sorted, mask))
+    return value
 
 
 def _sorted(mask: re.Pattern[str], text: str) -> str:
@@ -112,7 +110,7 @@ def _numbered(value: Any, numbers: dict[str, int] | None) -> Any:
     for key, each in sorted(value.items()):
         if numbers is not None and key in _IDS and isinstance(each, str):
             result[key] = f"<id {numbers.setdefault(each, len(numbers) + 1)}>"
-        elif key in _USER_DATA and isinstance(each, dict):
+        elif key in USER_DATA and isinstance(each, dict):
             result[key] = each
         elif each is not None:
             result[key] = _numbered(each, numbers)

@@ -3,10 +3,9 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -60,12 +59,24 @@ class Places:
         self._paths = {"workspace": str(workspace), "root": str(root), "session": session}
         self._names = {path: name for name, path in self._paths.items()}
         self._names[str(workspace.resolve())] = "workspace"
+        self._earlier: dict[str, str] = {}
+        self._shown: set[str] = set()
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        # A path must not be part of a longer name, but may follow an escape in nested JSON.
-        return re.compile(rf"(?:(?<![\w.])|(?<=\\[nt]))(?:{paths})(?![\w-])")
+    @property
+    def have_moved(self) -> bool:
+        return any(path != self._paths[name] for name, path in self._earlier.items())
+
+    @property
+    def as_seen(self) -> dict[str, str]:
+        """Those that have been in the traffic, as the provider has them."""
+        return {name: self._earlier.get(name, self._paths[name]) for name in sorted(self._shown)}
+
+    def go_on_from(self, earlier: Mapping[str, str]) -> None:
+        """The provider has seen these, and keeps seeing them."""
+        for name in earlier.keys() & self._paths.keys() - self._earlier.keys():
+            self._earlier[name] = earlier[name]
+            self._names.setdefault(earlier[name], name)
+            self._shown.add(name)
 
     def shown_in(self, json_text: str) -> bool:
         return any(to_json(path).decode()[1:-1] in json_text for path in self._names)
@@ -73,10 +84,19 @@ class Places:
     def hide(self, text: str) -> str:
         if not any(path in text for path in self._names):
             return text
-        return self._pattern.sub(lambda found: f"<passgate:{self._names[found[0]]}>", text)
+        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        # A path must not be part of a longer name, but may follow an escape in nested JSON.
+        return re.sub(rf"(?:(?<![\w.])|(?<=\\[nt]))(?:{paths})(?![\w-])", self._marker, text)
 
     def restore(self, text: str) -> str:
         return _MARKER.sub(lambda found: self._paths[found[1]], text)
+
+    def restore_earlier(self, text: str) -> str:
+        return _MARKER.sub(lambda found: (self._paths | self._earlier)[found[1]], text)
+
+    def _marker(self, path: re.Match[str]) -> str:
+        self._shown.add(name := self._names[path[0]])
+        return f"<passgate:{name}>"
 
 
 @dataclass(frozen=True)
@@ -93,6 +113,13 @@ class Notation:
     """A name from EVAL_MODEL is not, as an offline run lacks that variable."""
     address: str | None = None
     """A digest of `model`'s address, in a live run."""
+    reused: Collection[str] = ()
+    """The `providers` that only read."""
+
+    def is_reusable(self, request: Request | ServiceRequest) -> bool:
+        if isinstance(request, Request) or request.embeds:
+            return True
+        return request.target.provider in self.reused and routing.calls_service(request)
 
     def exchange(self, request: Request | ServiceRequest) -> Exchange:
         """Without its reply."""
@@ -104,6 +131,7 @@ class Notation:
                 asked=request.model if request.embeds else None,
                 options=self.hidden(self._service_options(request)),
                 upstream=self._upstream(request) if request.embeds else {},
+                reusable=self.is_reusable(request) and not request.embeds,
                 request=self.hidden(_other(request)),
                 reply={},
             )
@@ -177,15 +205,16 @@ def only_reads(exchange: Exchange) -> bool:
 
 
 def is_of_service(exchange: Exchange) -> bool:
-    return exchange.api == HTTP and routing.calls_service(_request_of(exchange))
+    return not is_reusable(exchange) and routing.calls_service(_request_of(exchange))
 
 
-def is_reusable(request: Request | ServiceRequest) -> bool:
-    return isinstance(request, Request) or request.embeds
+def is_reusable(exchange: Exchange) -> bool:
+    """A model's work is, and what a service gives that only reads."""
+    return exchange.api != HTTP or exchange.reusable or is_embedding(exchange)
 
 
-def is_of_model(exchange: Exchange) -> bool:
-    return exchange.api != HTTP or _request_of(exchange).embeds
+def is_embedding(exchange: Exchange) -> bool:
+    return exchange.api == HTTP and _request_of(exchange).embeds
 
 
 def is_probe(exchange: Exchange) -> bool:

@@ -10,7 +10,7 @@ from passgate.models.wire import Json
 
 APPENDED = "appended"
 """A mask with a group of this name finds a note that the agent puts after its last result."""
-_CACHE_MARK = "cache_control"
+CACHE_MARK = "cache_control"
 _HOLDERS = {"messages", "input", "contents", "content", "parts"}
 """The keys on the way from a request down to its tools' results."""
 
@@ -56,8 +56,8 @@ def _answered(item: Any) -> str:
 def _by(order: Callable[[Json], str], blocks: list[Json]) -> list[Json]:
     """Sorted. A cache mark is put on whichever block came last, so it stays in its place."""
     return [
-        {key: value for key, value in block.items() if key != _CACHE_MARK}
-        | {key: value for key, value in there.items() if key == _CACHE_MARK}
+        {key: value for key, value in block.items() if key != CACHE_MARK}
+        | {key: value for key, value in there.items() if key == CACHE_MARK}
         for block, there in zip(sorted(blocks, key=order), blocks, strict=True)
     ]
 

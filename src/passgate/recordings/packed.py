@@ -8,6 +8,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Self
 
@@ -16,8 +17,10 @@ from pydantic_core import from_json, to_json
 from passgate.errors import StoreError
 from passgate.host.compression import zstd
 from passgate.host.files import MEGABYTE
-from passgate.recordings.notation import HTTP, is_of_model, is_probe
+from passgate.recordings.notation import HTTP, is_probe, is_reusable
+from passgate.recordings.renaming import dated_by
 from passgate.records import Exchange, Record, Recording, Status
+from passgate.records.recording import Dated
 from passgate.storage import upgrade
 
 FORMAT = 2
@@ -40,6 +43,11 @@ class Packed(Record):
     """It calls something that is no model."""
     slowest: float = 0
     """The seconds of the reply that `slowest_reply` gives."""
+    seconds: float = 0
+    """That its replies took in all."""
+    dated: Dated | None = None
+    volatile: list[str] | None = None
+    unsettled: str | None = None
     spoken: int = 0
     own: int
     """So many exchanges are the user's, and then the agent's. The judge's follow them."""
@@ -67,17 +75,26 @@ class Packed(Record):
             cut=recording.cut or kept < len(exchanges) or setup_kept < len(shared),
             maybe_setup=any(each.maybe_setup for each in own),
             services=any(
-                each.api == HTTP and not (is_of_model(each) or is_probe(each))
+                each.api == HTTP and not (is_reusable(each) or is_probe(each))
                 for each in recording.exchanges
             ),
             slowest=slowest.seconds if slowest else 0,
+            volatile=recording.volatile,
+            unsettled=recording.unsettled,
             spoken=len(recording.spoken),
             own=len(own),
             has_judge=recording.judged is not None,
             traffic=traffic,
             setup_id=setup and hashlib.sha256(setup.encode()).hexdigest()[:16],
             setup=setup,
+            **_sums(recording),
         )
+
+    def summed_up(self) -> Self:
+        """Damage is reported where the recording is needed."""
+        with suppress(StoreError):
+            return self.model_copy(update=_sums(self.unpack()))
+        return self
 
     def unpack(self) -> Recording:
         try:
@@ -93,6 +110,9 @@ class Packed(Record):
             spoken=spoken,
             judged=exchanges[self.own :] if self.has_judge else None,
             cut=self.cut,
+            volatile=self.volatile,
+            unsettled=self.unsettled,
+            dated=self.dated,
         )
 
     def unpack_among(self, others: Sequence["Packed"]) -> Recording:
@@ -105,6 +125,12 @@ class Packed(Record):
             for each in recording.exchanges
         ]
         return recording.model_copy(update={"exchanges": optional})
+
+
+def _sums(recording: Recording) -> dict[str, Any]:
+    own = [each for each in recording.exchanges if not each.setup]
+    seconds = sum(each.seconds for each in own if each.api != HTTP)
+    return {"seconds": round(seconds, 3), "dated": dated_by(own, recording.spoken)}
 
 
 def damaged(what: str) -> StoreError:

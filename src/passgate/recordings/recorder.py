@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from passgate.blame.refusals import Refusal
-from passgate.host.keys import REDACTED
+from passgate.host.keys import REDACTED, redact
 from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.waiting import Waits
 from passgate.models.wire import Event, Json, dump
-from passgate.recordings.notation import Notation, is_reusable, written_reply
+from passgate.recordings.notation import Notation, written_reply
+from passgate.recordings.renaming import Renaming
 from passgate.records import Exchange
 
 
@@ -42,6 +43,7 @@ class Recorder(Backend):
         notation: Notation,
         waits: Waits,
         tape: Tape,
+        renaming: Renaming,
         on_reply: Callable[[Exchange], None] | None = None,
     ) -> None:
         self._on_reply = on_reply
@@ -49,6 +51,7 @@ class Recorder(Backend):
         self._notation = notation
         self._waits = waits
         self._tape = tape
+        self._renaming = renaming
 
     async def send(self, request: Request) -> Reply:
         events: list[Event] = []
@@ -76,11 +79,8 @@ class Recorder(Backend):
                     outcome.update(status=refused.status, reply=refused.body)
                 raise
             outcome.update(reply=reply.body, usage=reply.turn.usage, queued=bool(queued))
-            if (
-                events
-                and self._notation.hidden(reply.body) == reply.body
-                and REDACTED not in dump(reply.body)
-            ):
+            said = dump(reply.body) if events else ""
+            if events and REDACTED not in said and redact(said, self._notation.keys) == said:
                 outcome.update(events=[tuple(each) for each in events])
         return reply
 
@@ -102,23 +102,28 @@ class Recorder(Backend):
     def _keeping(self, request: Request | ServiceRequest) -> Iterator[Json]:
         """The request is kept if the block gives it a reply, or if the agent gives up on it."""
         place, start = self._tape.reserve(), self._waits.clock
+        # Only a model is sent the old values. The rest gets them once the trial has ended.
+        clock = self._renaming.then() if isinstance(request, Request) else self._renaming.now()
         outcome: Json = {}
         try:
             yield outcome
         except asyncio.CancelledError:
             # Asking again until the reply comes in time would flatter the agent.
-            if is_reusable(request):
+            if self._notation.is_reusable(request):
                 outcome.update(reply={}, answered=False)
             raise
         finally:
             if outcome:
                 outcome.update(
                     reply=self._notation.hidden(outcome["reply"]),
+                    clock=clock,
                     created=int(time.time()),
                     start=round(start, 4),
                     seconds=max(round(self._waits.clock - start - 0.0001, 4), 0),
                 )
-                exchange = self._notation.exchange(request).model_copy(update=outcome)
+                exchange = self._notation.exchange(request)
+                outcome.update(places=self._notation.places.as_seen)
+                exchange = exchange.model_copy(update=outcome)
                 self._tape.put(place, exchange)
-                if self._on_reply and exchange.answered and is_reusable(request):
+                if self._on_reply and exchange.answered and self._notation.is_reusable(request):
                     self._on_reply(exchange)

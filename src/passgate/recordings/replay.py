@@ -1,34 +1,35 @@
 """Answer from a recording of a trial's traffic, for as long as the agent asks the same."""
 
 import asyncio
-import math
 import re
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from passgate.blame.refusals import Cause, Refusal, refusal
-from passgate.host.json_text import map_text
 from passgate.models import stand_ins
 from passgate.models.formats import responses
 from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.routing import calls_service
 from passgate.models.waiting import Waits
-from passgate.models.wire import MISSHAPEN, Event, Json
+from passgate.models.wire import MISSHAPEN, Event, Json, dump
+from passgate.recordings.continuation import Continuation
 from passgate.recordings.lookup import Course, Lookup, Miss
 from passgate.recordings.notation import (
+    HTTP,
     Notation,
-    is_of_model,
     is_of_service,
     is_reusable,
     read_reply,
 )
+from passgate.recordings.pace import Pace
 from passgate.recordings.recorder import Tape
+from passgate.recordings.renaming import Renaming
 from passgate.records import Exchange
 from passgate.records.recording import STREAM
 
 _OK = 200
+_MADE = re.compile(r'"(?:id|name)":\s*"([^"]{8,})"')
 _BAD_REQUEST = 400
 IMPATIENT = "a reply that the agent no longer waits for"
 _UNREADABLE = Miss("an unreadable reply", "a recorded reply cannot be read")
@@ -37,42 +38,50 @@ _NO_ANSWER = Miss("a reply that was no answer", "the recorded reply to this requ
 _OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave up on before")
 
 
+@dataclass(frozen=True)
+class Stage:
+    """What all that serve one trial's agent have in common."""
+
+    notation: Notation
+    masks: Sequence[re.Pattern[str]]
+    waits: Waits
+    tape: Tape
+    renaming: Renaming
+    course: Course
+    continuation: Continuation | None = None
+
+
 class ReplayedModel(Backend):
     def __init__(
         self,
         exchanges: Sequence[Exchange],
-        notation: Notation,
-        masks: Sequence[re.Pattern[str]],
-        waits: Waits,
-        tape: Tape,
-        course: Course,
+        stage: Stage,
         *,
         live: Backend | None = None,
         services: Backend | None = None,
         paid: bool = False,
     ) -> None:
-        """`live` gets all that is no model's work, and all from the first request that differs.
+        """`live` gets all that is not reusable, and all from the first request that differs.
 
         Without it, such a request is refused, and only `services` can be called. Replies are `paid`
         if an earlier attempt at this very trial bought them.
         """
-        if live:
-            exchanges = list(filter(is_of_model, exchanges))
-        elif services:
-            exchanges = [each for each in exchanges if not is_of_service(each)]
-        self._notation = notation
-        self._tape = tape
+        self._stage, self._notation, self._renaming = stage, stage.notation, stage.renaming
+        # A service's replies are reused once a refresh has recorded them for that.
+        self._called = {each.provider for each in exchanges if is_of_service(each)}
+        if live or services:
+            exchanges = [each for each in exchanges if self._serves(each, is_live=bool(live))]
         self._reused = not paid
         self._live = live
         self._services = services
-        self._lookup = Lookup(exchanges, masks)
-        self._pace = Pace(exchanges, waits)
+        self._lookup = Lookup(exchanges, stage.masks, stage.renaming)
+        self._pace = Pace(exchanges, stage.waits)
         self._tools: dict[str, str] = {}
-        self._course = course
+        self._made: dict[str, str] = {}
+        """The ids of what the agent has made at a model's provider, each with its request."""
+        self._course = Course() if paid else stage.course
         self.served: list[Exchange] = []
-        """The models' replies, without those that set a worker up."""
-        self.refused = False
-        """The provider would not go on from its replies, as when their signatures have expired."""
+        """The reusable replies, without those that set a worker up."""
 
     @property
     def shortfall(self) -> str | None:
@@ -84,32 +93,37 @@ class ReplayedModel(Backend):
     async def send(self, request: Request) -> Reply:
         found = await self._find(request)
         if found is None:
-            return await self._continue(request)
+            assert self._live
+            return await self._live.send(request)
+        renaming, wire = self._renaming, request.format
         body = self._reply(found)
         if found.status != _OK:
             raise refusal(found.status, body, {})
+        events: Sequence[Event] = [Event(*each) for each in found.events or () if request.relay]
         try:
-            turn = request.format.read(body)
+            is_outdated = renaming.cannot_rename(wire.read(found.reply), found.clock)
+            events, whole = renaming.streamed(events, wire, found.clock, self._notation.places)
+            turn = wire.read(body := whole or body)
         except MISSHAPEN:
             raise self._stale(_UNREADABLE) from None
-        if found.in_real_time:
-            await self._in_real_time(found, request)
-        elif request.relay:
-            for event in found.events or ():
-                await request.relay(Event(*event))
+        if is_outdated and self._live:
+            raise self._stage.course.outdate()
+        self._course.outdated |= is_outdated
+        await self._relay(found, events, request)
         self._tools.update((call.id, call.name) for call in turn.calls)
         return Reply(body, replace(turn, usage=found.usage, reused=self._reused))
 
     async def forward(self, request: ServiceRequest) -> ServiceReply:
-        if request.generates and (self._live or (self._services and calls_service(request))):
-            # The model answers anew, so this is no longer the recorded trial.
-            self._course.doubt = self._course.doubt or str(request.target)
-        if self._live and not is_reusable(request):
-            return await self._live.forward(request)
+        is_reused = self._notation.is_reusable(request)
+        is_reused &= request.embeds or request.target.provider not in self._called
+        calls = self._live or (self._services if calls_service(request) else None)
+        if calls and not is_reused:
+            if request.generates:
+                # The model answers anew, so this is no longer the recorded trial.
+                self._course.doubt = self._course.doubt or str(request.target)
+            return await calls.forward(request)
         if request.counts_tokens:
             return stand_ins.token_count(request)
-        if self._services and calls_service(request):
-            return await self._services.forward(request)
         found = await self._find(request)
         if found is None:
             assert self._live
@@ -120,26 +134,27 @@ class ReplayedModel(Backend):
             reply = read_reply(found.status, self._reply(found))
         except MISSHAPEN:
             raise self._stale(_UNREADABLE) from None
+        if not (is_reused or request.only_reads or calls_service(request)):
+            made = _MADE.findall(reply.content.decode(errors="replace"))
+            self._made |= dict.fromkeys(made[:1], str(request.target))
         return replace(reply, usage=found.usage, reused=self._reused)
 
-    async def _in_real_time(self, exchange: Exchange, request: Request) -> None:
-        events: Sequence[tuple[str | None, str] | None] = [None]
-        if request.relay and exchange.events:
-            events = exchange.events
-        doubt, self._course.doubt = self._course.doubt, IMPATIENT
-        for event in events:
-            await asyncio.sleep(exchange.seconds / len(events))
-            if event and request.relay:
-                await request.relay(Event(*event))
-        self._course.doubt = doubt
+    def _serves(self, exchange: Exchange, *, is_live: bool) -> bool:
+        if exchange.reusable:
+            return exchange.provider in self._notation.reused
+        return is_reusable(exchange) or not (is_live or is_of_service(exchange))
 
-    async def _continue(self, request: Request) -> Reply:
-        assert self._live
-        try:
-            return await self._live.send(request)
-        except Refusal as refused:
-            self.refused |= bool(self.served) and refused.cause in (Cause.HISTORY, Cause.SETTINGS)
-            raise
+    async def _relay(self, exchange: Exchange, events: Sequence[Event], request: Request) -> None:
+        doubt = self._course.doubt
+        self._course.doubt = IMPATIENT if exchange.in_real_time else doubt
+        steps: Sequence[Event | None] = [*events] if events else [None]
+        for event in steps:
+            if exchange.in_real_time:
+                await asyncio.sleep(exchange.seconds / len(steps))
+            if event and request.relay:
+                await request.relay(event)
+        if self._course.doubt == IMPATIENT and exchange.in_real_time:
+            self._course.doubt = None if doubt == IMPATIENT else doubt
 
     async def _find(self, request: Request | ServiceRequest) -> Exchange | None:
         """None if it is to go live. Raises Refusal if it cannot."""
@@ -157,19 +172,30 @@ class ReplayedModel(Backend):
             return self._leave(_NO_ANSWER)
         if found:
             # It is kept even if the agent's time runs out before it is served.
-            place = self._tape.reserve()
-            self._tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
+            tape, place = self._stage.tape, self._stage.tape.reserve()
+            tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
+            self._go_on_from(found, ours)
             if found.queued and isinstance(request, Request) and request.on_queued:
                 request.on_queued(responses.unfinished(self._reply(found)))
             await self._pace.wait_for(found)
             if found.answered:
-                self.served += [found] if is_reusable(request) and not found.setup else []
+                self.served += [found] if is_reusable(found) and not found.setup else []
                 return found
-            self._tape.put(place, None)
+            tape.put(place, None)
         elif isinstance(request, ServiceRequest) and request.is_probe:
             self._course.doubt = self._course.doubt or str(request.target)
             raise Refusal(Cause.UNSERVED, f"the recording holds no {request.target}", 404)
         return self._leave(_OUTWAITED if found else self._lookup.explain(ours, self._tools))
+
+    def _go_on_from(self, found: Exchange, ours: Exchange) -> None:
+        self._renaming.go_on_from(found)
+        self._notation.places.go_on_from(found.places)
+        if found.api != HTTP and self._stage.continuation:
+            self._stage.continuation.note(ours.request, found.request)
+        if found.api != HTTP and self._made and not self._course.doubt:
+            # A live trial makes another, such as a conversation, and goes live where it names that.
+            said = dump(ours.request)
+            self._course.doubt = next((by for e, by in self._made.items() if e in said), None)
 
     def _leave(self, miss: Miss) -> Exchange | None:
         """Gives None, as `_find` does, or raises Refusal."""
@@ -184,7 +210,7 @@ class ReplayedModel(Backend):
         return Refusal(Cause.STALE, miss.text, _BAD_REQUEST)
 
     def _reply(self, exchange: Exchange) -> Json:
-        body: Json = map_text(exchange.reply, self._notation.places.restore)
+        body: Json = self._renaming.for_agent(exchange.reply, exchange.clock, self._notation.places)
         return body
 
 
@@ -194,51 +220,3 @@ def _is_no_answer(exchange: Exchange, request: Request) -> bool:
         turn = request.format.read(exchange.reply)
         return bool(turn.fault or turn.pending)
     return False
-
-
-_PATIENCE = 1.0
-"""Real seconds for an agent to do again what it did while it waited for a reply."""
-_POLL = 0.002
-
-
-class Pace:
-    """Requests that ran side by side share their time, and are answered in the recorded order."""
-
-    def __init__(self, exchanges: Sequence[Exchange], waits: Waits) -> None:
-        self._waits = waits
-        self._own = [each for each in exchanges if not each.setup]
-        self._asked: set[int] = set()
-        self._done: set[int] = set()
-        self._reached = 0.0
-        """The time in the recording up to which the agent has been charged."""
-        self._in_step = True
-
-    def leave(self) -> None:
-        """The agent no longer follows the recording, so nothing in it is waited for."""
-        self._own = []
-
-    async def wait_for(self, exchange: Exchange) -> None:
-        """For one that got no reply, this ends only if the agent is now more patient."""
-        began = time.monotonic()
-        self._asked.add(id(exchange))
-        try:
-            while self._in_step and not exchange.setup and self._awaits_others(exchange):
-                self._in_step = time.monotonic() - began < min(exchange.seconds, _PATIENCE)
-                await asyncio.sleep(_POLL)
-            start = max(exchange.start, self._reached) if self._in_step else exchange.start
-            self._reached = max(self._reached, 0 if exchange.setup else exchange.end)
-            start = exchange.end if exchange.in_real_time else start
-            await self._waits.skip(max(exchange.end - start - (time.monotonic() - began), 0))
-            if not exchange.setup:
-                self._waits.set_clock(self._reached + _POLL)
-        finally:
-            self._done.add(id(exchange))
-        if not exchange.answered:
-            await (self._waits.skip(math.inf) if self._waits.is_late else asyncio.sleep(_PATIENCE))
-
-    def _awaits_others(self, exchange: Exchange) -> bool:
-        return any(
-            id(other) not in (self._done if other.end < exchange.end else self._asked)
-            for other in self._own
-            if other.start < exchange.end and exchange.start < other.end
-        )

@@ -3,18 +3,22 @@ from, the replies that it has in flight, and the one that it leaves."""
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
 
 from passgate.models.meter import Meter
 from passgate.models.requests import Backend
 from passgate.models.waiting import Waits
 from passgate.recordings.asker import RecordedAsker, Speaker
+from passgate.recordings.continuation import Continuation
 from passgate.recordings.in_flight import InFlight
 from passgate.recordings.lookup import NEW_REQUEST, Course
-from passgate.recordings.notation import HTTP, Notation, Places, is_of_model, only_reads
+from passgate.recordings.notation import HTTP, Notation, Places, is_reusable, only_reads
 from passgate.recordings.recorder import Recorder, Tape
-from passgate.recordings.replay import IMPATIENT, ReplayedModel
-from passgate.records import ErrorKind, Exchange, Recording, Reuse, Trial, Usage
+from passgate.recordings.renaming import Renaming, is_outdated
+from passgate.recordings.replay import IMPATIENT, ReplayedModel, Stage
+from passgate.records import ErrorKind, Exchange, Recording, Reuse, Status, Trial, Usage
+from passgate.renaming.names import Names
 from passgate.storage.scrubbing import scrub_exchange
 
 if TYPE_CHECKING:
@@ -32,10 +36,15 @@ class TrialRecording:
         *,
         offline: bool = False,
         keep: bool = False,
+        renaming: Renaming | None = None,
     ) -> None:
         """`offline` refuses what `source` does not hold. `keep` has the traffic written down."""
         self.source = source
+        self.renaming = renaming or Renaming(Names(set((source and source.volatile) or ())))
+        self.renaming.recorded = source.exchanges if source else ()
         self.course = Course()
+        if offline and source:
+            self.course.outdated = is_outdated(source.dated, self.renaming.now())
         self._in_flight = in_flight
         self._offline = offline
         self._keep = keep
@@ -47,9 +56,20 @@ class TrialRecording:
         self._exchanges: list[Exchange] | None = None
         self._has_started = True
 
-    def for_start(self) -> "TrialRecording":
-        """For what a worker asks while it starts, which is no part of the trial."""
-        return TrialRecording(self.source, self._in_flight, offline=self._offline, keep=self._keep)
+    def for_start(self, known: Sequence[Exchange] = ()) -> "TrialRecording":
+        """For what a worker asks while it starts, which is no part of the trial.
+
+        It is not paid for again where it is `known` from another worker's start.
+        """
+        source, names = self.source, self.renaming.names
+        if known and not self._offline:
+            own = source or Recording(task="", status=Status.PASS, exchanges=[])
+            source = own.model_copy(update={"exchanges": [*own.exchanges, *known]})
+        anew = Names(names.volatile, learns=names.learns, is_in_files=names.is_in_files)
+        renaming = Renaming(anew, self.renaming.zone)
+        return TrialRecording(
+            source, self._in_flight, offline=self._offline, keep=True, renaming=renaming
+        )
 
     def end_at(self, start: "TrialRecording") -> None:
         """The worker did not start, so the trial got no further."""
@@ -65,40 +85,26 @@ class TrialRecording:
         meter: Meter,
     ) -> Backend:
         """Stand between the agent and `upstream`, of which only services are called offline."""
-        self._meter, in_flight = meter, self._in_flight
-
-        def replaying(
-            exchanges: Sequence[Exchange], course: Course, live: Backend | None
-        ) -> ReplayedModel:
-            services, paid = None if live else upstream, course is not self.course
-            return ReplayedModel(
-                exchanges,
-                notation(),
-                masks,
-                waits,
-                self._tape,
-                course,
-                live=live,
-                services=services,
-                paid=paid,
-            )
-
+        self._meter, in_flight, source = meter, self._in_flight, self.source
+        if upstream and not (self._offline or self._keep or in_flight or source):
+            return upstream
+        stage = Stage(notation(), masks, waits, self._tape, self.renaming, self.course)
         if self._offline or not upstream:
-            self._replayed = replaying(
-                self.source.exchanges if self.source else (), self.course, None
-            )
+            recorded = source.exchanges if source else ()
+            self._replayed = ReplayedModel(recorded, stage, services=upstream)
             return self._replayed
         backend = upstream
         if self._keep or in_flight:
-            backend = Recorder(
-                backend, notation(), waits, self._tape, in_flight.add if in_flight else None
-            )
+            on_reply = in_flight.add if in_flight else None
+            backend = Recorder(backend, stage.notation, waits, self._tape, self.renaming, on_reply)
+        backend = Continuation(backend, self.renaming, self.course, stage.notation.places)
+        stage = replace(stage, continuation=backend)
         if earlier := in_flight and [
             e for e in in_flight.earlier if e.api not in get_args(Speaker)
         ]:
-            backend = self._resumed = replaying(earlier, Course(), backend)
-        if self.source:
-            backend = self._replayed = replaying(self.source.exchanges, self.course, backend)
+            backend = self._resumed = ReplayedModel(earlier, stage, live=backend, paid=True)
+        if source:
+            backend = self._replayed = ReplayedModel(source.exchanges, stage, live=backend)
         return backend
 
     def user(self, live: "Asker | None", places: Places) -> RecordedAsker:
@@ -133,9 +139,9 @@ class TrialRecording:
         self._exchanges = [*before, *own] if self._tape.exchanges else []
 
     @property
-    def is_refused(self) -> bool:
-        """The provider would not go on from recorded replies."""
-        return any(each and each.refused for each in (self._replayed, self._resumed))
+    def is_set_aside(self) -> bool:
+        """It could not go on from its recorded replies, and so says nothing of the agent."""
+        return self.course.refused or (self.course.outdated and not self._offline)
 
     @property
     def difference(self) -> str | None:
@@ -183,7 +189,8 @@ class TrialRecording:
             live_from="agent" if by_judge_alone or (course.doubt and not miss) else course.left_by,
             step=course.doubt if by_judge_alone else step,
             difference=miss.text if miss and not by_judge_alone else None,
-            refused=bool(replayed and replayed.refused),
+            refused=course.refused and bool(replayed and replayed.served),
+            outdated=course.outdated,
             paid=Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)]),
             saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),
         )
@@ -204,26 +211,34 @@ class TrialRecording:
             spoken = spoken[:-USER_ATTEMPTS]
         clean = {id(each.request) for each in (source.exchanges if source else ())}
 
-        def scrubbed(own: Sequence[Exchange]) -> list[Exchange]:
-            return [e if id(e.request) in clean else scrub_exchange(e, secrets) for e in own]
+        def kept(exchange: Exchange) -> Exchange:
+            if id(exchange.request) in clean:
+                return exchange
+            has_own_values = exchange.api in (HTTP, *get_args(Speaker)) and not exchange.setup
+            exchange = self.renaming.as_recorded(exchange) if has_own_values else exchange
+            return scrub_exchange(exchange, secrets)
 
+        is_learned = source and source.volatile is not None and trial.reused
         return Recording(
             task=trial.task,
             trial=trial.trial,
             status=trial.status,
-            exchanges=scrubbed(exchanges),
-            spoken=scrubbed(spoken),
-            judged=scrubbed(judged),
+            exchanges=list(map(kept, exchanges)),
+            spoken=list(map(kept, spoken)),
+            judged=list(map(kept, judged)),
+            volatile=sorted(self.renaming.names.volatile) if is_learned else None,
         )
 
     def can_go_on(self, trial: Trial) -> bool:
         is_outage = bool(trial.error and trial.error.kind is ErrorKind.PROVIDER)
-        return is_outage and not (trial.graded or self.is_refused)
+        return is_outage and not (trial.graded or self.is_set_aside)
 
     def _asker(
         self, speaker: Speaker, live: "Asker | None", recorded: Sequence[Exchange], places: Places
     ) -> RecordedAsker:
-        asker = RecordedAsker(speaker, live, recorded, places, self.course, self._in_flight)
+        asker = RecordedAsker(
+            speaker, live, recorded, places, self.course, self.renaming, self._in_flight
+        )
         return self._askers.setdefault(speaker, asker)
 
 
@@ -237,7 +252,7 @@ def as_far_as(recording: Recording, reuse: Reuse) -> Recording:
         return recording
     exchanges = recording.exchanges
     if reuse.live_from != "judge":
-        replies = [each for each in exchanges if not each.setup and is_of_model(each)]
+        replies = [each for each in exchanges if not each.setup and is_reusable(each)]
         exchanges = [*(each for each in exchanges if each.setup), *replies[: reuse.replies]]
     spoken = recording.spoken[: reuse.user_replies]
     return recording.model_copy(update={"exchanges": exchanges, "spoken": spoken, "judged": []})

@@ -3,12 +3,13 @@
 from pydantic import Field
 
 from passgate.records.base import Record
+from passgate.records.recording import Reach
 from passgate.records.run import Source
 from passgate.records.trial import Trial
 
 
 class Volatile(Record):
-    """Text that differs from one run to the next, and so keeps a trial from being replayed."""
+    """Text that differs from one run to the next, and that no renaming settles."""
 
     difference: str
     masks: list[str] = Field(default_factory=list)
@@ -23,8 +24,18 @@ class Diagnosis(Record):
     volatile: list[Volatile] = Field(default_factory=list)
     replays: bool | None = None
     """Whether a second run sent the same requests, given the masks. None if it was not tried."""
+    renamed: list[str] = Field(default_factory=list)
+    """An example of each kind of value that differs and needs no mask."""
+    holds_for: Reach | None = None
+    """How long its replies can be reused, if the model made something of the clock or an id."""
+    untried_services: bool = False
+    """The script stood in for a service, whose real replies may vary."""
+    disturbed: bool = False
+    """Trials that run together get in each other's way."""
 
     @property
     def works(self) -> bool:
         """A wrong answer is the agent's affair, and no fault of the setup."""
-        return self.trial.graded and not (self.trial.agent_failure or self.trial.uncalled)
+        return self.trial.graded and not (
+            self.trial.agent_failure or self.trial.uncalled or self.disturbed
+        )

@@ -1,6 +1,6 @@
 """One trial's model traffic, kept so that it can be replayed without a key."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,28 @@ from passgate.records.trial import Status
 
 UPSTREAM, STREAM = "the upstream", "streaming"
 """Two places in a request, as a difference names them."""
+
+
+Reach = Literal["day", "time"]
+
+
+class Clock(Record):
+    """When an agent can have looked at the clock for a request, in seconds since 1970."""
+
+    began: float
+    now: float
+    loaded: tuple[float, float] | None = None
+    """From when to when its program started up, if that was apart from the trial."""
+    zone: int | None = None
+    """The seconds by which its local time was ahead of UTC."""
+
+
+class Dated(Record):
+    """A reply holds a date or a time that the model may have worked out from the clock."""
+
+    reach: Reach
+    """It is right only on that day, or only at that time."""
+    clock: Clock
 
 
 class Exchange(Record):
@@ -30,6 +52,12 @@ class Exchange(Record):
     """It was made once for a worker or service, so a replay may need it or not."""
     maybe_setup: bool = False
     """A replay must make it, though a worker or service may have needed it only the first time."""
+    reusable: bool = False
+    """It went to a service that only reads."""
+    clock: Clock | None = None
+    """The one that its dates follow. A continued trial keeps that of its recording."""
+    places: dict[str, str] = Field(default_factory=dict)
+    """What the provider saw in the places of the markers."""
     request: dict[str, Any]
     status: int = 200
     reply: dict[str, Any]
@@ -37,7 +65,7 @@ class Exchange(Record):
     stream: str | None = None
     """The options of the stream, if one was asked for."""
     events: list[tuple[str | None, str]] | None = None
-    """The stream as it came, unless a path or a key may lie across its pieces."""
+    """The stream as it came, unless a key may lie across its pieces."""
     queued: bool = False
     """The agent first got only the reply's id, and had to ask for the rest."""
     answered: bool = True
@@ -70,3 +98,8 @@ class Recording(Record):
     """What the judge was asked. None if that is unknown."""
     cut: bool = False
     """It was too large, so only its beginning was kept."""
+    volatile: list[str] | None = None
+    """Digests of what varied in a replay of the unchanged agent. None until that has been run."""
+    unsettled: str | None = None
+    """The step at which that replay left it all the same."""
+    dated: Dated | None = None

@@ -50,6 +50,8 @@ class Touch(Record):
     """The agent or a check calls services, which a live run asks again."""
     same: bool = False
     """The change alters no request and no grade, and a live run could show nothing more."""
+    unwatched: bool = False
+    """No watched file has changed, but replays show that the agent has."""
     round_tokens: int | None = None
     round_cost: float | None = None
     """What a live run would pay for one trial of every task."""

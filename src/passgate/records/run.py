@@ -49,6 +49,8 @@ class Fingerprints(Record):
     suite: str | None = None
     agent: str | None = None
     """Of the agent's settings, its model and its watched files."""
+    docs: str | None = None
+    """Of `docs/`, for an agent that has no recordings to show whether it reads them."""
     tasks: dict[str, str] = Field(default_factory=dict)
 
 
@@ -120,6 +122,9 @@ class RunHeader(Record):
     unreusable: dict[str, AwareDatetime] = Field(default_factory=dict)
     """Tasks that run fresh until `baseline.max_age_days` after the given time, because one of their
     trials lost its recording or could not be continued."""
+    dated: dict[str, AwareDatetime] = Field(default_factory=dict)
+    """Tasks whose model computed a date at the given time. For as long, they are reused only on the
+    day on which they were recorded, or a draw without such a date would outlast the others."""
     settings: dict[str, Any] = Field(default_factory=dict)
     """The settings that bear on a verdict, by dotted key, such as `gate.alpha`."""
     masks: list[str] = Field(default_factory=list)

@@ -92,6 +92,8 @@ class Reuse(Record):
     difference: str | None = None
     refused: bool = False
     """The provider would not go on from the recorded replies."""
+    outdated: bool = False
+    """A reply held a value that could not be renamed, such as tomorrow's date."""
     paid: Usage | None = Field(default_factory=Usage)
     saved: Usage | None = Field(default_factory=Usage)
     """Each is of the agent, the user and the judge together."""

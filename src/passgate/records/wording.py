@@ -10,6 +10,11 @@ NEVER_CALLED = (
     "The agent never called the gateway, so it is probably talking to someone else, or answering "
     f"from a cache; {WHERE_TO}."
 )
+DISTURBED = (
+    "the trials disturb each other: free replays go another way far more often when they run "
+    "together than alone. Give each trial in flight its own database with {worker} in `agent.set`, "
+    "or set `concurrency: 1` under `run`"
+)
 
 
 def count(number: int, noun: str) -> str:

@@ -4,7 +4,7 @@ import json
 
 from passgate.host.json_text import as_text
 from passgate.records import Diagnosis, Evidence, Source, ToolCall
-from passgate.records.wording import NEVER_CALLED
+from passgate.records.wording import DISTURBED, NEVER_CALLED
 from passgate.reporting import traffic
 from passgate.reporting.document import (
     Block,
@@ -65,22 +65,31 @@ def _call(call: ToolCall) -> Line:
 def _replay(found: Diagnosis) -> list[Block]:
     if found.replays is None:
         return []
+    blocks = section("What differs, and is renamed", [[[Quote(each)]] for each in found.renamed])
     items: list[list[Line]] = [[[Quote(each.difference)]] for each in found.volatile]
-    blocks = section("What differs between two runs", items)
+    blocks += section("What differs, and could not be settled", items)
     if masks := list(dict.fromkeys(mask for each in found.volatile for mask in each.masks)):
-        written = ", ".join(map(_in_yaml, masks))
-        blocks.append(
-            Paragraph(
-                ["Add these masks to the config: ", ShellCommand(f"replay: {{mask: [{written}]}}")]
-            )
-        )
+        setting = ShellCommand(f"replay: {{mask: [{', '.join(map(_in_yaml, masks))}]}}")
+        blocks.append(Paragraph(["If that text does not matter, mask it: ", setting]))
+    if found.disturbed:
+        blocks.append(Paragraph([f"No baseline can be stored, as {DISTURBED}."]))
+    return [*blocks, Paragraph([_promise(found, has_masks=bool(masks))])]
+
+
+def _promise(found: Diagnosis, *, has_masks: bool) -> str:
     if not found.replays:
-        return [
-            *blocks,
-            Paragraph(["No mask was found for all of that, so replays will be stale."]),
-        ]
-    same = "a second run sent the same requests."
-    return [*blocks, Paragraph([f"With them, {same}" if masks else same.capitalize()])]
+        return "A gate pays for each trial from that difference on, even if nothing has changed."
+    same = f"{'With those masks, a' if has_masks else 'A'} second run sent the same requests"
+    if found.untried_services:
+        return f"{same}. Only --live can show whether its services' replies allow reuse."
+    promises = {
+        None: ", so a gate reuses such a trial.",
+        "day": ". But a reply holds a date that the model may have worked out, so on another day "
+        "this task runs fresh.",
+        "time": ". But the model made something of a time or an id that cannot be renamed, so this "
+        "task always runs fresh.",
+    }
+    return same + promises[found.holds_for]
 
 
 def _in_yaml(text: str) -> str:

@@ -39,6 +39,8 @@ def touched(touch: Touch) -> Line:
     if touch.altered:
         altered = count(touch.altered, "untouched trial")
         line.append(f" It alters a grade or a gated metric, or leaves out a request, in {altered}.")
+    if touch.unwatched:
+        line.append(" The agent depends on a changed file that is not watched.")
     return line + ([" It alters no request and no grade."] if touch.same else [])
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import groupby, takewhile, zip_longest
 
 from passgate.models.ledger import transcribe
-from passgate.recordings.matching import MASKED, hides, masked
+from passgate.recordings.matching import hides, unordered_sorted
 from passgate.records import Evidence, Message, Role, RunSummary, ToolCall
 
 MOST_COMPARED = 4_000_000
@@ -19,12 +19,15 @@ _WORKSPACE = re.compile(r"(?:(?:/[\w.-]{1,64}){0,10}/)?passgate-[a-z0-9_]{8}\b")
 _SESSION = re.compile(r"-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-")
 _UUID = re.compile(rf"[0-9a-f]{{8}}{_SESSION.pattern}[0-9a-f]{{12}}")
 _PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d+")
+_TIME = re.compile(r"(?<![\d:])\d\d:\d\d:\d\d(?:\.\d+)?")
+_ID = re.compile(r"(?<![^\W_])(?=[^\W_]*?\d[A-Za-z]+\d[A-Za-z]*\d)[^\W_]{12,64}\b")
+MASKED = "<masked>"
 _WORDS = re.compile(r"\w+|\W")
 
 
 @dataclass(frozen=True)
 class Ignored:
-    """What a replay ignores: a trial's folder, session and ports, and the config's masks."""
+    """What differs between any two trials: folders, ids, ports, times of day and masked text."""
 
     masks: tuple[re.Pattern[str], ...] = ()
 
@@ -38,11 +41,14 @@ class Ignored:
         return cls(tuple(dict.fromkeys(masks)))
 
     def hide(self, text: str) -> str:
-        return str(masked(text, self._for(text)))
+        text = unordered_sorted(text, self.masks)
+        for mask in filter(hides, self._for(text)):
+            text = mask.sub(MASKED, text)
+        return text
 
     def words(self, text: str) -> list[tuple[str, str]]:
         """Each word with what it is compared as. An ignored stretch is one word."""
-        hiding = filter(hides, (*self._for(text), _PORT))
+        hiding = filter(hides, self._for(text))
         spans = (found.span() for each in hiding for found in each.finditer(text))
         words, at = [], 0
         for start, end in sorted(spans):
@@ -58,6 +64,7 @@ class Ignored:
             *[_WORKSPACE] * ("passgate-" in text),
             *[_UUID] * bool(_SESSION.search(text)),
             *self.masks,
+            *(_PORT, _TIME, _ID),
         ]
 
 

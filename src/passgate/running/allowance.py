@@ -3,6 +3,7 @@
 import asyncio
 from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from passgate.errors import UsageError
@@ -48,6 +49,8 @@ class Allowance:
         self._caps = caps if source is Source.LIVE else caps.model_copy(update=free)
         self._spent = _Spending()
         self.stop: Stop | None = None
+        self.files: set[Path] = set()
+        """The run files whose trials it has been charged for."""
 
     def for_another_agent(self) -> Self:
         """With the same caps and spending. A provider that refuses one may yet serve the other."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from passgate.errors import OutageError
 from passgate.recordings.in_flight import InFlight
-from passgate.records import Recording, RunHeader, Source, Trial
+from passgate.records import ErrorKind, Recording, RunHeader, Source, Trial
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
@@ -75,8 +75,11 @@ async def open_run(
     allowance.require_enforceable(suite, agent or suite.project)
     async with open_runner(suite, header.source, agent=agent, record=record) as runner:
         with open_journal(output, header) as journal:
+            is_charged = journal.path in allowance.files
+            allowance.files.add(journal.path)
             for trial in stream_run(journal.path)[1] if journal.trials else ():
-                allowance.charge(trial, admitted=False)
+                if not is_charged:
+                    allowance.charge(trial, admitted=False)
                 runner.note_answer(trial)
             yield OpenRun(suite, runner, journal, allowance)
 
@@ -120,6 +123,8 @@ async def run_job(job: Job) -> Trial | None:
         in_flight.close(goes_on=result.can_go_on)
     run.allowance.charge(trial)
     if trial.error and trial.error.fatal:
-        reason = "The run stopped at once, because the provider refuses every request."
+        is_ours = trial.error.kind is ErrorKind.RUNNER
+        why = "no later trial can be trusted" if is_ours else "the provider refuses every request"
+        reason = f"The run stopped at once, because {why}."
         run.allowance.stop = Stop(reason, in_task(task, trial.error.message), outage=True)
     return trial

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from passgate.agents import Agent, Assignment, Attempt, open_agent
 from passgate.agents.contract import User
+from passgate.agents.environment import zone_of
 from passgate.agents.users import ModelUser, ScriptedUser
 from passgate.blame.trials import Ending, Facts, blame
 from passgate.errors import RunnerError
@@ -21,8 +22,10 @@ from passgate.host.keys import guarding
 from passgate.recordings.in_flight import InFlight
 from passgate.recordings.matching import Difference
 from passgate.recordings.notation import Places
+from passgate.recordings.renaming import Renaming
 from passgate.recordings.trial import TrialRecording
 from passgate.records import Recording, Source, Status, Trial, TrialError, Usage
+from passgate.renaming.names import Names
 from passgate.running.agent_code import agent_code
 from passgate.running.workspace import Workspace, open_workspace
 from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
@@ -49,6 +52,25 @@ class TrialResult:
     """All that differs in that first request. It is not scrubbed."""
     can_go_on: bool = False
     """An outage ended it, so another attempt may take up its replies."""
+    volatile: Sequence[str] = ()
+    """As a recording has them, with those that it learned."""
+    renamed: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """An example of each kind of value that differed from the recording's, then and now."""
+
+    @property
+    def leaves(self) -> bool:
+        """In a replay: whether the agent did not send just what the recording holds."""
+        return bool(self.difference or self.shortfall)
+
+    @property
+    def replies(self) -> int:
+        """How many it took from its recording."""
+        return self.trial.reuse.replies if self.trial.reuse else 0
+
+    @property
+    def is_outdated(self) -> bool:
+        """In a replay: whether a reply no longer fits the day, so that the grade says nothing."""
+        return bool(self.trial.reuse and self.trial.reuse.outdated)
 
 
 @dataclass(frozen=True)
@@ -78,10 +100,23 @@ class Runner:
         number: int,
         source: Recording | None = None,
         in_flight: InFlight | None = None,
+        *,
+        learns: bool = False,
+        guesses: bool = False,
     ) -> TrialResult:
-        """Never raises for what goes wrong in the trial: that is in its status."""
-        offline = self.source is Source.REPLAY
-        recording = TrialRecording(source, in_flight, offline=offline, keep=self.records)
+        """Never raises for what goes wrong in the trial: that is in its status.
+
+        The flags are those of `Names` and `Renaming`.
+        """
+        volatile = set(source.volatile or ()) if source else set()
+        names = Names(volatile, learns=learns, is_in_files=self.owner.is_in_files)
+        recording = TrialRecording(
+            source,
+            in_flight,
+            offline=self.source is Source.REPLAY,
+            keep=self.records,
+            renaming=Renaming(names, zone_of(self.owner), guesses=guesses),
+        )
         attempt, seconds, facts = None, None, None
         try:
             async with open_workspace(self.project, task, self.owner) as workspace:
@@ -119,6 +154,8 @@ class Runner:
             shortfall and scrub_text(shortfall, self.secrets),
             miss.differences if miss else (),
             recording.can_go_on(trial),
+            sorted(volatile),
+            names.examples,
         )
 
     def _assignment(
@@ -147,6 +184,7 @@ class Runner:
             answers=self._answers[task.id],
             session=session,
             user=user,
+            worker=workspace.worker,
         )
 
     async def _grade(
@@ -184,6 +222,7 @@ class Runner:
             judge=not found.failure,
             asker=recording.judge(self.grader.asker, places) if task.uses_judge else None,
             spent=Spent(usage, seconds),
+            worker=assignment.worker,
         )
         budget = {"over_budget": over_budget(task, evidence, attempt.usage, seconds)}
         return grade.fields(found.failure) | seen | budget
@@ -208,11 +247,12 @@ async def open_runner(
     *,
     agent: Project | None = None,
     record: bool = False,
+    services: bool = False,
     proof: bool = False,
 ) -> AsyncIterator[Runner]:
     """`agent` puts another project's agent to this suite's tasks and graders.
 
-    For a `proof`, a replay asks the judge and calls services, as a live run does.
+    A replay can call `services`, as a live run does. For a `proof`, it also asks the judge.
 
     Raises UsageError, before anything is spent, if a live run lacks a key or a model.
     """
@@ -223,7 +263,7 @@ async def open_runner(
     secrets = secrets_of(suite, agent)
     with guarding(secrets):
         async with (
-            open_agent(agent, source, services=proof) as opened,
+            open_agent(agent, source, services=services or proof) as opened,
             open_grader(suite.project, paid_for) as grader,
             AsyncExitStack() as stack,
         ):

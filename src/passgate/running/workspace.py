@@ -1,18 +1,21 @@
 """A fresh folder for one trial, and what changed in it."""
 
+import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
-from functools import cached_property
+from collections.abc import AsyncIterator, Awaitable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property, partial
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 
-from passgate.errors import GitError, RunnerError
+from passgate.agents.environment import agent_environment
+from passgate.errors import CleanupError, GitError, RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
-from passgate.host.environment import child_environment
 from passgate.host.files import LITTER, MEGABYTE, digest, walk, with_place
 from passgate.host.links import real
 from passgate.host.threads import in_thread
@@ -30,13 +33,17 @@ KEPT_TEXT_LIMIT = MEGABYTE
 again of what those files held before."""
 PREPARED_TEXT_LIMIT = 8 * MEGABYTE
 """How much of what `prepare` wrote is held during a trial, in case the agent changes it."""
+FILE_TIME = datetime(2020, 1, 1, 12, tzinfo=UTC).timestamp()
+_POLL_SECONDS = 0.005
+_workers: set[int] = set()
+"""The numbers of the trials in flight, whichever agent's they are."""
 
 
 class Workspace:
     """The folder is made on first use. Many trials never touch a file, and need none."""
 
-    def __init__(self, *, nested: bool = False) -> None:
-        self._nested = nested
+    def __init__(self, worker: int = 0) -> None:
+        self.worker = worker
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.home: Path | None = None
         self.litter: Collection[str] = ()
@@ -54,10 +61,11 @@ class Workspace:
             self._folder = tempfile.TemporaryDirectory("", "passgate-", ignore_cleanup_errors=True)
         except OSError as error:
             raise RunnerError(f"cannot make a workspace: {with_place(error)}") from error
-        path = Path(self._folder.name).resolve()
-        if self._nested:
-            path /= path.name
-            path.mkdir()
+        # Its parent is its own too, so that a listing of it shows nothing of other trials.
+        parent = Path(self._folder.name).resolve()
+        (path := parent / parent.name).mkdir()
+        for each in (path, parent):
+            os.utime(each, (FILE_TIME, FILE_TIME))
         return path
 
     def __fspath__(self) -> str:
@@ -66,6 +74,12 @@ class Workspace:
     async def aclose(self) -> None:
         if self._folder:
             await uninterrupted(in_thread(self._folder.cleanup))
+
+    def fix_times(self) -> None:
+        """So that a listing is the same in every trial."""
+        for folder, folders, names in os.walk(self.path.parent):
+            for each in ("", *folders, *names):
+                os.utime(f"{folder}/{each}", (FILE_TIME, FILE_TIME), follow_symlinks=False)
 
     def make_home(self) -> None:
         """With a /tmp for a sandbox. Both lie beside the workspace, and go with it."""
@@ -117,7 +131,7 @@ class Workspace:
     async def remember(self, project: Project, fixture: Path | None, task: Task) -> None:
         self._fixture, self._held = fixture, dict(task.files)
         if self._folder:
-            self._before = await in_thread(self._contents)
+            self._before = await in_thread(self._contents, not task.prepare)
             self._ignoring = Ignoring(project, task, self.path, self._before)
             if task.prepare:
                 await in_thread(self._hold_prepared)
@@ -175,7 +189,10 @@ class Workspace:
         same = path.lstat().st_size == size and digest(path) == content
         return None if same else Change.MODIFIED
 
-    def _contents(self) -> dict[str, tuple[int, str]]:
+    def _contents(self, fixes_times: bool) -> dict[str, tuple[int, str]]:
+        """The times that `prepare` leaves may be a part of the task."""
+        if fixes_times:
+            self.fix_times()
         return {name: (path.lstat().st_size, digest(path)) for name, path in self._files().items()}
 
     def _files(self) -> dict[str, Path]:
@@ -190,7 +207,15 @@ async def open_workspace(
     agent = agent or project
     known = agent.config.agent.known
     has_home = bool(agent.sandbox) or agent.config.agent.has_home_for_each_trial
-    async with aclosing(Workspace(nested=has_home)) as workspace:
+    async with AsyncExitStack() as stack:
+        worker = await _free_worker(project.config.run.concurrency)
+        stack.callback(_workers.discard, worker)
+        workspace = await stack.enter_async_context(aclosing(Workspace(worker)))
+        run = partial(_run, project, agent, workspace)
+        if task.cleanup:
+            stack.push_async_callback(
+                lambda: uninterrupted(_clean_up(run("cleanup", task.cleanup)))
+            )
         try:
             workspace.litter = known.litter if known else ()
             if has_home:
@@ -200,13 +225,21 @@ async def open_workspace(
                 await in_thread(_copy, fixture, workspace.path)
             workspace.write(task.files)
             if task.prepare:
-                await _prepare(project, task.prepare, workspace.path)
+                await in_thread(workspace.fix_times)
+                await run("prepare", task.prepare)
             if agent.config.agent.files or known:
                 await in_thread(workspace.lay, agent_files(agent))
             await workspace.remember(project, fixture, task)
         except OSError as error:
             raise RunnerError(f"cannot set up the workspace: {with_place(error)}") from error
         yield workspace
+
+
+async def _free_worker(concurrency: int) -> int:
+    while len(_workers) >= concurrency:
+        await asyncio.sleep(_POLL_SECONDS)
+    _workers.add(worker := next(each for each in count() if each not in _workers))
+    return worker
 
 
 def _copy(fixture: Path, workspace: Path) -> None:
@@ -218,15 +251,27 @@ def _copy(fixture: Path, workspace: Path) -> None:
             raise RunnerError(f"the link {name} in {fixture} leaves the workspace")
 
 
-async def _prepare(project: Project, command: list[str], workspace: Path) -> None:
-    finished = await project.room(workspace).run(
-        project.argv(command),
-        child_environment(project.environ),
+async def _run(
+    project: Project, agent: Project, workspace: Workspace, key: str, command: Sequence[str] | None
+) -> None:
+    assert command
+    with suppress(OSError):
+        workspace.path.mkdir(parents=True, exist_ok=True)  # The agent may have removed it.
+    finished = await project.room(workspace.path).run(
+        project.argv([word.replace("{worker}", str(workspace.worker)) for word in command]),
+        agent_environment(agent, workspace.worker),
         Deadline(project.config.run.timeout),
-        needs=needs_of(project, command),
+        needs=needs_of(project, list(command)),
     )
     if not finished.ok:
-        raise RunnerError(f"prepare {finished.ending()}: {finished.last_words()}".rstrip(": "))
+        raise RunnerError(f"{key} {finished.ending()}: {finished.last_words()}".rstrip(": "))
+
+
+async def _clean_up(cleanup: Awaitable[None]) -> None:
+    try:
+        await cleanup
+    except RunnerError as error:
+        raise CleanupError(f"{error}; later trials would meet what this one left") from error
 
 
 def _text(path: Path, room: int) -> str | None:

@@ -5,6 +5,7 @@ Each function takes a line's JSON as it is, mistakes included, and leaves those 
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from passgate.records.recording import STREAM, UPSTREAM
@@ -16,6 +17,9 @@ _LATER_SETTINGS: Json = {"reuse": True, "sandbox": None, "gate.metrics": {}, "ga
 
 _FIRST_OUTPUT_LIMIT = 4096
 """Format 1 holds it in the builtin agent's requests to Anthropic, though it was passgate's own."""
+
+_BEFORE_AGENT = 30
+"""Seconds that a trial is taken to have spent on its workspace, before exchanges had a clock."""
 
 _OF_TIMEOUTS = (" timed out after ", "the provider had sent nothing for ")
 """passgate's own words, from before a trial had `timed_out`."""
@@ -67,7 +71,17 @@ def recordings(lines: Iterable[tuple[int, Json]]) -> Iterator[tuple[int, Json]]:
             yield line, data | {"judged": None, "has_judge": False}
 
 
+def is_summed_up(packed: Json) -> bool:
+    """Otherwise only its traffic says how long it took, and whether it holds a computed date."""
+    return "seconds" in packed
+
+
 def exchange(data: Json) -> Json:
+    created, start, seconds = (data.get(key, 0) for key in ("created", "start", "seconds"))
+    if created and "clock" not in data:
+        with suppress(TypeError):
+            asked = created + 1 - seconds
+            data = data | {"clock": {"began": asked - start - _BEFORE_AGENT, "now": asked}}
     if data.get("upstream") is not None:
         return data
     request = data.get("request")

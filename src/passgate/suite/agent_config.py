@@ -34,6 +34,7 @@ from passgate.suite.suggestions import suggest
 
 BUILTIN_TOOLS = ("read_file", "write_file", "edit_file", "shell")
 IN_HOME = "~/"
+WORKER = "PASSGATE_WORKER"
 IN_HEADER = re.compile(r"\{env\.(\w+)\}")
 
 
@@ -164,6 +165,8 @@ class AgentConfig(Strict):
     null leaves out one that a preset would find."""
     home: Literal["fresh", "shared"] | None = None
     """By default it is fresh, which means empty. With `shared`, the agent has yours."""
+    state: Literal["fresh", "shared"] = "fresh"
+    """With `shared`, a function, a service or a Python tool runs on from one trial to the next."""
     function: FunctionReference | None = None
     """file.py:name. It takes `prompt` or `messages`, and returns the answer."""
     start: Argv | None = None
@@ -183,7 +186,7 @@ class AgentConfig(Strict):
     env: list[str] = Field(default_factory=list)
     """Variables passed through to the agent or the tools. All but the basics are withheld."""
     set: dict[Variable, Text] = Field(default_factory=dict)
-    """Variables with literal values."""
+    """Variables with literal values. {worker} numbers the trials in flight, from 0."""
     error_patterns: list[Pattern] = Field(default_factory=list)
     """In the error output of a failed agent, these mean that it was not its fault."""
     tool_error_patterns: list[Pattern] = Field(default_factory=list)
@@ -217,14 +220,19 @@ class AgentConfig(Strict):
         return [*known.command, *self.args, *known.resume, *known.last] if known else self.argv
 
     @property
-    def serves_many_trials(self) -> bool:
-        """In one process, so they can have no sandbox of their own."""
+    def starts_before_trials(self) -> bool:
+        """So it can be in no trial's sandbox."""
         return self.type in (AgentType.FUNCTION, AgentType.HTTP)
 
     @property
     def runs_any_command(self) -> bool:
         """Whichever its model asks for."""
         return bool(self.preset) or (self.is_builtin and "shell" in self.tools)
+
+    def numbered(self, worker: int) -> dict[str, str]:
+        """Those of `set` that hold {worker}."""
+        own = {name: value for name, value in self.set.items() if "{worker}" in value}
+        return {name: value.replace("{worker}", str(worker)) for name, value in own.items()}
 
     @property
     def python_tools(self) -> list[str]:
@@ -265,7 +273,7 @@ class AgentConfig(Strict):
             raise mistake_at("args", "`args` is for a preset; write them into `command`")
         if self.needs_own_home and self.home == "shared":
             raise mistake_at("home", "a preset or a file under ~/ would write into a shared home")
-        if self.serves_many_trials and self.needs_own_home:
+        if self.starts_before_trials and self.needs_own_home:
             cause = f"an agent with type: {self.type} starts before its trials, with an empty home"
             raise mistake_at("files", cause)
         return self

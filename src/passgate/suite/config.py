@@ -169,8 +169,10 @@ class Config(Strict):
         agent = self.agent
         if not self.live_sandbox:
             return None
-        if agent.serves_many_trials:
-            return f"it cannot cover an agent with type: {agent.type}, which serves many trials"
+        if agent.starts_before_trials:
+            return (
+                f"it cannot cover an agent with type: {agent.type}, which starts before its trials"
+            )
         if agent.home == "shared" and not agent.python_tools:
             return "a sandbox has a home of its own, so `home: shared` needs `sandbox: false`"
         return None

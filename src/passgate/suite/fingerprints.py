@@ -16,7 +16,7 @@ from passgate.suite.model_config import ModelConfig
 from passgate.suite.programs import agent_version
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
-from passgate.suite.watching import watched_files
+from passgate.suite.watching import docs_filter, watched_files
 
 _RUN_AS = {"command", "last", "set", "settings"}
 """The keys of a preset that change what its agent does."""
@@ -27,7 +27,12 @@ Content = Callable[[str], str]
 
 def fingerprints(suite: Suite, content: Content | None = None) -> Fingerprints:
     tasks = task_fingerprints(suite, content)
-    return Fingerprints(suite=suite_fingerprint(tasks), agent=agent_fingerprint(suite), tasks=tasks)
+    project, docs = suite.project, None
+    if project.in_git and not project.has_model:
+        files = filter(docs_filter(suite, project.top), project.tracked)
+        docs = _hash({str(each.relative_to(project.top)): digest(each) for each in files})
+    agent = agent_fingerprint(suite)
+    return Fingerprints(suite=suite_fingerprint(tasks), agent=agent, docs=docs, tasks=tasks)
 
 
 def suite_fingerprint(tasks: Mapping[str, str]) -> str:
@@ -128,7 +133,8 @@ def _task(task: Task, config: Config, content: Content) -> str:
 
 
 def _setup(task: Task, config: Config, content: Content) -> dict[str, Any]:
-    later_keys = task.model_dump(include={"history", "turns", "user"}, exclude_defaults=True)
+    later = {"history", "turns", "user", "cleanup"}
+    later_keys = task.model_dump(include=later, exclude_defaults=True)
     return (
         later_keys
         | ({"user model": _model(config.user)} if task.user else {})
@@ -149,7 +155,7 @@ def task_sources(task: Task) -> Iterable[str]:
 
 def _preparers(task: Task) -> list[str]:
     """As stored fingerprints read them: the rest of the word is taken as the path."""
-    named = (word.partition("{root}/")[2] for word in task.prepare or [])
+    named = (word.partition("{root}/")[2] for word in task.commands)
     return [name for name in named if Path(name).suffix and _is_name(name)]
 
 

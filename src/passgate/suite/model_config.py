@@ -97,3 +97,5 @@ class ProviderConfig(UpstreamConfig):
     """The variable in which the agent is given the gateway's address for it."""
     key_env: Variable | None = None
     """The variable in which the agent is given a throw-away key. Defaults to `api_key_env`."""
+    reuse: bool = False
+    """The service only reads, so its replies are reused like a model's."""

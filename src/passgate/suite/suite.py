@@ -163,6 +163,18 @@ class Project:
         # A submodule stands for all of its files.
         return not (self.in_git and any(map(self.tracked.__contains__, [file, *file.parents])))
 
+    def numbered(self, worker: int) -> dict[str, str]:
+        """The agent's variables that differ between the trials in flight."""
+        own = self.config.agent.numbered(worker)
+        return {name: value.replace("{root}", str(self.root)) for name, value in own.items()}
+
+    def is_in_files(self, text: str) -> bool:
+        """Whether a file that git tracks spells it out. Another commit's copy has no edits."""
+        if (key := ("is_in_files", text)) not in self.memo:
+            words = "grep", "-q", "-I", "-F", "-e", text, "--", ":/"
+            self.memo[key] = not self.origin and self.git.ask(*words) is not None
+        return bool(self.memo[key])
+
     def argv(self, command: Sequence[str]) -> list[str]:
         """A task's command, with {root} filled in and the config's interpreter for `python`."""
         words = [word.replace("{root}", str(self.root)) for word in command]

@@ -56,7 +56,7 @@ class TaskPaths:
     def _named(self, task: Task) -> set[Path]:
         root, folders = self._project.root, self.folders[task.id]
         sources = (ROOT + name for _, check in task.checks() for name in check.sources())
-        named = set(map(real, root_paths([*(task.prepare or ()), *sources], root)))
+        named = set(map(real, root_paths([*task.commands, *sources], root)))
         paths = named.union(*map(self._behind, named | folders)) - folders
         return {each for each in paths if not (root.is_relative_to(each) or is_installation(each))}
 

@@ -228,7 +228,9 @@ class Task(Strict):
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
     """Written on top of the workspace."""
     prepare: Argv | None = None
-    """Run in the workspace before the agent."""
+    """Run in the workspace before the agent, with its variables."""
+    cleanup: Argv | None = None
+    """Run in the same way after the checks, however the trial ends."""
     outcome: Checks = Field(default_factory=list)
     behavior: Checks = Field(default_factory=list)
     constraints: Checks = Field(default_factory=list)
@@ -274,6 +276,11 @@ class Task(Strict):
         for aspect in _ASPECTS:
             for check in getattr(self, aspect):
                 yield aspect, check
+
+    @property
+    def commands(self) -> list[str]:
+        """The words of `prepare` and `cleanup`."""
+        return [*(self.prepare or ()), *(self.cleanup or ())]
 
     @property
     def folders(self) -> list[str]:

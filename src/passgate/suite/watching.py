@@ -71,6 +71,14 @@ def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     return _filter(suite, top, files, named)
 
 
+def docs_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
+    """For the files that are watched too, where no recording can show that the agent reads them."""
+    is_default = suite.config.agent.watch is None
+    return lambda path: (
+        is_default and path.is_relative_to(top / "docs") and path not in suite.task_files
+    )
+
+
 def _filter(suite: Suite, top: Path, files: AgentFiles, named: set[Path]) -> Callable[[Path], bool]:
     patterns = suite.config.agent.watch
     always = {real(suite.project.path), *named}

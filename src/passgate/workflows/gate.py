@@ -10,8 +10,9 @@ from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_agent import BaseAgent
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.judging import judge, policy_for, require_same_source
-from passgate.gating.live import ContinuationRefused, LiveTrials, require_continued
+from passgate.gating.live import LiveTrials
 from passgate.gating.reuse import Reusable
+from passgate.gating.setting_aside import Unfit, note_on, require_fit, with_reuse
 from passgate.importers import ImportOptions
 from passgate.records import (
     Code,
@@ -23,9 +24,7 @@ from passgate.records import (
     RunSummary,
     Shard,
     Source,
-    Usage,
 )
-from passgate.records.wording import count
 from passgate.running.allowance import Allowance
 from passgate.running.execution import open_run
 from passgate.running.runner import open_runner
@@ -73,9 +72,8 @@ async def gate(
     aligned = Aligned(baseline, Run(header, []))
     allowance = Allowance(chosen.config.run, source)
 
-    async def measure(reusable: Reusable, output: Output) -> Comparison:
+    async def measure(output: Output) -> Comparison:
         ours = reusable.described(header)
-        await reusable.test_patience(chosen)
         unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
         async with _live(chosen, start, aligned, reusable, unfinished, output, allowance) as live:
             return await judge(
@@ -89,14 +87,9 @@ async def gate(
 
     if output.resume and has_content(output.path):
         fresh = fresh or stream_run(output.path)[0].reused_from is None
-    try:
-        result = await measure(Reusable(aligned, chosen.config, fresh=fresh), output)
-    except ContinuationRefused:
-        note = _set_aside(read_run(output.path))
-        anew = Output(output.path, overwrite=True)
-        result = await measure(Reusable(aligned, chosen.config, fresh=True), anew)
-        result = result.model_copy(update={"notes": [note, *result.notes]})
-    notes = list(dict.fromkeys([*allowance.why_stopped(), *result.notes]))
+    reusable = Reusable(aligned, chosen.config, fresh=fresh)
+    result, set_aside = await with_reuse(reusable, chosen, output, measure)
+    notes = list(dict.fromkeys([*allowance.why_stopped(), *set_aside, *result.notes]))
     notes += remarks(suite, chosen, source)
     if aligned.changes.changed and not start.commit:
         notes.append(_NO_BASE)
@@ -114,7 +107,8 @@ async def gate_shard(
     more = {task: due for task, due in fixed.items() if task in suite.tasks and due > trials}
     header = header.model_copy(update={"plan": plan.model_copy(update={"more": more})})
     reusable = Reusable(aligned, suite.config)
-    await reusable.test_patience(suite)
+    if await reusable.test_patience(suite):
+        reusable.leave_out(suite.tasks)
     return await run_plan(suite, reusable.described(header), output, recordings=reusable.recording)
 
 
@@ -149,12 +143,12 @@ async def gate_results(
         Allowance(project.config.run, run.header.source),
         Output(out, overwrite=True),
     )
-    with suppress(ContinuationRefused):
-        require_continued(run.trials)
+    with suppress(Unfit):
+        require_fit(run.trials)
         async with _live(suite, start, aligned, reusable, run.header, output, allowance) as live:
             return await judge(project, aligned, run, live, configured=start.configured())
     result = await gate(open_suite(config, environ), output, live=True, base=base, fresh=True)
-    return result.model_copy(update={"notes": [_set_aside(run), *result.notes]})
+    return result.model_copy(update={"notes": [note_on(run.trials), *result.notes]})
 
 
 @asynccontextmanager
@@ -181,15 +175,6 @@ async def _live(
             lambda: resources.enter_async_context(open_run(suite, header, own, allowance)),
             base,
         )
-
-
-def _set_aside(run: Run) -> str:
-    paid = Usage.total(trial.paid for trial in run.trials)
-    cost = f", which had cost {count(paid.tokens, 'token')}," if paid else ""
-    return (
-        f"The provider would not go on from recorded replies, so {count(len(run.trials), 'trial')}"
-        f"{cost} were set aside and the gate ran fresh. If that recurs, set `reuse: false`."
-    )
 
 
 def _require_current(suite: Suite, header: RunHeader) -> None:

@@ -184,7 +184,8 @@ class _Regrader:
             try:
                 async with open_workspace(self.suite.project, task) as workspace:
                     workspace.write(writes(evidence))
-                    return self._completed(task, await grade(workspace.path), old, obstacle)
+                    found = await grade(workspace.path, worker=workspace.worker)
+                    return self._completed(task, found, old, obstacle)
             except RunnerError as error:
                 obstacle = f"the workspace cannot be rebuilt: {error}"
         return self._completed(task, await grade(None), old, obstacle)

@@ -16,6 +16,7 @@ from passgate.host.deadline import Deadline
 from passgate.host.environment import child_environment
 from passgate.host.process import Finished
 from passgate.host.rooms import Room
+from passgate.suite.agent_config import WORKER
 from passgate.suite.needs import needs_of
 from passgate.suite.strict import Argv, Folder
 
@@ -66,7 +67,8 @@ class CommandCheck(Check):
 
     async def _run(self, context: Context, room: Room) -> Finished:
         project, workspace = context.project, context.workspace
-        env = child_environment(project.environ)
+        env = child_environment(project.environ) | project.numbered(context.worker)
+        env[WORKER] = str(context.worker)
         argv = project.argv(self.run)
         overlay = overlaid(workspace, project.root / self.hidden) if self.hidden else nullcontext()
         async with overlay:

@@ -10,6 +10,7 @@ from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
 from passgate.grading.quoting import quote
 from passgate.host.workers import FunctionRaised
 from passgate.records.metrics import LARGEST
+from passgate.suite.agent_config import WORKER
 from passgate.suite.strict import Function, FunctionReference, Variable
 
 
@@ -47,6 +48,7 @@ class Python(Check):
                 self.args,
                 cwd=context.workspace,
                 timeout=self.timeout,
+                env={WORKER: str(context.worker)},
             )
         except FunctionRaised as error:
             raise GraderError(f"{self.function} raised {error}") from error

@@ -166,6 +166,7 @@ def assemble(payloads: Sequence[Json]) -> Json:
             case "message_delta":
                 # Its counts are totals so far, not increments.
                 counts = {key: n for key, n in (payload.get("usage") or {}).items() if n}
+                reply |= {key: payload[key] for key in payload.keys() & {"input_transformations"}}
                 reply |= payload["delta"] | {"usage": (reply.get("usage") or {}) | counts}
     return reply | {"content": [_whole(block, deltas[index]) for index, block in blocks.items()]}
 

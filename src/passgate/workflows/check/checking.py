@@ -5,6 +5,7 @@ from dataclasses import replace
 from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.survey import Replay, Survey, surveyed
+from passgate.gating.unwatched import has_changed
 from passgate.records import (
     CheckFinding,
     CheckReport,
@@ -42,7 +43,7 @@ async def check(
         return report
     # Without a base commit, a mask that has just been written is to be tried out.
     held = replace(suite, project=start.held(baseline)) if base else suite
-    return await _against_baseline(report, held, baseline)
+    return await _against_baseline(report, held, baseline, start)
 
 
 def _has_store(suite: Suite) -> bool:
@@ -68,13 +69,18 @@ def _blind(suite: Suite, strict: bool) -> list[CheckFinding]:
     ]
 
 
-async def _against_baseline(report: CheckReport, suite: Suite, baseline: Baseline) -> CheckReport:
+async def _against_baseline(
+    report: CheckReport, suite: Suite, baseline: Baseline, start: BaseCommit
+) -> CheckReport:
     header = header_for(suite, Source.LIVE, Plan(tasks=list(suite.tasks)))
     aligned = Aligned(baseline, Run(header, []))
     changes = aligned.changes
     findings, is_live = list(report.findings), aligned.run.header.source is Source.LIVE
     async with surveyed(suite, aligned) as survey:
         found = await states(survey, set(changes.changed), suite.config.run.concurrency)
+        touch = survey.touch(header)[0] if is_live else None
+        if touch and not touch.same and start.commit and not start.touches_agent(suite):
+            touch = touch.model_copy(update={"unwatched": await has_changed(survey, start.commit)})
     findings += (
         _finding(Severity.FAILURE, f"could not be replayed: {why}", task)
         for task, why in found.items()
@@ -92,7 +98,7 @@ async def _against_baseline(report: CheckReport, suite: Suite, baseline: Baselin
             "tasks": removed | report.tasks,
             "findings": findings,
             "replays": [each for each in found.values() if isinstance(each, Replayed)],
-            "touch": survey.touch(header)[0] if is_live else None,
+            "touch": touch,
             "changes": changes,
             "settings": aligned.settings,
         }

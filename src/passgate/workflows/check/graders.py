@@ -182,7 +182,9 @@ class _Examination:
         async with open_workspace(self.project, task) as workspace:
             workspace.write(sample.files)
             evidence = of_sample(task, sample, await workspace.changes())
-            return await grader.grade(task, evidence, workspace.path, thorough=True)
+            return await grader.grade(
+                task, evidence, workspace.path, thorough=True, worker=workspace.worker
+            )
 
     async def _script(self, runner: Runner) -> Evidence | None:
         """The evidence of the reference solution, if it passes."""
@@ -276,7 +278,9 @@ class _Examination:
                 return grade
         async with open_workspace(self.project, self.task) as workspace:
             workspace.write(writes(evidence))
-            return await (grader or self.grader).grade(self.task, evidence, workspace.path)
+            return await (grader or self.grader).grade(
+                self.task, evidence, workspace.path, worker=workspace.worker
+            )
 
     async def _ask_judge(self, evidence: Evidence, *, should_pass: bool) -> Grade:
         grade = await self._grade(evidence, self.judge)

@@ -1,4 +1,4 @@
-"""Run one trial, and replay it until it is known what differs between two runs."""
+"""Run one trial, and replay it as a refresh and a gate would."""
 
 import asyncio
 import time
@@ -8,21 +8,24 @@ from dataclasses import replace
 from passgate.agents.environment import withheld_variables
 from passgate.recordings.lookup import header_in
 from passgate.recordings.matching import Difference
+from passgate.recordings.notation import is_of_service
+from passgate.recordings.renaming import clock_dates, dated_by
 from passgate.records import Diagnosis, Recording, Source, Split, Volatile
 from passgate.running.allowance import Allowance
+from passgate.running.replaying import disturb_each_other, learn
 from passgate.running.runner import TrialResult, open_runner
 from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.config import ReplayConfig
 from passgate.suite.suite import Suite
 from passgate.suite.tasks import Task
-from passgate.workflows.doctor.masking import masks_for, of_today
+from passgate.workflows.doctor.masking import masks_for
 
 MOST_REPLAYS = 8
 _MOST_SHOWN = 10
 
 
 async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
-    """Only the first run can cost anything."""
+    """Only the first run calls a model."""
     source, project = Source.LIVE if live else Source.SCRIPTED, suite.project
     task = min(suite.tasks.values(), key=lambda each: _rank(each, live=live))
     suite = suite.only([task.id]).run_from(source)
@@ -36,8 +39,7 @@ async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
         withheld=withheld_variables(project),
     )
     if result.recording and result.recording.exchanges and result.trial.graded:
-        volatile, replays = await _volatile(suite, task, result.recording)
-        found = found.model_copy(update={"volatile": volatile[:_MOST_SHOWN], "replays": replays})
+        found = await _with_replays(found, suite, task, result.recording)
     return scrub(found, secrets_of(project))
 
 
@@ -47,35 +49,58 @@ def _rank(task: Task, *, live: bool) -> tuple[bool, ...]:
     return task.split is Split.HOLDOUT, not (live or task.script), not has_calls
 
 
-async def _volatile(suite: Suite, task: Task, recording: Recording) -> tuple[list[Volatile], bool]:
+async def _with_replays(
+    found: Diagnosis, suite: Suite, task: Task, recording: Recording
+) -> Diagnosis:
     # A clock in a prompt must have moved on.
     await asyncio.sleep(1 - time.time() % 1)
-    secrets, masks = secrets_of(suite.project), suite.config.masks
-    found: list[Volatile] = []
+    live, masks = found.source is Source.LIVE, suite.config.masks
+    recording = recording.model_copy(
+        update={"dated": dated_by(recording.exchanges, recording.spoken)}
+    )
+    unsettled: list[Volatile] = []
     for _ in range(MOST_REPLAYS):
-        result = await _replay(suite, task, recording, masks)
+        known, result = await _replay(suite, task, recording, masks, live=live)
         before = len(masks)
-        for place, *texts in result.differences:
-            then, now = (scrub_text(t, secrets) if isinstance(t, str) else t for t in texts)
-            new = [header] if (header := header_in(place)) else masks_for(then, now)
-            if not new or not set(new) <= set(masks):
-                found.append(Volatile(difference=str(Difference(place, then, now)), masks=new))
-            masks += (mask for mask in new if mask not in masks)
+        for each in _unsettled(result.differences, secrets_of(suite.project)):
+            if not each.masks or not set(each.masks) <= set(masks):
+                unsettled.append(each)
+            masks += (mask for mask in each.masks if mask not in masks)
         if len(masks) == before:
             break
-    problem = (
-        result.difference or result.shortfall or (result.trial.error and result.trial.error.message)
-    )
+    error = result.trial.error and result.trial.error.message
+    problem = result.difference or result.shortfall or error
+    problem = problem or (known.unsettled and f"a live trial pays anew from {known.unsettled}")
     if problem and not result.differences:
-        found.append(Volatile(difference=problem))
-    return found + of_today(recording, masks), not problem
+        unsettled.append(Volatile(difference=problem))
+    renamed = [f"{kind}: {old}, then {new}" for kind, (old, new) in result.renamed.items()]
+    renamed += (f"today's date: {each}" for each in clock_dates(recording.exchanges)[:1])
+    async with open_runner(suite, Source.REPLAY, services=live) as runner:
+        disturbed = await disturb_each_other(runner, suite, [known])
+    update = {
+        "volatile": unsettled[:_MOST_SHOWN],
+        "renamed": renamed,
+        "replays": not problem,
+        "holds_for": known.dated and known.dated.reach,
+        "untried_services": not live and any(map(is_of_service, recording.exchanges)),
+        "disturbed": disturbed,
+    }
+    return found.model_copy(update=update)
+
+
+def _unsettled(differences: Sequence[Difference], secrets: Sequence[str]) -> list[Volatile]:
+    found = []
+    for place, *texts in differences:
+        then, now = (scrub_text(t, secrets) if isinstance(t, str) else t for t in texts)
+        masks = [header] if (header := header_in(place)) else masks_for(then, now)
+        found.append(Volatile(difference=str(Difference(place, then, now)), masks=masks))
+    return found
 
 
 async def _replay(
-    suite: Suite, task: Task, recording: Recording, masks: Sequence[str]
-) -> TrialResult:
+    suite: Suite, task: Task, recording: Recording, masks: Sequence[str], *, live: bool
+) -> tuple[Recording, TrialResult]:
     config = suite.config.model_copy(update={"replay": ReplayConfig(mask=list(masks))})
-    async with open_runner(
-        suite, Source.REPLAY, agent=replace(suite.project, config=config)
-    ) as runner:
-        return await runner.attempt(task, 0, recording)
+    agent = replace(suite.project, config=config)
+    async with open_runner(suite, Source.REPLAY, agent=agent, services=live) as runner:
+        return await learn(runner, task, recording)

@@ -13,6 +13,7 @@ from passgate.records.wording import count
 from passgate.running.suites import open_settings, runnable
 from passgate.storage.runfile import Output, collect, has_content, read_run
 from passgate.suite.suite import Suite
+from passgate.workflows.refresh.learning import with_lessons
 from passgate.workflows.refresh.measuring import Measurement
 from passgate.workflows.refresh.previous import Previous
 from passgate.workflows.refresh.storing import store
@@ -33,8 +34,8 @@ async def refresh(
 ) -> Refresh:
     source = Source.SCRIPTED if scripted else Source.LIVE
     chosen = runnable(suite, source)
-    previous = Previous.of(suite.project, source)
-    planned = previous.planned(chosen, source, force=force)
+    previous = await _previous(chosen, source, fresh=fresh or force)
+    planned = await previous.planned(chosen, source, force=force)
     measurement = Measurement(chosen, previous, planned, fresh=fresh or force)
     header = measurement.header
     if not header.plan.tasks:
@@ -51,7 +52,7 @@ async def refresh(
         result = await store(previous, run, recordings, summary)
     except StoreError as error:
         raise StoreError(f"{error}. {_KEPT}") from error
-    notes = remarks(suite, chosen, source)
+    notes = measurement.notes + remarks(suite, chosen, source)
     if result.outcome is RefreshOutcome.STORED:
         unstored.forget(header)
         clear_in_flight(output.path)
@@ -67,8 +68,8 @@ async def refresh_shard(
     suite: Suite, output: Output, shard: Shard, *, force: bool = False, fresh: bool = False
 ) -> RunSummary:
     """This machine's part of a refresh. `refresh_from` stores the parts."""
-    previous = Previous.of(suite.project, Source.LIVE)
-    header = previous.planned(suite, Source.LIVE, force=force, shard=shard)
+    previous = await _previous(suite, Source.LIVE, fresh=fresh or force)
+    header = await previous.planned(suite, Source.LIVE, force=force, shard=shard)
     require_room(header)
     return await Measurement(suite, previous, header, fresh=fresh or force).run(output)
 
@@ -102,3 +103,8 @@ async def refresh_from(
             "nothing would guard any more; store a run without --task, --tag and --split"
         )
     return await store(previous, run, read_recordings(*map(recordings_path, files)))
+
+
+async def _previous(suite: Suite, source: Source, *, fresh: bool) -> Previous:
+    previous = Previous.of(suite.project, source)
+    return previous if fresh else await with_lessons(previous, suite, source)

@@ -56,7 +56,8 @@ async def store(
         recordings += (each for each in aligned.recordings.values() if each.task in kept)
     whole = _completed(previous, aligned, fresh, kept, recordings)
     before = previous.baseline.run if previous.baseline else None
-    if not fresh.trials and before and _same_description(before.header, whole.header):
+    has_news = bool(fresh.trials) or previous.learned
+    if not has_news and before and _same_description(before.header, whole.header):
         reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
         summary = summarize(before, config.gate)
         update = {"outcome": RefreshOutcome.UNCHANGED, "reason": reason, "summary": summary}

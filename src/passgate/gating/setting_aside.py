@@ -1,0 +1,102 @@
+"""Run again, fresh, the tasks whose trials turn out not to be fit for reuse.
+
+All of a task's trials go together. Which of them run into trouble depends on their path, so the
+rest would be a biased sample.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from passgate.gating.reuse import Reusable
+from passgate.host.cancelling import stop
+from passgate.records import RunHeader, Trial, Usage
+from passgate.records.wording import count
+from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
+from passgate.suite.suite import Suite
+
+log = logging.getLogger(__name__)
+
+_REFUSED = "The provider would not go on from recorded replies"
+_OUTDATED = "Reused replies met a date or a number that cannot be renamed"
+_IMPATIENT = "The agent no longer waits as long as its recorded replies took"
+T = TypeVar("T")
+
+
+class Unfit(Exception):
+    """A trial could not go on from its recording, so its task's are no fair sample."""
+
+
+def require_fit(trials: Iterable[Trial]) -> None:
+    if any(map(_is_unfit, trials)):
+        raise Unfit
+
+
+async def with_reuse(
+    reusable: Reusable, suite: Suite, output: Output, measure: Callable[[Output], Awaitable[T]]
+) -> tuple[T, list[str]]:
+    """`measure` fills a run file, or goes on with one. With notes on what was set aside."""
+    notes: list[str] = []
+    if output.resume and has_content(output.path):
+        reusable.leave_out(stream_run(output.path)[0].unreusable)
+    patience = asyncio.create_task(reusable.test_patience(suite))
+    try:
+        while True:
+            results = []
+            with suppress(Unfit):
+                results.append(await measure(output))
+            header = stream_run(output.path)[0] if has_content(output.path) else None
+            if not (header and header.reused_from):
+                return results[0], notes
+            paths = [output.path, *filter(partial(_is_of, header), [output.for_base().path])]
+            reused = [each for path in paths for each in read_run(path).trials if each.reuse]
+            tasks = {each.task for each in reused if _is_unfit(each)}
+            if not (tasks or (reused and await patience)):
+                return results[0], notes
+            # A gate would meet the same refusal in one task after another.
+            is_of_all = not tasks or (_is_refused(reused) and header.plan.sequential)
+            reusable.leave_out(suite.tasks if is_of_all else tasks)
+            gone = [each for each in reused if is_of_all or each.task in tasks]
+            notes.append(note_on(gone, is_impatient=not tasks))
+            log.info("%s", notes[-1])
+            for path in paths:
+                _take_out(path, {each.task for each in gone}, marked=tasks)
+            output = Output(output.path, resume=True)
+    finally:
+        await stop(patience)
+
+
+def note_on(trials: Sequence[Trial], *, is_impatient: bool = False) -> str:
+    why = _IMPATIENT if is_impatient else _REFUSED if _is_refused(trials) else _OUTDATED
+    paid = Usage.total(each.paid for each in trials)
+    cost = f", which had cost {count(paid.tokens, 'token')}," if paid else ""
+    tasks = count(len({each.task for each in trials}), "task")
+    advice = " If that recurs, set `reuse: false`." if why is _REFUSED else ""
+    aside = f"{count(len(trials), 'trial')}{cost} were set aside"
+    return f"{why}, so {aside} and {tasks} ran fresh.{advice}"
+
+
+def _is_of(gate: RunHeader, path: Path) -> bool:
+    """Whether the base agent's file is this gate's, and not that of an earlier one."""
+    created = stream_run(path)[0].created if gate.plan.sequential and has_content(path) else None
+    return bool(created and gate.created and created >= gate.created)
+
+
+def _is_refused(trials: Iterable[Trial]) -> bool:
+    return any(each.reuse and each.reuse.refused for each in trials)
+
+
+def _is_unfit(trial: Trial) -> bool:
+    return bool(trial.reuse and (trial.reuse.refused or trial.reuse.outdated))
+
+
+def _take_out(path: Path, tasks: Collection[str], marked: Collection[str]) -> None:
+    header, trials = stream_run(path)
+    marks = header.unreusable | dict.fromkeys(marked, datetime.now(UTC).replace(microsecond=0))
+    kept = (each for each in trials if not (each.task in tasks and each.reuse))
+    write_run(path, header.model_copy(update={"unreusable": marks}), kept, overwrite=True)

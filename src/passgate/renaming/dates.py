@@ -1,0 +1,141 @@
+"""A trial's dates and times, as the provider saw them and as the agent now has them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from passgate.records.recording import Clock, Reach
+from passgate.renaming.clocks import (
+    DAY,
+    day_key,
+    is_of_clock,
+    is_time_of,
+    keeps_distance,
+    set_back,
+    today_of,
+)
+from passgate.renaming.moments import NEAR, Grain, Moment, moments
+
+_MINUTE = timedelta(minutes=1)
+_GRAINS: tuple[Grain, ...] = ("day", "weekday", "month")
+
+
+class Pair(NamedTuple):
+    then: Moment
+    now: datetime
+
+    @property
+    def has_moved(self) -> bool:
+        return self.then.at != self.now
+
+
+class Dates:
+    """Of the requests so far."""
+
+    def __init__(self) -> None:
+        self.has_moved = False
+        self.days = timedelta()
+        """By which the agent's calendar is ahead of the provider's."""
+        self._days: dict[object, set[date]] = defaultdict(set)
+        self._times: dict[int, list[Pair]] = defaultdict(list)
+        self._before: dict[datetime, datetime] = {}
+        self._unread: list[tuple[Callable[[], Iterable[str]], Collection[int], Clock]] = []
+        self._read: set[str] = set()
+        self._shown: set[Reach] = set()
+        """What they have told the model of the clock."""
+
+    def add(self, pair: Pair, clock: Clock) -> None:
+        then, now = pair
+        for grain in _GRAINS if then.grain == "day" else filter(None, [then.grain]):
+            self._days[grain, day_key(grain, then.at.date())].add(now.date())
+        if then.unit:
+            self._times[then.time // _MINUTE].append(pair)
+        if then.grain not in ("year", "month") and is_of_clock(then, clock):
+            self._shown |= {"day"} if then.grain else set()
+            self._shown |= {"time"} if then.unit and is_time_of(then, clock) else set()
+        if pair.has_moved:
+            self.has_moved = True
+            self._before[now] = then.at
+            if then.grain in ("day", "weekday"):
+                self.days = self.days or now.date() - then.at.date()
+
+    def keep(
+        self, texts: Callable[[], Iterable[str]], clock: Clock, moved: Collection[int] = ()
+    ) -> None:
+        """All of their moments but those that start at `moved`. Most are never looked for."""
+        self._unread.append((texts, moved, clock))
+
+    def renamed(self, moment: Moment) -> list[datetime]:
+        """What it may stand for now. Several if the requests had it both fixed and moving."""
+        self._read_all()
+        day, grain = moment.at.date(), moment.grain
+        days = sorted(self._days.get((grain, day_key(grain, day)), ())) if grain else [day]
+        if grain and grain != "day":
+            days = list({day_key(grain, each): each for each in days}.values())
+        same = sorted(self._at_time_of(moment), key=lambda each: each.then.text != moment.text)
+        times = {each.then.time == _time(each.now): each.now.time() for each in reversed(same)}
+        return [
+            datetime.combine(each, time)
+            for each in days
+            for time in (times.values() or [moment.at.time()])
+        ]
+
+    def computed(self, moment: Moment, clock: Clock) -> Reach | None:
+        """How long it holds, if the model may have worked it out from the clock."""
+        if moment.grain in ("year", "month") or abs(moment.at.date() - today_of(clock)) > NEAR:
+            return None
+        is_held = any(map(self.renamed, moment.readings))
+        if moment.unit and "time" in self._shown and not self._at_time_of(moment):
+            return "time"
+        # A provider may tell its model the date, but what has no year is mostly about other things.
+        return "day" if not is_held and (moment.has_year or "day" in self._shown) else None
+
+    def original(
+        self, moment: Moment, then: Clock, now: Clock, recorded: Callable[[], Sequence[Moment]]
+    ) -> datetime | None:
+        """What the provider is told for it. None if it may as well be fixed as follow the clock.
+
+        `recorded` are the moments of the whole recording, which show that for most.
+        """
+        at, grain = moment.at, moment.grain
+        if moment.unit and at in self._before:
+            return self._before[at]
+        is_exact = bool(moment.unit and moment.unit < _MINUTE and at.second + at.microsecond)
+        is_today = bool(grain and is_of_clock(moment, now))
+        if (is_exact or is_today) and moment.unit and is_time_of(moment, now):
+            return set_back(moment, then, now)
+        distance = abs(at.date() - today_of(now))
+        if not grain or distance > NEAR or not (self.days or (is_exact and distance <= DAY)):
+            return at
+        alike = [each for each in recorded() if each.grain == "day"]
+        if is_exact:
+            for each in (each for each in alike if each.unit):
+                if each.at == at or keeps_distance(each, moment, then, now):
+                    return each.at
+            if distance <= DAY:
+                return None
+        days = {each.at.date() for each in alike}
+        is_fixed, follows = at.date() in days, is_today or at.date() - self.days in days
+        if is_fixed and follows and any(each.date() == at.date() for each in self._before):
+            is_fixed = False
+        return None if is_fixed == follows else at - self.days * follows
+
+    def _at_time_of(self, moment: Moment) -> list[Pair]:
+        if not (unit := moment.unit):
+            return []
+        held = self._times.get(moment.time // _MINUTE, ())
+        return [each for each in held if each.then.time - each.then.time % unit == moment.time]
+
+    def _read_all(self) -> None:
+        while self._unread:
+            texts, moved, clock = self._unread.pop()
+            for text in texts() if moved else set(texts()) - self._read:
+                self._read.update([] if moved else [text])
+                for each in moments(text, today_of(clock)):
+                    for reading in () if each.start in moved else each.readings:
+                        self.add(Pair(reading, reading.at), clock)
+
+
+def _time(at: datetime) -> timedelta:
+    return at - datetime.combine(at.date(), datetime.min.time())
