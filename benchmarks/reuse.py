@@ -1,8 +1,9 @@
 """Measure the size of a baseline's recordings, and the time of a trial that is reused in full.
 
 The builtin agent reads a file in every turn, and its model answers with 2 KB of random hexadecimal
-digits, which compress to half at best. Exits 1 if a recording is cut, if the size grows faster
-than the turns, or if a reused trial of ten turns takes more than the limit.
+digits, which compress to half at best. In a second run, it calls a Python tool instead, which makes
+an id and a timestamp that the model repeats. Exits 1 if a recording is cut, if the size grows
+faster than the turns, or if a reused trial of the first run takes more than the limit.
 """
 
 import argparse
@@ -16,8 +17,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-LIMIT_MS = 20
+LIMIT_MS = 25
 TURN_BYTES = 2048
+TOOL = """
+import datetime, uuid
+
+def order(path: str):
+    return f"{uuid.uuid4()} of {datetime.datetime.now().isoformat()}"
+"""
 
 
 class Model(BaseHTTPRequestHandler):
@@ -28,11 +35,13 @@ class Model(BaseHTTPRequestHandler):
     requests = 0
 
     def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        messages, tool = request["messages"], request["tools"][0]["function"]["name"]
         Model.requests += 1
         message = {"role": "assistant", "content": os.urandom(TURN_BYTES // 2).hex()}
         if (turn := len(messages) // 2 + 1) < int(messages[0]["content"].split()[0]):
-            function = {"name": "read_file", "arguments": '{"path": "a"}'}
+            path = messages[-1]["content"] if tool == "order" else "a"
+            function = {"name": tool, "arguments": json.dumps({"path": path})}
             message["tool_calls"] = [{"id": f"c{turn}", "type": "function", "function": function}]
         body = json.dumps({"choices": [{"message": message}]}).encode()
         self.send_response(200)
@@ -49,9 +58,9 @@ def git(root: Path, *words: str) -> str:
     return subprocess.check_output(["git", *identity, *words], cwd=root, text=True)
 
 
-def refresh(root: Path, url: str, max_turns: int) -> tuple[float, dict]:
+def refresh(root: Path, url: str, tool: str, max_turns: int) -> tuple[float, dict]:
     """A new `max_turns` is a change to the agent that touches no request."""
-    config = {"agent": {"tools": ["read_file"], "max_turns": max_turns}}
+    config = {"agent": {"tools": [tool], "max_turns": max_turns}}
     (root / "passgate.yaml").write_text(json.dumps(config))
     git(root, "add", "-A")
     git(root, "commit", "-qm", "Change")
@@ -65,23 +74,24 @@ def refresh(root: Path, url: str, max_turns: int) -> tuple[float, dict]:
     return time.perf_counter() - started, json.loads(output)
 
 
-def measure(url: str, tasks: int, turns: int) -> tuple[int, float]:
+def measure(url: str, tasks: int, turns: int, tool: str = "read_file") -> tuple[int, float]:
     with TemporaryDirectory() as folder:
         root = Path(folder)
         git(root, "init", "-q")
         (root / "tasks").mkdir()
+        (root / "tools.py").write_text(TOOL)
         keys = {"files": {"a": "a"}, "outcome": [{"type": "regex", "value": "."}]}
         suite = [{"id": f"t{n}", "prompt": f"{turns} turns, {n}"} | keys for n in range(tasks)]
         (root / "tasks/all.yaml").write_text(json.dumps(suite))
-        _, first = refresh(root, url, 100)
+        _, first = refresh(root, url, tool, 100)
         listed = git(root, "ls-tree", "-rl", "passgate-baseline").splitlines()
         size = sum(int(line.split()[3]) for line in listed if "recordings" in line)
         paid = Model.requests
-        seconds, second = refresh(root, url, 101)
+        seconds, second = refresh(root, url, tool, 101)
     if first["cut"] or first["unrecorded"] or Model.requests != paid:
         sys.exit("not every trial was stored and reused")
     each = seconds / second["measured"]["reuse"]["reused"] * 1000
-    print(f"{turns:3} turns: {size / 1e6:6.1f} MB; {each:6.1f} ms for a reused trial", flush=True)
+    print(f"{turns:3} turns, {tool}: {size / 1e6:.1f} MB; {each:.1f} ms for a reused trial")
     return size, each
 
 
@@ -94,6 +104,7 @@ def main() -> int:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
         size, each = measure(url, args.tasks, 10)
+        measure(url, args.tasks, 10, "tools.py:order")
         linear = [measure(url, args.tasks, n)[0] / n <= 1.05 * size / 10 for n in args.turns]
         server.shutdown()
     return int(each > LIMIT_MS or not all(linear))

@@ -1,8 +1,12 @@
 """Each preset with its real program. `make presets` installs them, and runs these."""
 
+import hashlib
+import json
 import os
 import re
 import threading
+from dataclasses import replace
+from datetime import date, timedelta
 
 import pytest
 
@@ -10,7 +14,8 @@ from passgate.records import Role
 from passgate.suite.presets import preset
 from support.coding import ANY, needs_sandbox
 from support.guides import follow
-from support.provider import KEY, FakeProvider, Say, call
+from support.other_days import yesterday
+from support.provider import KEY, FakeProvider, Say, call, fail
 
 pytestmark = needs_sandbox
 NAMES = os.environ["PASSGATE_PRESETS"].split()
@@ -357,3 +362,67 @@ def test_an_edit_to_a_skill_or_a_server_pays_only_for_the_task_that_uses_it(
         result = scratch.json("baseline", "refresh", expect=0)
     assert (result["summary"]["pass_rate"], result["trials_spent"]) == (1, 3)
     assert [len(seen.results) for seen in provider.requests] == [1] * 3
+
+
+def signed_over(body, count):
+    """The system prompt, the tools and so many messages, wherever their cache marks are."""
+
+    def plain(value):
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items() if key != "cache_control"}
+        if not isinstance(value, list):
+            return value
+        blocks = list(map(plain, value))
+        is_text = len(blocks) == 1 and isinstance(blocks[0], dict) and "text" in blocks[0]
+        return blocks[0]["text"] if is_text else blocks
+
+    before = plain([body.get("system"), body.get("tools"), body["messages"][:count]])
+    return hashlib.sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()
+
+
+def strictly(model):
+    """Each reply has thinking that is bound to all before it, as Claude's is."""
+
+    def reply(seen):
+        messages = seen.body["messages"]
+        for place, message in enumerate(messages):
+            for block in message["content"] if message["role"] == "assistant" else ():
+                signature = f"{signed_over(seen.body, place)} {block.get('thinking')}"
+                if block["type"] == "thinking" and block["signature"] != signature:
+                    return fail(400, "Invalid signature in thinking block")
+        thought = " ".join(re.findall(r"\d{4}-\d\d-\d\d|/tmp/[\w/-]+", json.dumps(seen.body))[:9])
+        signature = f"{signed_over(seen.body, len(messages))} {thought}"
+        block = {"type": "thinking", "thinking": thought, "signature": signature}
+        return replace(model(seen), edit=lambda body: body["content"].insert(0, block))
+
+    return reply
+
+
+@pytest.mark.parametrize("sandboxed", [False, True], ids=["open", "sandboxed"])
+@pytest.mark.parametrize("name", only(*SHELLS))
+def test_a_day_later_and_from_another_shell_it_replays_and_goes_on(scratch, name, sandboxed):
+    clock = yesterday(scratch.root.parent)
+    commands = ["ls -la; date; echo $SHELL; mktemp", FIX, "cat NOTES.txt"]
+    says = steps(name, [shell(name, each) for each in commands])
+    agent = {"preset": name, "env": [*clock], "files": {"NOTES.txt": "notes.txt"}}
+    sandbox = sandboxed and {"read": [*clock.values()]}
+    scratch.write({"notes.txt": "Old."})
+    project(scratch, name, says, agent=agent, sandbox=sandbox, baseline={"trials": 3})
+
+    def model(seen):
+        return says[len(seen.results)]
+
+    with provider_of(strictly(model) if name == "claude-code" else model) as provider:
+        env, other_shell = live(provider, name), {"SHELL": "/usr/bin/zsh"}
+        then = env | clock | {"SHELL": "/bin/bash"}
+        scratch.passgate("baseline", "refresh", env=then, expect=0, fresh=True)
+        assert f"{date.today() - timedelta(1):%a %b %e}" in str(provider.requests[-1].body)
+        report = scratch.json("check", env=other_shell)
+        assert ([e["detail"] for e in report["replays"]], report["touch"]["same"]) == ([None], True)
+
+        provider.requests.clear()
+        scratch.commit({"notes.txt": "New."})
+        done = scratch.json("baseline", "refresh", env=env | other_shell, expect=0)
+    assert (done["summary"]["passed"], done["measured"]["reuse"]["continued"]) == (3, 3)
+    assert [len(each.results) for each in provider.requests] == [3] * 3
+    assert scratch.json("check")["touch"]["same"]

@@ -1,6 +1,9 @@
-"""Run real programs yesterday. libfaketime would do, but Python 3.11 cannot sleep under it."""
+"""Run passgate, its agents and other programs on other days."""
 
+import datetime
 import subprocess
+import sys
+import time
 
 _SOURCE = """
 #define _GNU_SOURCE
@@ -30,8 +33,46 @@ time_t time(time_t *place) {
 
 
 def yesterday(folder):
-    """The variables for such a program. They name a library, which is built in `folder`."""
+    """The variables for any program. They name a library, which is built in `folder`.
+
+    libfaketime would do, but Python 3.11 cannot sleep under it.
+    """
     library = folder / "yesterday.so"
     build = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(build, input=_SOURCE, text=True, check=True)
     return {"LD_PRELOAD": str(library)}
+
+
+NOW = """
+import datetime, pathlib
+
+def now():
+    days = float(pathlib.Path(DAYS).read_text())
+    return datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days)
+"""
+
+
+class Calendar:
+    """For passgate in the tests' own process, and for scripts that begin with `code`."""
+
+    def __init__(self, scratch, monkeypatch):
+        self._file, self._days = scratch.root.with_name("days"), 0
+        self.code = NOW.replace("DAYS", repr(str(self._file)))
+        real = time.time
+
+        class Shifted(datetime.datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.datetime.fromtimestamp(time.time(), tz)
+
+        monkeypatch.setattr(time, "time", lambda: real() + self._days * 86400)
+        for name, module in list(sys.modules.items()):
+            is_clocked = name.startswith(("passgate.gating", "passgate.workflows", "passgate.runn"))
+            if is_clocked and getattr(module, "datetime", None) is datetime.datetime:
+                monkeypatch.setattr(module, "datetime", Shifted)
+        # Noon, so that no test meets midnight.
+        self.later(0.5 - real() / 86400 % 1)
+
+    def later(self, days=1):
+        self._days += days
+        self._file.write_text(str(self._days))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
+import json
 import mmap
 import os
 import random
@@ -19,6 +21,7 @@ from typing import Any
 
 _UNSEEDED: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])
 _OWN = Path("/proc/self")
+_MOST_BYTES = 2**20
 
 
 def watch_seeds() -> None:
@@ -33,7 +36,71 @@ def watch_seeds() -> None:
     random.seed = random._inst.seed
 
 
-def descriptors() -> set[str]:
+class Forks:
+    """Made before the user's import, so that what that leaves can be told."""
+
+    def __init__(self) -> None:
+        self._own = _descriptors()
+        self._last_words = mmap.mmap(-1, _MOST_BYTES)
+        self._began_with: tuple[set[str], object] | None = None
+        """In a child, its modules and its settings."""
+
+    def next_trial(self) -> bool:
+        """Returns in a new child, or with False where the state cannot be had again."""
+        if self._began_with:
+            self._end_trial(*self._began_with)
+        is_safe, state = self._is_safe(), random.getstate()
+        while is_safe:
+            gc.freeze()
+            if not (child := os.fork()):
+                random.setstate(state)
+                _reseed()
+                _load_certificates_late()
+                self._began_with = set(sys.modules), _settings()
+                return True
+            libraries = self._wait_for(child)
+            for name in libraries:
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+            is_safe = not libraries or self._is_safe()
+        return False
+
+    def _end_trial(self, modules: set[str], settings: object) -> None:
+        """The libraries that it imported on the way are imported once for all later trials."""
+        new = [name for name in list(sys.modules) if name not in modules and _is_library(name)]
+        words = json.dumps(new if settings == _settings() else []).encode() + b"\n"
+        self._last_words.seek(0)
+        self._last_words.write(words if len(words) < _MOST_BYTES else b"[]\n")
+        os._exit(0)
+
+    def _wait_for(self, child: int) -> list[str]:
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if not self._last_words[0]:
+            _end_with(code)
+        self._last_words.seek(0)
+        libraries: list[str] = json.loads(self._last_words.readline())
+        self._last_words[0] = 0
+        # What the trial started is a part of its state.
+        handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(0, signal.SIGTERM)
+        signal.signal(signal.SIGTERM, handler)
+        return libraries
+
+    def _is_safe(self) -> bool:
+        """Whether a fork is as good as a new process. Only Linux shows that."""
+        if not (_OWN / "task").is_dir() or _descriptors() - self._own or _has_own_generator():
+            return False
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+            return False
+        # NumPy's threads end at the first fork, and start again when they are needed.
+        if not (child := os.fork()):
+            os._exit(0)
+        os.waitpid(child, 0)
+        return len(list((_OWN / "task").iterdir())) == 1
+
+
+def _descriptors() -> set[str]:
     """The open ones that could carry anything from a trial to the next. A log cannot."""
     found = set()
     for each in (_OWN / "fd").glob("*"):
@@ -44,36 +111,40 @@ def descriptors() -> set[str]:
     return found
 
 
-def can_fork(own: set[str]) -> bool:
-    """`own` are the descriptors from before the import. Only Linux shows what it left."""
-    if not (_OWN / "task").is_dir() or descriptors() - own or _has_own_generator():
-        return False
-    with contextlib.suppress(ChildProcessError):
-        os.waitpid(-1, os.WNOHANG)
-        return False
-    # NumPy's threads end at the first fork, and start again when they are needed.
-    if not (child := os.fork()):
-        os._exit(0)
-    os.waitpid(child, 0)
-    return len(list((_OWN / "task").iterdir())) == 1
+def _load_certificates_late() -> None:
+    """Each client that a trial makes would take 25 ms for them, and the gateway has no TLS."""
+    if not (ssl := sys.modules.get("ssl")):
+        return
+    load = ssl.SSLContext.load_verify_locations
+
+    def later(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
+        if cafile and Path(cafile).is_file():
+            vars(context).setdefault("_unloaded", []).append((cafile, capath, cadata))
+        else:
+            load(context, cafile, capath, cadata)
+
+    def loading_first(method: Any) -> Any:
+        def loaded(context: Any, *given: Any, **named: Any) -> Any:
+            while unloaded := vars(context).get("_unloaded"):
+                load(context, *unloaded[0])
+                del unloaded[:1]
+            return method(context, *given, **named)
+
+        return loaded
+
+    ssl.SSLContext.load_verify_locations = later
+    for name in ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats"):
+        setattr(ssl.SSLContext, name, loading_first(getattr(ssl.SSLContext, name)))
 
 
-def fork_for_each_trial() -> mmap.mmap:
-    """Returns in one child after another. A child that is to be followed writes to the result."""
-    state, is_over = random.getstate(), mmap.mmap(-1, 1)
-    gc.freeze()
-    while child := os.fork():
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if not is_over[0]:
-            _end_with(code)
-        is_over[0] = 0
-        # What the trial started is a part of its state.
-        handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        os.killpg(0, signal.SIGTERM)
-        signal.signal(signal.SIGTERM, handler)
-    random.setstate(state)
-    _reseed()
-    return is_over
+def _settings() -> object:
+    """On which an import can depend."""
+    return dict(os.environ), list(sys.path)
+
+
+def _is_library(name: str) -> bool:
+    file = str(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
+    return "-packages/" in file or file.startswith(str(Path(os.__file__).parent))
 
 
 def _end_with(code: int) -> None:
@@ -99,4 +170,5 @@ def _has_own_generator() -> bool:
     if not (numpy := sys.modules.get("numpy.random")):
         return False
     kinds = numpy.Generator, numpy.RandomState
-    return any(type(each) in kinds and each is not numpy.mtrand._rand for each in gc.get_objects())
+    held = gc.get_referents(*gc.get_objects())
+    return any(type(each) in kinds and each is not numpy.mtrand._rand for each in held)

@@ -18,6 +18,8 @@ if __name__ == "__main__":
     number = server.fileno().to_bytes(4, sys.byteorder)
     link.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
     link.close()
+    # The workspace's parent is new, and a listing would show that. This is the first day of 2020.
+    os.utime("/", (1577880000, 1577880000))
     # Python ignores these, and the command would inherit that.
     for ignored in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored, _signal.SIG_DFL)

@@ -283,22 +283,18 @@ def _serve() -> None:
     root = Path.cwd()
     sys.path[0] = str(root)
     fresh_main.watch_seeds()
-    own, trial = None, None
+    forks = None
     for line in requests:
         request = json.loads(line)
         if request["job"] == "vet":
             # Frameworks look for it as they are imported.
             _loop()
-        own = own or fresh_main.descriptors()
-        if request["job"] != "fork":
+        forks = forks or fresh_main.Forks()
+        if request["job"] == "fork":
+            reply = {"value": forks.next_trial()}
+        else:
             sys.argv = [str(root / request["file"])]
             reply = _reply(request, root)
-        elif trial:
-            trial[0] = 1
-            os._exit(0)
-        else:
-            trial = fresh_main.fork_for_each_trial() if fresh_main.can_fork(own) else None
-            reply = {"value": trial is not None}
         print(json.dumps(reply), file=replies, flush=True)
 
 

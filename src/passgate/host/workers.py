@@ -16,7 +16,7 @@ from passgate.host.keys import without_url_passwords
 from passgate.host.process import Resident
 
 REPLY_LIMIT = 4 * MEGABYTE
-_RENEWAL_SECONDS = 10
+_RENEWAL_SECONDS = 60
 _MAIN = Path(__file__).with_name("worker_main.py")
 
 

@@ -14,7 +14,7 @@ from passgate.host.json_text import map_text
 from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.wire import Event, Json, dump
 from passgate.recordings.lookup import Course
-from passgate.recordings.matching import CONVERSATION, UNSEEN
+from passgate.recordings.matching import CONVERSATION, UNSEEN, messages_of
 from passgate.recordings.notation import Places
 from passgate.recordings.ordering import CACHE_MARK
 from passgate.recordings.pieces import recut, said_in_pieces
@@ -102,14 +102,14 @@ class Continuation(Backend):
             return old
 
         found = (each for each in self._sent if _goes_on(request, each.by_agent))
-        start = max(found, key=lambda each: len(_messages(each.by_agent)), default=None)
+        start = max(found, key=lambda each: len(messages_of(each.by_agent)), default=None)
         body = {}
         for key, value in request.items():
             known = (e for e in self._sent if e.by_agent.get(key) == value and key in e.to_provider)
             if key in _AS_SENT:
                 body[key] = value
             elif key in CONVERSATION and isinstance(value, list):
-                sent, recorded = map(_messages, start or ({}, {}))
+                sent, recorded = map(messages_of, start or ({}, {}))
                 rest = _rest(key, value[len(sent) :], back)
                 body[key] = _with_marks_of(value[: len(sent)], sent, recorded) + rest
             elif same := next(known, None):
@@ -119,13 +119,9 @@ class Continuation(Backend):
         return body
 
 
-def _messages(request: Json) -> list[Any]:
-    return next((request[key] for key in CONVERSATION if isinstance(request.get(key), list)), [])
-
-
 def _goes_on(request: Json, earlier: Json) -> bool:
-    start = _messages(earlier)
-    own = _messages(request)[: len(start)]
+    start = messages_of(earlier)
+    own = messages_of(request)[: len(start)]
     return bool(start) and (own == start or _unmarked(own) == _unmarked(start))
 
 

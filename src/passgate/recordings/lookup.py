@@ -18,6 +18,7 @@ from passgate.recordings.matching import (
     differences,
     essence,
     hides,
+    messages_of,
     unordered_sorted,
 )
 from passgate.recordings.notation import HTTP, IN_EFFECT, only_reads
@@ -80,6 +81,7 @@ class _Asking:
     def __init__(self, exchange: Exchange, masks: Sequence[re.Pattern[str]]) -> None:
         self.exchange = exchange
         self._masks = masks
+        self.length = len(messages_of(exchange.request))
 
     @cached_property
     def literal(self) -> bytes:
@@ -105,11 +107,11 @@ class _Asking:
         return content
 
     def differences_to(self, sent: "_Asking", match: Match) -> list[Difference]:
-        request, is_http = self.exchange.request, self.exchange.api == HTTP
-        is_repeated = self.literal == sent.literal
+        request = self.exchange.request
+        align = partial(match.aligned, is_data=True) if self.exchange.api == HTTP else match.request
         found: list[Difference] = []
-        if not (is_repeated and match.aligned(request, request, is_data=is_http) == request):
-            aligned = match.aligned(self.content, sent.content, is_data=is_http)
+        if not (self.literal == sent.literal and align(request, request) == request):
+            aligned = align(self.content, sent.content)
             found += filter(
                 self._counts, differences(self.frame | aligned, sent.frame | sent.content)
             )
@@ -152,7 +154,7 @@ class Lookup:
 
     def take(self, request: Exchange) -> Exchange | None:
         sent, taken = _Asking(request, self._masks), None
-        for entry in (*self._unused, *self._setup):
+        for entry in (e for e in (*self._unused, *self._setup) if e.length == sent.length):
             if not entry.differences_to(sent, match := self._match(entry.exchange)):
                 # Requests that run side by side may differ in nothing but a fixed id.
                 taken = taken if taken and match.has_learned else (entry, match)

@@ -46,6 +46,10 @@ class Difference(NamedTuple):
         return f"{self.place} was {_shown(recorded, start)}, now {_shown(sent, start)}"
 
 
+def messages_of(request: Json) -> list[Any]:
+    return next((request[key] for key in CONVERSATION if isinstance(request.get(key), list)), [])
+
+
 def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:
     """A request without what the model never sees, and with what may move put in one order."""
     kept = {key: value for key, value in request.items() if key not in UNSEEN}
@@ -118,6 +122,8 @@ def _numbered(value: Any, numbers: dict[str, int] | None) -> Any:
 
 
 def differences(recorded: Any, sent: Any, place: str = "") -> Iterator[Difference]:
+    if recorded is sent:
+        return
     if isinstance(recorded, dict) and isinstance(sent, dict):
         for key in recorded | sent:
             below = f"{place}.{key}" if place else key

@@ -130,7 +130,9 @@ class Packed(Record):
 def _sums(recording: Recording) -> dict[str, Any]:
     own = [each for each in recording.exchanges if not each.setup]
     seconds = sum(each.seconds for each in own if each.api != HTTP)
-    return {"seconds": round(seconds, 3), "dated": dated_by(own, recording.spoken)}
+    is_known = recording.volatile is not None
+    dated = recording.dated if is_known else dated_by(own, recording.spoken)
+    return {"seconds": round(seconds, 3), "dated": dated}
 
 
 def damaged(what: str) -> StoreError:

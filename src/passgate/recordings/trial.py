@@ -227,6 +227,7 @@ class TrialRecording:
             spoken=list(map(kept, spoken)),
             judged=list(map(kept, judged)),
             volatile=sorted(self.renaming.names.volatile) if is_learned else None,
+            dated=source and source.dated,
         )
 
     def can_go_on(self, trial: Trial) -> bool:

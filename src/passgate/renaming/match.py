@@ -39,8 +39,28 @@ class Match:
         self._moved: list[tuple[Moment, Moment]] = []
         self._texts: dict[tuple[str, str], set[int]] = {}
         """With the starts of the old text's moments that moved."""
+        self._parts: dict[object, tuple[Any, Any]] = {}
         self._equal: list[tuple[Any, str, bool]] = []
         self._examples: dict[str, tuple[str, str]] = {}
+
+    def request(self, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+        """As `aligned`. Most of a request has matched in the one before, and is passed over."""
+
+        def part(place: object, one: Any, other: Any, key: str) -> Any:
+            if self._names.parts.get(place) == (one, other):
+                return other
+            self._parts[place] = one, other
+            return self.aligned(one, other, key)
+
+        found = dict(old)
+        for key in (key for key in old if key in new):
+            if isinstance(old[key], list) and isinstance(new[key], list):
+                both = enumerate(zip(old[key], new[key], strict=False))
+                found[key] = [part((key, number), *each, "") for number, each in both]
+                found[key] += old[key][len(new[key]) :]
+            else:
+                found[key] = part(key, old[key], new[key], key)
+        return found
 
     def aligned(self, old: Any, new: Any, key: str = "", is_data: bool = False) -> Any:
         """`old`, with the values of `new` wherever they may differ."""
@@ -96,6 +116,7 @@ class Match:
         names.unchanged |= self._unchanged
         names.loose |= self._loose
         names.texts.update(self._texts)
+        names.parts |= self._parts
         names.examples = self._examples | names.examples
         for (old, new), moved in self._texts.items():
             names.originals[new] = old

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 NEAR = timedelta(days=400)
 """From the clock. A warranty of one year is still near."""
+_SHORT = 1000
 EPOCH = datetime(1970, 1, 1)
 
 _MONTHS = [
@@ -59,12 +60,12 @@ _FORMATS = (
 """A group is named as in `strftime`. `o` is a day's "th", `E` counts seconds since 1970, `F` and
 `u` are parts of a second, and `h`, `n` and `s` are not padded. `r` marks Python's own format, and
 `c` what may be any number."""
-WORD_START = r"(?:(?<![0-9A-Za-z])|(?<=\\[nt]))"
-"""It may follow an escape in nested JSON."""
 _PATTERNS = [rf"{each}(?!\d)" for each in _FORMATS]
 _CANDIDATE = re.compile(
-    rf"(?=\d|(?:{'|'.join(name[:3] for name in (*_MONTHS, *_WEEKDAYS))})){WORD_START}"
-    r"(?=\d{4}|\d\d?(?:[-/.:]\d|(?:\w\w)?(?: of|\.)?[ -][A-Z]|\s?[AaPp]\.?[Mm])|\D)"
+    # The first character comes before all else, as `re` is quick only at finding that.
+    r"[0-9ADFJMNOSTW](?:(?<![0-9A-Za-z].)|(?<=\\[nt].))"
+    r"(?:(?<=\d)(?=\d{3}|\d?(?:[-/.:]\d|(?:\w\w)?(?: of|\.)?[ -][A-Z]|\s?[AaPp]\.?[Mm]))"
+    rf"|..(?<={'|'.join(name[:3] for name in (*_MONTHS, *_WEEKDAYS))}))"
 )
 
 Grain = Literal["year", "month", "weekday", "day"]
@@ -107,7 +108,7 @@ class Moment:
     def may_be_number(self) -> bool:
         return self.grain == "year" or any(name == "c" for name, _, _ in self.fields)
 
-    @property
+    @cached_property
     def time(self) -> timedelta:
         return self.at - datetime.combine(self.at.date(), time())
 
@@ -135,7 +136,7 @@ class Moment:
             for one, two in ((self, other), (other, self))
         )
 
-    @property
+    @cached_property
     def _said(self) -> dict[str, str]:
         return {name: self.text[start:end] for name, start, end in self.fields}
 
@@ -147,8 +148,11 @@ def moments(text: str, today: date) -> tuple[Moment, ...]:
 
 def moment_at(text: str, place: int, today: date) -> Moment | None:
     """The one that holds the character at `place`, or ends just before it."""
-    near = _find(text, today, max(place - 70, 0), place + 1)
-    return max((each for each in near if each.end >= place), key=lambda e: e.end, default=None)
+    # A short text will be searched as a whole anyway.
+    is_short = len(text) < _SHORT
+    near = moments(text, today) if is_short else _find(text, today, max(place - 70, 0), place + 1)
+    around = (each for each in near if each.start <= place <= each.end)
+    return max(around, key=lambda each: each.end, default=None)
 
 
 def _find(text: str, today: date, start: int, end: int) -> Iterator[Moment]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from passgate.records.recording import Clock
 from passgate.renaming.clocks import today_of
 from passgate.renaming.dates import Dates, Pair
-from passgate.renaming.moments import WORD_START, Moment, moments
+from passgate.renaming.moments import Moment, moments
 
-_WORD_START = re.compile(WORD_START)
+_WORD_START = re.compile(r"(?<![0-9A-Za-z])|(?<=\\[nt])")
+"""It may follow an escape in nested JSON."""
 _HEX = re.compile(r"[0-9a-f-]{16,}")
 _SHORT_FORMS = (7, 8, 12)
 """To which people and models cut a hash or a UUID."""
@@ -42,7 +43,8 @@ class Names:
         self.loose: set[str] = set()
         """Masked numbers that differ, and are too short to be renamed."""
         self.texts: set[tuple[str, str]] = set()
-        """Those that have matched."""
+        self.parts: dict[object, tuple[object, object]] = {}
+        """The texts that have matched, and by their places the last such parts of a request."""
         self.originals: dict[str, str] = {}
         """For each of the agent's texts and moments, the provider's."""
         self.dates = Dates()

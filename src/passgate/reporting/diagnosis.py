@@ -79,7 +79,8 @@ def _replay(found: Diagnosis) -> list[Block]:
 def _promise(found: Diagnosis, *, has_masks: bool) -> str:
     if not found.replays:
         return "A gate pays for each trial from that difference on, even if nothing has changed."
-    same = f"{'With those masks, a' if has_masks else 'A'} second run sent the same requests"
+    unmasked = "Without a mask, a gate pays for each trial from that difference on. With it, a"
+    same = f"{unmasked if has_masks else 'A'} second run sent the same requests"
     if found.untried_services:
         return f"{same}. Only --live can show whether its services' replies allow reuse."
     promises = {

@@ -17,4 +17,3 @@ command:
 set: {LITELLM_LOCAL_MODEL_COST_MAP: "True"}
 reads: [CONVENTIONS.md, .aider.conf.yml]
 answer: last-reply
-masks: ['(?<=Current date: )[\d-]+']

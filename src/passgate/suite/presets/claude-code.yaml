@@ -13,7 +13,6 @@ reads: ["**/CLAUDE.md", "**/AGENTS.md", "**/.claude/skills", .mcp.json, .claude/
         .claude/output-styles]
 skills: .claude/skills
 masks:
-  - "(?<=Today's date is )[\\d-]+"
   - '(?<=OS Version: ).*'
   - '(?<=/\.claude/projects/)[^/\s]+'  # the workspace's path, with dashes
   - header x-claude-code-agent-id

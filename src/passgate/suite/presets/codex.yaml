@@ -14,7 +14,6 @@ last: ["-"]
 reads: ["**/AGENTS.md", "**/AGENTS.override.md", .agents, .codex]
 skills: .agents/skills
 masks:
-  - '(?<=<current_date>)[\d-]+'
   - '(?<=Chunk ID: )\w+'
   - 'Wall time:? [\d.]+'
   - '"(chunk_id|wall_time_seconds)":[^,]+'

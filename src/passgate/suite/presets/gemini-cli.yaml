@@ -12,7 +12,6 @@ settings:
 reads: ["**/GEMINI.md", .gemini, .agents]
 skills: .gemini/skills
 masks:
-  - "(?<=Today's date is ).*?(?= \\(formatted)"
   - '(?<=/\.gemini/tmp/)[\w-]+'
   # It lists skills as it happens to load them: in the prompt, a tool's description and its enum.
   - '(?s)(?P<unordered><skill>.*?</skill>)'

@@ -17,7 +17,6 @@ settings:
 reads: ["**/AGENTS.md", "**/CLAUDE.md", opencode.json, .opencode, .agents, .claude/skills]
 skills: .opencode/skills
 masks:
-  - "(?<=Today's date: ).*"
   - 'ses_\w{26}'
 # It does not tell the model the exit code of a command.
 failed_calls: ['\A(File not found: |File \S+ not found|Could not find oldString|Found multiple matches)']
