@@ -23,7 +23,7 @@ inputs:
     default: accept-regression
   require-live:
     description: >-
-      With true, a change to the watched files does not pass without a live verdict. With
+      With true, a change to the agent does not pass without a live verdict. With
       unless-same, it does if the offline check shows that it alters no request and no grade.
     default: "false"
   results:
