@@ -71,7 +71,9 @@ def test_an_official_client_reaches_its_own_provider_with_its_own_key(scratch, c
 
 
 def test_the_manuals_configs_load(scratch):
-    pages = MANUAL + (REPOSITORY / "docs/gateway.md").read_text()
+    pages = MANUAL + "".join(
+        (REPOSITORY / f"docs/{e}.md").read_text() for e in ("gateway", "replay")
+    )
     configs = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
     agents = []
     for config in configs:
