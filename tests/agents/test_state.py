@@ -62,6 +62,23 @@ def test_an_import_that_leaves_what_a_fork_would_share_is_done_anew(scratch, lef
     assert (found, starts(scratch)) == (["1", "1"], started)
 
 
+@pytest.mark.parametrize("writes", [True, False])
+def test_a_file_that_the_import_wrote_is_written_again_once_a_trial_changed_it(scratch, writes):
+    code = f"""
+    import sqlite3, tempfile
+    path = os.path.abspath(tempfile.mkdtemp(dir="..")) + "/db"
+    def run(query):
+        database = sqlite3.connect(path, isolation_level=None)
+        return database.execute(query).fetchall(), database.close()
+    run("create table t (a)"){COUNTS}
+    def reply(prompt):
+        ask(prompt), {writes} and run("insert into t values (1)")
+        return len(run("select * from t")[0])
+    """
+    found = answers(scratch, "function", code, trials=2)
+    assert (found, starts(scratch)) == ([str(int(writes))] * 2, 1 + writes)
+
+
 def test_generators_draw_anew_unless_the_import_seeded_them(scratch):
     code = """
         import random, numpy.random

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from passgate.agents.building import build
 from passgate.gating.reuse import Reusable
 from passgate.host.cancelling import stop
 from passgate.records import RunHeader, Trial, Usage
@@ -44,6 +45,8 @@ async def with_reuse(
     notes: list[str] = []
     if output.resume and has_content(output.path):
         reusable.leave_out(stream_run(output.path)[0].unreusable)
+    # Both would build the agent at once.
+    await build(suite.project)
     patience = asyncio.create_task(reusable.test_patience(suite))
     try:
         while True:

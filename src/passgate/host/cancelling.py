@@ -26,3 +26,5 @@ async def uninterrupted(work: Awaitable[Result]) -> Result:
 async def stop(task: asyncio.Task[Any]) -> None:
     task.cancel()
     await asyncio.wait([task])
+    if not task.cancelled():
+        task.exception()

@@ -41,6 +41,7 @@ class Forks:
 
     def __init__(self) -> None:
         self._own = _descriptors()
+        self._written = _Written()
         self._last_words = mmap.mmap(-1, _MOST_BYTES)
         self._began_with: tuple[set[str], object] | None = None
         """In a child, its modules and its settings."""
@@ -50,6 +51,7 @@ class Forks:
         if self._began_with:
             self._end_trial(*self._began_with)
         is_safe, state = self._is_safe(), random.getstate()
+        files = self._written.stamps()
         while is_safe:
             gc.freeze()
             if not (child := os.fork()):
@@ -59,6 +61,9 @@ class Forks:
                 self._began_with = set(sys.modules), _settings()
                 return True
             libraries = self._wait_for(child)
+            if self._written.stamps() != files:
+                # Only another import puts them back.
+                os._exit(0)
             for name in libraries:
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
@@ -109,6 +114,33 @@ def _descriptors() -> set[str]:
             if not (flags & os.O_APPEND or str(each.readlink()).startswith("/dev/")):
                 found.add(each.name)
     return found
+
+
+class _Written:
+    """The files and folders that the import writes, such as a mock store. Logs do not count."""
+
+    def __init__(self) -> None:
+        self._paths: set[Path] = set()
+        self._logs: set[Path] = set()
+        self._is_importing = True
+        sys.addaudithook(self._note)
+
+    def stamps(self) -> set[tuple[Path, int, int]]:
+        self._is_importing, found = False, set()
+        for path in {each for own in self._paths for each in (own, *own.rglob("*"))} - self._logs:
+            with contextlib.suppress(OSError):
+                if path.is_file():
+                    found.add((path, path.stat().st_size, path.stat().st_mtime_ns))
+        return found
+
+    def _note(self, event: str, given: tuple[Any, ...]) -> None:
+        if self._is_importing and event in ("open", "os.mkdir", "sqlite3.connect"):
+            flags = given[2] if event == "open" else os.O_RDWR
+            if flags & (os.O_WRONLY | os.O_RDWR) and isinstance(given[0], (str, os.PathLike)):
+                path = Path(given[0]).absolute()
+                # `mkdir` is also tried on folders that are there, which may hold anything.
+                if not path.is_dir():
+                    (self._logs if flags & os.O_APPEND else self._paths).add(path)
 
 
 def _load_certificates_late() -> None:

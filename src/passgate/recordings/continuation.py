@@ -74,7 +74,7 @@ class Continuation(Backend):
         then = renaming.then()
         if renaming.cannot_rename(reply.turn, then):
             raise self._course.outdate()
-        events, body = renaming.streamed(held, request.format, then, places)
+        events, body = renaming.streamed(held, reply, request.format, then, places)
         body = body or renaming.for_agent(map_text(reply.body, places.hide), then, places)
         if relay and holds:
             for event in events or request.format.events(body):

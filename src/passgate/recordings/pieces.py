@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -23,11 +24,12 @@ def rewritten_stream(events: Sequence[Event], change: Callable[[str], str]) -> l
     for payload in changed:
         for run, piece in _pieces(payload, (), is_delta=False):
             runs[run].append(piece)
-    texts = {run: _changed(pieces, change) for run, pieces in runs.items()}
-    changed = [rewritten(each, change) for each in changed]
+    texts = {run: iter(_taken(pieces, change)) for run, pieces in runs.items()}
+    # Most events repeat the same few texts around their piece.
+    changed = list(map(partial(rewritten, change=cache(change)), changed))
     for payload in changed:
         for run, (holder, key) in _pieces(payload, (), is_delta=False):
-            holder[key] = texts[run].pop(0)
+            holder[key] = next(texts[run])
     return [
         event if new == old else Event(event.name, json.dumps(new, ensure_ascii=False))
         for event, old, new in zip(events, payloads, changed, strict=True)
@@ -59,8 +61,11 @@ def _is_text(part: Any) -> bool:
     return isinstance(part, dict) and isinstance(part.get("text"), str) and not part.get("thought")
 
 
-def _changed(pieces: Sequence[_Piece], change: Callable[[str], str]) -> list[str]:
+def _taken(pieces: Sequence[_Piece], change: Callable[[str], str]) -> list[str]:
+    """Their changed texts. It leaves them empty."""
     texts = [holder[key] for holder, key in pieces]
+    for holder, key in pieces:
+        holder[key] = ""
     return recut(texts, change("".join(texts)))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from passgate.host.json_text import map_text
 from passgate.models.formats import FORMATS
+from passgate.models.requests import Reply
 from passgate.models.wire import MISSHAPEN, Event, Json, ModelTurn, WireFormat, as_value
 from passgate.recordings.notation import HTTP, Places
 from passgate.recordings.pieces import rewritten_stream
@@ -63,15 +64,25 @@ class Renaming:
         return map_text(reply, places.restore_earlier)
 
     def streamed(
-        self, events: Sequence[Event], wire: WireFormat, then: Clock | None, places: Places
+        self,
+        events: Sequence[Event],
+        reply: Reply,
+        wire: WireFormat,
+        then: Clock | None,
+        places: Places,
     ) -> tuple[Sequence[Event], Json | None]:
-        """With the reply that they now add up to, if that is another."""
-        if not (self.names.renames or places.have_moved):
+        """`events` add up to `reply`. With what they now add up to, if that is something else."""
+
+        def change(text: str) -> str:
+            return self._forward(places.hide(text), then, places)
+
+        if not (events and (self.names.renames or places.have_moved)):
             return events, None
-        new = rewritten_stream(events, lambda text: self._forward(places.hide(text), then, places))
+        if all(change(each) == each for each in (reply.turn.text, *texts_in(reply.body))):
+            return events, None
+        new = rewritten_stream(events, change)
         payloads = (as_value(each.data) for each in new)
-        whole = [each if isinstance(each, dict) else {} for each in payloads]
-        return new, None if new == events else wire.assemble(whole)
+        return new, wire.assemble([each if isinstance(each, dict) else {} for each in payloads])
 
     def cannot_rename(self, turn: ModelTurn | str, then: Clock | None) -> bool:
         return any(self.names.cannot_rename(each, then) for each in _words(turn))

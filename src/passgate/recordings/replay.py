@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from passgate.blame.refusals import Cause, Refusal, refusal
+from passgate.host.json_text import map_text
 from passgate.models import stand_ins
 from passgate.models.formats import responses
 from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
@@ -101,8 +102,11 @@ class ReplayedModel(Backend):
             raise refusal(found.status, body, {})
         events: Sequence[Event] = [Event(*each) for each in found.events or () if request.relay]
         try:
-            is_outdated = renaming.cannot_rename(wire.read(found.reply), found.clock)
-            events, whole = renaming.streamed(events, wire, found.clock, self._notation.places)
+            places = self._notation.places
+            said = map_text(found.reply, places.restore_earlier) if events else found.reply
+            recorded = Reply(said, wire.read(said))
+            is_outdated = renaming.cannot_rename(recorded.turn, found.clock)
+            events, whole = renaming.streamed(events, recorded, wire, found.clock, places)
             turn = wire.read(body := whole or body)
         except MISSHAPEN:
             raise self._stale(_UNREADABLE) from None
