@@ -14,6 +14,7 @@ reads: ["**/CLAUDE.md", "**/AGENTS.md", "**/.claude/skills", .mcp.json, .claude/
 skills: .claude/skills
 masks:
   - '(?<=OS Version: ).*'
+  - '(?<= - Shell: )\w+'  # a baseline may have been recorded under another
   - '(?<=/\.claude/projects/)[^/\s]+'  # the workspace's path, with dashes
   - header x-claude-code-agent-id
   - header x-claude-code-parent-agent-id
