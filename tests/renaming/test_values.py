@@ -9,6 +9,7 @@ from passgate.recordings.renaming import dated_by, is_outdated
 from passgate.records import Exchange
 from passgate.records.recording import Clock
 from passgate.renaming.match import Match
+from passgate.renaming.moments import moments
 from passgate.renaming.names import Names
 
 THEN = datetime(2026, 12, 31, 14, 5, 7, tzinfo=UTC)
@@ -41,7 +42,8 @@ def taught(old, replayed):
     [
         *("%Y-%m-%d", "%Y年%-m月%-d日", "%m/%d/%y", "%B %Y", "%A", "%Y", "%b %e", "%-I:%M%p"),
         *("%a %b %e %H:%M:%S UTC %Y", "%Y-%m-%d_%H-%M-%S", "run-%Y%m%d-%H%M%S.log", "%s", "%s123"),
-        *("%Y-%m-%d %H:%M:%S,123", "datetime.datetime(%Y, %-m, %-d, %-H, %-M, %-S, 5)"),
+        *("%Y-%m-%d %H:%M:%S,123", "%Y-%m", "%Y-%m-%d_%H%M%S", "%Y%m%d-%H%M", "%d/%b/%Y:%H:%M:%S"),
+        *("%A, %B %d, %Y %I:%M %p", "datetime.datetime(%Y, %-m, %-d, %-H, %-M, %-S, 5)"),
     ],
 )
 def test_the_clock_may_move_on_in_any_format(form):
@@ -50,6 +52,62 @@ def test_the_clock_may_move_on_in_any_format(form):
 
     assert matched(said(THEN), said(NOW))
     assert not matched(said(THEN), said(NOW + timedelta(days=397, hours=1)))
+
+
+def test_each_side_may_hide_another_padding():
+    then, now = datetime(2027, 1, 2, 10, 1, tzinfo=UTC), datetime(2027, 1, 11, 14, 1, tzinfo=UTC)
+    texts = [f"{each:%B %d, %Y %I:%M %p}" for each in (then, now)]
+    assert matched(*texts, then=clock(then), now=clock(now))
+
+
+def test_a_day_that_has_its_months_number_does_not_settle_their_order():
+    then, now = (clock(datetime(2027, 2, day, 12, tzinfo=UTC)) for day in (1, 2))
+    names = matched("01/02/2027", "02/02/2027", then=then, now=now)
+    assert names.forward("On 01/02/2027.", then) == "On 02/02/2027."
+
+
+@pytest.mark.parametrize(("name", "same"), [(None, True), ("America/Los_Angeles", False)])
+def test_another_machine_may_have_another_zone_but_the_config_may_not(name, same):
+    texts = f"{THEN - timedelta(hours=8):%F %R}", f"{NOW:%F %R}"
+    assert bool(matched(*texts, then=clock(THEN, -8, zone_name=name))) is same
+
+
+def test_a_weekday_that_the_live_part_names_stays():
+    names = matched("Today is 2026-12-31", "Today is 2027-01-01")
+    said = "Closed on Thursday."
+    assert names.back(said, clock(THEN), clock(NOW), list) == (said, True)
+    assert (names.forward(said, clock(THEN)), names.cannot_rename(said, clock(THEN))) == (
+        said,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "files", "recorded", "sent"),
+    [
+        ("on 2027-01-01", "", "", "on 2026-12-31"),
+        ("on 2027-01-01", "2027-01-01", "", None),
+        ("on 2027-01-09", "", "2027-01-08", "on 2027-01-08"),
+        ("on 2027-01-09", "", "2027-01-09", "on 2027-01-09"),
+        ("on 2027-01-09", "2027-01-09", "", "on 2027-01-09"),
+        ("on 2027-01-09", "", "2027-01-08, 2027-01-09", None),
+        ("on 2027-01-09", "", "", None),
+        ("on 1999-01-09", "", "", "on 1999-01-09"),
+    ],
+)
+def test_a_date_in_the_live_part_is_set_back_only_if_that_is_sure(said, files, recorded, sent):
+    names = Names(is_in_files=files.__contains__)
+    matched("Today is 2026-12-31", "Today is 2027-01-01", names=names)
+    text, is_sure = names.back(
+        said, clock(THEN), clock(NOW), lambda: moments(recorded, THEN.date())
+    )
+    assert (text if is_sure else None) == sent
+
+
+def test_a_day_that_was_picked_for_its_weekday_cannot_be_renamed():
+    names = matched("Saturday? 2027-01-01 2027-01-02", "Saturday? 2027-01-02 2027-01-03")
+    picked = [names.cannot_rename(each, clock(THEN)) for each in ("2027-01-01", "2027-01-02")]
+    assert picked == [False, True]
 
 
 def test_a_days_ending_is_written_anew():
@@ -115,6 +173,10 @@ def test_a_deadline_that_was_moved_by_just_a_day_is_an_edit(files, same):
         (("took 0.91s", "took 12ms", "took 1.5 seconds"), True),
         (('"response_time": 1.2', '"response_time": 0.8', '"response_time": 11'), True),
         (("0:00:01.5", "0:00:02.25", "0:00:00.1"), True),
+        (("order 123456", "order 654321", "order 111222"), True),
+        (("userId: 123456", "userId: 654321", "userId: 111222"), True),
+        (("is 3123456789", "is 3654321987", "is 3111222333"), True),
+        (("paid 312345678", "paid 365432198", "paid 311122233"), False),
         ((A, A, C), False),
         (("ord_8f3a2b", "ord_11c0d9", "usr_77aa01"), False),
         (("ord_8f3a2b", "ord_11c0d9", "ord_77AA01"), False),
@@ -188,6 +250,9 @@ def test_a_date_that_is_both_fixed_and_todays_cannot_be_renamed():
         ("Today is 2026-12-31. Book Jan 5 at 3pm.", "2027-01-05T15:00:00", None),
         ("Today is 2026-12-31.", "It ends on 2028-02-04.", "day"),
         ("Today is 2026-12-31.", "It ends on 2028-02-05.", None),
+        ("Today is 2026-12-31.", "It is Thursday.", "day"),
+        ("Today is 2026-12-31.", "Here is 2026-11.", "day"),
+        ("It is 2026-12-31T09:05:07-05:00.", "I will call at 09:35.", "time"),
         ("Hi.", "Booked for 2027-01-01.", "day"),
         ("Hi.", "We close on Friday and on May 1, at 17:30.", None),
         ("It is 2026-12-31 14:05.", "I will call at 16:05.", "time"),

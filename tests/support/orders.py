@@ -256,7 +256,7 @@ class World:
         names = Names(set((source and source.volatile) or ()), learns=learns)
         notation = Notation(Places(folder, Path("/project"), "session"), [], {}, {})
         with patch("time.time", lambda: self.clock.now.timestamp()):
-            renaming = Renaming(names, 0, guesses=guesses)
+            renaming = Renaming(names, "UTC", guesses=guesses)
             recording = TrialRecording(source, offline=not live, keep=True, renaming=renaming)
             upstream, masks = live and self.provider, list(map(re.compile, masks))
             waits = Waits(Deadline(3600))

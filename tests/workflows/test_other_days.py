@@ -118,6 +118,47 @@ def test_a_task_that_books_tomorrow_runs_fresh_on_another_day_and_no_other_does(
     assert [each.state for each in checked(desk.scratch).replays] == ["stale", "stale"]
 
 
+def test_harm_after_the_last_request_of_such_a_task_is_not_the_same(desk):
+    desk.provider.replies = [lambda seen: str(date.fromisoformat(seen.prompt) + timedelta(1))]
+    code = """
+        def reply(prompt):
+            answer = ask(str(now().date()))["content"]
+            return "yes" if answer > str(now().date()) else "no"
+    """
+    desk.start(yes_project(desk.calendar.code + dedent(code), baseline={"trials": 2}))
+    desk.calendar.later()
+    assert checked(desk.scratch).touch.same
+    desk.edit('"yes" if', '"sorry" if', "bot.py")
+    report = checked(desk.scratch)
+    assert (report.passed, report.touch.same, report.replays[0].state) == (True, False, "stale")
+
+
+def test_a_reply_that_the_day_has_outrun_is_found_by_the_agent_that_got_it(desk):
+    """No date in it shows that."""
+    desk.provider.replies = [lambda seen: str(date.fromisoformat(seen.prompt).toordinal())]
+    code = """
+        def reply(prompt):
+            answer = ask(str(now().date()))["content"]
+            return "yes" if int(answer) == now().toordinal() else "no"
+    """
+    desk.start(yes_project(desk.calendar.code + dedent(code), baseline={"trials": 3}))
+    desk.calendar.later()
+    desk.edit(file="bot.py")
+    assert [each.state for each in checked(desk.scratch).replays] == ["stale"]
+    assert desk.gate().decision.verdict == "pass"
+    assert (passes(desk.refresh()), len(desk.paid)) == (3, 3)
+
+
+def test_harm_that_only_the_change_does_is_still_broken_a_day_later(desk):
+    desk.provider.replies = ["yes"]
+    code = 'def reply(prompt): return ask(str(now().date()))["content"]'
+    desk.start(yes_project(desk.calendar.code + code, baseline={"trials": 1}))
+    desk.calendar.later()
+    desk.edit('()))["content"]', '()))["role"]', "bot.py")
+    assert [each.state for each in checked(desk.scratch).replays] == ["broken"]
+
+
+@pytest.mark.long
 def test_a_live_reply_that_computes_a_date_sets_its_whole_task_aside(desk):
     desk.publish(0, 0)
     desk.calendar.later()
@@ -131,6 +172,7 @@ def test_a_live_reply_that_computes_a_date_sets_its_whole_task_aside(desk):
     desk.edit('f"booked {day}"', 'f"booked {day} (sure)"')
     gate = desk.gate()
     assert gate.decision.verdict == "pass" and "1 task ran fresh" in printed(gate)
+    assert "1 trial, which had cost 15 tokens," in printed(gate)
     assert {each.prompt[-1] for each in desk.paid if not each.results} == {"1"}
     assert list(desk.refresh().summary.header.unreusable) == ["t1"]
 
@@ -158,6 +200,7 @@ def test_a_refusal_inside_a_200_is_one(desk, refusal):
     assert gate.decision.verdict == "pass" and "would not go on from recorded" in printed(gate)
 
 
+@pytest.mark.long
 def test_recordings_from_before_learn_at_the_next_refresh_for_free(desk):
     desk.publish(0)
     for change in (lambda: None, desk.edit):
@@ -180,6 +223,7 @@ def as_released(packed):
     return json.dumps({key: data[key] for key in data if key not in later}).encode() + b"\n"
 
 
+@pytest.mark.long
 def test_a_model_that_makes_something_of_an_id_runs_fresh_and_breaks_no_check(desk):
     desk.provider.replies = [lambda seen: seen.prompt[::-1]]
     code = """
@@ -199,6 +243,7 @@ def yes_project(code, files=None, **config):
     return bot("function", code, **config) | {"tasks/a.yaml": task} | (files or {})
 
 
+@pytest.mark.long
 def test_the_judge_and_the_user_are_matched_in_the_same_way(desk):
     code = """
         import uuid
@@ -231,6 +276,7 @@ SEARCHES = """
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("varied", "reuse", "paid", "searched"),
     [
@@ -262,6 +308,7 @@ def test_doctor_and_the_plan_promise_what_the_gate_gets_of_a_service(
     assert checked(desk.scratch).touch.same is reuse
 
 
+@pytest.mark.long
 def test_nor_do_they_promise_reuse_of_a_conversation_at_the_provider(desk):
     code = """
         def reply(prompt):

@@ -1,11 +1,8 @@
 """What an agent and its tools may see of the environment."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from passgate.host.environment import child_environment, with_home
 from passgate.host.keys import SHORTEST_KEY
@@ -50,14 +47,6 @@ def agent_environment(project: Project, worker: int = 0) -> dict[str, str]:
 def at_home(project: Project, env: Mapping[str, str], home: Path) -> dict[str, str]:
     """For a process that starts before its trials."""
     return dict(env) if project.config.agent.keeps_its_home else with_home(env, home)
-
-
-def zone_of(project: Project) -> int:
-    """The seconds by which the agent's local time is ahead of UTC."""
-    zone = None
-    with suppress(KeyError, ValueError, OSError):
-        zone = ZoneInfo(project.config.agent.set["TZ"])
-    return (datetime.now(UTC).astimezone(zone).utcoffset() or timedelta()) // timedelta(seconds=1)
 
 
 def withheld_variables(project: Project) -> list[str]:

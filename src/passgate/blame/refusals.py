@@ -12,6 +12,7 @@ from passgate.blame.texts import Text
 from passgate.errors import PassgateError
 from passgate.host.json_text import as_text
 from passgate.host.keys import conceal
+from passgate.records import Usage
 
 NO_SUCH_MODEL = "the provider has no such model or address; see its name and URL"
 
@@ -62,6 +63,8 @@ class Refusal(PassgateError):
         self.body = body or error_body(message)
         self.wait: float | None = None
         """The seconds that the provider asked for before another try."""
+        self.paid: Usage | None = None
+        """For a reply that came, and is withheld from the agent."""
 
     @property
     def recoverable(self) -> bool:

@@ -6,7 +6,7 @@ from passgate.gating.base_agent import BaseAgent
 from passgate.gating.loop import recording_number, settle
 from passgate.gating.reuse import Reusable
 from passgate.gating.scheduler import Scheduler
-from passgate.gating.setting_aside import require_fit
+from passgate.gating.setting_aside import Fitness
 from passgate.gating.setup import Setup
 from passgate.host.descriptors import affordable
 from passgate.recordings.trial import as_far_as
@@ -17,7 +17,6 @@ from passgate.running.outcomes import outcome_of, slot_of
 from passgate.running.progress import progress
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
 from passgate.storage.runfile import read_run
-from passgate.suite.config import Config
 
 
 class LiveTrials:
@@ -25,13 +24,14 @@ class LiveTrials:
 
     def __init__(
         self,
-        config: Config,
+        fitness: Fitness,
         reusable: Reusable,
         open_candidate: Callable[[], Awaitable[OpenRun]],
         base: BaseAgent | None,
     ) -> None:
         self.base = base
-        self._config = config
+        self._fitness = fitness
+        self._config = fitness.suite.config
         self._reusable = reusable
         self._open_candidate = open_candidate
         self._candidate: OpenRun | None = None
@@ -70,7 +70,7 @@ class LiveTrials:
             outcomes = await self._scheduler.run(slots, trials)
         for run in {id(each): each for each in map(self._run_for, slots) if each}.values():
             run.require_unchanged_suite()
-        require_fit(filter(None, map(self._done.get, slots)))
+        await self._fitness.require(filter(None, map(self._done.get, slots)))
         return outcomes
 
     async def _trial(self, slot: Slot, repeated: Slot | None) -> Outcome:

@@ -1,6 +1,5 @@
 """Which of the baseline's recordings each new trial starts from."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,7 +10,7 @@ from passgate.recordings.packed import Packed
 from passgate.recordings.renaming import is_outdated
 from passgate.records import Recording, RunHeader, Source, Trial
 from passgate.records.recording import Clock
-from passgate.renaming.clocks import is_another_day
+from passgate.renaming.clocks import clock_now, is_another_day
 from passgate.running.execution import Load
 from passgate.suite.config import Config
 from passgate.suite.fingerprints import agent_fingerprint
@@ -31,6 +30,7 @@ class Reusable:
         oldest = now - timedelta(days=config.baseline.max_age_days)
         self._oldest = oldest.timestamp()
         self._baseline = baseline
+        self._zone_name = config.agent.set.get("TZ")
         self._slots: dict[str, list[Packed | None]] = {}
         unreusable, dated = dict(header.unreusable), dict(header.dated)
         usable = config.reuse and not fresh and header.source is Source.LIVE
@@ -81,7 +81,7 @@ class Reusable:
 
     def _is_older(self, task: str) -> bool:
         """Whether any of its recordings is of another day."""
-        now = Clock(began=time.time(), now=time.time(), zone=time.localtime().tm_gmtoff)
+        now = clock_now(self._zone_name)
         return any(
             is_outdated(each.dated, now)
             or is_another_day(Clock(began=each.created, now=each.created), now)

@@ -6,6 +6,7 @@ rest would be a biased sample.
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,9 +15,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from passgate.agents.building import build
+from passgate.gating.aligned import Aligned
+from passgate.gating.outdated import outdated_tasks
 from passgate.gating.reuse import Reusable
 from passgate.host.cancelling import stop
-from passgate.records import RunHeader, Trial, Usage
+from passgate.recordings.packed import Packed
+from passgate.records import RunHeader, Status, Trial, Usage
 from passgate.records.wording import count
 from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
 from passgate.suite.suite import Suite
@@ -24,7 +28,7 @@ from passgate.suite.suite import Suite
 log = logging.getLogger(__name__)
 
 _REFUSED = "The provider would not go on from recorded replies"
-_OUTDATED = "Reused replies met a date or a number that cannot be renamed"
+_OUTDATED = "Reused replies no longer fit the day, or hold a value that cannot be renamed"
 _IMPATIENT = "The agent no longer waits as long as its recorded replies took"
 T = TypeVar("T")
 
@@ -33,16 +37,36 @@ class Unfit(Exception):
     """A trial could not go on from its recording, so its task's are no fair sample."""
 
 
-def require_fit(trials: Iterable[Trial]) -> None:
-    if any(map(_is_unfit, trials)):
-        raise Unfit
+class Fitness:
+    def __init__(self, suite: Suite, baseline: Aligned) -> None:
+        self.suite = suite
+        self._baseline = baseline
+        self._examined: set[tuple[str, int | None]] = set()
+        self._outdated: set[str] = set()
+
+    async def unfit_tasks(self, trials: Iterable[Trial]) -> set[str]:
+        reused = [(each, each.reuse) for each in trials if each.reuse]
+        found = {each.task for each, _ in reused if each.is_unfit}
+        suspects: dict[str, list[Packed]] = defaultdict(list)
+        for trial, reuse in reused:
+            key, is_open = (trial.task, reuse.number), trial.task not in {*found, *self._outdated}
+            is_regraded = trial.graded and reuse.before not in (trial.status, Status.ERROR)
+            if is_open and is_regraded and reuse.moved and key not in self._examined:
+                self._examined.add(key)
+                suspects[trial.task] += filter(None, [self._baseline.recordings.get(key)])
+        self._outdated |= await outdated_tasks(self.suite, self._baseline, suspects)
+        return found | (self._outdated & {each.task for each, _ in reused})
+
+    async def require(self, trials: Iterable[Trial]) -> None:
+        if await self.unfit_tasks(trials):
+            raise Unfit
 
 
 async def with_reuse(
-    reusable: Reusable, suite: Suite, output: Output, measure: Callable[[Output], Awaitable[T]]
+    reusable: Reusable, fitness: Fitness, output: Output, measure: Callable[[Output], Awaitable[T]]
 ) -> tuple[T, list[str]]:
     """`measure` fills a run file, or goes on with one. With notes on what was set aside."""
-    notes: list[str] = []
+    suite, notes = fitness.suite, list[str]()
     if output.resume and has_content(output.path):
         reusable.leave_out(stream_run(output.path)[0].unreusable)
     # Both would build the agent at once.
@@ -58,7 +82,7 @@ async def with_reuse(
                 return results[0], notes
             paths = [output.path, *filter(partial(_is_of, header), [output.for_base().path])]
             reused = [each for path in paths for each in read_run(path).trials if each.reuse]
-            tasks = {each.task for each in reused if _is_unfit(each)}
+            tasks = await fitness.unfit_tasks(reused)
             if not (tasks or (reused and await patience)):
                 return results[0], notes
             # A gate would meet the same refusal in one task after another.
@@ -92,10 +116,6 @@ def _is_of(gate: RunHeader, path: Path) -> bool:
 
 def _is_refused(trials: Iterable[Trial]) -> bool:
     return any(each.reuse and each.reuse.refused for each in trials)
-
-
-def _is_unfit(trial: Trial) -> bool:
-    return bool(trial.reuse and (trial.reuse.refused or trial.reuse.outdated))
 
 
 def _take_out(path: Path, tasks: Collection[str], marked: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from passgate.gating.aligned import Aligned
+from passgate.gating.outdated import outdated_tasks
 from passgate.gating.reuse import Reusable, in_order
 from passgate.host.cancelling import stop
 from passgate.recordings.lookup import OUTDATED
@@ -37,11 +38,17 @@ class Replay:
     result: TrialResult
 
     @property
+    def is_worse(self) -> bool:
+        return (self.recording.status, self.result.trial.status) == (Status.PASS, Status.FAIL)
+
+    @property
     def flipped(self) -> bool:
-        """It fails where it passed, and the agent asked the model nothing new."""
-        statuses = self.recording.status, self.result.trial.status
-        is_told = not (self.result.difference or self.result.is_outdated)
-        return statuses == (Status.PASS, Status.FAIL) and is_told
+        """It fails where it passed, though the agent asked nothing new and every reply fits."""
+        return self.is_worse and not (self.result.difference or self.result.is_outdated)
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self.result.trial.reuse and self.result.trial.reuse.moved)
 
     @property
     def differs_at_once(self) -> bool:
@@ -56,6 +63,8 @@ class Survey:
         self.reusable = Reusable(baseline, suite.config)
         self.replays: dict[str, list[Replay]] = {}
         self.is_impatient = False
+        self.outdated: set[str] = set()
+        """The tasks whose recordings their own agent no longer passes with."""
 
     async def again(self, recording: Packed) -> Replay:
         assert self._runner
@@ -85,6 +94,14 @@ class Survey:
             task: sorted(replays, key=lambda each: each.recording.trial or 0)
             for task, replays in sorted(self.replays.items())
         }
+
+    async def find_outdated(self) -> None:
+        suspects = {
+            task: flipped
+            for task, replays in self.replays.items()
+            if (flipped := [e.recording for e in replays if e.flipped and e.has_moved])
+        }
+        self.outdated = await outdated_tasks(self.suite, self.baseline, suspects)
 
     def touch(self, header: RunHeader) -> tuple[Touch, dict[str, float]]:
         """With the share of each task's trials that it touches. `header` is of a live run."""
@@ -147,7 +164,7 @@ class Survey:
 
     def _why_fresh(self, task: str, slot: int) -> str | None:
         """In a live run, whatever the change."""
-        if any(each.result.is_outdated for each in self.replays.get(task, ())):
+        if task in self.outdated or any(e.result.is_outdated for e in self.replays.get(task, ())):
             return OUTDATED
         return (
             None if task in self.replays and self.reusable.recording(task, slot) else _NO_RECORDING
@@ -156,8 +173,8 @@ class Survey:
     def _is_altered(self, before: Trial, result: TrialResult) -> bool:
         """Of a trial whose requests all matched."""
         after = result.trial
-        if result.shortfall or result.is_outdated:
-            return bool(result.shortfall) or (after.gave_out and not before.gave_out)
+        if result.shortfall:
+            return True
         grades = [(each.status, each.violated) for each in (before, after)]
         is_known = after.status is Status.FAIL or not self.suite.tasks[before.task].variables
         return is_known and (grades[0] != grades[1] or self._metrics_differ(before, after))
@@ -202,6 +219,7 @@ async def surveyed(suite: Suite, baseline: Aligned) -> AsyncIterator[Survey]:
         patience = asyncio.create_task(survey.reusable.test_patience(suite))
         try:
             await survey.run(recordings)
+            await survey.find_outdated()
             survey.is_impatient = await patience
         finally:
             await stop(patience)

@@ -40,6 +40,8 @@ class Session:
         try:
             reply = await self._backend.send(request)
         except Refusal as refusal:
+            if refusal.paid:
+                self.meter.charge(tab, refusal.paid, reused=False)
             self.refuse(request.target, refusal, for_good=not refusal.recoverable)
             raise
         self.meter.charge(tab, reply.turn.usage, reused=reply.turn.reused)

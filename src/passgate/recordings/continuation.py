@@ -73,7 +73,7 @@ class Continuation(Backend):
         reply = await self._asked(replace(request, relay=hold) if holds else request)
         then = renaming.then()
         if renaming.cannot_rename(reply.turn, then):
-            raise self._course.outdate()
+            raise _withheld(reply, self._course.outdate())
         events, body = renaming.streamed(held, reply, request.format, then, places)
         body = body or renaming.for_agent(map_text(reply.body, places.hide), then, places)
         if relay and holds:
@@ -89,7 +89,8 @@ class Continuation(Backend):
             raise
         if "thinking_dropped" in dump(reply.body.get("input_transformations")):
             self._course.refused = True
-            raise Refusal(Cause.STALE, "the provider dropped the recorded thinking", _BAD_REQUEST)
+            message = "the provider dropped the recorded thinking"
+            raise _withheld(reply, Refusal(Cause.STALE, message, _BAD_REQUEST))
         return reply
 
     def _for_provider(self, request: Json) -> Json:
@@ -117,6 +118,11 @@ class Continuation(Backend):
             else:
                 body[key] = rewritten(value, back, key)
         return body
+
+
+def _withheld(reply: Reply, refusal: Refusal) -> Refusal:
+    refusal.paid = reply.turn.usage
+    return refusal
 
 
 def _goes_on(request: Json, earlier: Json) -> bool:

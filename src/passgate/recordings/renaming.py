@@ -16,7 +16,7 @@ from passgate.recordings.pieces import rewritten_stream
 from passgate.records import Exchange
 from passgate.records.recording import Clock, Dated
 from passgate.renaming.bodies import rewritten, texts_in
-from passgate.renaming.clocks import is_another_day, is_of_clock, today_of
+from passgate.renaming.clocks import clock_now, is_another_day, is_of_clock, today_of
 from passgate.renaming.dates import Dates
 from passgate.renaming.match import Match
 from passgate.renaming.moments import Moment, moments
@@ -24,10 +24,12 @@ from passgate.renaming.names import Names
 
 
 class Renaming:
-    def __init__(self, names: Names, zone: int | None = None, *, guesses: bool = False) -> None:
+    def __init__(
+        self, names: Names, zone_name: str | None = None, *, guesses: bool = False
+    ) -> None:
         """With `guesses`, the dates that the model computed move with the calendar too."""
         self.names = names
-        self.zone = time.localtime().tm_gmtoff if zone is None else zone
+        self.zone_name = zone_name
         self.guesses = guesses
         self.loaded: tuple[float, float] | None = None
         """When the agent's program started up."""
@@ -39,8 +41,8 @@ class Renaming:
         self._recorded_moments = cache(self._read_recorded)
 
     def now(self) -> Clock:
-        times = round(self._began, 2), round(time.time(), 2)
-        return Clock(began=times[0], now=times[1], loaded=self.loaded, zone=self.zone)
+        now = clock_now(self.zone_name)
+        return now.model_copy(update={"began": round(self._began, 2), "loaded": self.loaded})
 
     def then(self, now: Clock | None = None) -> Clock:
         """The clock as the provider has it. That goes on from the recording's, if it was shown."""

@@ -66,7 +66,7 @@ class TrialRecording:
             own = source or Recording(task="", status=Status.PASS, exchanges=[])
             source = own.model_copy(update={"exchanges": [*own.exchanges, *known]})
         anew = Names(names.volatile, learns=names.learns, is_in_files=names.is_in_files)
-        renaming = Renaming(anew, self.renaming.zone)
+        renaming = Renaming(anew, self.renaming.zone_name)
         return TrialRecording(
             source, self._in_flight, offline=self._offline, keep=True, renaming=renaming
         )
@@ -190,6 +190,8 @@ class TrialRecording:
             step=course.doubt if by_judge_alone else step,
             difference=miss.text if miss and not by_judge_alone else None,
             refused=course.refused and bool(replayed and replayed.served),
+            number=self.source.trial,
+            moved=self.renaming.names.dates.has_moved,
             outdated=course.outdated,
             paid=Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)]),
             saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),

@@ -24,6 +24,8 @@ class Clock(Record):
     """From when to when its program started up, if that was apart from the trial."""
     zone: int | None = None
     """The seconds by which its local time was ahead of UTC."""
+    zone_name: str | None = None
+    """The one that the config gave it."""
 
 
 class Dated(Record):

@@ -92,6 +92,10 @@ class Reuse(Record):
     difference: str | None = None
     refused: bool = False
     """The provider would not go on from the recorded replies."""
+    number: int | None = None
+    """Of the recorded trial."""
+    moved: bool = False
+    """Its replies were served with other dates or times."""
     outdated: bool = False
     """A reply held a value that could not be renamed, such as tomorrow's date."""
     paid: Usage | None = Field(default_factory=Usage)
@@ -163,6 +167,11 @@ class Trial(Record):
     def touched(self) -> bool:
         """Whether it left the recording of a graded trial, and so needed the provider."""
         return self.reuse is not None and not self.reused and self.reuse.before is not Status.ERROR
+
+    @property
+    def is_unfit(self) -> bool:
+        """Whether it could not go on from its recording, so that its task must run fresh."""
+        return bool(self.reuse and (self.reuse.refused or self.reuse.outdated))
 
     @property
     def graded(self) -> bool:

@@ -1,14 +1,26 @@
 """Whether a date or a time follows a trial's clock."""
 
+import time
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from passgate.records.recording import Clock
 from passgate.renaming.moments import EPOCH, Grain, Moment
 
 DAY = timedelta(days=1)
+_ZONE_STEP, _FARTHEST_ZONE = timedelta(minutes=15), timedelta(hours=15)
 _SLACK = timedelta(seconds=2)
 """A database's clock is not quite the machine's."""
+
+
+def clock_now(zone_name: str | None = None) -> Clock:
+    now, zone = round(time.time(), 2), None
+    with suppress(KeyError, ValueError, OSError):
+        zone = ZoneInfo(zone_name) if zone_name else None
+    ahead = datetime.fromtimestamp(now, UTC).astimezone(zone).utcoffset() or timedelta()
+    return Clock(began=now, now=now, zone=round(ahead.total_seconds()), zone_name=zone_name)
 
 
 def today_of(clock: Clock) -> date:
@@ -48,7 +60,9 @@ def _wall(seconds: float, zone: int | None) -> datetime:
 
 def _zones(then: Clock, now: Clock) -> set[tuple[int | None, int | None]]:
     """An agent tells the time in UTC or in its machine's zone."""
-    return {(0, 0), (now.zone if then.zone is None else then.zone, now.zone)}
+    # One that the change sets is no other machine's, but a change to what the agent says.
+    is_alike = then.zone is not None and then.zone_name == now.zone_name
+    return {(0, 0), (then.zone if is_alike else now.zone, now.zone)}
 
 
 def _spans(then: Clock, now: Clock) -> Iterator[tuple[tuple[float, float], tuple[float, float]]]:
@@ -78,6 +92,16 @@ def _fits(old: Moment, new: Moment, least: timedelta, most: timedelta) -> bool:
     slack = _SLACK + (old.unit or timedelta())
     past = new.at - old.at - least + slack
     return timedelta() <= (past if old.grain else past % DAY) <= most - least + 2 * slack
+
+
+def may_be_now(moment: Moment, clock: Clock) -> bool:
+    """Whether it can be a reading of the clock, in any zone."""
+    if not (moment.unit and moment.grain == "day"):
+        return bool(moment.unit) and is_time_of(moment, clock)
+    past = moment.at - _wall(clock.began, 0) + _SLACK + moment.unit
+    window = timedelta(seconds=clock.now - clock.began) + moment.unit + 2 * _SLACK
+    is_now = past % _ZONE_STEP <= window or is_time_of(moment, clock)
+    return is_now and abs(past) <= _FARTHEST_ZONE
 
 
 def is_time_of(moment: Moment, clock: Clock) -> bool:

@@ -12,6 +12,7 @@ from passgate.renaming.clocks import (
     is_of_clock,
     is_time_of,
     keeps_distance,
+    may_be_now,
     set_back,
     today_of,
 )
@@ -37,26 +38,36 @@ class Dates:
         self.has_moved = False
         self.days = timedelta()
         """By which the agent's calendar is ahead of the provider's."""
+        self.time = timedelta()
+        """The same of its clock, if a time has moved."""
         self._days: dict[object, set[date]] = defaultdict(set)
         self._times: dict[int, list[Pair]] = defaultdict(list)
         self._before: dict[datetime, datetime] = {}
         self._unread: list[tuple[Callable[[], Iterable[str]], Collection[int], Clock]] = []
         self._read: set[str] = set()
+        self._weekdays: set[int] = set()
+        """Those that they name without a date."""
         self._shown: set[Reach] = set()
         """What they have told the model of the clock."""
 
     def add(self, pair: Pair, clock: Clock) -> None:
         then, now = pair
+        is_clocks = is_of_clock(then, clock) and then.grain not in ("year", "month")
         for grain in _GRAINS if then.grain == "day" else filter(None, [then.grain]):
-            self._days[grain, day_key(grain, then.at.date())].add(now.date())
+            # The weekday of a date that moves is the model's own work, unless it was told.
+            if grain != "weekday" or then.has_weekday or not (pair.has_moved or is_clocks):
+                self._days[grain, day_key(grain, then.at.date())].add(now.date())
         if then.unit:
             self._times[then.time // _MINUTE].append(pair)
-        if then.grain not in ("year", "month") and is_of_clock(then, clock):
-            self._shown |= {"day"} if then.grain else set()
-            self._shown |= {"time"} if then.unit and is_time_of(then, clock) else set()
+        is_now = may_be_now(then, clock)
+        self._shown |= {"day"} if then.grain and (is_clocks or is_now) else set()
+        self._shown |= {"time"} if is_now else set()
+        if then.grain == "weekday" and not (pair.has_moved or is_clocks):
+            self._weekdays.add(then.at.weekday())
         if pair.has_moved:
             self.has_moved = True
             self._before[now] = then.at
+            self.time = self.time or (now - then.at) * is_now
             if then.grain in ("day", "weekday"):
                 self.days = self.days or now.date() - then.at.date()
 
@@ -83,13 +94,23 @@ class Dates:
 
     def computed(self, moment: Moment, clock: Clock) -> Reach | None:
         """How long it holds, if the model may have worked it out from the clock."""
-        if moment.grain in ("year", "month") or abs(moment.at.date() - today_of(clock)) > NEAR:
+        if moment.grain == "year" or abs(moment.at.date() - today_of(clock)) > NEAR:
             return None
         is_held = any(map(self.renamed, moment.readings))
         if moment.unit and "time" in self._shown and not self._at_time_of(moment):
             return "time"
-        # A provider may tell its model the date, but what has no year is mostly about other things.
-        return "day" if not is_held and (moment.has_year or "day" in self._shown) else None
+        # A provider may tell its model the date, but a part of one is mostly about other things.
+        is_whole = moment.has_year and moment.grain == "day"
+        return "day" if not is_held and (is_whole or "day" in self._shown) else None
+
+    def was_picked(self, moment: Moment) -> bool:
+        """Whether the model may have chosen a moving date for a weekday that was asked for."""
+        moves = any(each.date() != moment.at.date() for each in self.renamed(moment))
+        return moment.grain == "day" and moves and moment.at.weekday() in self._weekdays
+
+    def is_fixed(self, day: date) -> bool:
+        self._read_all()
+        return day in self._days.get(("day", day), ())
 
     def original(
         self, moment: Moment, then: Clock, now: Clock, recorded: Callable[[], Sequence[Moment]]
@@ -117,8 +138,6 @@ class Dates:
                 return None
         days = {each.at.date() for each in alike}
         is_fixed, follows = at.date() in days, is_today or at.date() - self.days in days
-        if is_fixed and follows and any(each.date() == at.date() for each in self._before):
-            is_fixed = False
         return None if is_fixed == follows else at - self.days * follows
 
     def _at_time_of(self, moment: Moment) -> list[Pair]:

@@ -1,7 +1,7 @@
 """Find dates and times in text, and write another one in the same format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -39,7 +39,9 @@ _DATES = (
 )
 _FORMATS = (
     rf"(?:{_WEEKDAY} )?{_MONTH} +{_DAY} {_TIME} (?:[A-Z]{{3,4}} |[+-]\d+ )?{_YEAR}",
-    rf"{_YEAR}-(?P<m>\d\d)-(?P<d>\d\d)[T_ -](?P<H>\d\d)-(?P<M>\d\d)-{_SECONDS}",
+    rf"{_YEAR}-(?P<m>\d\d)-(?P<d>\d\d)[T_ -](?=\d{{6}}|\d\d-\d\d-)"
+    rf"(?P<H>\d\d)-?(?P<M>\d\d)-?{_SECONDS}",
+    rf"(?P<d>\d\d)/{_MONTH}/{_YEAR}:{_TIME}",
     *(
         rf"(?:{_WEEKDAY},? (?:the )?)?{each}(?:(?:[T_]|,? (?:at |- )?){_TIME})?"
         rf"(?:(?: \(|,? ){_named('a', _WEEKDAYS)}(?!,? [\dA-Z]))?"
@@ -48,9 +50,10 @@ _FORMATS = (
     rf"(?:(?<=date\()|(?<=datetime\()){_YEAR}(?P<r>), (?P<m>\d\d?), (?P<d>\d\d?)"
     r"(?:, (?P<h>\d\d?), (?P<n>\d\d?)(?:, (?P<s>\d\d?)(?:, (?P<u>\d{1,6}))?)?)?",
     r"(?<!\d\.)(?P<Y>20\d\d)(?P<m>\d\d)(?P<d>\d\d)(?P<c>)"
-    r"(?:[T_-]?(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d))?(?![A-Ya-z])",
+    r"(?:[T_-]?(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d)?)?(?![A-Ya-z])",
     r"(?<!\d\.)(?P<E>[12]\d{9})(?P<c>)(?:\.(?P<f>\d{1,9})|(?P<F>(?:\d{3}){1,3}))?(?![A-Za-z])",
     rf"{_MONTH},? {_YEAR}",
+    r"(?P<Y>20\d\d)-(?P<m>0[1-9]|1[0-2])(?![\w-])",
     # Not a slice, a line and column, or Python's way of writing a duration.
     rf"(?<![:.])(?!0:\d\d:|(?<=\[)\d+:\d+\]){_TIME}",
     rf"(?<![:.])(?P<H>\d\d?){_NOON}",
@@ -64,7 +67,7 @@ _PATTERNS = [rf"{each}(?!\d)" for each in _FORMATS]
 _CANDIDATE = re.compile(
     # The first character comes before all else, as `re` is quick only at finding that.
     r"[0-9ADFJMNOSTW](?:(?<![0-9A-Za-z].)|(?<=\\[nt].))"
-    r"(?:(?<=\d)(?=\d{3}|\d?(?:[-/.:]\d|(?:\w\w)?(?: of|\.)?[ -][A-Z]|\s?[AaPp]\.?[Mm]))"
+    r"(?:(?<=\d)(?=\d{3}|\d?(?:[-/.:]\d|(?:\w\w)?(?: of|\.)?[ /-][A-Z]|\s?[AaPp]\.?[Mm]))"
     rf"|..(?<={'|'.join(name[:3] for name in (*_MONTHS, *_WEEKDAYS))}))"
 )
 
@@ -105,6 +108,10 @@ class Moment:
         return any(name in "YyE" for name, _, _ in self.fields)
 
     @property
+    def has_weekday(self) -> bool:
+        return any(name in "Aa" for name, _, _ in self.fields)
+
+    @property
     def may_be_number(self) -> bool:
         return self.grain == "year" or any(name == "c" for name, _, _ in self.fields)
 
@@ -115,9 +122,7 @@ class Moment:
     def written(self, at: datetime, like: "Moment | None" = None) -> str:
         """`at` in this format. What that leaves open is written as in `like`."""
         olds, theirs = self._said, like._said if like else {}
-        news = _fields(at, olds) | {name: theirs[name] for name in theirs.keys() & {"f"}}
-        if olds.get("B") == "May" and "B" in theirs:
-            news["B"] = _fields(at, theirs)["B"]
+        news = _fields(at, olds, theirs) | {name: theirs[name] for name in theirs.keys() & {"f"}}
         text = self.text
         for name, start, end in reversed(self.fields):
             if name == "d" and "B" in olds and text[start - 1 : start] == " ":
@@ -232,23 +237,28 @@ def _number(name: str, names: list[str]) -> int:
     return next(number for number, each in enumerate(names) if each.startswith(name))
 
 
-def _fields(at: datetime, olds: dict[str, str]) -> dict[str, str]:
-    """Each field of `at`, written as the old ones suggest."""
-    numbers = [olds[name] for name in "md" if name in olds]
-    has_zero, is_short = any(e[0] == "0" for e in numbers), any(len(e) == 1 for e in numbers)
-    width = 2 if has_zero or not (is_short or olds.keys() & {"B", "r"}) else 1
+def _width(*known: Sequence[str], usual: int) -> int:
+    """By the first numbers that show whether they are padded."""
+    shown = (len(e) for numbers in known for e in numbers if len(e) == 1 or e.startswith("0"))
+    return next(shown, usual)
+
+
+def _fields(at: datetime, olds: dict[str, str], like: dict[str, str]) -> dict[str, str]:
+    """Each field of `at`, written as the old ones suggest, or else as those of `like`."""
+    days, hours = ([[e.get(n, "") for n in names] for e in (olds, like)] for names in ("md", "H"))
+    width = _width(*days, usual=1 if olds.keys() & {"B", "r"} else 2)
     hour = (at.hour % 12 or 12) if "p" in olds else at.hour
-    hours = olds.get("H", "")
-    hour_width = 2 if hours[:1] == "0" or (len(hours) == 2 and "p" not in olds) else 1
+    hour_width = _width(*hours, usual=1 if "p" in olds else 2)
     noon, micro = "AP"[at.hour >= 12], f"{at.microsecond:06}"
     month, weekday = _MONTHS[at.month - 1], _WEEKDAYS[at.weekday()]
-    is_may = olds.get("B") == "May" and len(olds.get("A", "long")) > 3 and "H" not in olds
+    name = next((e["B"] for e in (olds, like) if e.get("B", "May") != "May"), None)
+    is_short = len(name) == 3 if name else len(olds.get("A", "long")) == 3 or "H" in olds
     return {
         **{"Y": str(at.year), "y": f"{at:%y}", "c": "", "r": "", "M": f"{at:%M}", "S": f"{at:%S}"},
         **{"h": str(at.hour), "n": str(at.minute), "s": str(at.second), "u": str(at.microsecond)},
         **{name: micro.ljust(9, "0")[: len(olds.get(name, ""))] for name in "fF"},
         **{name: weekday[: 3 if len(olds.get(name, "")) == 3 else None] for name in "Aa"},
-        "B": month[: 3 if len(olds.get("B", "")) == 3 and not is_may else None],
+        "B": month[: 3 if is_short else None],
         "m": str(at.month).zfill(width),
         "d": str(at.day).zfill(width),
         "o": {1: "st", 2: "nd", 3: "rd"}.get(at.day % 20 if at.day < 30 else at.day % 10, "th"),

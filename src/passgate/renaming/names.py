@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from passgate.records.recording import Clock
-from passgate.renaming.clocks import today_of
+from passgate.renaming.clocks import is_of_clock, is_time_of, today_of
 from passgate.renaming.dates import Dates, Pair
 from passgate.renaming.moments import Moment, moments
 
@@ -76,7 +76,7 @@ class Names:
         if old.text != new.text:
             self.originals.setdefault(new.text, old.text)
             self._spelled.setdefault(old.text, new.text)
-            self._orders.add(new.is_day_first)
+            self._orders |= {e.is_day_first for e in (old, new) if e.at.day != e.at.month}
 
     def is_renamed(self, old: str, new: str) -> bool:
         return self._forward.get(old) == new
@@ -87,8 +87,8 @@ class Names:
         if then and self.dates.has_moved:
             for moment in moments(text, today_of(then)):
                 reading, values = self._renamed(moment)
-                if guesses and not values and self.dates.computed(moment, then):
-                    values = [moment.at + self.dates.days]
+                if reach := guesses and self.dates.computed(moment, then):
+                    values = [moment.at + (self.dates.time if reach == "time" else self.dates.days)]
                 if len(values) == 1 and values[0] != reading.at and moment.grain != "year":
                     new = self._spelled.get(moment.text) or reading.written(values[0])
                     edits.append(_Edit(moment.start, moment.end, new))
@@ -105,7 +105,8 @@ class Names:
             return False
         for moment in moments(text, today_of(then)):
             reach = self.dates.computed(moment, then)
-            is_unsure = len(self._renamed(moment)[1]) > 1 and moment.grain not in ("year", "month")
+            is_unsure = len(self._renamed(moment)[1]) > 1 and moment.grain != "year"
+            is_unsure |= self.dates.was_picked(moment) and not is_of_clock(moment, then)
             if is_unsure or reach == "time" or (reach and self.dates.days):
                 return True
         return False
@@ -122,25 +123,33 @@ class Names:
                 old = self._original(moment, then, now, recorded)
                 edits.append(_Edit(moment.start, moment.end, old or moment.text))
                 is_sure &= old is not None
+            else:
+                self.dates.add(Pair(moment, moment.at), then)
         return _edited(text, edits), is_sure
 
     def _original(
         self, moment: Moment, then: Clock, now: Clock, recorded: Callable[[], Sequence[Moment]]
     ) -> str | None:
-        if known := self.originals.get(moment.text):
-            return known
-        olds = [
-            (each, self.dates.original(each, then, now, recorded))
-            for each in self._readings(moment)
-        ]
+        olds = [(e, self.dates.original(e, then, now, recorded)) for e in self._readings(moment)]
         reading, at = next(((e, at) for e, at in olds if at and at != e.at), olds[0])
-        if not (at or self.is_in_files(moment.text)):
-            return None
-        old = reading.written(at) if at and at != reading.at else moment.text
+        old = self.originals.get(moment.text)
+        if at and not old:
+            old = reading.written(at) if at != reading.at else moment.text
+        is_rough = self.dates.days and not (moment.unit and is_time_of(moment, now))
+        if moment.grain and is_rough and self._is_fixed(reading):
+            # If it also looks like one that moves, nothing says which it is here.
+            old = (
+                moment.text if old in (None, moment.text) and not is_of_clock(moment, now) else None
+            )
+        if not old or moment.text in self.originals:
+            return old
         for found in moments(old, today_of(then))[:1]:
             day = (at or reading.at).date()
             self.move(next((e for e in found.readings if e.at.date() == day), found), reading, then)
         return old
+
+    def _is_fixed(self, moment: Moment) -> bool:
+        return self.dates.is_fixed(moment.at.date()) or self.is_in_files(moment.text)
 
     def _readings(self, moment: Moment) -> list[Moment]:
         return [e for e in moment.readings if e.is_day_first in self._orders] or moment.readings

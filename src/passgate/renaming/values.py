@@ -23,6 +23,11 @@ _BEFORE_DURATION = re.compile(
 _IN_TEMPORARY = re.compile(r"(?i)(?:/te?mp\b|/var/folders/)\S*\Z")
 _BEFORE_PORT = re.compile(r"(?i)(?:[\w\]]:|port\W{1,4})\Z")
 _BEFORE_LOOPBACK_PORT = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\]):\Z")
+_BEFORE_ID = re.compile(
+    r"(?i)(?:(?:\b|_|(?-i:(?=[A-Z])))(?:id|no|nr|pid|pin|key|ref|code|number|reference|confirmation"
+    r"|order|ticket|booking|invoice)(?: is)?\W{1,6}|[#/])\Z"
+)
+_SHORTEST_BARE_NUMBER = 10
 _FIRST_FREE_PORT = 20_000
 _RANDOM = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]|[a-z][A-Z]{2}|\A[a-f]+\Z")
 _WITH_DIGIT = re.compile(r"[\w.-]*\d[\w.-]*(?: ?(?:ms|s)\b)?")
@@ -83,6 +88,9 @@ def id_in(old: Span, new: Span) -> tuple[str, str] | None:
     is_as_long = abs(len(one) - len(other)) <= (one + other).isdecimal()
     is_long = min(map(len, cores)) >= SHORTEST_ID and "." not in one + other
     is_random = any(map(_RANDOM.search, cores))
+    if old.text.isdecimal() and len(one) < _SHORTEST_BARE_NUMBER:
+        # The model may compare or add up amounts.
+        is_random = old.follows(_BEFORE_ID)
     return cores if is_long and is_as_long and is_random and not is_recased else None
 
 

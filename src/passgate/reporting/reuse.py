@@ -37,8 +37,11 @@ def touched(touch: Touch) -> Line:
             *([" They first differ at ", *_steps(touch.steps), "."] if touch.steps else []),
         ]
     if touch.altered:
-        altered = count(touch.altered, "untouched trial")
-        line.append(f" It alters a grade or a gated metric, or leaves out a request, in {altered}.")
+        altered = count(touch.altered, "trial")
+        line.append(
+            f" Without a new request, a grade or a gated metric differs, or a request is left out, "
+            f"in {altered}."
+        )
     if touch.unwatched:
         line.append(" The agent depends on a changed file that is not watched.")
     return line + ([" It alters no request and no grade."] if touch.same else [])

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from passgate.errors import OutageError
@@ -37,6 +37,8 @@ class OpenRun:
     runner: Runner
     journal: Journal
     allowance: Allowance
+    unfit: set[str] = field(default_factory=set)
+    """The tasks that will run fresh anyway."""
 
     def planned(self, recordings: Recordings = no_recordings) -> list["Job"]:
         return [
@@ -108,9 +110,10 @@ async def execute(jobs: Sequence[Job], label: str) -> None:
 async def run_job(job: Job) -> Trial | None:
     """None if the allowance stops it."""
     run, task = job.run, job.slot.task
-    if not await run.allowance.admit(maybe_free=job.recording is not None):
+    load = None if task in run.unfit else job.recording
+    if not await run.allowance.admit(maybe_free=load is not None):
         return None
-    recording = job.recording() if job.recording else None
+    recording = load() if load else None
     header, in_flight, place = run.journal.header, None, run.journal.place_for(job.slot)
     # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
@@ -122,6 +125,8 @@ async def run_job(job: Job) -> Trial | None:
     if in_flight:
         in_flight.close(goes_on=result.can_go_on)
     run.allowance.charge(trial)
+    if trial.is_unfit:
+        run.unfit.add(task)
     if trial.error and trial.error.fatal:
         is_ours = trial.error.kind is ErrorKind.RUNNER
         why = "no later trial can be trusted" if is_ours else "the provider refuses every request"

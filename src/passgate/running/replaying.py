@@ -24,9 +24,13 @@ _REPEATS = 3
 async def replay(runner: Runner, task: Task, recording: Recording) -> TrialResult:
     """A date that the model computed may or may not follow the calendar, so both are tried."""
     result = await runner.attempt(task, recording.trial or 0, recording)
-    if result.leaves and result.is_outdated:
+
+    def fit(each: TrialResult) -> tuple[bool, bool]:
+        return not each.leaves, each.trial.status is recording.status
+
+    if result.is_outdated and not all(fit(result)):
         guessed = await runner.attempt(task, recording.trial or 0, recording, guesses=True)
-        return result if guessed.leaves else guessed
+        return max(result, guessed, key=fit)
     return result
 
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 from passgate.agents import Agent, Assignment, Attempt, open_agent
 from passgate.agents.contract import User
-from passgate.agents.environment import zone_of
 from passgate.agents.users import ModelUser, ScriptedUser
 from passgate.blame.trials import Ending, Facts, blame
 from passgate.errors import RunnerError
@@ -115,7 +114,7 @@ class Runner:
             in_flight,
             offline=self.source is Source.REPLAY,
             keep=self.records,
-            renaming=Renaming(names, zone_of(self.owner), guesses=guesses),
+            renaming=Renaming(names, self.owner.config.agent.set.get("TZ"), guesses=guesses),
         )
         attempt, seconds, facts = None, None, None
         try:

@@ -12,7 +12,7 @@ from passgate.gating.base_commit import BaseCommit
 from passgate.gating.judging import judge, policy_for, require_same_source
 from passgate.gating.live import LiveTrials
 from passgate.gating.reuse import Reusable
-from passgate.gating.setting_aside import Unfit, note_on, require_fit, with_reuse
+from passgate.gating.setting_aside import Fitness, Unfit, note_on, with_reuse
 from passgate.importers import ImportOptions
 from passgate.records import (
     Code,
@@ -70,12 +70,12 @@ async def gate(
         return Comparison(suite=name, decision=decision, baseline=summary)
     header = header_for(chosen, source, Plan(tasks=list(chosen.tasks), sequential=True))
     aligned = Aligned(baseline, Run(header, []))
-    allowance = Allowance(chosen.config.run, source)
+    allowance, fitness = Allowance(chosen.config.run, source), Fitness(chosen, aligned)
 
     async def measure(output: Output) -> Comparison:
         ours = reusable.described(header)
         unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
-        async with _live(chosen, start, aligned, reusable, unfinished, output, allowance) as live:
+        async with _live(fitness, start, aligned, reusable, unfinished, output, allowance) as live:
             return await judge(
                 chosen.project,
                 aligned,
@@ -88,7 +88,7 @@ async def gate(
     if output.resume and has_content(output.path):
         fresh = fresh or stream_run(output.path)[0].reused_from is None
     reusable = Reusable(aligned, chosen.config, fresh=fresh)
-    result, set_aside = await with_reuse(reusable, chosen, output, measure)
+    result, set_aside = await with_reuse(reusable, fitness, output, measure)
     notes = list(dict.fromkeys([*allowance.why_stopped(), *set_aside, *result.notes]))
     notes += remarks(suite, chosen, source)
     if aligned.changes.changed and not start.commit:
@@ -144,8 +144,8 @@ async def gate_results(
         Output(out, overwrite=True),
     )
     with suppress(Unfit):
-        require_fit(run.trials)
-        async with _live(suite, start, aligned, reusable, run.header, output, allowance) as live:
+        await (fitness := Fitness(suite, aligned)).require(run.trials)
+        async with _live(fitness, start, aligned, reusable, run.header, output, allowance) as live:
             return await judge(project, aligned, run, live, configured=start.configured())
     result = await gate(open_suite(config, environ), output, live=True, base=base, fresh=True)
     return result.model_copy(update={"notes": [note_on(run.trials), *result.notes]})
@@ -153,7 +153,7 @@ async def gate_results(
 
 @asynccontextmanager
 async def _live(
-    suite: Suite,
+    fitness: Fitness,
     start: BaseCommit,
     baseline: Aligned,
     reusable: Reusable,
@@ -162,6 +162,7 @@ async def _live(
     allowance: Allowance,
 ) -> AsyncIterator[LiveTrials]:
     """A run of fixed trials is in `output` already, and is added to."""
+    suite = fitness.suite
     own = output if header.incomplete == UNFINISHED else Output(output.path, resume=True)
     async with AsyncExitStack() as resources:
         base = None
@@ -170,7 +171,7 @@ async def _live(
                 suite, commit, baseline, output, allowance, resources, reusable.identity
             )
         yield LiveTrials(
-            suite.config,
+            fitness,
             reusable,
             lambda: resources.enter_async_context(open_run(suite, header, own, allowance)),
             base,

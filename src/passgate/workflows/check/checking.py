@@ -109,6 +109,7 @@ def _finding(severity: Severity, message: str, task: str) -> CheckFinding:
     return CheckFinding(kind=FindingKind.REPLAY, severity=severity, task=task, message=message)
 
 
+_OUTDATED = "its recorded replies no longer fit the day, even for the agent that got them"
 FIRST_REPEATS = 20
 """With 1,000 trials and a grader that fails half the time, one check in 4,000 sees so many."""
 LATER_REPEATS = 2
@@ -120,7 +121,7 @@ async def states(survey: Survey, edited: set[str], concurrency: int) -> dict[str
     broken: dict[str, Replay] = {}
 
     async def confirm(task: str) -> None:
-        for replay in survey.replays[task]:
+        for replay in () if task in survey.outdated else survey.replays[task]:
             # A stricter check fails the old answer without the agent's code being at fault.
             excused = task in edited and not replay.result.trial.agent_failure
             if replay.flipped and not excused and await repeats(replay):
@@ -137,7 +138,9 @@ async def states(survey: Survey, edited: set[str], concurrency: int) -> dict[str
 
     await for_each(survey.replays, confirm, concurrency)
     return {
-        task: _state(task, replays, broken.get(task), edited=task in edited)
+        task: Replayed(task=task, state=ReplayState.STALE, detail=_OUTDATED)
+        if task in survey.outdated
+        else _state(task, replays, broken.get(task), edited=task in edited)
         for task, replays in survey.replays.items()
     }
 
@@ -165,6 +168,10 @@ def _state(
             details.append(f"a trial that passed fails now and then: {_reasons(replay)}")
         elif detail := difference or result.shortfall:
             details.append(detail)
+        elif result.is_outdated and replay.is_worse:
+            details.append(
+                f"a reply no longer fits the day, so this may be nothing: {_reasons(replay)}"
+            )
     state = ReplayState.STALE if details else ReplayState.SAME
     return Replayed(task=task, state=state, detail=next(iter(details), None))
 

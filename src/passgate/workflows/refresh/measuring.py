@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from passgate.gating.reuse import Reusable, held_to
-from passgate.gating.setting_aside import with_reuse
+from passgate.gating.setting_aside import Fitness, with_reuse
 from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.recordings.in_flight import clear_in_flight
 from passgate.records import RunHeader, RunSummary, Source
@@ -29,6 +29,7 @@ class Measurement:
             config = held_to(suite.config, aligned.run.header.settings)
             self._suite = replace(suite, project=replace(suite.project, config=config))
             self._reusable = Reusable(aligned, config, fresh=fresh, refreshing=True)
+            self._fitness = Fitness(self._suite.only(header.plan.tasks), aligned)
             marks = {
                 key: {task: since for task, since in own.items() if task in suite.tasks}
                 for key, own in [
@@ -41,8 +42,9 @@ class Measurement:
     async def run(self, output: Output) -> RunSummary:
         """Raises Disturbed."""
         if self._reusable:
-            planned = self._suite.only(self.header.plan.tasks)
-            summary, self.notes = await with_reuse(self._reusable, planned, output, self._run_plan)
+            summary, self.notes = await with_reuse(
+                self._reusable, self._fitness, output, self._run_plan
+            )
         else:
             summary = await self._run_plan(output)
         if not summary.problems:
