@@ -1,10 +1,18 @@
 """Money is spent only on purpose, and under a cap."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from passgate.host.cancelling import stop
+from passgate.records import Source
+from passgate.running.allowance import Allowance
+from passgate.running.execution import Job, OpenRun, run_job
+from passgate.stats.trials import Side, Slot
 from passgate.storage.runfile import Output
+from passgate.suite.config import RunConfig
 from support.agents import as_json, mistake, run_suite
 from support.echo import Echo, names, task
 from support.provider import FakeProvider, Say, fail
@@ -76,3 +84,21 @@ def test_a_refusal_stops_at_once_and_its_trial_is_run_on_resuming(scratch):
         assert "stopped at once" in json.dumps(stopped)
         whole = as_json(resumed(scratch, provider).summary)
     assert (whole["passed"], whole["errors"], len(provider.requests)) == (6, 0, 7)
+
+
+def test_a_trial_that_is_cancelled_gives_its_place_back():
+    async def never(*_):
+        await asyncio.Event().wait()
+
+    async def cancel_one():
+        allowance = Allowance(RunConfig(max_trials=1), Source.LIVE)
+        header = SimpleNamespace(source=Source.SCRIPTED)
+        journal = SimpleNamespace(header=header, place_for=lambda slot: {"trial": 0})
+        suite, runner = SimpleNamespace(tasks={"t": None}), SimpleNamespace(attempt=never)
+        job = Job(OpenRun(suite, runner, journal, allowance), Slot(Side.CANDIDATE, "t"), list)
+        task = asyncio.create_task(run_job(job))
+        await asyncio.sleep(0)
+        await stop(task)
+        return await asyncio.wait_for(allowance.admit(), 5)
+
+    assert asyncio.run(cancel_one())

@@ -118,6 +118,50 @@ def test_a_task_that_books_tomorrow_runs_fresh_on_another_day_and_no_other_does(
     assert [each.state for each in checked(desk.scratch).replays] == ["stale", "stale"]
 
 
+TOMORROW = """
+def reply(prompt):
+    answer = ask(str(now().date()))["content"]
+    word = open(os.path.dirname(__file__) + "/docs/word.md").read()
+    return word if answer > str(now().date()) else "no"
+"""
+
+
+def test_an_unwatched_file_that_harms_such_a_task_is_a_changed_agent(desk):
+    desk.provider.replies = [lambda seen: str(date.fromisoformat(seen.prompt) + timedelta(1))]
+    files = {"docs/word.md": "yes"}
+    desk.start(yes_project(desk.calendar.code + TOMORROW, files, baseline={"trials": 1}))
+    desk.calendar.later()
+    desk.scratch.write({"docs/word.md": "sorry"})
+    assert passes(desk.refresh()) == 0
+
+
+@pytest.mark.long
+def test_a_package_that_harms_such_a_task_is_no_drift(desk):
+    desk.provider.replies = [lambda seen: str(date.fromisoformat(seen.prompt) + timedelta(1))]
+    (shared := desk.scratch.root.with_name("package")).write_text("yes")
+    code = TOMORROW.replace('os.path.dirname(__file__) + "/docs/word.md"', repr(str(shared)))
+    desk.start(yes_project(desk.calendar.code + code, baseline={"trials": 10}))
+    desk.calendar.later()
+    shared.write_text("sorry")
+    desk.edit(file="bot.py")
+    assert desk.gate().decision.verdict == "inconclusive"
+
+
+def test_a_stricter_check_draws_nothing_again(desk):
+    desk.publish(0, trials=1)
+    desk.calendar.later()
+    desk.edit("return", "return False and", "c.py")
+    assert (passes(desk.refresh()), desk.paid) == (0, [])
+
+
+def test_trials_that_were_set_aside_count_toward_the_cap(desk):
+    desk.publish(0, trials=2, run={"max_tokens": 500, "concurrency": 1})
+    desk.calendar.later()
+    desk.provider.replies = [Say(f"On {date.today() + timedelta(40)}.", usage=(1000, 0))]
+    desk.edit('f"booked {day}"', 'f"booked {day} (sure)"')
+    assert (desk.refresh().outcome, len(desk.paid)) == ("rejected", 1)
+
+
 def test_harm_after_the_last_request_of_such_a_task_is_not_the_same(desk):
     desk.provider.replies = [lambda seen: str(date.fromisoformat(seen.prompt) + timedelta(1))]
     code = """

@@ -94,8 +94,7 @@ class BaseAgent:
         result = await replay(runner, suite.tasks[slot.task], packed.unpack_among(recordings))
         self._judging.append(result.trial.judge_usage)
         difference = result.difference or result.shortfall
-        is_ungraded = result.is_outdated and not result.trial.gave_out
-        return (Outcome(packed.status) if is_ungraded else outcome_of(result.trial))._replace(
+        return outcome_of(result.trial)._replace(
             recorded=packed.status,
             doubt="requests-differ" if difference else "",
             detail=difference or "; ".join(result.trial.reasons),

@@ -29,6 +29,8 @@ async def outdated_tasks(
 ) -> set[str]:
     """`suspects` are recordings that got another grade after their dates were renamed."""
     found, header = set[str](), baseline.run.header
+    # A stricter check regrades the old agent too, and that is no reason to draw again.
+    suspects = {t: own for t, own in suspects.items() if t not in baseline.changes.changed}
     with suppress(UsageError, GitError):
         if not (suspects and header.commit):
             return found

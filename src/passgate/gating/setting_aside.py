@@ -104,7 +104,7 @@ def note_on(trials: Sequence[Trial], *, is_impatient: bool = False) -> str:
     cost = f", which had cost {count(paid.tokens, 'token')}," if paid else ""
     tasks = count(len({each.task for each in trials}), "task")
     advice = " If that recurs, set `reuse: false`." if why is _REFUSED else ""
-    aside = f"{count(len(trials), 'trial')}{cost} were set aside"
+    aside = f"{count(len(trials), 'trial')}{cost} {'was' if len(trials) == 1 else 'were'} set aside"
     return f"{why}, so {aside} and {tasks} ran fresh.{advice}"
 
 

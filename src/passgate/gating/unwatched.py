@@ -43,7 +43,7 @@ async def has_changed(survey: Survey, commit: str) -> bool:
 
 
 def _is_odd(each: Replay) -> bool:
-    return each.result.leaves or each.flipped
+    return each.result.leaves or each.is_worse
 
 
 async def _is_the_changes(survey: Survey, base: Runner, first: Replay) -> bool:

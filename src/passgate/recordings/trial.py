@@ -191,7 +191,7 @@ class TrialRecording:
             difference=miss.text if miss and not by_judge_alone else None,
             refused=course.refused and bool(replayed and replayed.served),
             number=self.source.trial,
-            moved=self.renaming.names.dates.has_moved,
+            moved=self.renaming.names.dates.is_later,
             outdated=course.outdated,
             paid=Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)]),
             saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),

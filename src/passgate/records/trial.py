@@ -95,7 +95,7 @@ class Reuse(Record):
     number: int | None = None
     """Of the recorded trial."""
     moved: bool = False
-    """Its replies were served with other dates or times."""
+    """Its replies were served with the dates of another day, or notably later times."""
     outdated: bool = False
     """A reply held a value that could not be renamed, such as tomorrow's date."""
     paid: Usage | None = Field(default_factory=Usage)

@@ -19,6 +19,7 @@ from passgate.renaming.clocks import (
 from passgate.renaming.moments import NEAR, Grain, Moment, moments
 
 _MINUTE = timedelta(minutes=1)
+_NOTABLY_LATER = timedelta(minutes=10)
 _GRAINS: tuple[Grain, ...] = ("day", "weekday", "month")
 
 
@@ -49,6 +50,11 @@ class Dates:
         """Those that they name without a date."""
         self._shown: set[Reach] = set()
         """What they have told the model of the clock."""
+
+    @property
+    def is_later(self) -> bool:
+        """By enough to matter to a reply that the refresh's own replay got right."""
+        return bool(self.days) or abs(self.time) >= _NOTABLY_LATER
 
     def add(self, pair: Pair, clock: Clock) -> None:
         then, now = pair

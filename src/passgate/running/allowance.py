@@ -91,6 +91,11 @@ class Allowance:
         self._spent.maybe_free += maybe_free
         return True
 
+    def withdraw(self, *, maybe_free: bool) -> None:
+        """For an admitted trial that was cancelled, and counts once it is run again."""
+        self._spent.trials -= 1
+        self._spent.maybe_free -= maybe_free
+
     def charge(self, trial: Trial, *, admitted: bool = True) -> None:
         """A trial that was not admitted comes from a file that is being resumed."""
         if not admitted:

@@ -1,5 +1,6 @@
 """Run planned trials into their run files, within an allowance."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -119,7 +120,13 @@ async def run_job(job: Job) -> Trial | None:
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
         name, is_retry = " ".join(map(str, job.slot[1:-1])), job.slot.attempt > 0
         in_flight = InFlight(run.journal.path, name, run.runner.secrets, is_retry=is_retry)
-    result = await run.runner.attempt(run.suite.tasks[task], place["trial"], recording, in_flight)
+    try:
+        result = await run.runner.attempt(
+            run.suite.tasks[task], place["trial"], recording, in_flight
+        )
+    except asyncio.CancelledError:
+        run.allowance.withdraw(maybe_free=load is not None)
+        raise
     trial = result.trial.model_copy(update=place) if len(place) > 1 else result.trial
     run.journal.add(trial, result.recording)
     if in_flight:

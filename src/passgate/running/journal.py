@@ -13,6 +13,7 @@ from passgate.recordings.file import RecordingFile, recordings_path
 from passgate.recordings.in_flight import clear_in_flight
 from passgate.recordings.packed import limit_for
 from passgate.records import Purpose, Recording, Run, RunHeader, Trial
+from passgate.records.wording import count
 from passgate.running.outcomes import outcome_of, slot_of
 from passgate.stats.trials import TESTED, Slot
 from passgate.storage.runfile import (
@@ -99,7 +100,7 @@ def open_journal(output: Output, header: RunHeader) -> Iterator[Journal]:
                 clear_in_flight(path)
             journal = Journal(path, file)
             if journal.trials:
-                log.info("Resuming: %d trials are already in %s.", len(journal.trials), path)
+                log.info("Resuming with %s from %s.", count(len(journal.trials), "trial"), path)
             yield journal
 
 

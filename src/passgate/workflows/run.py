@@ -39,10 +39,10 @@ async def run_plan(
     *,
     record: bool = False,
     recordings: Recordings = no_recordings,
-    patience: int | None = None,
+    allowance: Allowance | None = None,
 ) -> RunSummary:
     _require_sane(header.plan)
-    allowance = Allowance(suite.config.run, header.source, patience)
+    allowance = allowance or Allowance(suite.config.run, header.source)
     async with open_run(suite, header, output, allowance, record=record) as opened:
         await execute(opened.planned(recordings), f"{header.source} trials")
     summary = summarize(opened.journal.run, suite.config.gate)

@@ -8,6 +8,7 @@ from passgate.gating.setting_aside import Fitness, with_reuse
 from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.recordings.in_flight import clear_in_flight
 from passgate.records import RunHeader, RunSummary, Source
+from passgate.running.allowance import Allowance
 from passgate.running.execution import no_recordings
 from passgate.storage.runfile import Output, write_run
 from passgate.suite.suite import Suite
@@ -24,7 +25,10 @@ class Measurement:
         self._suite = self._written = suite
         self.notes: list[str] = []
         self._reusable: Reusable | None = None
-        self.header = header
+        self.header, tasks = header, len(header.plan.tasks)
+        # A few tasks may rightly be too hard for it, so each gets a trial before it is given up on.
+        patience = max(tasks, FEWEST_TRIES) if tasks == len(header.fingerprints.tasks) else None
+        self._allowance = Allowance(suite.config.run, header.source, patience)
         if aligned := previous.aligned(header):
             config = held_to(suite.config, aligned.run.header.settings)
             self._suite = replace(suite, project=replace(suite.project, config=config))
@@ -63,15 +67,13 @@ class Measurement:
             raise
 
     async def _run_plan(self, output: Output) -> RunSummary:
-        reusable, tasks = self._reusable, len(self.header.plan.tasks)
+        reusable = self._reusable
         header = reusable.described(self.header) if reusable else self.header
-        # A few tasks may rightly be too hard for it, so each gets a trial before it is given up on.
-        is_whole = tasks == len(header.fingerprints.tasks)
         return await run_plan(
             self._suite,
             header,
             output,
             record=header.source is Source.LIVE,
             recordings=reusable.recording if reusable else no_recordings,
-            patience=max(tasks, FEWEST_TRIES) if is_whole else None,
+            allowance=self._allowance,
         )
