@@ -4,7 +4,7 @@ import asyncio
 
 from passgate.grading import CHECKS, open_grader
 from passgate.records import Evidence, Severity
-from passgate.running.workspace import open_workspace
+from passgate.running.setting_up import open_workspace
 from passgate.suite.loading import load_project, load_suite
 from passgate.workflows.check.graders import examine_graders
 

@@ -101,7 +101,7 @@ async def with_reuse(
 def note_on(trials: Sequence[Trial], *, is_impatient: bool = False) -> str:
     why = _IMPATIENT if is_impatient else _REFUSED if _is_refused(trials) else _OUTDATED
     paid = Usage.total(each.paid for each in trials)
-    cost = f", which had cost {count(paid.tokens, 'token')}," if paid else ""
+    cost = f", which had cost {count(paid.tokens, 'token')}," if paid and paid.tokens else ""
     tasks = count(len({each.task for each in trials}), "task")
     advice = " If that recurs, set `reuse: false`." if why is _REFUSED else ""
     aside = f"{count(len(trials), 'trial')}{cost} {'was' if len(trials) == 1 else 'were'} set aside"

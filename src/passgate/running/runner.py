@@ -26,7 +26,8 @@ from passgate.recordings.trial import TrialRecording
 from passgate.records import Recording, Source, Status, Trial, TrialError, Usage
 from passgate.renaming.names import Names
 from passgate.running.agent_code import agent_code
-from passgate.running.workspace import Workspace, open_workspace
+from passgate.running.setting_up import open_workspace
+from passgate.running.workspace import Workspace
 from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.endpoints import endpoint
 from passgate.suite.own_files import Watch

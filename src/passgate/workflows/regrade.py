@@ -31,8 +31,8 @@ from passgate.records import (
 from passgate.records.wording import count
 from passgate.running.progress import progress
 from passgate.running.scheduling import for_each
+from passgate.running.setting_up import open_workspace
 from passgate.running.summary import summarize
-from passgate.running.workspace import open_workspace
 from passgate.storage.runfile import has_content, line_of, stream_run, write_run
 from passgate.storage.scrubbing import scrub, secrets_of
 from passgate.suite.fingerprints import (

@@ -38,7 +38,7 @@ from passgate.records.wording import NEVER_CALLED
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
-from passgate.running.workspace import open_workspace
+from passgate.running.setting_up import open_workspace
 from passgate.stats.estimates import wilson
 from passgate.storage.scrubbing import scrub, secrets_of
 from passgate.suite.fingerprints import suite_fingerprint, task_fingerprints
