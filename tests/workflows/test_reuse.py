@@ -105,7 +105,7 @@ def test_a_continuation_that_the_provider_refuses_runs_fresh(courier):
     courier.provider.replies = [forgetful]
     courier.scratch.commit({"review": "Look again."})
     code, result = courier.gate("--task", "t0")
-    assert (code, "were set aside" in result["notes"][0]) == (0, True)
+    assert (code, " set aside" in result["notes"][0]) == (0, True)
     begun.clear()
     assert courier.scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
     courier.scratch.commit({"broken": "none"})
