@@ -121,11 +121,22 @@ class Git:
                 raise GitError(f"git does not work in {folder}: {error}") from error
 
 
+class _Process(subprocess.Popen[bytes]):
+    def __init__(self, argv: list[str], cwd: Path, env: Mapping[str, str]) -> None:
+        pipe = subprocess.PIPE
+        try:
+            super().__init__(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+        except KeyboardInterrupt:
+            # On a busy machine, git can be well under way before this returns.
+            if getattr(self, "pid", None):
+                _end(self)
+            raise
+
+
 def _run(
     argv: list[str], cwd: Path, env: Mapping[str, str], stdin: bytes
 ) -> subprocess.CompletedProcess[bytes]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+    with _Process(argv, cwd, env) as process:
         try:
             _running.add(process)
             if not _interrupted:
