@@ -9,6 +9,7 @@ from passgate.grading.json_text import NotJson, parse_json
 from passgate.grading.phrases import readable_text
 from passgate.grading.quoting import listing
 from passgate.running import workspace as workspaces
+from passgate.running.setting_up import open_workspace
 from support.grading import examine, grade, reason, suite_at, write_task
 from support.provider import FakeProvider
 
@@ -88,7 +89,7 @@ def test_the_text_that_is_kept_of_changed_files(scratch, monkeypatch, limit, siz
     suite = suite_at(write_task(scratch, outcome=[{"type": "no_tools"}], prepare=prepare))
 
     async def change():
-        async with workspaces.open_workspace(suite.project, suite.tasks["t"]) as workspace:
+        async with open_workspace(suite.project, suite.tasks["t"]) as workspace:
             workspace.write({"a": "x" * (MB + more)})
             return await workspace.changes(), await workspace.originals(["a"])
 
