@@ -26,8 +26,14 @@ _BAD_GATEWAY = 502
 
 _DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 _CODE_KEYS = ("type", "code", "status", "error_code", "reason")
-_STATUSES = {"rate_limit": 429, "RESOURCE_EXHAUSTED": 429, "overloaded": 529}
-_STATUSES |= {"invalid_": 400, "INVALID_ARGUMENT": 400, "not_found": 404}
+_STATUSES = {
+    "rate_limit": 429,
+    "RESOURCE_EXHAUSTED": 429,
+    "overloaded": 529,
+    "invalid_": 400,
+    "INVALID_ARGUMENT": 400,
+    "not_found": 404,
+}
 """For the codes of errors inside a 200."""
 _ENDED_IN_ERROR = ("error", "insufficient_system_resource")
 

@@ -133,7 +133,7 @@ class BaseAgent:
 
     async def _open(self) -> None:
         recorded = self._baseline.run.header
-        opening = agent_of(self._suite, self._commit, recorded)
+        opening = _agent_of(self._suite, self._commit, recorded)
         self._project = await self._resources.enter_async_context(opening)
         same = {"commit": self._commit, "model": recorded.model, "reused_from": self._reused_from}
         header = header_for(self._suite, recorded.source, Plan(sequential=True))
@@ -177,7 +177,7 @@ class BaseAgent:
 
 
 @asynccontextmanager
-async def agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncIterator[Project]:
+async def _agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncIterator[Project]:
     """Built in a copy of that commit, with the model of a run of it. Raises UsageError."""
     with copy_of(suite.project, commit) as copy:
         if not copy.config.agent.is_started_here:
@@ -189,6 +189,18 @@ async def agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncItera
             await build_copy(project, suite.project)
         share_ignored(project)
         yield project
+
+
+@asynccontextmanager
+async def replayer_of(
+    suite: Suite, commit: str, recorded: RunHeader, *, services: bool = False
+) -> AsyncIterator[Runner]:
+    """It replays recordings through that commit's agent. Raises UsageError."""
+    async with (
+        _agent_of(suite, commit, recorded) as agent,
+        open_runner(suite, Source.REPLAY, agent=agent, services=services) as runner,
+    ):
+        yield runner
 
 
 def _with_model(project: Project, recorded: RunHeader) -> Project:

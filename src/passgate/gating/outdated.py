@@ -9,11 +9,10 @@ from contextlib import suppress
 
 from passgate.errors import GitError, UsageError
 from passgate.gating.aligned import Aligned
-from passgate.gating.base_agent import agent_of
+from passgate.gating.base_agent import replayer_of
 from passgate.gating.stored import history
 from passgate.recordings.packed import Packed
-from passgate.records import Source
-from passgate.running.runner import Runner, open_runner
+from passgate.running.runner import Runner
 from passgate.running.scheduling import for_each
 from passgate.suite.suite import Suite
 
@@ -35,10 +34,7 @@ async def outdated_tasks(
         if not (suspects and header.commit):
             return found
         commit = history(suite.project, fetch=True).resolve(header.commit)
-        async with (
-            agent_of(suite, commit, header) as agent,
-            open_runner(suite, Source.REPLAY, agent=agent) as runner,
-        ):
+        async with replayer_of(suite, commit, header) as runner:
 
             async def examine(task: str) -> None:
                 for each in suspects[task][:MOST_TRIED]:
@@ -59,7 +55,7 @@ async def _is_outdated(runner: Runner, suite: Suite, baseline: Aligned, packed: 
         # A crash is more likely a package's doing, which both agents share.
         is_regraded = trial.graded and trial.status is not packed.status and not trial.gave_out
         is_odd = is_settled if result.leaves else is_regraded
-        if is_odd and trial.reuse and trial.reuse.moved:
+        if is_odd and result.has_moved:
             odd += 1
         else:
             good += 1

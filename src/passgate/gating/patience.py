@@ -6,6 +6,7 @@ from passgate.recordings.notation import HTTP
 from passgate.recordings.packed import Packed, slowest_reply
 from passgate.recordings.replay import IMPATIENT
 from passgate.records import Exchange, Recording, Source, Status
+from passgate.running.replaying import paced
 from passgate.running.runner import Runner, TrialResult, open_runner
 from passgate.suite.suite import Suite
 
@@ -52,14 +53,7 @@ async def _gives_up(
     quick: TrialResult,
 ) -> bool:
     """If it gets those replies at their own pace. `quick` is the replay in which it does not."""
-    paced = set(map(id, replies))
-    exchanges = [
-        each.model_copy(update={"in_real_time": True, "seconds": each.seconds * _NEARLY})
-        if id(each) in paced
-        else each
-        for each in recording.exchanges
-    ]
-    slowed = recording.model_copy(update={"exchanges": exchanges})
+    slowed = paced(recording, replies, lambda each: each.seconds * _NEARLY)
     slow = await runner.attempt(suite.tasks[recording.task], 0, slowed)
     if (slow.trial.reuse and slow.trial.reuse.step == IMPATIENT) or slow.replies < quick.replies:
         return True

@@ -47,10 +47,6 @@ class Replay:
         return self.is_worse and not (self.result.difference or self.result.is_outdated)
 
     @property
-    def has_moved(self) -> bool:
-        return bool(self.result.trial.reuse and self.result.trial.reuse.moved)
-
-    @property
     def differs_at_once(self) -> bool:
         return bool(self.result.difference and not self.result.replies)
 
@@ -99,7 +95,7 @@ class Survey:
         suspects = {
             task: flipped
             for task, replays in self.replays.items()
-            if (flipped := [e.recording for e in replays if e.flipped and e.has_moved])
+            if (flipped := [e.recording for e in replays if e.flipped and e.result.has_moved])
         }
         self.outdated = await outdated_tasks(self.suite, self.baseline, suspects)
 

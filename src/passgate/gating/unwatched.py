@@ -3,13 +3,12 @@
 from contextlib import suppress
 
 from passgate.errors import GitError, UsageError
-from passgate.gating.base_agent import agent_of
+from passgate.gating.base_agent import replayer_of
 from passgate.gating.commit_copy import changed_files
 from passgate.gating.stored import history
 from passgate.gating.survey import Replay, Survey
-from passgate.records import Source
 from passgate.running.replaying import replay
-from passgate.running.runner import Runner, open_runner
+from passgate.running.runner import Runner
 
 REPEATS = 3
 """For each agent. One that differs half the time by itself then seems changed in 1 task of 128."""
@@ -30,10 +29,7 @@ async def has_changed(survey: Survey, commit: str) -> bool:
         commit = history(suite.project, fetch=True).resolve(commit)
         if not changed_files(suite.project, commit):
             return False
-        async with (
-            agent_of(suite, commit, baseline.run.header) as agent,
-            open_runner(suite, Source.REPLAY, agent=agent) as base,
-        ):
+        async with replayer_of(suite, commit, baseline.run.header) as base:
             for each in suspects:
                 if await _is_the_changes(survey, base, each):
                     return True

@@ -17,7 +17,7 @@ from passgate.recordings.lookup import Course
 from passgate.recordings.matching import CONVERSATION, UNSEEN, messages_of
 from passgate.recordings.notation import Places
 from passgate.recordings.ordering import CACHE_MARK
-from passgate.recordings.pieces import recut, said_in_pieces
+from passgate.recordings.pieces import said_in_pieces, take_changed
 from passgate.recordings.renaming import Renaming
 from passgate.renaming.bodies import rewritten
 
@@ -164,10 +164,7 @@ def _with_marks_of(now: Any, sent: Any, recorded: Any) -> Any:
 def _rest(key: str, messages: list[Any], back: Callable[[str], str]) -> list[Any]:
     messages, texts = deepcopy(messages), []
     for run in said_in_pieces({key: messages}):
-        pieces = [each["text"] for each in run]
-        texts += recut(pieces, back("".join(pieces)))
-        for each in run:
-            each["text"] = ""
+        texts += take_changed([(each, "text") for each in run], back)
     rest: list[Any] = rewritten(messages, back)
     for part, text in zip(chain(*said_in_pieces({key: rest})), texts, strict=True):
         part["text"] = text

@@ -69,8 +69,8 @@ class Course:
     def outdate(self) -> Refusal:
         """For a live trial, which then ends."""
         self.outdated = True
-        self.leave("agent", Miss(OUTDATED, f"the trial holds {OUTDATED}"))
-        return Refusal(Cause.STALE, f"the trial holds {OUTDATED}", 400)
+        self.leave("agent", Miss(OUTDATED, why := f"the trial holds {OUTDATED}"))
+        return Refusal(Cause.STALE, why, 400)
 
     def leave(self, who: Literal["agent", "user", "judge"], miss: Miss) -> None:
         if not self.miss:

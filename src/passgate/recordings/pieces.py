@@ -1,13 +1,12 @@
 """Change a text that lies in pieces, in a stream or in a reply that was sent back as it came."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
-from passgate.models.wire import Event, Json, as_value
+from passgate.models.wire import Event, Json, as_value, dump
 from passgate.renaming.bodies import is_sealed, rewritten
 
 _PIECES = {"delta", "content", "text", "refusal", "arguments", "partial_json"}
@@ -24,14 +23,14 @@ def rewritten_stream(events: Sequence[Event], change: Callable[[str], str]) -> l
     for payload in changed:
         for run, piece in _pieces(payload, (), is_delta=False):
             runs[run].append(piece)
-    texts = {run: iter(_taken(pieces, change)) for run, pieces in runs.items()}
+    texts = {run: iter(take_changed(pieces, change)) for run, pieces in runs.items()}
     # Most events repeat the same few texts around their piece.
     changed = list(map(partial(rewritten, change=cache(change)), changed))
     for payload in changed:
         for run, (holder, key) in _pieces(payload, (), is_delta=False):
             holder[key] = next(texts[run])
     return [
-        event if new == old else Event(event.name, json.dumps(new, ensure_ascii=False))
+        event if new == old else Event(event.name, dump(new))
         for event, old, new in zip(events, payloads, changed, strict=True)
     ]
 
@@ -49,7 +48,7 @@ def said_in_pieces(request: Json) -> Iterator[list[Json]]:
             yield pieces
 
 
-def recut(pieces: Sequence[str], text: str) -> list[str]:
+def _recut(pieces: Sequence[str], text: str) -> list[str]:
     cut, at = [], 0
     for each in pieces[:-1]:
         cut.append(text[at : at + len(each)])
@@ -57,16 +56,16 @@ def recut(pieces: Sequence[str], text: str) -> list[str]:
     return [*cut, text[at:]]
 
 
-def _is_text(part: Any) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("text"), str) and not part.get("thought")
-
-
-def _taken(pieces: Sequence[_Piece], change: Callable[[str], str]) -> list[str]:
+def take_changed(pieces: Sequence[_Piece], change: Callable[[str], str]) -> list[str]:
     """Their changed texts. It leaves them empty."""
     texts = [holder[key] for holder, key in pieces]
     for holder, key in pieces:
         holder[key] = ""
-    return recut(texts, change("".join(texts)))
+    return _recut(texts, change("".join(texts)))
+
+
+def _is_text(part: Any) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str) and not part.get("thought")
 
 
 def _pieces(

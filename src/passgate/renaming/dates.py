@@ -16,7 +16,7 @@ from passgate.renaming.clocks import (
     set_back,
     today_of,
 )
-from passgate.renaming.moments import NEAR, Grain, Moment, moments
+from passgate.renaming.moments import NEAR, Grain, Moment, moments, time_of_day
 
 _MINUTE = timedelta(minutes=1)
 _NOTABLY_LATER = timedelta(minutes=10)
@@ -91,7 +91,9 @@ class Dates:
         if grain and grain != "day":
             days = list({day_key(grain, each): each for each in days}.values())
         same = sorted(self._at_time_of(moment), key=lambda each: each.then.text != moment.text)
-        times = {each.then.time == _time(each.now): each.now.time() for each in reversed(same)}
+        times = {
+            each.then.time == time_of_day(each.now): each.now.time() for each in reversed(same)
+        }
         return [
             datetime.combine(each, time)
             for each in days
@@ -160,7 +162,3 @@ class Dates:
                 for each in moments(text, today_of(clock)):
                     for reading in () if each.start in moved else each.readings:
                         self.add(Pair(reading, reading.at), clock)
-
-
-def _time(at: datetime) -> timedelta:
-    return at - datetime.combine(at.date(), datetime.min.time())

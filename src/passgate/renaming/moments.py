@@ -117,7 +117,7 @@ class Moment:
 
     @cached_property
     def time(self) -> timedelta:
-        return self.at - datetime.combine(self.at.date(), time())
+        return time_of_day(self.at)
 
     def written(self, at: datetime, like: "Moment | None" = None) -> str:
         """`at` in this format. What that leaves open is written as in `like`."""
@@ -144,6 +144,10 @@ class Moment:
     @cached_property
     def _said(self) -> dict[str, str]:
         return {name: self.text[start:end] for name, start, end in self.fields}
+
+
+def time_of_day(at: datetime) -> timedelta:
+    return at - datetime.combine(at.date(), time())
 
 
 @lru_cache(maxsize=512)

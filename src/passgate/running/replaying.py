@@ -2,10 +2,10 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle, islice
 
-from passgate.records import Recording, Status
+from passgate.records import Exchange, Recording, Status
 from passgate.records.recording import Dated
 from passgate.running.runner import Runner, TrialResult
 from passgate.running.scheduling import for_each
@@ -90,6 +90,20 @@ async def disturb_each_other(runner: Runner, suite: Suite, recordings: Sequence[
     return True
 
 
+def paced(
+    recording: Recording, replies: Iterable[Exchange], seconds: Callable[[Exchange], float]
+) -> Recording:
+    """In its replay, those of its replies take that long."""
+    chosen = set(map(id, replies))
+    exchanges = [
+        each.model_copy(update={"in_real_time": True, "seconds": seconds(each)})
+        if id(each) in chosen
+        else each
+        for each in recording.exchanges
+    ]
+    return recording.model_copy(update={"exchanges": exchanges})
+
+
 def _breaks(recording: Recording, result: TrialResult) -> bool:
     statuses = recording.status, result.trial.status
     return statuses == (Status.PASS, Status.FAIL) and not (result.leaves or result.is_outdated)
@@ -97,7 +111,4 @@ def _breaks(recording: Recording, result: TrialResult) -> bool:
 
 def _slowed(recording: Recording) -> Recording:
     own = [each for each in recording.exchanges if each.answered and not each.setup]
-    paused = set(map(id, own[:_PAUSES]))
-    slow = {"in_real_time": True, "seconds": _PAUSE}
-    exchanges = [e.model_copy(update=slow) if id(e) in paused else e for e in recording.exchanges]
-    return recording.model_copy(update={"exchanges": exchanges})
+    return paced(recording, own[:_PAUSES], lambda _: _PAUSE)

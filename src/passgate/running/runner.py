@@ -68,6 +68,11 @@ class TrialResult:
         return self.trial.reuse.replies if self.trial.reuse else 0
 
     @property
+    def has_moved(self) -> bool:
+        """In a replay: whether it had the dates of another day, or notably later times."""
+        return bool(self.trial.reuse and self.trial.reuse.moved)
+
+    @property
     def is_outdated(self) -> bool:
         """In a replay: whether a reply no longer fits the day, so that the grade says nothing."""
         return bool(self.trial.reuse and self.trial.reuse.outdated)

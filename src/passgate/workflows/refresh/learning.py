@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from passgate.errors import GitError, UsageError
 from passgate.gating.aligned import Baseline
-from passgate.gating.base_agent import agent_of
+from passgate.gating.base_agent import replayer_of
 from passgate.gating.stored import history
 from passgate.recordings.packed import Packed
 from passgate.records import Plan, Recording, RunHeader, Source, Status
@@ -93,10 +93,7 @@ class _Lessons:
         suite = self._suite
         with suppress(UsageError, GitError):
             commit = history(suite.project, fetch=True).resolve(commit)
-            async with (
-                agent_of(suite, commit, header) as agent,
-                open_runner(suite, Source.REPLAY, agent=agent, services=True) as runner,
-            ):
+            async with replayer_of(suite, commit, header, services=True) as runner:
                 await self.take(runner)
 
     async def take(self, runner: Runner) -> None:
