@@ -39,7 +39,9 @@ inputs:
   shard:
     description: I/N. Run this share of the trials, and leave the verdict to a later job.
   trials:
-    description: Trials for each task across a pull request's shards. Defaults to gate.max_rounds.
+    description: >-
+      Trials for each task across a pull request's shards. Defaults to gate.max_rounds, or to as
+      many as a thin baseline has.
   artifacts:
     description: The folder with the downloaded artifacts of the shards, or of a fork's run.
   force:

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 from gate_cases import TABLES, Bench
+from gate_histories import HISTORY_TABLES
 from gate_suites import SYNTHETIC, measured
 
 from passgate import GatePolicy
@@ -22,6 +23,8 @@ CHOICES = {
     "errors": "trials time out, or cannot be graded",
     "reuse": "trials start from the baseline's recordings",
     "decline": "histories of merges, and the warning of a decline",
+    "merges": "histories of merges, each baseline made from the last gate's trials",
+    "month": "what a month of merges costs",
     "metrics": "the gate also tests three metrics and a slice",
 }
 
@@ -43,10 +46,12 @@ def options() -> argparse.Namespace:
         metavar="FILE:AGENT",
         help="shape a suite like this agent's rows in a CSV of agent, task, outcome",
     )
-    parser.add_argument("--baseline-trials", type=int, default=10)
+    parser.add_argument(
+        "--baseline-trials", type=int, help="10 is that of an agent that cannot be proven"
+    )
     parser.add_argument("--alpha", type=float, default=usual.alpha)
     parser.add_argument("--detect", type=float, default=usual.detect)
-    parser.add_argument("--max-rounds", type=int, default=usual.max_rounds)
+    parser.add_argument("--max-rounds", type=int)
     return parser.parse_args()
 
 
@@ -55,12 +60,12 @@ async def main() -> None:
     policy = GatePolicy(
         alpha=args.alpha,
         detect=args.detect,
-        max_rounds=args.max_rounds,
         constraints=args.constraints,
+        **({"max_rounds": args.max_rounds} if args.max_rounds else {}),
     )
     suites = [SYNTHETIC[name] for name in args.suite] + [measured(each) for each in args.outcomes]
     suites = suites or list(SYNTHETIC.values())
-    pull, cases = TABLES[args.table or "plain"]
+    pull, cases = (TABLES | HISTORY_TABLES)[args.table or "plain"]
     chosen = [each for each in cases.items() if re.search(args.rows, each[0])]
     averages = defaultdict(Counter)
     for suite in suites:

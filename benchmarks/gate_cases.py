@@ -11,6 +11,7 @@ from passgate import GatePolicy, Verdict
 from passgate.records import Code
 from passgate.stats.decline import slow_decline
 from passgate.stats.trials import Side
+from passgate.suite.config import THIN_TRIALS
 
 RULE_ROUNDS = 5
 METRICS = {"cost": "25%", "tokens": "25%", "grounded": 0.05}
@@ -21,7 +22,7 @@ SLICES = {"critical": {"rounds": 10, "tasks": ["0", "1", "2"]}}
 class Bench:
     suite: Suite
     policy: GatePolicy
-    baseline_trials: int
+    baseline_trials: int | None
     random: np.random.Generator
 
     def rates(self) -> np.ndarray:
@@ -223,7 +224,7 @@ REUSES = {
 async def history(bench: Bench, case: Touch, merges: int) -> dict:
     """Each refresh draws anew the trials that its merge touches."""
     random, rates = bench.random, bench.rates()
-    size = (len(rates), bench.baseline_trials)
+    size = (len(rates), bench.baseline_trials or THIN_TRIALS)
     passed, earlier = random.random(size) < rates[:, None], []
     for merge in range(merges + 1):
         if merge:
@@ -281,7 +282,7 @@ async def measuring(bench: Bench, case: Spending) -> dict:
         base = replace(main, tokens=tokens * case.drift)
         ours = replace(ours, tokens=base.tokens * dearer, scores=scores - case.score)
     policy = GatePolicy(
-        **bench.policy.model_dump(exclude={"constraints", "metrics", "slices"}),
+        **bench.policy.model_dump(exclude={"constraints", "metrics", "slices"}, exclude_unset=True),
         constraints="test" if "constraints" in case.on else "warn",
         metrics=METRICS if "metrics" in case.on else {},
         slices=SLICES if "slices" in case.on else {},

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from passgate.gating.loop import findings, origin, recording_number, settle
 from passgate.gating.setup import Setup
 from passgate.records import Purpose, Status
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
+from passgate.suite.config import FULL_TRIALS, THIN_TRIALS, BaselineConfig
 
 FLAKE = 0.3
 SPREAD = 0.5
@@ -42,6 +44,8 @@ class Agent:
     tokens: np.ndarray | None = None
     scores: np.ndarray | None = None
     model: str = "first"
+    rewrites: bool = False
+    """It has another prompt than main's, so all of its trials go live."""
 
 
 class Burst(NamedTuple):
@@ -66,6 +70,7 @@ class Judged(NamedTuple):
     """Those that were paid for, by both agents."""
     alone: "Judged | None" = None
     """What it was before the base agent was asked whether it fell too."""
+    draws: dict[Slot, Draw] | None = None
 
 
 class World:
@@ -74,7 +79,7 @@ class World:
     def __init__(
         self,
         main: Agent,
-        baseline_trials: int,
+        baseline_trials: int | None,
         seed: int,
         shares: np.ndarray | None = None,
         repeat: float = 0,
@@ -88,16 +93,56 @@ class World:
         self.seed, self.shares, self.repeat, self.flaky = seed, shares, repeat, flaky
         self.random = Random(seed)
         self.tasks = [str(number) for number in range(len(main.rates))]
-        drawn = {t: [self.draw(main, t) for _ in range(baseline_trials)] for t in self.tasks}
+        # A flaky part keeps the refresh's replay from proving the base agent.
+        self.size = BaselineConfig(trials=baseline_trials).due(provable=not flaky)
+        self._store({t: [self.draw(main, t) for _ in range(self.size)] for t in self.tasks})
+
+    def _store(self, drawn: dict[str, list[Draw]]) -> None:
         self.recordings = {t: [e for e in own if e.outcome.graded] for t, own in drawn.items()}
         self.stored = Trials.of({t: [e.outcome for e in own] for t, own in drawn.items()})
 
+    def next_change(self, shares: np.ndarray | None) -> None:
+        """It touches another place, and has its own luck."""
+        self.seed, self.shares = self.seed + 2, shares
+        self.random = Random(self.seed)
+        for task, own in self.recordings.items() if shares is not None else ():
+            own[:] = (e._replace(reaches=self.random.random() < shares[int(task)]) for e in own)
+
+    def merge(self, change: Agent, draws: dict[Slot, Draw]) -> float:
+        """Refresh, with the first rounds of the change's last gate. It gives the rounds paid."""
+        drawn, paid = {task: [] for task in self.tasks}, 0
+        for task, number in product(self.tasks, range(self.size)):
+            if not (draw := draws.get(Slot(Side.CANDIDATE, task, round=number))):
+                recording = self.recordings[task][number] if self.shares is not None else None
+                draw = self.draw(change, task, recording)
+                paid += draw.outcome.touched is not False
+            outcome = draw.outcome._replace(touched=None)
+            drawn[task].append(draw._replace(outcome=outcome, recording=None))
+        self._store(drawn)
+        return paid / len(self.tasks)
+
     async def gate(
-        self, policy: GatePolicy, change: Agent, base: Agent | None, burst: Burst | None = None
+        self,
+        policy: GatePolicy,
+        change: Agent,
+        base: Agent | None,
+        burst: Burst | None = None,
+        kept: dict[Slot, Draw] | None = None,
     ) -> Judged:
-        """Every gate of one world has the same luck, for as long as it asks for the same trials."""
+        """Every gate of one world has the same luck, for as long as it asks for the same trials.
+
+        `kept` are the trials of an earlier push that this one leaves as they were.
+        """
         self.random = Random(self.seed + 1)
-        setup = Setup(self.tasks, policy, reuses=self.shares is not None, has_base=bool(base))
+        if self.size == THIN_TRIALS and "max_rounds" not in policy.model_fields_set:
+            policy = policy.model_copy(update={"max_rounds": FULL_TRIALS})
+        setup = Setup(
+            self.tasks,
+            policy,
+            thin=self.size if self.size < FULL_TRIALS else None,
+            reuses=self.shares is not None,
+            has_base=bool(base),
+        )
         draws: dict[Slot, Draw] = {}
         spent, alone = Counter(), []
 
@@ -105,6 +150,8 @@ class World:
             own = self.recordings[slot.task]
             if slot.purpose is Purpose.PROOF:
                 return self.replay(own[slot.round % len(own)])
+            if kept and slot in kept:
+                return draws.setdefault(slot, kept[slot]).outcome
             recording, live = None, False
             if setup.reuses and (first := origin(slot, trials)):
                 recording, live = draws[first].recording, bool(draws[first].outcome.touched)
@@ -131,19 +178,19 @@ class World:
             return {slot: trial(slot, trials) for slot in slots}
 
         end = judged(await settle(self.stored, setup, run), setup)
-        return end._replace(alone=alone[0] if alone else end)
+        return end._replace(alone=alone[0] if alone else end, draws=draws)
 
     def draw(
         self, agent: Agent, task: str, recording: Draw | None = None, *, live: bool = False
     ) -> Draw:
         luck, number = self.random.random, int(task)
         flaked = self.flaky is not None and luck() < FLAKE
-        if recording:
+        if recording and not agent.rewrites:
             reaches = recording.reaches
             live = live or reaches or (self.flaky == "tool" and flaked != recording.flaked)
         else:
             reaches, live = self.shares is None or luck() < self.shares[number], True
-        if recording and (not live or luck() < self.repeat):
+        if recording and not agent.rewrites and (not live or luck() < self.repeat):
             solved = recording.solved
         else:
             solved = luck() < agent.rates[number]

@@ -22,6 +22,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
+      actions: read # the trials that earlier pushes paid for
       contents: read
       pull-requests: read # earlier verdicts, so that nothing is spent twice
       statuses: read # likewise

@@ -19,6 +19,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
+      actions: read # the trials that earlier pushes paid for
       contents: read
       pull-requests: write # the comment
       statuses: write # the verdict of each commit

@@ -8,7 +8,8 @@ import pytest
 from passgate.baselines import branch, store
 from passgate.baselines.branch import Branch
 from passgate.baselines.history import History
-from passgate.baselines.store import Store
+from passgate.baselines.refs import Refs
+from passgate.baselines.store import Details, Store
 from passgate.errors import StoreError
 from passgate.host.git import Git
 from passgate.records import BaselineEntry
@@ -31,14 +32,14 @@ def clone(scratch, remote, name, *options):
 def opened(scratch, suite="default", name="passgate-baseline"):
     found = Branch(Git(scratch.root, scratch.env), name, "origin")
     found.fetch()
-    return Store(found, suite)
+    return Store(found, Refs(found, suite), suite)
 
 
 def put(target, commit):
     entry = BaselineEntry(
         commit=commit, created=datetime.now(UTC), source="live", tasks=1, trials=1
     )
-    target.put(entry, f"run {commit}".encode(), f"traffic {commit}".encode())
+    target.put(entry, f"run {commit}".encode(), Details(None, f"traffic {commit}".encode()))
 
 
 def commits(target):
@@ -63,12 +64,13 @@ def test_the_branch_grows_to_a_bound(scratch, remote, monkeypatch):
         lengths.append(int(scratch.git("-C", remote, "rev-list", "--count", "passgate-baseline")))
     fresh = opened(clone(scratch, remote, "fresh"))
     assert lengths == [1, 2, 3, 1]
-    assert [(fresh.run(each), fresh.recordings(each)) for each in fresh.entries()] == [
+    assert [(fresh.run(each), fresh.details(each).recordings) for each in fresh.entries()] == [
         (b"run 6", b"traffic 6"),
         (b"run 5", b"traffic 5"),
         (b"run 4", b""),
     ]
-    assert len(fresh.branch.paths()) == 8
+    assert len(fresh.branch.paths()) == 6
+    assert len(scratch.git("ls-remote", "origin", "refs/passgate/*").splitlines()) == 2
 
 
 def test_a_branch_that_refuses_forced_pushes_grows_until_it_allows_one(
@@ -80,7 +82,7 @@ def test_a_branch_that_refuses_forced_pushes_grows_until_it_allows_one(
         scratch.git("-C", remote, "config", "receive.denyNonFastForwards", commit < "3")
         put(opened(scratch), commit)
         lengths.append(int(scratch.git("-C", remote, "rev-list", "--count", "passgate-baseline")))
-    assert lengths == [1, 2, 3, 4, 1]
+    assert lengths == [1, 2, 3, 1, 2]
     assert commits(opened(clone(scratch, remote, "fresh"))) == list("43210")
 
 

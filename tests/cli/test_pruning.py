@@ -13,6 +13,7 @@ from passgate.storage.runfile import Output, claimed
 from passgate.workflows.refresh.refreshing import refresh
 from passgate.workflows.run_folder import MOST_KEPT, new_path, remember
 from support.actions import config, suite
+from support.projects import OF_A_BASELINE, refuse_pushes
 from support.reports import run
 
 BESIDE = [
@@ -73,12 +74,9 @@ def test_a_run_that_is_named_written_resumed_or_the_last_stays(scratch, project)
 
 
 def test_a_refresh_stays_until_its_trials_are_stored(scratch, project):
-    hook = scratch.with_remote() / "hooks/pre-receive"
+    hook = refuse_pushes(scratch.with_remote(), when=OF_A_BASELINE)
     files = suite() | config(baseline={"trials": 1})
     scratch.commit(files | {"tasks/say.yaml": files["tasks/say.yaml"][:1]})
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\nexit 1\n")
-    hook.chmod(0o755)
     opened, unstored = (
         open_suite(project.path, scratch.env),
         new_path(project, "baseline", ".jsonl"),

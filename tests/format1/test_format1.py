@@ -57,5 +57,5 @@ def test_the_next_refresh_upgrades_the_store_and_reuses_no_reply(repository):
     with FakeProvider("no") as provider:
         stored = as_json(refreshed(repository, provider.env()))
     assert (stored["trials_spent"], stored["measured"]) == (6, None)
-    assert json.loads(repository.git("show", "passgate-baseline:store.json")) == {"format": 2}
+    assert json.loads(repository.git("show", "passgate-baseline:store.json")) == {"format": 3}
     assert [each["pass_rate"] for each in repository.json("baseline", "history")][1:] == [0.5]

@@ -3,11 +3,15 @@
 It is a repository with a small suite and two baselines, of which the second reused the first.
 """
 
+import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from support.agents import as_json, checked
+from passgate.gating.stored import Stored, open_store
+from support.agents import as_json, checked, refreshed
+from support.loading import load
 
 
 @pytest.fixture
@@ -27,3 +31,22 @@ def test_every_trial_replays_with_its_judge(repository):
     assert found.passed
     assert (report["touch"]["trials"], report["touch"]["same"]) == (6, True)
     assert not any(report["changes"].values())
+
+
+def test_the_next_refresh_moves_the_recordings_out_of_the_branch_for_nothing(repository):
+    def recordings():
+        store = open_store(load(repository).project)
+        found = (Stored(store, entry).recordings() for entry in store.entries())
+        return [[each.unpack().exchanges for each in own] for own in found]
+
+    before = recordings()
+    with mock.patch("passgate.workflows.refresh.previous.datetime") as clock:
+        clock.now.return_value = open_store(load(repository).project).entries()[0].created
+        stored = as_json(refreshed(repository, {}))
+    assert (stored["outcome"], stored["trials_spent"]) == ("stored", 0)
+    assert json.loads(repository.git("show", "passgate-baseline:store.json")) == {"format": 3}
+    assert "recordings" not in repository.git(
+        "log", "--name-only", "--format=", "passgate-baseline"
+    )
+    assert recordings()[-2:] == before
+    assert all(before)

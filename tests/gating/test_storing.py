@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from passgate.baselines import store as layout
-from passgate.baselines.store import Store
+from passgate.baselines.store import Details
 from passgate.errors import UsageError
 from passgate.gating import packing, trend
 from passgate.gating.stored import Stored, require_storable
@@ -18,7 +18,7 @@ from passgate.storage.runfile import line_of, read_run
 from passgate.workflows.refresh.previous import Previous
 from passgate.workflows.refresh.storing import store
 from support.echo import task
-from support.gates import MemoryBranch, aligned, days_ago, project_of, recordings_of, run_of, steady
+from support.gates import aligned, days_ago, memory_store, project_of, recordings_of, run_of, steady
 from support.loading import load
 
 CRASH = {"status": "fail", "crashed": True, "agent_failure": "No module named openai"}
@@ -26,7 +26,7 @@ CRASH = {"status": "fail", "crashed": True, "agent_failure": "No module named op
 
 class Main:
     def __init__(self, **config):
-        self.project, self.store = project_of(**config), Store(MemoryBranch(), "default")
+        self.project, self.store = project_of(**config), memory_store()
 
     @property
     def stored(self):
@@ -169,7 +169,7 @@ def planned(scratch, agent, files, header, force):
 
 def saved(passes, trials=10, tasks=1):
     """A baseline for each number."""
-    found = Store(MemoryBranch(), "default")
+    found = memory_store()
     for number, each in enumerate(passes):
         run = run_of(dict.fromkeys(steady(tasks), (each, trials)), commit=f"{number:040}")
         trend.save(found, run, recordings_of(replace(run, trials=run.trials[:1])), 0.05)
@@ -179,7 +179,9 @@ def saved(passes, trials=10, tasks=1):
 def test_twenty_baselines_are_kept_and_the_recordings_of_five():
     found = saved([1] * 21, trials=1)
     assert [int(each.commit) for each in found.entries()] == list(range(20, 0, -1))
-    assert [bool(found.recordings(each)) for each in found.entries()] == [True] * 5 + [False] * 15
+    assert [bool(found.details(each).recordings) for each in found.entries()] == [True] * 5 + [
+        False
+    ] * 15
     assert sum(path.endswith("run.jsonl") for path in found.branch.paths()) == 20
     assert len(trend.read_trend(found)) == 21
 
@@ -201,9 +203,9 @@ def test_recordings_are_stored_in_parts_and_come_back_in_order(monkeypatch, size
     found = saved([1])
     monkeypatch.setattr(layout, "PART_SIZE", 4)
     [entry], content = found.entries(), bytes(range(size))
-    found.put(entry, b"", content)
-    assert sum("recordings" in path for path in found.branch.paths()) == parts
-    assert found.recordings(entry) == content
+    found.put(entry, b"", Details(None, content))
+    assert list(map(len, found.refs.sets.values())) == [parts]
+    assert found.details(found.entries()[0]).recordings == content
 
 
 def test_a_run_over_the_limit_is_stored_with_less_detail(tmp_path, monkeypatch):

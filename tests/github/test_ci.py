@@ -16,7 +16,7 @@ RESULTS = ("--results", "results.csv")
 
 
 def published(ran, github):
-    files = [path.read_text() for path in ran.folder.iterdir()]
+    files = [path.read_text(errors="replace") for path in ran.folder.rglob("*.*")]
     return "".join([ran.log, ran.summary, *files, github.comment()])
 
 
@@ -45,7 +45,7 @@ def test_a_change_is_checked_passed_and_then_blocked(measured, github):
     assert "planted" in ran.log
     assert not re.search(r"^\s*::error::|##\[", ran.log, re.MULTILINE)
     assert github.comment().count("<!--") == 1
-    files = {path.name: path.read_text() for path in ran.folder.iterdir()}
+    files = {path.name: path.read_text() for path in ran.folder.glob("*.*")}
     assert files.keys() >= {"run.jsonl", "base.jsonl", "report.html", "report.json", "check.json"}
     assert not re.search(f"the-held-out-answer|{TOKEN}", published(ran, github))
     assert "say-hotel" not in files["report.html"] + github.comment()

@@ -26,7 +26,7 @@ def checkout_of(hosted, event, **inputs):
     """Of the developer's clone, which is on the test merge."""
     given = Inputs(hosted.work.root / "passgate.yaml", **inputs)
     environ = hosted.work.env | {"RUNNER_TEMP": str(hosted.folder)}
-    return Checkout(ActionJob("pull_request", EventPayload(**event), given, environ))
+    return Checkout(ActionJob("pull_request", EventPayload(**event), given, environ), None)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import shlex
 import shutil
 
 from support.actions import suite
+from support.projects import OF_A_BASELINE, refuse_pushes
 
 CANCELLED_AFTER_FIVE = """
     read -r word
@@ -34,10 +35,7 @@ def test_a_cancelled_refresh_says_what_it_spent_and_how_to_store_it(hosted, tmp_
 
 def test_a_forced_refresh_whose_push_is_refused_is_uploaded_and_used_by_the_next_job(measured):
     event, force = measured.push_main({"README.md": "new"}), {"PASSGATE_FORCE": "true"}
-    hook = measured.remote / "hooks/pre-receive"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\nexit 1\n")
-    hook.chmod(0o755)
+    hook = refuse_pushes(measured.remote, when=OF_A_BASELINE)
     ran = measured.ci(event, env=force)
     assert (ran.code, ran.spent) == (3, 48)
     assert "48 graded trials" in ran.summary

@@ -50,7 +50,7 @@ def test_a_newer_baseline_reopens_a_regression(anywhere):
     assert anywhere.label(LIVE, StandIn("regression", baseline="second")) == "regression"
     assert anywhere.label("b", StandIn("pass", baseline="second")) == "regression"
     assert anywhere.label("c", StandIn("pass", baseline="third")) == "pass"
-    assert anywhere.label("d", StandIn("regression", baseline="fourth")) == "pass"
+    assert anywhere.label("d", StandIn("regression", baseline="third")) == "pass"
     assert anywhere.spent == 4
     anywhere.unlabel(LIVE)
     assert anywhere.push() == "checked"

@@ -75,7 +75,7 @@ def test_a_secret_in_model_traffic_reaches_neither_the_branch_nor_a_replays_repo
     scratch.commit()
     with FakeProvider("t") as provider:
         refreshed(scratch, ENV | provider.env())
-    stored = scratch.git("show", "passgate-baseline")
+    stored = scratch.git("log", "-p", "passgate-baseline", "--glob=refs/passgate")
     assert REDACTED in stored
     assert MARK not in stored
 

@@ -102,10 +102,30 @@ class Hosted:
         before = None if opened else self.pull.head
         git("checkout", "-q", "--detach", before or "main")
         self.pull.commits.append(self.work.commit(files))
+        self.test_merge()
+        return self.pull.event("opened" if opened else "synchronize", before=before)
+
+    def rebase(self):
+        """Force-push the pull request, as one commit on today's main."""
+        git, before = self.work.git, self.pull.head
+        git("checkout", "-q", "--detach", "main")
+        git("merge", "-q", "--squash", before)
+        self.pull.base, self.pull.commits = git("rev-parse", "main"), [self.work.commit()]
+        self.test_merge()
+        return self.pull.event("synchronize", before=before)
+
+    def test_merge(self):
+        git = self.work.git
         git("checkout", "-q", "--detach", "main")
         git("merge", "-q", "--no-ff", "-m", "Test merge", self.pull.head)
         git("push", "-q", "--force", "origin", "HEAD:refs/pull/1/merge")
-        return self.pull.event("opened" if opened else "synchronize", before=before)
+
+    def merge(self):
+        self.work.git("checkout", "-q", "main")
+        self.work.git("merge", "-q", "--squash", self.pull.head)
+        event = self.push_main({})
+        self.github.merged[event["after"]] = self.pull
+        return event
 
     def checkout(self, ref, url=None):
         clone = Scratch(self.folder / f"job-{next(self._jobs)}" / "checkout", self.work.env)
@@ -140,6 +160,9 @@ class Hosted:
         code, log = (_in_a_process if process else _in_this_process)(clone, flags, variables)
         summary, outputs, spent = (path.read_text() for path in paths.values())
         outputs = dict(line.split("=", 1) for line in outputs.splitlines())
+        if outputs.get("artifact"):
+            head = self.pull.head if is_pull else event.get("after")
+            self.github.add_artifact(Path(outputs["folder"]), head, int(variables["GITHUB_RUN_ID"]))
         return Ran(code, log, summary, outputs, len(spent.split()))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from passgate import Decision, GatePolicy
+from passgate.baselines.store import Store
 from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.judging import judge
 from passgate.gating.loop import findings, recording_number, settle
@@ -268,6 +269,29 @@ class MemoryBranch:
     def read(self, path):
         return self.files[path]
 
-    def update(self, edit, message):
+    def update(self, edit, message, anew=False):
         self.files = {path: e for path, e in (self.files | edit()).items() if e is not None}
         self.tip = message
+
+
+class MemoryRefs:
+    def __init__(self):
+        self.are_accepted, self.sets = True, {}
+
+    def write(self, label, files):
+        name = f"{label}-{abs(hash(tuple(files.items())))}"
+        self.sets[name] = dict(files)
+        return name
+
+    def read(self, name):
+        return dict(self.sets.get(name, {}))
+
+    def delete(self, names):
+        self.sets = {name: files for name, files in self.sets.items() if name not in names}
+
+    def keep_only(self, names):
+        pass
+
+
+def memory_store():
+    return Store(MemoryBranch(), MemoryRefs(), "default")

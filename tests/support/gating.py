@@ -44,6 +44,8 @@ class StandIn:
     """Called while the trials run."""
     spent: int = 0
     baseline: str = "first"
+    agent: str | None = None
+    """By default, each commit has another."""
 
     async def check(self):
         if isinstance(self.report, Exception):
@@ -56,8 +58,11 @@ class StandIn:
     def adds_suite(self):
         return self.first
 
-    def baseline_id(self):
-        return self.baseline
+    def has_baseline(self):
+        return self.baseline is not None
+
+    def measured(self):
+        return self.baseline and f"{self.baseline}{self.agent}"
 
     async def measure(self):
         if isinstance(self.result, Exception):
@@ -89,6 +94,7 @@ class Player:
 
     def run(self, job, work=None, suite="default"):
         work = work if isinstance(work, StandIn) else StandIn(work or "pass")
+        work.agent = work.agent or job.change().head[4:7]
         store = VerdictStore(self.forge(), job, suite)
         try:
             self.ending = gating.record(

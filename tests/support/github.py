@@ -3,11 +3,14 @@
 tests/github/test_openapi.py checks its replies against GitHub's OpenAPI description.
 """
 
+import hashlib
+import io
 import itertools
 import json
 import math
 import re
 import threading
+import zipfile
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -105,6 +108,8 @@ class FakeGitHub:
         self.link_url = self.server_url
         self.pulls, self.comments, self.statuses = {}, {}, {}
         self.faults, self.exchanges = [], []
+        self.artifacts, self.zips, self.merged = [], {}, {}
+        """Newest first; their bytes by id; and the pull request that each commit of main merged."""
         self._ids = itertools.count(1)
 
     def __enter__(self):
@@ -147,6 +152,25 @@ class FakeGitHub:
         self.statuses.setdefault(commit, []).insert(0, status | fields)
         return self.statuses[commit][0]
 
+    def add_artifact(self, folder, head, run_id, *, fork=False):
+        """It replaces one of that name in the same run, as `overwrite: true` does."""
+        content, number = io.BytesIO(), next(self._ids)
+        with zipfile.ZipFile(content, "w") as archive:
+            for path in folder.rglob("*"):
+                archive.write(path, path.relative_to(folder))
+        self.zips[number] = content.getvalue()
+        run = {"id": run_id, "repository_id": 1, "head_repository_id": 1 + fork, "head_sha": head}
+        artifact = _TIMES | {"id": number, "node_id": "A", "name": folder.name, "expired": False}
+        artifact |= {"url": _URL, "archive_download_url": _URL, "expires_at": None}
+        artifact |= {"size_in_bytes": len(self.zips[number]), "workflow_run": run}
+        artifact["digest"] = f"sha256:{hashlib.sha256(self.zips[number]).hexdigest()}"
+        others = (
+            e
+            for e in self.artifacts
+            if (e["name"], e["workflow_run"]["id"]) != (folder.name, run_id)
+        )
+        self.artifacts = [artifact, *others]
+
     def comment(self, number=1):
         """The text of the one comment that the token has written."""
         (body,) = self.own_comments(number)
@@ -167,6 +191,9 @@ class FakeGitHub:
 
     def answer(self, method, target, token, body):
         url = urlsplit(target)
+        if url.path.startswith("/storage/"):
+            # As a signed address does, it refuses a second credential.
+            return (400, b"", {}) if token else (200, self.zips[int(url.path[9:])], {})
         with self._lock:
             request = f"{method} {url.path}"
             fault = next(
@@ -178,6 +205,10 @@ class FakeGitHub:
                 status, reply = self._route(method, url.path, body or query)
                 if isinstance(reply, list):
                     reply, headers = self._page(url.path, query, reply)
+                elif "artifacts" in reply:
+                    reply["artifacts"], headers = self._page(url.path, query, reply["artifacts"])
+                elif status == 302:
+                    headers = reply
             if fault:
                 fault.times -= 1
                 status, reply, headers = fault.status, error(fault.message), fault.headers
@@ -197,6 +228,9 @@ class FakeGitHub:
             rf"GET {repository}/pulls": self._list_pulls,
             rf"GET {repository}/pulls/(\d+)": self._pull,
             rf"GET {repository}/pulls/(\d+)/commits": self._commits,
+            rf"GET {repository}/commits/(\w+)/pulls": self._merged_pulls,
+            rf"GET {repository}/actions/artifacts": self._list_artifacts,
+            rf"GET {repository}/actions/artifacts/(\d+)/zip": self._zip,
         }
         for pattern, handle in routes.items():
             if found := re.fullmatch(pattern, f"{method} {path}"):
@@ -246,6 +280,18 @@ class FakeGitHub:
             return f"{pull.repository.partition('/')[0]}:{pull.branch}"
 
         return 200, [pull.json() for pull in self.pulls.values() if head(pull) == query["head"]]
+
+    def _merged_pulls(self, _, commit):
+        return 200, [self.merged[commit].json()] if commit in self.merged else []
+
+    def _list_artifacts(self, query):
+        named = [each for each in self.artifacts if each["name"] == query["name"]]
+        return 200, {"total_count": len(named), "artifacts": named}
+
+    def _zip(self, _, number):
+        if int(number) not in self.zips:
+            return 410, error("Artifact has expired")
+        return 302, {"Location": f"{self.server_url}/storage/{number}"}
 
     def _pull(self, _, number):
         return 200, self.pulls[int(number)].json()

@@ -266,7 +266,7 @@ class World:
                 answer, right = asyncio.run(shop.run(backend, self.clock, folder, self.rng))
             reuse, passed = recording.reuse(), answer == right
             trial = Trial(task="t", trial=0, status="pass" if passed else "fail", reuse=reuse)
-            kept = Packed.of(recording.recording(trial, [], is_excused=False)).unpack()
+            kept = Packed.of(recording.recording(trial, [])).unpack()
         return SimpleNamespace(
             answer=answer,
             right=right,

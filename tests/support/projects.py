@@ -112,3 +112,17 @@ class Scratch:
         self.git("init", "-q", "-b", "main", "--bare", remote)
         self.git("remote", "add", "origin", remote.as_uri())
         return remote
+
+
+def refuse_pushes(remote, *, when="true", saying="refused"):
+    """`when` is a shell's test of $ref and $new. It gives the hook, to be deleted."""
+    hook = remote / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    test = f"if {when}; then echo {saying} >&2; exit 1; fi"
+    hook.write_text(f"#!/bin/sh\nwhile read -r _ new ref; do {test}; done\n")
+    hook.chmod(0o755)
+    return hook
+
+
+OF_A_BASELINE = 'git log -1 --format=%s "$new" 2>&1 | grep -q Store'
+"""A refusal that no trial push can foresee."""

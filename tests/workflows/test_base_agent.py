@@ -160,7 +160,7 @@ def test_a_base_agent_that_lacks_a_build_is_not_proven_even_by_the_changes_masks
 
 
 def test_a_package_that_breaks_a_tool_of_most_recordings_is_no_drift(scratch, provider):
-    courier = Courier(scratch, provider, tasks=1, run={"concurrency": 1})
+    courier = Courier(scratch, provider, tasks=1, run={"concurrency": 1}, baseline={"trials": 10})
     courier.set_world("package", "works")
     provider.replies = ["t0", lambda e: {"t0": "use-tool", "t0 works": "t0"}.get(e.prompt, "sorry")]
     courier.start()

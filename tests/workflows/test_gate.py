@@ -96,7 +96,7 @@ def test_a_retry_after_a_503_does_not_pay_the_earlier_replies_again(courier):
 def test_the_report_of_that_retry_counts_each_reply_once(courier):
     refusing_once(courier)
     report = courier.run(*GATE, "--fresh")[1]
-    assert f" {15 * (len(courier.provider.requests) - 1)} tokens, cost" in report
+    assert f" {15 * (len(courier.provider.requests) - 1)} tokens" in report
 
 
 def test_a_trial_that_was_started_in_vain_is_spare_and_has_no_say(courier):
@@ -158,7 +158,7 @@ def test_a_change_cannot_loosen_the_gate_on_the_tokens_that_it_triples(courier):
     top = comment.partition("<details")[0]
     assert (code, "tokens" in top.lower()) == (1, True)
     assert "loosens `gate.metrics`" in comment
-    assert f"Spent {len(courier.provider.requests)} trials" in comment
+    assert f"paid for {len(courier.provider.requests)} trials" in comment
 
 
 def test_a_prompt_edit_that_makes_a_check_raise_is_blocked_and_the_check_is_named(courier):

@@ -19,7 +19,7 @@ from support.courier import Courier
 from support.echo import Echo, names, task
 from support.gates import days_ago, run_of, steady
 from support.loading import load
-from support.projects import Scratch
+from support.projects import OF_A_BASELINE, Scratch, refuse_pushes
 from support.provider import HANG, KEY, fail
 
 REFRESH = ("baseline", "refresh")
@@ -49,7 +49,7 @@ def test_only_what_changed_is_measured_and_the_checkout_is_left_alone(courier):
     scratch.git("clone", "-q", "--depth=1", "-b", "change", courier.remote.as_uri(), other.root)
     assert other.json("baseline", "show", expect=0)["passed"] == 30
     assert commit in other.passgate("baseline", "history", "--format", "json", expect=0).stdout
-    stored = scratch.git("log", "-p", "origin/passgate-baseline")
+    stored = scratch.git("log", "-p", "origin/passgate-baseline", "--glob=refs/passgate")
     assert ("Check." in stored, KEY in stored, "bearer" in stored.lower()) == (True, False, False)
 
 
@@ -106,13 +106,13 @@ def test_the_bill_of_a_refresh_that_goes_on_covers_all_its_trials(scratch, provi
     assert refreshed(courier)[1]["summary"]["paid"]["input_tokens"] == 40
 
 
-def test_one_bad_line_in_the_recordings_is_mended_by_the_advised_refresh(courier):
-    branch = open_store(load(courier.scratch).project).branch
-    [path] = (each for each in branch.paths() if each.endswith("recordings.jsonl"))
-    first, second, *rest = branch.read(path).splitlines(keepends=True)
-    branch.update(lambda: {path: b"".join([first, second[:20] + b"\n", *rest])}, "Damage it")
+def test_damaged_recordings_are_mended_by_the_advised_refresh(courier):
+    store = open_store(load(courier.scratch).project)
+    [entry] = store.entries()
+    details = store.details(entry)
+    store.put(entry, store.run(entry), details._replace(recordings=details.recordings[:-20]))
     said = courier.scratch.passgate("gate", "--live", "--base", "main", expect=3).stderr
-    assert ("line 2" in said, "`passgate baseline refresh --force`" in said) == (True, True)
+    assert "`passgate baseline refresh --force`" in said
     code, _, asked = refreshed(courier, "--force")
     assert (code, asked.total()) == (0, 48)
     assert (courier.gate("--task", "t0")[0], courier.provider.requests) == (0, [])
@@ -126,10 +126,7 @@ def test_trials_whose_push_was_refused_are_paid_for_once(scratch):
     assert echo.calls() == []
     scratch.git("config", "--unset", "remote.origin.receivepack")
 
-    hook = echo.remote / "hooks/pre-receive"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\necho the branch is protected >&2\nexit 1\n")
-    hook.chmod(0o755)
+    hook = refuse_pushes(echo.remote, when=OF_A_BASELINE)
     assert "trials are kept" in scratch.passgate(*REFRESH, expect=3).stderr
     assert len(echo.calls()) == 2
     hook.unlink()

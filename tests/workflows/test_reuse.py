@@ -1,5 +1,7 @@
 """Gates and refreshes pay only for what a change touches."""
 
+import shutil
+
 import pytest
 
 from support.provider import Say, call, fail
@@ -38,6 +40,7 @@ def test_a_change_to_one_tool_pays_only_from_its_result_in_a_gate_and_in_shards(
     assert (reuse["steps"], reuse["fresh"]) == ({"the result of cancel": len(shop.paid)}, 0)
 
     paid = 0
+    shutil.rmtree(shop.scratch.root / ".passgate")
     shop.scratch.commit()
     for part in "12":
         shop.run("baseline", "refresh", "--shard", f"{part}/2", "--out", f"../{part}", expect=0)

@@ -72,6 +72,7 @@ def refresh(
     from passgate.running.suites import open_settings, open_suite
     from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
     from passgate.workflows.refresh.uncommitted import require_committed, require_unedited
+    from passgate.workflows.run_folder import kept_folder
 
     if results and (force or fresh or scripted or shard or destination.out):
         raise click.UsageError(
@@ -86,12 +87,14 @@ def refresh(
         suite = open_suite(config, os.environ)
         require_committed(suite)
         output = destination.output(suite.project, "baseline")
+        how = {"force": force, "fresh": fresh}
+        folder = kept_folder(suite.project)
         with point_to(output):
             if shard:
-                summary = wait_for(refresh_shard(suite, output, shard, force=force, fresh=fresh))
+                summary = wait_for(refresh_shard(suite, output, shard, folder=folder, **how))
                 show(summary, format_)
                 finish(Exit.INCONCLUSIVE if summary.problems else Exit.PASS)
-            outcome = wait_for(refresh(suite, output, scripted=scripted, force=force, fresh=fresh))
+            outcome = wait_for(refresh(suite, output, scripted=scripted, folder=folder, **how))
     show(outcome, format_)
     finish(Exit.INCONCLUSIVE if outcome.outcome is RefreshOutcome.REJECTED else Exit.PASS)
 

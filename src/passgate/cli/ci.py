@@ -54,7 +54,8 @@ def _requirement(context: click.Context, option: click.Parameter, text: str) -> 
 @click.option(
     "--trials",
     type=click.IntRange(1),
-    help="For each task, across a pull request's shards.  [default: gate.max_rounds]",
+    help="For each task, across a pull request's shards.  "
+    "[default: gate.max_rounds, or as many as a thin baseline has]",
 )
 @click.option(
     "--artifacts", type=shared.FILE, help="The downloaded artifacts of shards or of a fork's run."

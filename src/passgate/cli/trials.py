@@ -189,6 +189,7 @@ def gate(
     from passgate.workflows import gate as gating
     from passgate.workflows.plan import plan as forecast
     from passgate.workflows.results import read_baseline
+    from passgate.workflows.run_folder import kept_folder
 
     suite = _suite(config, selection, variant, concurrency)
     before = read_baseline(baseline) if baseline else None
@@ -202,7 +203,15 @@ def gate(
     output = destination.output(suite.project, "gate")
     with point_to(output):
         comparison = wait_for(
-            gating.gate(suite, output, live=live, base=base, baseline=before, fresh=fresh)
+            gating.gate(
+                suite,
+                output,
+                live=live,
+                base=base,
+                baseline=before,
+                fresh=fresh,
+                folder=kept_folder(suite.project),
+            )
         )
     present(comparison, format_, suite.project, output)
     finish_with(comparison.decision.verdict)

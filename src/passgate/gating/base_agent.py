@@ -1,18 +1,18 @@
 """The base agent: the agent of the commit that a change starts from, run from a copy of it."""
 
-from collections.abc import AsyncIterator, Collection
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Collection
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
-from passgate.agents.building import build_copy
 from passgate.blame.refusals import NO_SUCH_MODEL
 from passgate.errors import GitError, InputError, UsageError
 from passgate.gating.aligned import Aligned
-from passgate.gating.commit_copy import copy_of, share_ignored
+from passgate.gating.commit_copy import copy_of
+from passgate.gating.learning import learn_in_place
+from passgate.gating.other_agent import agent_of
 from passgate.gating.stored import history
 from passgate.grading import CHECKS
-from passgate.host.keys import guarding
-from passgate.records import Plan, Purpose, RunHeader, RunSummary, Source, Trial, Usage
+from passgate.records import Plan, Purpose, RunSummary, Source, Trial, Usage
 from passgate.running.allowance import Allowance
 from passgate.running.execution import OpenRun, open_run
 from passgate.running.outcomes import outcome_of
@@ -22,11 +22,9 @@ from passgate.running.suites import header_for
 from passgate.running.summary import summarize
 from passgate.stats.trials import Outcome, Slot
 from passgate.storage.runfile import Output, has_content, stream_run
-from passgate.storage.scrubbing import secrets_of
 from passgate.suite.endpoints import address_digest, model_overrides
 from passgate.suite.loading import load_suite
-from passgate.suite.model_config import Api
-from passgate.suite.suite import Project, Suite
+from passgate.suite.suite import Suite
 
 
 class BaseAgent:
@@ -41,6 +39,8 @@ class BaseAgent:
         allowance: Allowance,
         resources: AsyncExitStack,
         reused_from: str | None,
+        *,
+        record: bool = False,
     ) -> None:
         self._suite = suite
         self._commit = commit
@@ -49,6 +49,7 @@ class BaseAgent:
         self._allowance = allowance.for_another_agent()
         self._resources = resources
         self._reused_from = reused_from
+        self._record = record
         self._run: OpenRun | None = None
         self._former: OpenRun | None = None
         self._replays: dict[bool, tuple[Suite, Runner]] = {}
@@ -93,12 +94,18 @@ class BaseAgent:
         packed = whole[slot.round % len(whole)]
         result = await replay(runner, suite.tasks[slot.task], packed.unpack_among(recordings))
         self._judging.append(result.trial.judge_usage)
+        self._allowance.charge_for(result.trial.judge_usage)
         difference = result.difference or result.shortfall
         return outcome_of(result.trial)._replace(
             recorded=packed.status,
             doubt="requests-differ" if difference else "",
             detail=difference or "; ".join(result.trial.reasons),
         )
+
+    async def learn(self) -> None:
+        """What varies in the recordings of its trials."""
+        if self._run:
+            await learn_in_place(self._suite, self._run.journal.path, self._project)
 
     def has_lost_its_model(self, trial: Trial) -> bool:
         """A provider that has retired a model has no outage."""
@@ -133,7 +140,7 @@ class BaseAgent:
 
     async def _open(self) -> None:
         recorded = self._baseline.run.header
-        opening = _agent_of(self._suite, self._commit, recorded)
+        opening = agent_of(self._suite, self._commit, recorded)
         self._project = await self._resources.enter_async_context(opening)
         same = {"commit": self._commit, "model": recorded.model, "reused_from": self._reused_from}
         header = header_for(self._suite, recorded.source, Plan(sequential=True))
@@ -146,7 +153,14 @@ class BaseAgent:
             if is_older or any(getattr(found, key) != value for key, value in same.items()):
                 output = Output(output.path, overwrite=True)
         self._run = await self._resources.enter_async_context(
-            open_run(self._suite, header, output, self._allowance, agent=self._project)
+            open_run(
+                self._suite,
+                header,
+                output,
+                self._allowance,
+                agent=self._project,
+                record=self._record,
+            )
         )
 
     async def _runner(self, suite: Suite, source: Source) -> Runner:
@@ -174,42 +188,3 @@ class BaseAgent:
                 copy = self._resources.enter_context(then)
             return load_suite(copy, CHECKS).only(self._baseline.changes.changed)
         return self._suite.only(())
-
-
-@asynccontextmanager
-async def _agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncIterator[Project]:
-    """Built in a copy of that commit, with the model of a run of it. Raises UsageError."""
-    with copy_of(suite.project, commit) as copy:
-        if not copy.config.agent.is_started_here:
-            raise UsageError(
-                "its service has no `start`, so only the one that is running can be reached"
-            )
-        project = _with_model(copy, recorded)
-        with guarding(secrets_of(suite, project)):
-            await build_copy(project, suite.project)
-        share_ignored(project)
-        yield project
-
-
-@asynccontextmanager
-async def replayer_of(
-    suite: Suite, commit: str, recorded: RunHeader, *, services: bool = False
-) -> AsyncIterator[Runner]:
-    """It replays recordings through that commit's agent. Raises UsageError."""
-    async with (
-        _agent_of(suite, commit, recorded) as agent,
-        open_runner(suite, Source.REPLAY, agent=agent, services=services) as runner,
-    ):
-        yield runner
-
-
-def _with_model(project: Project, recorded: RunHeader) -> Project:
-    """The EVAL_ variables are this run's, and a new model in them is part of the change."""
-    config, model = project.config, recorded.model
-    chose_its_own = recorded.source is Source.LIVE and recorded.configured is not None
-    if not (config.model and (model or chose_its_own)):
-        return project
-    if model and model.api and Api(model.api) is not config.model.api:
-        raise UsageError(f"the baseline ran on {model.api}, and only {config.model.api} is set up")
-    named = config.model.model_copy(update={"name": model and model.name})
-    return replace(project, config=config.model_copy(update={"model": named}))

@@ -13,7 +13,7 @@ from passgate.gating.commit_copy import changed_files, copy_of
 from passgate.gating.reuse import held_to
 from passgate.gating.stored import Stored, history, nearest, open_store
 from passgate.records import Code, Finding
-from passgate.suite.config import Config
+from passgate.suite.config import THIN_TRIALS, Config
 from passgate.suite.strict import Margin
 from passgate.suite.suite import Project, Suite
 from passgate.suite.watching import docs_filter, watch_filter
@@ -46,7 +46,7 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "gate.drift": min,
     "gate.metrics": _stricter_metrics,
     "gate.slices": _stricter_slices,
-    "baseline.trials": max,
+    "baseline.trials": lambda *both: max(both, key=lambda trials: trials or THIN_TRIALS),
     "agent.error_patterns": lambda ours, theirs: [each for each in ours if each in theirs],
     "agent.tool_error_patterns": lambda ours, theirs: [
         *ours,

@@ -9,6 +9,7 @@ from passgate.gating.base_commit import held_settings
 from passgate.gating.live import LiveTrials
 from passgate.gating.loop import findings
 from passgate.gating.setup import Setup
+from passgate.gating.thin import most_rounds, thin_size
 from passgate.gating.unmeasured import unmeasured
 from passgate.records import Code, Comparison, Finding, Run, RunHeader, Source
 from passgate.records.metrics import SPENDING
@@ -41,7 +42,10 @@ async def judge(
         edited=changes.changed,
         collapsed=then.fell,
         removed=changes.removed,
-        baseline_trials=project.config.baseline.trials,
+        baseline_trials=project.config.baseline.due(provable=then.provable),
+        thin=thin_size(baseline, project.config.gate, has_base=bool(live.base))
+        if live and not is_finished
+        else None,
         reuses=header.reused_from is not None and header.reused_from == baseline.identity,
         is_finished=is_finished,
         is_sequential=header.plan.sequential,
@@ -97,6 +101,7 @@ def policy_for(project: Project, header: RunHeader, baseline: RunHeader) -> Gate
     policy = project.config.gate
     constrained = header.constrained and not header.imported_from
     update: dict[str, Any] = {} if constrained else {"constraints": "warn"}
+    update["max_rounds"] = most_rounds(project, baseline)
     # Taking a tag off a task has effect only once it is merged.
     tagged = [(task, info.tags) for run in (header, baseline) for task, info in run.tasks.items()]
     update["slices"] = {}

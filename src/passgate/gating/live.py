@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from passgate.gating.base_agent import BaseAgent
+from passgate.gating.kept import Kept
 from passgate.gating.loop import recording_number, settle
 from passgate.gating.reuse import Reusable
 from passgate.gating.scheduler import Scheduler
@@ -26,6 +27,7 @@ class LiveTrials:
         self,
         fitness: Fitness,
         reusable: Reusable,
+        kept: Kept,
         open_candidate: Callable[[], Awaitable[OpenRun]],
         base: BaseAgent | None,
     ) -> None:
@@ -33,6 +35,7 @@ class LiveTrials:
         self._fitness = fitness
         self._config = fitness.suite.config
         self._reusable = reusable
+        self._kept = kept
         self._open_candidate = open_candidate
         self._candidate: OpenRun | None = None
         self._asked: set[Slot] = set()
@@ -41,6 +44,7 @@ class LiveTrials:
     async def settle(self, trials: Trials, setup: Setup, run: Run) -> tuple[Trials, Run]:
         """`run` has the change's trials so far. It is given back with the new ones."""
         self._setup, self._done = setup, {slot_of(trial): trial for trial in run.trials}
+        self._asked.update(self._done)
         self._scheduler = Scheduler(setup, self._trial, affordable(self._config.run.concurrency))
         try:
             if not setup.is_finished:
@@ -89,7 +93,10 @@ class LiveTrials:
         )
         if is_alone or slot.task not in run.suite.tasks:
             return Outcome(None)
-        job = Job(run, slot, self._recording(slot, repeated))
+        answered = self._done.get(repeated or Slot(Side.CANDIDATE, slot.task))
+        is_new = not (answered and answered.is_free)
+        start = self._kept.start(slot, self._recording(slot, repeated), answers_new_trial=is_new)
+        job = Job(run, slot, start)
         trial = job.trial or await run_job(job)
         if stop := run.allowance.stop:
             fault = Fault.REFUSED if stop.outage else Fault.CAPPED

@@ -12,6 +12,7 @@ from passgate.gating.drift import DriftAnswer, renamed_models, rule_out_drift
 from passgate.gating.proof import prove
 from passgate.gating.reference import Reference, first_reference, with_outdated
 from passgate.gating.setup import Setup, Steps
+from passgate.gating.topping_up import ToppedUp, topped_up
 from passgate.records import Code, Decision, Finding, Purpose, Statistics
 from passgate.stats.comparison import statistics
 from passgate.stats.errors import Errors
@@ -95,6 +96,8 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
     yield [] if errors_rose else trials.retries()
 
     first = yield from first_reference(trials, setup)
+    topped = ToppedUp(first) if errors_rose else (yield from topped_up(trials, setup, first))
+    first = topped.reference
     look_at, answer = _looks(trials, setup, first), DriftAnswer(first)
     if not errors_rose:
         yield look_at(first, True).wanted()
@@ -109,6 +112,7 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
         if answer.blocks_stand and setup.has_base and setup.is_live and setup.policy.drift:
             answer = yield from rule_out_drift(first, look_at)
         doubts = [each for each in (doubt, unsure) if each]
+        doubts += topped.doubts(look_at(answer.reference, False)) if topped.short else []
         if doubts and not (answer.blocks_stand and look_at(answer.reference, False).blocks):
             answer = answer._replace(findings=[*answer.findings, *doubts])
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from passgate.errors import GitError, UsageError
 from passgate.gating.aligned import Aligned
-from passgate.gating.base_agent import replayer_of
+from passgate.gating.other_agent import replayer_of
 from passgate.gating.stored import history
 from passgate.recordings.packed import Packed
 from passgate.running.runner import Runner

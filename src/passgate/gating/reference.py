@@ -154,5 +154,7 @@ def _did_worse(look: Look, task: str, *, at_all: bool) -> bool:
         return True
     if not at_all or task not in sides.pairs:
         return clearly_fell(sides.baseline.tallies[task], after, sides.policy.alpha)
-    pair = with_retests({task: sides.pairs[task]}, sides.candidate.tallies)[task]
+    pair = with_retests({task: sides.pairs[task]}, sides.baseline.tallies, sides.candidate.tallies)[
+        task
+    ]
     return pair.difference < 0 or pair.rate < (before.rate or 0)

@@ -6,9 +6,10 @@ from functools import partial
 
 from passgate.gating.aligned import Aligned
 from passgate.gating.patience import QUICK, is_impatient
+from passgate.recordings.notation import HTTP
 from passgate.recordings.packed import Packed
 from passgate.recordings.renaming import is_outdated
-from passgate.records import Recording, RunHeader, Source, Trial
+from passgate.records import Recording, RunHeader, Source, Status, Trial
 from passgate.records.recording import Clock
 from passgate.renaming.clocks import clock_now, is_another_day
 from passgate.running.execution import Load
@@ -34,9 +35,12 @@ class Reusable:
         self._slots: dict[str, list[Packed | None]] = {}
         unreusable, dated = dict(header.unreusable), dict(header.dated)
         usable = config.reuse and not fresh and header.source is Source.LIVE
+        with_recordings = {task for task, _ in baseline.recordings} if usable else ()
         for trial in in_order(baseline.run.trials) if usable else ():
             packed = baseline.recording_of(trial)
-            if trial.recorded and not packed and unreusable.get(trial.task, oldest) <= oldest:
+            # That all of a task's recordings are lost says nothing of how they ended.
+            is_lost = trial.recorded and not packed and trial.task in with_recordings
+            if is_lost and unreusable.get(trial.task, oldest) <= oldest:
                 unreusable[trial.task] = now
             if packed and packed.dated and packed.created:
                 marks = dated if packed.dated.reach == "day" else unreusable
@@ -75,6 +79,11 @@ class Reusable:
         packed = slots[slot] if slot < len(slots) else None
         return partial(self._unpack, packed) if packed else None
 
+    def loading(self, packed: Packed) -> Load | None:
+        """None if that recording is not to be reused."""
+        is_usable = any(each is packed for each in self._slots.get(packed.task, ()))
+        return partial(self._unpack, packed) if is_usable else None
+
     def described(self, header: RunHeader) -> RunHeader:
         """As the header of a run that uses these recordings."""
         return header.model_copy(update={"reused_from": self.identity})
@@ -92,7 +101,11 @@ class Reusable:
     def _unpack(self, packed: Packed) -> Recording:
         recording = packed.unpack()
         young = [each for each in recording.exchanges if (each.created or 0) > self._oldest]
-        return recording.model_copy(update={"exchanges": young})
+        if packed.status is not Status.ERROR:
+            return recording.model_copy(update={"exchanges": young})
+        # What went wrong is asked again.
+        answered = [e for e in young if e.answered and (e.status == 200 or e.api == HTTP)]
+        return recording.model_copy(update={"exchanges": answered})
 
 
 def in_order(trials: Sequence[Trial]) -> list[Trial]:

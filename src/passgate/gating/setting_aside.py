@@ -16,11 +16,12 @@ from typing import TypeVar
 
 from passgate.agents.building import build
 from passgate.gating.aligned import Aligned
+from passgate.gating.kept import Kept
 from passgate.gating.outdated import outdated_tasks
 from passgate.gating.reuse import Reusable
 from passgate.host.cancelling import stop
 from passgate.recordings.packed import Packed
-from passgate.records import RunHeader, Status, Trial, Usage
+from passgate.records import RunHeader, Status, Trial
 from passgate.records.wording import count
 from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
 from passgate.suite.suite import Suite
@@ -63,7 +64,11 @@ class Fitness:
 
 
 async def with_reuse(
-    reusable: Reusable, fitness: Fitness, output: Output, measure: Callable[[Output], Awaitable[T]]
+    reusable: Reusable,
+    kept: Kept,
+    fitness: Fitness,
+    output: Output,
+    measure: Callable[[Output], Awaitable[T]],
 ) -> tuple[T, list[str]]:
     """`measure` fills a run file, or goes on with one. With notes on what was set aside."""
     suite, notes = fitness.suite, list[str]()
@@ -78,9 +83,10 @@ async def with_reuse(
             with suppress(Unfit):
                 results.append(await measure(output))
             header = stream_run(output.path)[0] if has_content(output.path) else None
-            if not (header and header.reused_from):
+            if not (header and (header.reused_from or kept.gates)):
                 return results[0], notes
-            paths = [output.path, *filter(partial(_is_of, header), [output.for_base().path])]
+            base = [output.for_base().path] * header.plan.sequential
+            paths = [output.path, *filter(partial(is_of, header), base)]
             reused = [each for path in paths for each in read_run(path).trials if each.reuse]
             tasks = await fitness.unfit_tasks(reused)
             if not (tasks or (reused and await patience)):
@@ -88,6 +94,7 @@ async def with_reuse(
             # A gate would meet the same refusal in one task after another.
             is_of_all = not tasks or (_is_refused(reused) and header.plan.sequential)
             reusable.leave_out(suite.tasks if is_of_all else tasks)
+            kept.leave_out({each.task for each in reused} if is_of_all else tasks)
             gone = [each for each in reused if is_of_all or each.task in tasks]
             notes.append(note_on(gone, is_impatient=not tasks))
             log.info("%s", notes[-1])
@@ -100,17 +107,15 @@ async def with_reuse(
 
 def note_on(trials: Sequence[Trial], *, is_impatient: bool = False) -> str:
     why = _IMPATIENT if is_impatient else _REFUSED if _is_refused(trials) else _OUTDATED
-    paid = Usage.total(each.paid for each in trials)
-    cost = f", which had cost {count(paid.tokens, 'token')}," if paid and paid.tokens else ""
     tasks = count(len({each.task for each in trials}), "task")
     advice = " If that recurs, set `reuse: false`." if why is _REFUSED else ""
-    aside = f"{count(len(trials), 'trial')}{cost} {'was' if len(trials) == 1 else 'were'} set aside"
+    aside = f"{count(len(trials), 'trial')} {'was' if len(trials) == 1 else 'were'} set aside"
     return f"{why}, so {aside} and {tasks} ran fresh.{advice}"
 
 
-def _is_of(gate: RunHeader, path: Path) -> bool:
+def is_of(gate: RunHeader, path: Path) -> bool:
     """Whether the base agent's file is this gate's, and not that of an earlier one."""
-    created = stream_run(path)[0].created if gate.plan.sequential and has_content(path) else None
+    created = stream_run(path)[0].created if has_content(path) else None
     return bool(created and gate.created and created >= gate.created)
 
 
@@ -121,5 +126,5 @@ def _is_refused(trials: Iterable[Trial]) -> bool:
 def _take_out(path: Path, tasks: Collection[str], marked: Collection[str]) -> None:
     header, trials = stream_run(path)
     marks = header.unreusable | dict.fromkeys(marked, datetime.now(UTC).replace(microsecond=0))
-    kept = (each for each in trials if not (each.task in tasks and each.reuse))
-    write_run(path, header.model_copy(update={"unreusable": marks}), kept, overwrite=True)
+    rest = (e for e in trials if not (e.task in tasks and (e.reuse or e.carried or e.kept)))
+    write_run(path, header.model_copy(update={"unreusable": marks}), rest, overwrite=True)

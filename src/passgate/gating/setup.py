@@ -10,7 +10,7 @@ from passgate.stats.look import Look
 from passgate.stats.measures import Measure, shares, violates
 from passgate.stats.sides import Sides
 from passgate.stats.trials import Sample, Side, Slot, Trials
-from passgate.suite.config import GatePolicy
+from passgate.suite.config import FULL_TRIALS, GatePolicy
 
 T = TypeVar("T")
 
@@ -28,7 +28,9 @@ class Setup:
     collapsed: Collection[str] = ()
     """The baseline may have caught these at a bad moment."""
     removed: Collection[str] = ()
-    baseline_trials: int = 10
+    baseline_trials: int = FULL_TRIALS
+    thin: int | None = None
+    """How many trials of each task the baseline has, if the base agent is to top it up."""
     reuses: bool = False
     """The change's rounds start from the recordings of the stored trials."""
     is_finished: bool = False
@@ -48,9 +50,8 @@ class Setup:
             return None
         share = shares(self.policy, baseline_violates=violates(baseline.tallies))[Measure.PASSES]
         most = self.policy.max_rounds if self.is_sequential else None
-        return pairing_for(
-            baseline.outcomes, trials.sample(Side.CANDIDATE).outcomes, share.suite, most
-        )
+        ours = trials.sample(Side.CANDIDATE).outcomes
+        return pairing_for(baseline.outcomes, ours, share.suite, most, tops_up=bool(self.thin))
 
     def look(
         self,
@@ -75,6 +76,7 @@ class Setup:
             rounds=self._rounds(ours),
             pairing=pairing if pairing and pairing.flips().pairs else None,
             tests_errors=self.has_base and self.is_live,
+            thin=self.thin,
         )
         return Look(sides, [*self.gaps, *(_missing(sides) if self.is_finished else ())])
 

@@ -4,15 +4,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from passgate.baselines.branch import Branch
 from passgate.baselines.history import History
-from passgate.baselines.store import Store
+from passgate.baselines.refs import Refs
+from passgate.baselines.store import Details, Store
 from passgate.errors import InputError, UsageError
 from passgate.gating.aligned import Baseline
 from passgate.host.git import Git
+from passgate.recordings.bundle import MAGIC, unbundled
 from passgate.recordings.file import read_recordings
 from passgate.recordings.packed import Packed, damaged
 from passgate.records import BaselineEntry, Run, Source
@@ -27,7 +29,7 @@ class Stored:
 
     def run(self) -> Run:
         try:
-            with _as_file(self.store.run(self.entry)) as path:
+            with _as_file(self._details.run or self.store.run(self.entry)) as path:
                 run = read_run(path, examples=True)
         except InputError as error:
             raise self.store.corrupt(f"in {self._place(error)}") from error
@@ -39,11 +41,17 @@ class Stored:
         return Baseline(self.run(), cache(self.recordings))
 
     def recordings(self) -> list[Packed]:
+        if (content := self._details.recordings).startswith(MAGIC):
+            return unbundled(content)
         try:
-            with _as_file(self.store.recordings(self.entry)) as path:
+            with _as_file(content) as path:
                 return read_recordings(path)
         except InputError as error:
             raise damaged(f"a recording ({self._place(error)})") from error
+
+    @cached_property
+    def _details(self) -> Details:
+        return self.store.details(self.entry)
 
     def _place(self, error: InputError) -> str:
         return f"the baseline of {self.entry.commit[:12]}, line {error.line or 1}: {error.cause}"
@@ -65,7 +73,7 @@ def open_store(project: Project, *, fetch: bool = True) -> Store:
     branch = Branch(Git(top, project.environ), settings.branch, settings.remote)
     if fetch:
         branch.fetch()
-    return Store(branch, project.config.name)
+    return Store(branch, Refs(branch, project.config.name, fetch=fetch), project.config.name)
 
 
 def history(project: Project, *, fetch: bool) -> History:

@@ -10,6 +10,7 @@ from statistics import fmean
 from passgate.gating.aligned import Aligned
 from passgate.gating.outdated import outdated_tasks
 from passgate.gating.reuse import Reusable, in_order
+from passgate.gating.thin import most_rounds
 from passgate.host.cancelling import stop
 from passgate.recordings.lookup import OUTDATED
 from passgate.recordings.packed import Packed
@@ -138,9 +139,7 @@ class Survey:
                 dues.append(due)
         unknown = suite.tasks.keys() - trials
         total, rounds = Usage.total(dues), trials.total() / max(len(trials), 1) or 1
-        services = any(each.services for each in baseline.recordings.values())
-        services |= any(task.variables for task in suite.tasks.values())
-        changes = baseline.changes
+        services, changes = self.calls_services, baseline.changes
         altered = max(altered, self._slower(untouched))
         touch = Touch(
             trials=trials.total(),
@@ -154,9 +153,34 @@ class Survey:
             and not (unknown or altered or services or changes.changed or changes.removed),
             round_tokens=total and round(total.tokens / rounds),
             round_cost=total and total.cost and total.cost / rounds,
-            max_rounds=suite.config.gate.max_rounds,
+            max_rounds=most_rounds(suite.project, baseline.run.header),
         )
         return touch, {task: touched[task] / count for task, count in trials.items()}
+
+    @property
+    def calls_services(self) -> bool:
+        """Whether the agent or a check asks something that a replay does not."""
+        by_agent = any(each.services for each in self.baseline.recordings.values())
+        return by_agent or any(task.variables for task in self.suite.tasks.values())
+
+    def repeats(self, trials: Sequence[Trial]) -> bool:
+        """Whether each made just its recorded requests, and ended as it did."""
+        results = {
+            (task, each.recording.trial): each.result
+            for task, own in self.replays.items()
+            for each in own
+        }
+        seconds = []
+        for before in trials:
+            result = results.get((before.task, before.trial))
+            if not (result and result.trial.reused):
+                return False
+            if before.timed_out and result.trial.timed_out:
+                continue
+            if self._is_altered(before, result):
+                return False
+            seconds.append((before.duration or 0, result.trial.duration or 0))
+        return not self._slower(seconds)
 
     def _why_fresh(self, task: str, slot: int) -> str | None:
         """In a live run, whatever the change."""

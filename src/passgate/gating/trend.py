@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from passgate.baselines.store import Store
+from passgate.baselines.store import Details, Store
 from passgate.errors import StoreError
 from passgate.gating.packing import run_bytes
 from passgate.gating.stored import Stored
 from passgate.host.compression import zstd
-from passgate.recordings.file import lines_of
+from passgate.recordings.bundle import bundled
 from passgate.recordings.packed import Packed
 from passgate.records import BaselineEntry, Decline, Record, Run
 from passgate.running.outcomes import tallies
@@ -59,11 +59,12 @@ def save(store: Store, run: Run, recordings: Sequence[Packed], alpha: float) -> 
         pass_rate=figures(tallies(run)).pass_rate,
     )
     point = _point(others(), entry, run, alpha)
-    # In a steady order, so that git stores little for recordings that were reused.
-    ordered = sorted(recordings, key=lambda each: (each.task, each.trial or 0))
-    store.put(
-        entry, run_bytes(run), b"".join(lines_of(ordered)), lambda: _written([*others(), point])
-    )
+    details = None
+    if recordings:
+        ordered = sorted(recordings, key=lambda each: (each.task, each.trial or 0))
+        details = Details(run_bytes(run), bundled(ordered))
+        run = Run(header, [trial.slim() for trial in run.trials])
+    store.put(entry, run_bytes(run), details, lambda: _written([*others(), point]))
     return point.entry
 
 

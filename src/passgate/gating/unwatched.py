@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from passgate.errors import GitError, UsageError
-from passgate.gating.base_agent import replayer_of
 from passgate.gating.commit_copy import changed_files
+from passgate.gating.other_agent import replayer_of
 from passgate.gating.stored import history
 from passgate.gating.survey import Replay, Survey
 from passgate.running.replaying import replay

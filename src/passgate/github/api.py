@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import IO, Any
 
 import httpx
 
@@ -47,20 +48,38 @@ class RestClient:
         """A request that is not `repeatable` is sent again only if it surely had no effect."""
         return _json(self._send(method, url, body, BACKOFF_SECONDS if repeatable else ()))
 
-    def pages(self, url: str) -> list[Any]:
-        first = httpx.URL(url).copy_set_param("per_page", 100)
-        page, items = first, []
+    def pages(self, url: str, key: str | None = None) -> Iterator[Any]:
+        """The items, as they are asked for. With `key`, each page is an object that has them."""
+        page = first = httpx.URL(url).copy_set_param("per_page", 100)
         for _ in range(_MAX_PAGES):
             response = self._send("GET", str(page), None, BACKOFF_SECONDS)
-            if not isinstance(listed := _json(response), list):
+            listed = _json(response)
+            listed = listed.get(key) if key and isinstance(listed, dict) else listed
+            if not isinstance(listed, list):
                 raise GitHubError(f"GET {first.path} did not answer with a list")
-            items += listed
+            yield from listed
             if "next" not in response.links:
-                return items
+                return
             page = page.join(response.links["next"]["url"])
             if (page.scheme, page.netloc) != (first.scheme, first.netloc):
                 raise GitHubError(f"the next page of {first.path} is on another host")
         raise GitHubError(f"{first.path} has more than {_MAX_PAGES} pages")
+
+    def download(self, url: str, to: IO[bytes]) -> None:
+        """From the address that `url` names, which is signed and is sent no token."""
+        try:
+            named = self._client.get(url)
+            request = named.next_request
+            if request is None:
+                to.write(_checked(f"GET {httpx.URL(url).path}", named).content)
+                return
+            request.headers.pop("Authorization", None)
+            with closing(self._client.send(request, stream=True)) as response:
+                if not response.is_success:
+                    raise GitHubError(f"its download got {response.status_code}")
+                to.writelines(response.iter_bytes())
+        except httpx.HTTPError as error:
+            raise TransientError(f"its download failed: {type(error).__name__}") from error
 
     def _send(self, method: str, url: str, body: Any, pauses: tuple[float, ...]) -> httpx.Response:
         for pause in pauses:

@@ -1,19 +1,22 @@
 """Run the workflows on the job's checkout, as the action's inputs say."""
 
-import hashlib
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from passgate.errors import CheckoutError, OutageError, UsageError
 from passgate.gating.aligned import Baseline
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.commit_copy import changed_files
-from passgate.github.folder import ResultsFolder, shard_files
+from passgate.github.events import ON_A_CHANGE
+from passgate.github.folder import KEPT, ResultsFolder, shard_files
 from passgate.github.job import ActionJob
+from passgate.github.repository import GitHubRepository
 from passgate.host.git import Git
 from passgate.recordings.file import recordings_path
 from passgate.records import CheckReport, Comparison, Refresh, RefreshOutcome, Shard, Source
@@ -22,15 +25,20 @@ from passgate.storage.runfile import Output, stream_run
 from passgate.suite.loading import NAME
 from passgate.suite.suite import Suite
 from passgate.workflows.check.checking import check
+from passgate.workflows.identity import digest_of, whole_identity
 from passgate.workflows.refresh.refreshing import refresh, refresh_from, refresh_shard
 from passgate.workflows.refresh.unstored import Unstored
+
+if TYPE_CHECKING:
+    from passgate.gating.keeping import KeptFolder
 
 _MOST_STEPS = 20
 
 
 class Checkout:
-    def __init__(self, job: ActionJob) -> None:
+    def __init__(self, job: ActionJob, repository: GitHubRepository) -> None:
         self._job = job
+        self._repository = repository
         self._inputs = job.inputs
         self._environ = job.environ_for_git() | {NAME: job.inputs.name or ""}
         self.name: str | None
@@ -65,12 +73,25 @@ class Checkout:
         # Another tool's results need no config, only a step in a workflow.
         return any(name.startswith(".github/") for name in changed_files(project, base))
 
-    def baseline_id(self) -> str | None:
+    def has_baseline(self) -> bool:
+        return self._baseline is not None
+
+    def measured(self) -> str | None:
         if self._baseline is None:
             return None
-        header = self._baseline.run.header
-        measured = header.model_dump_json(include={"created", "fingerprints", "fell"})
-        return hashlib.sha256(measured.encode()).hexdigest()[:8]
+        then = self._baseline.run.header.model_dump_json(
+            include={"created", "fingerprints", "fell"}
+        )
+        if self._inputs.results or not self._suite.config.agent.is_started_here:
+            # No fingerprint covers these, so a verdict is of the commits alone.
+            return digest_of(then, self._job.change().head, self._base)[:8]
+        suite = replace(self._suite, project=self._start.held(self._baseline))
+        return digest_of(then, whole_identity(suite))[:8]
+
+    def pass_on_trials(self) -> None:
+        """A re-run's artifact replaces that of the first attempt, which may hold paid trials."""
+        if self._job.is_rerun and self.name and not (self._inputs.results or self._inputs.shard):
+            _ = self._kept
 
     async def measure(self) -> Comparison | None:
         if self._inputs.shard:
@@ -98,7 +119,13 @@ class Checkout:
 
     async def refresh_shard(self, shard: Shard) -> None:
         with self._run_file() as path:
-            await refresh_shard(self._suite, Output(path), shard, force=self._inputs.force)
+            await refresh_shard(
+                self._suite,
+                Output(path),
+                shard,
+                force=self._inputs.force,
+                folder=self._taken_over(),
+            )
             self.folder.add_recordings(path)
 
     async def _measure_and_store(self) -> Refresh:
@@ -107,7 +134,9 @@ class Checkout:
         done = None
         try:
             output = Output(path, overwrite=True)
-            done = await refresh(self._suite, output, force=self._inputs.force)
+            done = await refresh(
+                self._suite, output, force=self._inputs.force, folder=self._taken_over()
+            )
         finally:
             settled = done is not None and done.outcome is not RefreshOutcome.REJECTED
             if path.exists():
@@ -127,9 +156,11 @@ class Checkout:
         if self._baseline is None:
             return
         suite = replace(self._suite, project=self._start.held(self._baseline))
-        trials = self._inputs.trials or suite.config.gate.max_rounds
         with self._run_file() as path:
-            await gate_shard(suite, Output(path), self._baseline, shard, trials)
+            await gate_shard(
+                suite, Output(path), self._baseline, shard, self._inputs.trials, self._kept
+            )
+            self.folder.add_recordings(path)
 
     async def _compare(self, path: Path) -> Comparison:
         from passgate.workflows.gate import gate, gate_results
@@ -139,9 +170,37 @@ class Checkout:
         shards_idled = self._inputs.artifacts and self._baseline is None
         if not shards_idled and (files := self._files()):
             return await gate_results(
-                config, self._environ, files, base=self._base, out=path, options=options
+                config,
+                self._environ,
+                files,
+                base=self._base,
+                out=path,
+                options=options,
+                folder=None if self._inputs.results else self._kept,
             )
-        return await gate(self._suite, Output(path), live=True, base=self._base)
+        return await gate(
+            self._suite,
+            Output(path),
+            live=True,
+            base=self._base,
+            baseline=self._baseline,
+            folder=self._kept,
+        )
+
+    @cached_property
+    def _kept(self) -> "KeptFolder":
+        """The verdict's job passes it on in its artifact. Any other only reads it."""
+        from passgate.gating.keeping import KeptFolder
+        from passgate.github.carrying import fetch_kept
+
+        passes_on = self._job.trigger in ON_A_CHANGE and not self._inputs.shard
+        folder = self.folder.path if passes_on else self.folder.path.with_name("earlier")
+        shutil.rmtree(folder / KEPT, ignore_errors=True)
+        why = fetch_kept(self._job, self._repository, self._suite.config.name, folder)
+        return KeptFolder(folder / KEPT, is_public=True, notes=[why] if why else [])
+
+    def _taken_over(self) -> "KeptFolder | None":
+        return None if self._inputs.force else self._kept
 
     @cached_property
     def _start(self) -> BaseCommit:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,7 +11,7 @@ from passgate.github import gating, runner
 from passgate.github.api import RestClient, connect
 from passgate.github.checkout import Checkout
 from passgate.github.comment import obstacle
-from passgate.github.events import EventName
+from passgate.github.events import ON_A_BRANCH, ON_A_CHANGE, EventName
 from passgate.github.folder import HANDOFF
 from passgate.github.job import ActionJob
 from passgate.github.relay import hand_over, relay
@@ -24,9 +25,6 @@ from passgate.reporting import Format, render
 from passgate.reporting.holdout import public_error
 from passgate.reporting.inert import code
 from passgate.reporting.trend import decline_in_words
-
-_ON_A_BRANCH = (EventName.PUSH, EventName.SCHEDULE, EventName.WORKFLOW_DISPATCH)
-_ON_A_CHANGE = (EventName.PULL_REQUEST, EventName.MERGE_GROUP)
 
 # The `verdict` output tells apart only what a later step might act on.
 _OUTPUT = {
@@ -56,7 +54,7 @@ async def run_ci(job: ActionJob) -> JobResult:
 
 
 async def _dispatch(job: ActionJob) -> JobReport:
-    if job.trigger in _ON_A_BRANCH and not job.on_default_branch:
+    if job.trigger in ON_A_BRANCH and not job.on_default_branch:
         return JobReport(
             JobResult.SKIPPED, "Nothing to do: only the default branch has a baseline."
         )
@@ -66,7 +64,7 @@ async def _dispatch(job: ActionJob) -> JobReport:
         repository = GitHubRepository(RestClient(client), job.api_url, job.repository)
         if job.trigger == EventName.WORKFLOW_RUN:
             return relay(job, repository, datetime.now(UTC))
-        if job.trigger not in (*_ON_A_BRANCH, *_ON_A_CHANGE):
+        if job.trigger not in (*ON_A_BRANCH, *ON_A_CHANGE):
             raise UsageError(_refusal(job.trigger))
         return await _run_checkout(job, repository)
 
@@ -77,12 +75,12 @@ def _refusal(trigger: str) -> str:
             "passgate does not run on pull_request_target, where a fork's code would get the "
             "repository's secrets. Use pull_request, and workflow_run for a fork's comment."
         )
-    events = ", ".join([*_ON_A_CHANGE, *_ON_A_BRANCH, EventName.WORKFLOW_RUN])
+    events = ", ".join([*ON_A_CHANGE, *ON_A_BRANCH, EventName.WORKFLOW_RUN])
     return f"passgate does not run on {trigger}; it runs on {events}"
 
 
 async def _run_checkout(job: ActionJob, repository: GitHubRepository) -> JobReport:
-    checkout = Checkout(job)
+    checkout = Checkout(job, repository)
     folder = checkout.folder
     try:
         job_report = await _work(job, repository, checkout)
@@ -106,7 +104,7 @@ async def _run_checkout(job: ActionJob, repository: GitHubRepository) -> JobRepo
 
 async def _work(job: ActionJob, repository: GitHubRepository, checkout: Checkout) -> JobReport:
     try:
-        if job.trigger in _ON_A_BRANCH:
+        if job.trigger in ON_A_BRANCH:
             return await _refresh(job, checkout)
         return await _gate(job, repository, checkout)
     except asyncio.CancelledError:
@@ -150,6 +148,8 @@ async def _gate(job: ActionJob, repository: GitHubRepository, checkout: Checkout
         if found.problem:
             return JobReport(found.result, obstacle(found.result, found.problem))
         return _shard_report(checkout.trials)
+    with suppress(PassgateError):
+        checkout.pass_on_trials()
     now = datetime.now(UTC)
     job_report = gating.record(job, store, found, now)
     checkout.folder.write(HANDOFF, hand_over(job, store.suite, found))

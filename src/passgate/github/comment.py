@@ -1,6 +1,6 @@
 """The words of the comment: the reports, under what earlier runs and labels add to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from passgate.github.job import Labels
@@ -8,7 +8,9 @@ from passgate.github.marker import LiveReport
 from passgate.github.results import Assessment
 from passgate.github.verdicts import JobResult
 from passgate.records import Decision, Verdict
+from passgate.reporting.bill import bill_in_words
 from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comparison import BLOCKED_BEFORE
 from passgate.reporting.inert import abridge, code
 from passgate.verdict.reasons import TO_GREEN
 
@@ -28,9 +30,9 @@ _KEYLESS = (
     "change, review it and push it to a branch of this repository. Otherwise, pass the key to the "
     "action's step in `env`."
 )
-_REUSED = (
-    "This commit already had a live verdict, so no trials were spent. "
-    "A new commit gets a new verdict, and a regression is tried again against a newer baseline."
+_REPEATED = "Nothing that the live run on {} measured has changed, so its verdict stands."
+_OUTDATED = (
+    "This commit passed its live trials, but the base branch or its baseline has changed since."
 )
 
 
@@ -50,18 +52,21 @@ def draft(
 ) -> CommentDraft:
     """`earlier` is the live report in the comment so far, kept for as long as it matters."""
     lead, remarks, advice = _lead(found, labels), _remarks(found), _advice(found, labels)
-    report = _live_report(found, now, page, advice) or earlier
+    if earlier and earlier.commit == found.same_as:
+        earlier = replace(earlier, commit=found.commit)
+    report = _live_report(found, now, page, advice) or (None if _is_outdated(found) else earlier)
+    bill = bill_in_words(found.bill, change="this pull request") if found.bill else ""
     if report and report.commit == found.commit and _rests_on_trials(found):
         # A report lacks the advice if it was cut short.
         remarks += (each for each in advice if each not in report.text)
         parts = [lead, *remarks, report.text] if lead else [report.text, *remarks]
-        return CommentDraft("\n\n".join(parts), report)
+        return CommentDraft("\n\n".join(filter(None, [*parts, bill])), report)
     if report and report.commit != found.commit and not found.entry.regressed:
         report = None
     limit = OFFLINE_LIMIT if report else LIVE_LIMIT
     offline = pull_request_comment(now=now, check=found.check, limit=limit) if found.check else ""
     lead = lead or _verdict_alone(found)
-    rest = [*remarks, *advice, _folded(report) if report else ""]
+    rest = [*remarks, *advice, bill, _folded(report) if report else ""]
     ordered = [lead, *rest, offline] if lead else [offline, *rest]
     return CommentDraft("\n\n".join(part.strip() for part in ordered if part), report)
 
@@ -81,6 +86,7 @@ def _live_report(
         header = candidate.header.model_copy(update={"commit": found.commit})
         candidate = candidate.model_copy(update={"header": header})
         comparison = comparison.model_copy(update={"candidate": candidate})
+    comparison = comparison.model_copy(update={"was_blocked": False})
     advice = [*_remedy(comparison.decision), *advice]
     text = pull_request_comment(
         now=now,
@@ -152,9 +158,19 @@ def _verdict_alone(found: Assessment) -> str | None:
 
 
 def _remarks(found: Assessment) -> list[str]:
-    if found.result in (JobResult.PASS, JobResult.REGRESSION) and found.comparison is None:
-        return [_REUSED]
-    return [_KEYLESS] if found.result is JobResult.NO_KEY else []
+    is_settled = found.result in (JobResult.PASS, JobResult.REGRESSION)
+    remarks = {
+        _REPEATED.format(_short(found.same_as or found.commit)): is_settled
+        and not found.comparison,
+        BLOCKED_BEFORE: found.was_blocked and found.result is JobResult.PASS,
+        _OUTDATED: _is_outdated(found),
+        _KEYLESS: found.result is JobResult.NO_KEY,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
+
+
+def _is_outdated(found: Assessment) -> bool:
+    return bool(found.entry.reopened and not (found.entry.verdict or found.entry.regressed))
 
 
 def _advice(found: Assessment, labels: Labels) -> list[str]:

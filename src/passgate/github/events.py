@@ -26,6 +26,10 @@ class EventName(StrEnum):
     WORKFLOW_RUN = "workflow_run"
 
 
+ON_A_BRANCH = (EventName.PUSH, EventName.SCHEDULE, EventName.WORKFLOW_DISPATCH)
+ON_A_CHANGE = (EventName.PULL_REQUEST, EventName.MERGE_GROUP)
+
+
 class Repository(Record):
     full_name: str | None = None
     default_branch: str | None = None
@@ -82,6 +86,7 @@ class EventPayload(Record):
     deleted: bool = False
     before: Sha | None = None
     """The head that a push replaced."""
+    after: Sha | None = None
     number: int | None = None
     label: Label | None = None
     """The one that was just added or removed."""

@@ -16,6 +16,8 @@ from passgate.storage.runfile import Output, stream_run, write_run
 from passgate.workflows.viewing import with_trials_of
 
 HANDOFF = "check.json"
+KEPT = "kept"
+"""The folder of the trials that the pull request has paid for."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from passgate.github.job import ActionJob
 from passgate.github.results import Assessment, JobReport, result_after
 from passgate.github.verdict_store import VerdictStore
 from passgate.github.verdicts import CommitState, JobResult
-from passgate.records import CheckReport, Code, Comparison, Finding, Verdict
+from passgate.records import Amount, Bill, CheckReport, Code, Comparison, Finding, Verdict
 from passgate.reporting.holdout import public_error
 from passgate.verdict.decide import decide
 
@@ -27,8 +27,10 @@ class Work(Protocol):
     def adds_suite(self) -> bool:
         """Whether this is the change that brings passgate in, before which no baseline can be."""
 
-    def baseline_id(self) -> str | None:
-        """Changes when the baseline is measured anew; None if there is none."""
+    def has_baseline(self) -> bool: ...
+
+    def measured(self) -> str | None:
+        """Identifies what a verdict would be of. None if there is no baseline."""
 
     async def measure(self) -> Comparison | None:
         """Paid. None for a shard, whose trials a later job judges."""
@@ -60,10 +62,23 @@ def record(job: ActionJob, store: VerdictStore, found: Assessment, now: datetime
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
     found = replace(found, entry=_noting_the_label(job, store, found.entry))
     earlier = store.sticky.report if store.sticky else None
+    found = _with_history(found, store)
     page = job.run_url if job.inputs.upload else None
     comment = draft(found, earlier, job.inputs.labels, now, page)
     warnings = (*store.blind_spots(), *_write(store, found, comment))
     return JobReport(found.result, comment.text, warnings)
+
+
+def _with_history(found: Assessment, store: VerdictStore) -> Assessment:
+    """The comment knows of jobs whose artifacts are gone, and the artifact of cancelled ones."""
+    marker, bill = store.sticky and store.sticky.marker, found.bill or Bill()
+    before = max(bill.before, marker.paid if marker else Amount(), key=lambda each: each.trials)
+    entries = [found.entry, *(marker.entries.values() if marker else ())]
+    return replace(
+        found,
+        bill=bill.model_copy(update={"before": before}) if found.bill or before.trials else None,
+        was_blocked=any(each.held_by for each in entries) or any(e.regressed for e in entries[1:]),
+    )
 
 
 def _recall(job: ActionJob, store: VerdictStore, check: CheckReport | None) -> CommitState:
@@ -96,12 +111,23 @@ async def _measure_if_asked(
     job: ActionJob, store: VerdictStore, work: Work, found: Assessment
 ) -> Assessment:
     inputs, entry = job.inputs, found.entry
-    blamed = entry.verdict is Verdict.REGRESSION and not entry.accepted
-    if blamed and entry.baseline and work.baseline_id() not in (None, entry.baseline):
-        # The old baseline may have been what was wrong. The regression holds until a run passes.
-        entry = entry.but(verdict=None, held_by=found.commit, reopened=entry.reopened + 1)
+    if (
+        entry.settled
+        and not entry.accepted
+        and entry.of
+        and work.measured() not in (None, entry.of)
+    ):
+        # A regression holds until a run passes.
+        held_by = found.commit if entry.regressed else None
+        entry = entry.but(verdict=None, of=None, held_by=held_by, reopened=entry.reopened + 1)
+        if not held_by:
+            found = replace(found, entry=entry)
     if not entry.needs_trials:
         return found
+    if twin := store.twin(work.measured):
+        commit, theirs = twin
+        entry = entry.but(job=job.identity, verdict=theirs.verdict, of=theirs.of)
+        return replace(found, result=entry.result(), entry=entry, same_as=commit)
     number = job.event.merge_group and job.event.merge_group.pull_request
     check, asked = found.check, inputs.results is not None or job.event.carries(inputs.labels.live)
     failed = check is not None and not check.passed
@@ -130,7 +156,7 @@ async def _measure_if_asked(
         job=job.identity,
         verdict=decision.verdict,
         acceptable=decision.acceptable and decision.verdict is Verdict.INCONCLUSIVE,
-        baseline=work.baseline_id() if decision.verdict is Verdict.REGRESSION else None,
+        of=work.measured() if decision.verdict in (Verdict.PASS, Verdict.REGRESSION) else None,
     )
     with suppress(GitHubError):
         # Without a concurrency group, another run can have settled this commit meanwhile.
@@ -138,13 +164,14 @@ async def _measure_if_asked(
             _require_own(job, rival)
             entry = entry.merged(rival.but(accepted=False))
     stands = entry.verdict is decision.verdict
+    shown = comparison if stands else None
     return replace(
-        found, result=entry.result(), entry=entry, comparison=comparison if stands else None
+        found, result=entry.result(), entry=entry, comparison=shown, bill=comparison.bill
     )
 
 
 def _needs_verdict(work: Work, check: CheckReport | None) -> bool:
-    return work.agent_changed(check) and not (work.baseline_id() is None and work.adds_suite())
+    return work.agent_changed(check) and (work.has_baseline() or not work.adds_suite())
 
 
 def _require_own(job: ActionJob, entry: CommitState) -> None:
@@ -164,7 +191,8 @@ def _write(store: VerdictStore, found: Assessment, comment: CommentDraft) -> lis
     except GitHubError as error:
         warnings.append(f"The commit status was not written (it needs statuses: write): {error}")
     try:
-        store.write_comment(comment, found.entry, is_news=is_news)
+        paid = found.bill.in_all if found.bill else Amount()
+        store.write_comment(comment, found.entry, paid, is_news=is_news)
         if warnings and is_news:
             store.write_marker(found.entry)
     except GitHubError as error:

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from passgate.github.events import Sha
 from passgate.github.repository import Comment
 from passgate.github.verdicts import CommitState
-from passgate.records import Record
+from passgate.records import Amount, Record
 
 MOST_ENTRIES = 50
 """Older commits are remembered by their statuses alone."""
@@ -49,6 +49,8 @@ class Marker(Record):
     run: int = 0
     entries: dict[Sha, CommitState] = Field(default_factory=dict)
     report: ReportPlace | None = None
+    paid: Amount = Field(default_factory=Amount)
+    """By all jobs of the pull request."""
 
     def is_for(self, suite: str | None, config: str) -> bool:
         return self.suite == suite if self.suite and suite else self.config == config

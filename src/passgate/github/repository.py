@@ -1,9 +1,9 @@
 """The endpoints that passgate uses. Where one is unavailable, a reader finds nothing."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from typing import Any, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import urlencode
 
 from pydantic import TypeAdapter, ValidationError
@@ -47,6 +47,19 @@ class Parent(Record):
 class Commit(Record):
     sha: Sha
     parents: list[Parent] | None = None
+
+
+class ArtifactRun(Record):
+    repository_id: int | None = None
+    head_repository_id: int | None = None
+    head_sha: str | None = None
+
+
+class Artifact(Record):
+    id: int
+    expired: bool = False
+    digest: str | None = None
+    workflow_run: ArtifactRun | None = None
 
 
 class _ViewerData(Record):
@@ -95,7 +108,21 @@ class GitHubRepository:
 
     def open_pull_requests(self, owner: str, branch: str) -> list[PullRequest]:
         query = urlencode({"state": "open", "head": f"{owner}:{branch}"})
-        return _parse(list[PullRequest], self._api.pages(f"{self._root}/pulls?{query}"))
+        return _parse(list[PullRequest], list(self._api.pages(f"{self._root}/pulls?{query}")))
+
+    def pull_requests_of(self, commit: str) -> list[PullRequest]:
+        """On the default branch, the one that brought it there. Raises GitHubError if refused."""
+        return _parse(
+            list[PullRequest], list(self._api.pages(f"{self._root}/commits/{commit}/pulls"))
+        )
+
+    def artifacts(self, name: str) -> Iterator[Artifact]:
+        """Newest first. Raises GitHubError if refused."""
+        url = f"{self._root}/actions/artifacts?{urlencode({'name': name})}"
+        return (_parse(Artifact, each) for each in self._api.pages(url, "artifacts"))
+
+    def download(self, artifact: Artifact, to: IO[bytes]) -> None:
+        self._api.download(f"{self._root}/actions/artifacts/{artifact.id}/zip", to)
 
     def lineage(self, number: int, head: str) -> list[str]:
         """`head` and its first parents within the pull request, newest first."""
@@ -137,7 +164,7 @@ class GitHubRepository:
 
     def _list(self, kind: type[list[T]], path: str, place: str | None = None) -> list[T]:
         url = f"{self._root}/{path}"
-        return self._optional(kind, lambda: self._api.pages(url), place) or []
+        return self._optional(kind, lambda: list(self._api.pages(url)), place) or []
 
     def _optional(
         self, kind: type[T], request: Callable[[], Any], place: str | None = None

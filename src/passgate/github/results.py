@@ -9,7 +9,7 @@ from passgate.errors import (
     UsageError,
 )
 from passgate.github.verdicts import CommitState, JobResult
-from passgate.records import CheckReport, Comparison
+from passgate.records import Bill, CheckReport, Comparison
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Assessment:
     """The message of the error that ended it, which can quote anything."""
     needs_label: bool = True
     """Whether it takes the label to get a live verdict; another step's results need none."""
+    same_as: str | None = None
+    """The earlier commit whose verdict it has, as nothing that was measured has changed."""
+    bill: Bill | None = None
+    was_blocked: bool = False
+    """The pull request has had a regression."""
 
 
 @dataclass(frozen=True)

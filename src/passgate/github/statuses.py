@@ -23,6 +23,7 @@ _VERDICTS = {
 _ACCEPTED = ("success", "Accepted: for this commit only")
 _WITHDRAWN = ("pending", "Waiting: a live run must clear the earlier regression")
 _BROKEN = ("pending", "Waiting: a live run must clear the broken replays")
+_REOPENED = ("pending", "Outdated: the base or its baseline has changed since the live run")
 _MENDED = ("success", "Checked: the replays are no longer broken")
 _SUPERSEDED = ("success", "Superseded: this commit now has a live verdict of its own")
 
@@ -63,6 +64,8 @@ def _verdict(entry: CommitState, written: bool) -> tuple[str, str] | None:
         return _with_fields(*_BROKEN, own)
     if entry.verdict:
         return _with_fields(*_VERDICTS[entry.verdict], own.but(broken=False))
+    if entry.reopened:
+        return _with_fields(*_REOPENED, own)
     return _MENDED if written else None
 
 

@@ -10,6 +10,7 @@ from passgate.github.job import ActionJob
 from passgate.github.marker import Marker, ReportPlace, StickyComment, with_entry
 from passgate.github.repository import GitHubRepository
 from passgate.github.verdicts import CommitState, open_regression
+from passgate.records import Amount
 
 LOOK_BACK = 10
 """How many ancestors' statuses are read. Each run carries a regression forward to its own commit,
@@ -70,6 +71,19 @@ class VerdictStore:
         self._read_comments()
         return self._entry(self._change.head)
 
+    def twin(self, measured: Callable[[], str | None]) -> tuple[str, CommitState] | None:
+        """An earlier commit of the pull request whose verdict is of the very same."""
+        change = self._change
+        marked = [commit for each in self._stickies for commit in reversed(each.marker.entries)]
+        entries = {commit: self._marked(commit) for commit in marked}
+        if change.number and change.before:
+            entries[change.before] = self._entry(change.before)
+        ours = (None, self._job.identity)
+        settled = [(c, e) for c, e in entries.items() if e.settled and e.of and e.job in ours]
+        now = measured() if settled else None
+        same = (each for each in settled if each[1].of == now)
+        return max(same, key=lambda each: each[1].regressed, default=None)
+
     def current(self) -> PullRequest | None:
         """The pull request as it is now; a re-run's event shows it as it was."""
         number = self._change.number
@@ -91,7 +105,9 @@ class VerdictStore:
         for fields in statuses.updates(self._name, entry, written):
             self._repository.set_status(head, fields | link)
 
-    def write_comment(self, draft: CommentDraft, entry: CommitState, *, is_news: bool) -> None:
+    def write_comment(
+        self, draft: CommentDraft, entry: CommitState, paid: Amount, *, is_news: bool
+    ) -> None:
         """`is_news`: the draft holds trials that no other run has reported."""
         number, head = self._change.number, self._change.head
         if number is None:
@@ -108,6 +124,7 @@ class VerdictStore:
             run=max([self._job.run_id, *(each.marker.run for each in self._stickies)]),
             entries=with_entry(self.sticky.marker.entries if self.sticky else {}, head, entry),
             report=draft.report and ReportPlace.of(draft.report, draft.text),
+            paid=paid,
         )
         write_sticky(self._repository, number, draft.text, marker)
 

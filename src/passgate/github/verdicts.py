@@ -65,14 +65,14 @@ class CommitState(Record):
     """Its verdict is inconclusive for a cause that running again cannot cure."""
     unlabelled: bool = False
     """It was seen red without the accept label, so a label that is there now was meant for it."""
-    baseline: str | None = None
-    """Identifies the baseline against which it regressed."""
+    of: str | None = None
+    """Identifies what its verdict is of: the agent as merged, the suite and the baseline."""
     reopened: int = 0
-    """How often a newer baseline has reopened its verdict."""
+    """How often a change in those has reopened its verdict."""
     broken: bool = False
     """Its offline check found broken replays, and no other fault."""
     job: str | None = None
-    """Identifies what was measured for its verdict: the config, or another tool's results."""
+    """Identifies the job that gave its verdict, by its config or by another tool's results."""
 
     @property
     def settled(self) -> bool:
@@ -103,7 +103,7 @@ class CommitState(Record):
         """Two accounts of one commit as one.
 
         A final verdict wins, and of two the worse,
-        unless the other was reached against a newer baseline.
+        unless the other was reached after the verdict was reopened.
         """
         ruling = max(self, other, key=lambda each: (each.reopened, _WEIGHT.index(each.verdict)))
         agreeing = [
@@ -113,7 +113,7 @@ class CommitState(Record):
         ]
         return ruling.but(
             acceptable=any(each.acceptable for each in agreeing),
-            baseline=next(filter(None, (each.baseline for each in agreeing)), None),
+            of=next(filter(None, (each.of for each in agreeing)), None),
             job=next(filter(None, (each.job for each in agreeing)), None),
             broken=self.broken or other.broken,
             unlabelled=self.unlabelled or other.unlabelled,

@@ -31,6 +31,7 @@ class RecordedAsker:
         speaker: Speaker,
         live: "Asker | None",
         recorded: Sequence[Exchange],
+        kept: Sequence[Exchange],
         places: Places,
         course: Course,
         renaming: Renaming,
@@ -39,6 +40,7 @@ class RecordedAsker:
         self._speaker, self._name = speaker, _NAMES[speaker]
         self._live = live
         self._unused = list(recorded)
+        self._kept = list(kept)
         self._earlier = [e for e in in_flight.earlier if e.api == speaker] if in_flight else []
         self._places = places
         self._course = course
@@ -47,6 +49,8 @@ class RecordedAsker:
         self.exchanges: list[Exchange] = []
         self.paid: list[Usage | None] = []
         self.saved: list[Usage | None] = []
+        self.carried: list[Exchange] = []
+        """Those of the paid ones that an earlier gate bought."""
 
     async def ask(self, system: str, prompt: str) -> "Answer":
         """Raises what an Asker does, and GraderError for a new question offline."""
@@ -57,6 +61,11 @@ class RecordedAsker:
         found = None if self._course.miss else self._take(self._unused, request)
         if found:
             self.saved.append(found.usage)
+            text = self._renamed(found)
+        elif found := self._take(self._kept, request):
+            self._leave(request)
+            self.paid.append(found.usage)
+            self.carried.append(found)
             text = self._renamed(found)
         else:
             self._leave(request)

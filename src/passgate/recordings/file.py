@@ -59,6 +59,8 @@ class RecordingFile:
             # Written again, so that nothing is appended to a line that a kill tore.
             write_recordings(run_file, read_recordings(self._path))
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording | Packed) -> None:
+        if isinstance(recording, Recording):
+            recording = Packed.of(recording, self._limit)
         with self._path.open("ab") as file:
-            file.writelines(lines_of([Packed.of(recording, self._limit)], self._setups))
+            file.writelines(lines_of([recording], self._setups))

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from passgate.recordings.packed import with_parts, with_parts_named
-from passgate.records import Exchange
+from passgate.records import Exchange, Usage
 from passgate.storage.scrubbing import scrub_exchange
 
 
@@ -45,7 +45,9 @@ class InFlight:
                     self.earlier.append(with_parts(exchange, parts))
         self._written = set(parts)
         self.billed = self.earlier if is_retry else []
-        """Those whose cost an earlier attempt in the run file has."""
+        """Those whose cost an earlier attempt has on the bill."""
+        self.paid: list[Usage | None] = []
+        """For the replies of this attempt."""
 
     def add(self, exchange: Exchange) -> None:
         new: dict[str, Any] = {}
@@ -55,6 +57,7 @@ class InFlight:
                 new[digest] = part
             return digest
 
+        self.paid.append(exchange.usage)
         # A refusal would only be repeated.
         self._is_continuable &= exchange.status == 200
         with suppress(OSError, ValueError):

@@ -48,6 +48,7 @@ class Packed(Record):
     dated: Dated | None = None
     volatile: list[str] | None = None
     unsettled: str | None = None
+    faithful: bool = False
     spoken: int = 0
     own: int
     """So many exchanges are the user's, and then the agent's. The judge's follow them."""
@@ -81,6 +82,7 @@ class Packed(Record):
             slowest=slowest.seconds if slowest else 0,
             volatile=recording.volatile,
             unsettled=recording.unsettled,
+            faithful=recording.faithful,
             spoken=len(recording.spoken),
             own=len(own),
             has_judge=recording.judged is not None,
@@ -99,7 +101,7 @@ class Packed(Record):
     def unpack(self) -> Recording:
         try:
             setup, exchanges = list(_unpack(self.setup)), list(_unpack(self.traffic))
-        except (zstd.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise damaged("one of the baseline's recordings") from error
         spoken, exchanges = exchanges[: self.spoken], exchanges[self.spoken :]
         return Recording(
@@ -112,6 +114,7 @@ class Packed(Record):
             cut=self.cut,
             volatile=self.volatile,
             unsettled=self.unsettled,
+            faithful=self.faithful,
             dated=self.dated,
         )
 
@@ -172,12 +175,23 @@ def with_parts(data: dict[str, Any], parts: Any) -> Exchange:
     return Exchange.model_validate(upgrade.exchange(data))
 
 
+def compressed(lines: bytes) -> str:
+    return base64.b64encode(zstd.compress(lines, 1)).decode() if lines else ""
+
+
+def decompressed(text: str) -> bytes:
+    try:
+        return zstd.ZstdDecompressor().decompress(base64.b64decode(text, validate=True))
+    except (zstd.ZstdError, ValueError) as error:
+        raise damaged("one of the baseline's recordings") from error
+
+
 def _pack(exchanges: Sequence[Exchange], limit: int) -> tuple[str, int]:
     """With how many it holds. A reply's own size never decides, or long ones would be redrawn."""
     compressor = zstd.ZstdCompressor()
     numbers: dict[bytes, int] = {}
 
-    def compressed(line: bytes) -> bytes:
+    def block(line: bytes) -> bytes:
         return compressor.compress(line + b"\n", compressor.FLUSH_BLOCK)
 
     packed, kept = bytearray(), 0
@@ -186,17 +200,16 @@ def _pack(exchanges: Sequence[Exchange], limit: int) -> tuple[str, int]:
         line = with_parts_named(
             exchange, lambda part: numbers.setdefault(to_json(part), len(numbers))
         )
-        parts = compressed(b"[" + b",".join(islice(numbers, known, None)) + b"]")
+        parts = block(b"[" + b",".join(islice(numbers, known, None)) + b"]")
         if len(packed) + len(parts) > limit:
             break
-        packed += parts + compressed(line)
+        packed += parts + block(line)
         kept += 1
     return base64.b64encode(packed).decode(), kept
 
 
 def _unpack(text: str) -> Iterator[Exchange]:
-    content = zstd.ZstdDecompressor().decompress(base64.b64decode(text, validate=True))
-    lines = content.split(b"\n")[:-1]
+    lines = decompressed(text).split(b"\n")[:-1]
     parts: list[Any] = []
     for new, line in zip(lines[::2], lines[1::2], strict=True):
         parts += from_json(new)

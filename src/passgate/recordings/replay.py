@@ -65,7 +65,7 @@ class ReplayedModel(Backend):
         """`live` gets all that is not reusable, and all from the first request that differs.
 
         Without it, such a request is refused, and only `services` can be called. Replies are `paid`
-        if an earlier attempt at this very trial bought them.
+        if an earlier attempt at this very trial, or an earlier gate, bought them.
         """
         self._stage, self._notation, self._renaming = stage, stage.notation, stage.renaming
         # A service's replies are reused once a refresh has recorded them for that.
@@ -83,6 +83,10 @@ class ReplayedModel(Backend):
         self._course = Course() if paid else stage.course
         self.served: list[Exchange] = []
         """The reusable replies, without those that set a worker up."""
+
+    @property
+    def has_left(self) -> bool:
+        return self._course.miss is not None
 
     @property
     def shortfall(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from passgate.models.meter import Meter
 from passgate.models.requests import Backend
 from passgate.models.waiting import Waits
+from passgate.models.wire import dump
 from passgate.recordings.asker import RecordedAsker, Speaker
 from passgate.recordings.continuation import Continuation
 from passgate.recordings.in_flight import InFlight
@@ -33,15 +34,20 @@ class TrialRecording:
         self,
         source: Recording | None = None,
         in_flight: InFlight | None = None,
+        kept: Sequence[Recording] = (),
         *,
         offline: bool = False,
         keep: bool = False,
         renaming: Renaming | None = None,
     ) -> None:
-        """`offline` refuses what `source` does not hold. `keep` has the traffic written down."""
+        """`offline` refuses what `source` does not hold. `keep` has the traffic written down.
+
+        `kept` are recordings of earlier gates, which answer in turn where `source` does not.
+        """
+        self._kept = _without_repeats(source, kept)
         self.source = source
         self.renaming = renaming or Renaming(Names(set((source and source.volatile) or ())))
-        self.renaming.recorded = source.exchanges if source else ()
+        self.renaming.recorded = [e for own in (source, *self._kept) if own for e in own.exchanges]
         self.course = Course()
         if offline and source:
             self.course.outdated = is_outdated(source.dated, self.renaming.now())
@@ -52,6 +58,8 @@ class TrialRecording:
         self._meter = Meter()
         self._replayed: ReplayedModel | None = None
         self._resumed: ReplayedModel | None = None
+        self._carrying: list[ReplayedModel] = []
+        """One for each of `kept`, the last first."""
         self._askers: dict[Speaker, RecordedAsker] = {}
         self._exchanges: list[Exchange] | None = None
         self._has_started = True
@@ -68,7 +76,7 @@ class TrialRecording:
         anew = Names(names.volatile, learns=names.learns, is_in_files=names.is_in_files)
         renaming = Renaming(anew, self.renaming.zone_name)
         return TrialRecording(
-            source, self._in_flight, offline=self._offline, keep=True, renaming=renaming
+            source, self._in_flight, self._kept, offline=self._offline, keep=True, renaming=renaming
         )
 
     def end_at(self, start: "TrialRecording") -> None:
@@ -86,7 +94,7 @@ class TrialRecording:
     ) -> Backend:
         """Stand between the agent and `upstream`, of which only services are called offline."""
         self._meter, in_flight, source = meter, self._in_flight, self.source
-        if upstream and not (self._offline or self._keep or in_flight or source):
+        if upstream and not (self._offline or self._keep or in_flight or source or self._kept):
             return upstream
         stage = Stage(notation(), masks, waits, self._tape, self.renaming, self.course)
         if self._offline or not upstream:
@@ -103,6 +111,9 @@ class TrialRecording:
             e for e in in_flight.earlier if e.api not in get_args(Speaker)
         ]:
             backend = self._resumed = ReplayedModel(earlier, stage, live=backend, paid=True)
+        for each in reversed(self._kept):
+            backend = ReplayedModel(each.exchanges, stage, live=backend, paid=True)
+            self._carrying.append(backend)
         if source:
             backend = self._replayed = ReplayedModel(source.exchanges, stage, live=backend)
         return backend
@@ -165,17 +176,35 @@ class TrialRecording:
         return Usage.total(self._meter.saved)
 
     def carried(self) -> Usage | None:
-        """The cost of the replies that it took from an earlier attempt in the run file."""
-        if not (self._in_flight and self._in_flight.billed):
-            return None
-        taken = [*(self._resumed.served if self._resumed else ())]
-        taken += (each for asker in self._askers.values() for each in asker.exchanges)
-        billed = set(map(id, self._in_flight.billed))
-        return Usage.total(each.usage for each in taken if id(each) in billed)
+        """The cost of the replies that it took from an earlier attempt or an earlier gate."""
+        taken = self._taken_from_kept()
+        if self._in_flight and (billed := set(map(id, self._in_flight.billed))):
+            resumed = [*(self._resumed.served if self._resumed else ())]
+            resumed += (each for asker in self._askers.values() for each in asker.exchanges)
+            taken += (each for each in resumed if id(each) in billed)
+        return Usage.total(each.usage for each in taken) if taken else None
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether earlier gates answered all that the baseline did not."""
+        has_paid = any(len(each.paid) > len(each.carried) for each in self._askers.values())
+        has_left = any(each.has_left for each in self._carrying[:1])
+        return bool(self._taken_from_kept()) and not (has_paid or has_left)
+
+    def _taken_from_kept(self) -> list[Exchange]:
+        asked = (each for asker in self._askers.values() for each in asker.carried)
+        return [*(each for model in self._carrying for each in model.served), *asked]
 
     def reuse(self) -> Reuse | None:
+        is_continued = any(each and each.served for each in (self._replayed, *self._carrying))
+        refused = self.course.refused and is_continued
         if not self.source:
-            return None
+            if not (self._kept and (refused or self.course.outdated)):
+                return None
+            paid = Usage.total(
+                [*self._meter.paid, *(u for e in self._askers.values() for u in e.paid)]
+            )
+            return Reuse(live_from="agent", refused=refused, outdated=not refused, paid=paid)
         course, replayed, askers = self.course, self._replayed, self._askers.values()
         miss, user = course.miss, self._askers.get("user")
         step = miss.step if miss and course.doubt != IMPATIENT else course.doubt
@@ -189,7 +218,7 @@ class TrialRecording:
             live_from="agent" if by_judge_alone or (course.doubt and not miss) else course.left_by,
             step=course.doubt if by_judge_alone else step,
             difference=miss.text if miss and not by_judge_alone else None,
-            refused=course.refused and bool(replayed and replayed.served),
+            refused=refused,
             number=self.source.trial,
             moved=self.renaming.names.dates.is_later,
             outdated=course.outdated,
@@ -197,8 +226,7 @@ class TrialRecording:
             saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),
         )
 
-    def recording(self, trial: Trial, secrets: Sequence[str], *, is_excused: bool) -> Recording:
-        """`is_excused` says that the agent's ending was not its fault."""
+    def recording(self, trial: Trial, secrets: Sequence[str]) -> Recording:
         source, exchanges = self.source, self.exchanges
         if source and trial.reused and not trial.graded:
             # A mishap of ours is no reason to pay for the rest of it again.
@@ -206,12 +234,10 @@ class TrialRecording:
         spoken, judged = (
             e.exchanges if (e := self._askers.get(s)) else [] for s in ("user", "judge")
         )
-        # What went wrong is asked again when the trial is continued.
-        if is_excused:
-            exchanges = [e for e in exchanges if e.answered and (e.status == 200 or e.api == HTTP)]
         if trial.error and trial.error.kind is ErrorKind.USER:
             spoken = spoken[:-USER_ATTEMPTS]
-        clean = {id(each.request) for each in (source.exchanges if source else ())}
+        clean = {id(each.request) for each in self.renaming.recorded}
+        clean.update(id(e.request) for asker in self._askers.values() for e in asker.carried)
 
         def kept(exchange: Exchange) -> Exchange:
             if id(exchange.request) in clean:
@@ -229,6 +255,7 @@ class TrialRecording:
             spoken=list(map(kept, spoken)),
             judged=list(map(kept, judged)),
             volatile=sorted(self.renaming.names.volatile) if is_learned else None,
+            faithful=bool(is_learned and source and source.faithful),
             dated=source and source.dated,
         )
 
@@ -239,10 +266,32 @@ class TrialRecording:
     def _asker(
         self, speaker: Speaker, live: "Asker | None", recorded: Sequence[Exchange], places: Places
     ) -> RecordedAsker:
+        kept = [
+            e for own in self._kept for e in (own.spoken if speaker == "user" else own.judged or ())
+        ]
         asker = RecordedAsker(
-            speaker, live, recorded, places, self.course, self.renaming, self._in_flight
+            speaker, live, recorded, kept, places, self.course, self.renaming, self._in_flight
         )
         return self._askers.setdefault(speaker, asker)
+
+
+def _without_repeats(source: Recording | None, kept: Sequence[Recording]) -> list[Recording]:
+    """Each went on from those before it, and no reply may be served twice in one trial."""
+    seen: set[tuple[int | None, float, str]] = set()
+
+    def new(exchanges: Sequence[Exchange]) -> list[Exchange]:
+        marks = [(each.created, each.start, dump(each.reply)) for each in exchanges]
+        found = [e for e, mark in zip(exchanges, marks, strict=True) if e.setup or mark not in seen]
+        seen.update(marks)
+        return found
+
+    parts = ("exchanges", "spoken", "judged")
+    whole = [*[source] * bool(source and kept), *kept]
+    rest = [
+        each.model_copy(update={name: new(getattr(each, name) or ()) for name in parts})
+        for each in filter(None, whole)
+    ]
+    return rest[len(whole) - len(kept) :]
 
 
 def as_setup(exchanges: Sequence[Exchange]) -> list[Exchange]:

@@ -1,6 +1,7 @@
 """The data that flows between the layers."""
 
 from passgate.records.base import Record
+from passgate.records.bill import Amount, Bill
 from passgate.records.check import (
     Agreement,
     CheckFinding,
@@ -77,8 +78,10 @@ from passgate.records.trial import (
 __all__ = [
     "FORMAT",
     "Agreement",
+    "Amount",
     "Aspect",
     "BaselineEntry",
+    "Bill",
     "Change",
     "CheckFinding",
     "CheckReport",

@@ -37,6 +37,7 @@ class Code(StrEnum):
     GATEWAY_UNUSED = "gateway-unused"
     BASELINE_REQUIRED = "baseline-required"
     BASE_AGENT_UNPROVEN = "base-agent-unproven"
+    BASELINE_TOO_THIN = "baseline-too-thin"
     EDITED_TASKS_FELL = "edited-tasks-fell"
     TOO_MUCH_COVER_LOST = "too-much-cover-lost"
     NO_SOURCE_OF_CALLS = "no-source-of-calls"

@@ -104,4 +104,6 @@ class Recording(Record):
     """Digests of what varied in a replay of the unchanged agent. None until that has been run."""
     unsettled: str | None = None
     """The step at which that replay left it all the same."""
+    faithful: bool = False
+    """That replay repeated its trial, and a baseline's did so from a copy of the commit."""
     dated: Dated | None = None

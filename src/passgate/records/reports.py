@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import AwareDatetime, Field
 
 from passgate.records.base import Record
+from passgate.records.bill import Bill
 from passgate.records.decision import Decision, Figures, Tally
 from passgate.records.evidence import ModelUse, Usage
 from passgate.records.reuse import Flip, Savings
@@ -86,6 +87,10 @@ class Comparison(Record):
     """Fresh trials of the base commit's agent, on changed tasks or to rule out drift."""
     fresh_tasks: list[str] = Field(default_factory=list)
     """The tasks on which those trials stand in for the baseline's."""
+    bill: Bill | None = None
+    """Of a live gate."""
+    was_blocked: bool = False
+    """An earlier gate of the same change found a regression."""
     baseline_was_run: bool = False
     """Both sides were run by this command, as in an A/B test."""
     splits: dict[Split, tuple[Figures, Figures]] = Field(default_factory=dict)
@@ -126,7 +131,8 @@ class Refresh(Record):
     reason: str
     branch: str
     trials_spent: int = 0
-    """Those that were not reused in full."""
+    """Those that were paid for, in whole or in part."""
+    bill: Bill | None = None
     measured: RunSummary | None = None
     """The trials that this refresh ran, if any of them started from a recording."""
     decline: Decline | None = None
@@ -153,3 +159,5 @@ class BaselineEntry(Record):
     change: float | None = None
     """From the baseline before, over the tasks that both have unchanged."""
     decline: Decline | None = None
+    ref: str | None = Field(default=None, pattern=r"^[0-9a-z-]+$")
+    """The last part of the name of the ref that holds its recordings."""

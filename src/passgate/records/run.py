@@ -1,6 +1,7 @@
 """A run: a header that says what was measured, and its trials."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
@@ -77,6 +78,17 @@ class Plan(Record):
     sequential: bool = False
     """The gate chose the trials, looking at the results as they came."""
 
+    def count(self, task: str) -> int:
+        return max(self.trials or 0, self.more.get(task, 0))
+
+    def grown_to(self, counts: Mapping[str, int]) -> "Plan":
+        """With at least so many trials of its tasks."""
+        due = {task: max(self.count(task), counts.get(task, 0)) for task in self.tasks}
+        # A shard's part depends on the number that all tasks have.
+        trials = self.trials if self.shard else min(due.values(), default=self.trials) or None
+        more = {task: count for task, count in due.items() if count > (trials or 0)}
+        return self.model_copy(update={"trials": trials, "more": more})
+
     def slots(self) -> list[tuple[str, int]]:
         """Every planned (task, trial), round by round; a shard holds every n-th of them."""
         slots = [(task, trial) for trial in range(self.trials or 0) for task in self.tasks]
@@ -117,6 +129,8 @@ class RunHeader(Record):
     fell: list[str] = Field(default_factory=list)
     """In a baseline: tasks that collapsed since the one before, which a mishap such as a full disk
     can cause. They are not trusted until they have been measured again."""
+    provable: bool = False
+    """In a baseline: a copy of its commit replayed all of its recordings as they were."""
     reused_from: str | None = None
     """Identifies the baseline whose recordings the trials started from."""
     unreusable: dict[str, AwareDatetime] = Field(default_factory=dict)

@@ -71,6 +71,8 @@ class Purpose(StrEnum):
     """The base agent repeats a trial of the change, to show whether the provider has changed."""
     FORMER = "former"
     """The base agent runs an edited task as it was when the baseline was measured."""
+    TOP_UP = "top-up"
+    """The base agent adds a trial to a baseline that has too few."""
     SPARE = "spare"
     """It was started ahead of time, and then not needed. It counts only in the bill."""
     PROOF = "proof"
@@ -142,7 +144,9 @@ class Trial(Record):
     user_usage: Usage | None = Field(default_factory=Usage)
     judge_usage: Usage | None = Field(default_factory=Usage)
     carried: Usage | None = None
-    """The part of those that an earlier attempt has paid for."""
+    """The part of those that an earlier attempt or an earlier gate has paid for."""
+    kept: bool = False
+    """An earlier gate of the same change has paid for all that it needed."""
     duration: float | None = None
     """A reused reply counts here and in the usage as it did when it was recorded."""
     recorded: bool = False
@@ -155,6 +159,8 @@ class Trial(Record):
 
     @property
     def paid(self) -> Usage | None:
+        if self.kept:
+            return Usage()
         whole = self.reuse.paid if self.reuse else Usage.total(self.usages)
         return whole.less(self.carried) if whole and self.carried else whole
 
@@ -162,6 +168,10 @@ class Trial(Record):
     def reused(self) -> bool:
         """Whether its recording answered every request."""
         return self.reuse is not None and self.reuse.live_from is None
+
+    @property
+    def is_free(self) -> bool:
+        return self.kept or self.reused
 
     @property
     def touched(self) -> bool:

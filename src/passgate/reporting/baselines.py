@@ -5,6 +5,7 @@ from datetime import datetime
 from passgate.records import Refresh, RefreshOutcome, Source, Verdict
 from passgate.records.wording import count
 from passgate.reporting import comparison, display, reuse, sections
+from passgate.reporting.bill import bill_in_words
 from passgate.reporting.document import (
     Block,
     Document,
@@ -50,6 +51,7 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
             *unpassed_tasks(run),
             *background(run),
         ]
+    body += [Paragraph([bill_in_words(refresh.bill, "This refresh")])] if refresh.bill else []
     body += _unkept(refresh)
     body += sections.quoted("Notes", refresh.notes)
     headline = Headline(mood, [*display.title(title, refresh.suite, source), refresh.reason])
@@ -71,4 +73,6 @@ def _footer(refresh: Refresh, now: datetime) -> Line:
         parts.append(sections.origin(run))
         if run.header.created and refresh.outcome is RefreshOutcome.UNCHANGED:
             parts.append([f"{display.age(run.header.created, now)} old"])
-    return joined([*parts, [f"Spent {count(refresh.trials_spent, 'trial')}"]], " · ")
+    if not refresh.bill:
+        parts.append([f"Spent {count(refresh.trials_spent, 'trial')}"])
+    return joined(parts, " · ")

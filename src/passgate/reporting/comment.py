@@ -27,7 +27,8 @@ def pull_request_comment(
 
     `lead`, which is trusted Markdown, takes the first line, and the verdict follows it. However
     low the limit, those two stay. `page` is the address of the workflow run whose artifact holds
-    the page. `advice`, also trusted, takes the place of the verdict's own.
+    the page. `advice`, also trusted, takes the place of the verdict's own. The bill is left to the
+    caller, as later jobs show this report again.
     """
     check, comparison = public_report(check, comparison), public_report(comparison, check)
     if comparison:
@@ -47,7 +48,7 @@ def _with_verdict(
     advice: Sequence[str],
 ) -> Document:
     comparison = _with_changes_of(check, comparison) if check else comparison
-    verdict = live.describe_comparison(comparison, now, page, advice)
+    verdict = live.describe_comparison(comparison, now, page, advice, with_bill=False)
     body = [*verdict.body, *every_task(comparison.decision, live.labels(comparison))]
     if check is None:
         return replace(verdict, body=body)

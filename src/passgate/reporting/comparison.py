@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from passgate.records import Code, Comparison, RunSummary, Source, Verdict
+from passgate.records.wording import count
 from passgate.reporting import display, doubts, movement, numbers, reuse, sections, traffic
+from passgate.reporting.bill import bill_in_words
 from passgate.reporting.document import (
     Block,
     Document,
@@ -25,6 +27,7 @@ from passgate.verdict.effects import Effect
 from passgate.verdict.reasons import TO_GREEN, reasons
 
 _STAND_INS = "The baseline's results here include fresh trials of the base commit's agent."
+BLOCKED_BEFORE = "An earlier gate of this change found a regression."
 _VERDICTS = {
     Verdict.PASS: (Mood.GOOD, "Pass"),
     Verdict.REGRESSION: (Mood.BAD, "Regression"),
@@ -52,11 +55,21 @@ def headline(comparison: Comparison) -> Headline:
 
 
 def describe_comparison(
-    comparison: Comparison, now: datetime, page: str | None = None, advice: Sequence[str] = ()
+    comparison: Comparison,
+    now: datetime,
+    page: str | None = None,
+    advice: Sequence[str] = (),
+    *,
+    with_bill: bool = True,
 ) -> Document:
     """`page` is the address of the workflow run whose artifact holds the page."""
-    body = [*overview(comparison), *next_steps(comparison, page, advice), *background(comparison)]
+    body = [*overview(comparison), *next_steps(comparison, page, advice)]
+    body += [*(bill_of(comparison) if with_bill else ()), *background(comparison)]
     return Document(headline(comparison), body, footer(comparison, now))
+
+
+def bill_of(comparison: Comparison) -> list[Block]:
+    return [Paragraph([bill_in_words(comparison.bill)])] if comparison.bill else []
 
 
 def overview(comparison: Comparison) -> list[Block]:
@@ -67,6 +80,7 @@ def overview(comparison: Comparison) -> list[Block]:
     method = _method(comparison)
     more = [e for e in decision.reasons[1:] if e not in method and not e.startswith(TO_GREEN)]
     more += [_STAND_INS] if comparison.fresh_tasks else []
+    more += [BLOCKED_BEFORE] if comparison.was_blocked else []
     remarks: list[Line] = [[" ".join(more)] if more else [], traffic.swaps(*_runs(comparison))]
     if line := joined(remarks, " "):
         blocks.append(Paragraph(line))
@@ -179,9 +193,10 @@ def footer(comparison: Comparison, now: datetime) -> Line:
     if candidate:
         parts.append(_labelled(after, sections.origin(candidate)))
         spent = [candidate, comparison.base_agent, baseline if side_by_side else None]
-        parts.append([f"Spent {sections.spending(*filter(None, spent))}"])
+        if not comparison.bill:
+            parts.append([f"Spent {sections.spending(*filter(None, spent))}"])
     if base := comparison.base_agent:
-        parts.append([f"{base.trials:,} of the trials ran the base commit's agent"])
+        parts.append([f"{count(base.trials, 'trial')} of the base commit's agent"])
     return joined(parts, " · ")
 
 

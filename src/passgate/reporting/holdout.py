@@ -60,8 +60,8 @@ IN_REPORTS: FieldTable = {
     RunSummary: PublicFields("figures splits usage by_role paid models"),
     Decision: PublicFields("reasons baseline candidate metrics slices"),
     Finding: PublicFields("figures"),
-    Comparison: PublicFields("suite config splits settings"),
-    Refresh: PublicFields("suite branch reason decline"),
+    Comparison: PublicFields("suite config splits settings bill"),
+    Refresh: PublicFields("suite branch reason decline bill"),
     CheckReport: PublicFields("suite fingerprint agreement touch settings"),
 }
 
@@ -71,7 +71,7 @@ IN_RUN_FILES: FieldTable = {
     Trial: PublicFields(
         "type task trial purpose round attempt status outcome behavior constraints error crashed "
         "timed_out uncalled scores calls usage user_usage judge_usage carried models duration "
-        "recorded reuse",
+        "recorded reuse kept",
         "reasons agent_failure over_budget unserved",
     ),
     TrialError: PublicFields("kind fatal repeats", "message"),

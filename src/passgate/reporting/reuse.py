@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from passgate.records import RunSummary, Touch, Usage
+from passgate.records import RunSummary, Touch
 from passgate.records.wording import count
 from passgate.reporting import display
 from passgate.reporting.document import Block, Line, Paragraph, Quote, joined
@@ -20,7 +20,6 @@ def savings(run: RunSummary | None) -> list[Block]:
         f"{count(replayed, 'recorded trial')}.",
         *([" They first differ at ", *_steps(found.steps), "."] if found.steps else []),
         f" {count(fresh, 'more trial')} ran fresh." if fresh else "",
-        f" The run paid for {_tokens(run.paid)}, and reuse saved {_tokens(found.saved)}.",
     ]
     return [Paragraph(line)]
 
@@ -68,10 +67,3 @@ def _steps(steps: Mapping[str, int]) -> Line:
         [Quote(step), f" ({trials:,})"] for step, trials in list(steps.items())[:STEPS_SHOWN]
     ]
     return [*joined(shown, ", "), ", and elsewhere" if len(steps) > STEPS_SHOWN else ""]
-
-
-def _tokens(usage: Usage | None) -> str:
-    if usage is None:
-        return f"an {display.UNKNOWN} number of tokens"
-    cost = f" (cost {display.cost(usage.cost)})" if usage.cost else ""
-    return count(usage.tokens, "token") + cost

@@ -2,13 +2,13 @@
 
 import asyncio
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from passgate.errors import UsageError
 from passgate.models.prices import tiers_of_named
-from passgate.records import Source, Trial
+from passgate.records import Amount, Bill, Source, Trial, Usage
 from passgate.suite.config import RunConfig
 from passgate.suite.suite import Project, Suite
 
@@ -36,6 +36,9 @@ class _Spending:
     unknown: bool = False
     """A provider reported no usage."""
     unpriced: bool = False
+    paid: Amount = field(default_factory=Amount)
+    saved: Amount = field(default_factory=Amount)
+    cut_short: set[tuple[Path, str]] = field(default_factory=set)
 
 
 class Allowance:
@@ -91,30 +94,56 @@ class Allowance:
         self._spent.maybe_free += maybe_free
         return True
 
-    def withdraw(self, *, maybe_free: bool) -> None:
+    def withdraw(self, trial: tuple[Path, str], paid: Usage | None, *, maybe_free: bool) -> None:
         """For an admitted trial that was cancelled, and counts once it is run again."""
         self._spent.trials -= 1
         self._spent.maybe_free -= maybe_free
+        self._spent.cut_short.add(trial)
+        self.charge_for(paid)
 
-    def charge(self, trial: Trial, *, admitted: bool = True) -> None:
+    def has_charged(self, trial: tuple[Path, str]) -> bool:
+        """For the replies that it had when it was cancelled."""
+        return trial in self._spent.cut_short
+
+    def charge(self, trial: Trial, *, admitted: bool = True, maybe_free: bool = False) -> None:
         """A trial that was not admitted comes from a file that is being resumed."""
-        if not admitted:
-            self._spent.trials += 1
-        elif trial.reuse:
-            self._spent.maybe_free -= 1
+        self._spent.trials += (not admitted) - trial.is_free
+        self._spent.maybe_free -= maybe_free
         if admitted and trial.graded and self._patience:
             self._patience = self._patience - 1 if trial.gave_out else None
             if self._patience == 0:
                 self.stop = Stop(_NEVER_ANSWERS, outage=True)
-        if trial.reused:
-            self._spent.trials -= 1
-        for usage in [trial.paid] if trial.reuse or trial.carried else trial.usages:
+        for usage in [trial.paid] if trial.reuse or trial.carried or trial.kept else trial.usages:
             if usage is None:
                 self._spent.unknown |= trial.graded and not trial.agent_failure
             else:
-                self._spent.tokens += usage.tokens
-                self._spent.cost += usage.cost or 0
-                self._spent.unpriced |= usage.cost is None and usage.tokens > 0
+                self._count(usage)
+        self.put_on_bill(trial)
+
+    def charge_for(self, usage: Usage | None) -> None:
+        """For replies that belong to no trial of a run file."""
+        if usage:
+            self._count(usage)
+            self._spent.paid += Amount(usage=usage)
+
+    def put_on_bill(self, trial: Trial) -> None:
+        """By itself, this counts toward no cap."""
+        whole, paid = Usage.total(trial.usages), trial.paid
+        if not (paid or trial.graded):
+            # An outage must not make the whole bill unknown.
+            whole = paid = Usage.total(filter(None, trial.usages))
+        self._spent.paid += Amount(trials=int(not trial.is_free), usage=paid)
+        if trial.reuse or trial.carried or trial.kept:
+            saved = whole and paid and whole.less(paid)
+            self._spent.saved += Amount(trials=int(trial.is_free), usage=saved)
+
+    def bill(self) -> Bill:
+        return Bill(paid=self._spent.paid, saved=self._spent.saved)
+
+    def _count(self, usage: Usage) -> None:
+        self._spent.tokens += usage.tokens
+        self._spent.cost += usage.cost or 0
+        self._spent.unpriced |= usage.cost is None and usage.tokens > 0
 
     @property
     def is_refused(self) -> bool:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from passgate.errors import OutageError
 from passgate.recordings.in_flight import InFlight
-from passgate.records import ErrorKind, Recording, RunHeader, Source, Trial
+from passgate.recordings.packed import Packed
+from passgate.records import ErrorKind, Purpose, Recording, RunHeader, Source, Trial, Usage
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
 from passgate.running.journal import Journal, open_journal
@@ -22,12 +23,25 @@ from passgate.suite.suite import Project, Suite
 _SUITE_CHANGED = "The suite's own files changed while the trials ran."
 Load = Callable[[], Recording]
 """Recordings are large, so each is unpacked only when its trial starts."""
-Recordings = Callable[[str, int], Load | None]
-"""The recording that a task's trial of a given number starts from."""
 
 
-def no_recordings(task: str, number: int) -> None:
-    return None
+class Start(NamedTuple):
+    """What a trial need not pay for."""
+
+    recording: Load | None = None
+    """The baseline's."""
+    kept: Sequence[Load] = ()
+    """Those of earlier gates of the change. Each goes on where the one before does not."""
+    result: tuple[Trial, Packed | None] | None = None
+    """The trial itself, if an earlier gate has run this very agent on it."""
+
+
+Starts = Callable[[str, int], Start]
+"""For a task's trial of a given number."""
+
+
+def from_nothing(task: str, number: int) -> Start:
+    return Start()
 
 
 @dataclass(frozen=True)
@@ -41,9 +55,9 @@ class OpenRun:
     unfit: set[str] = field(default_factory=set)
     """The tasks that will run fresh anyway."""
 
-    def planned(self, recordings: Recordings = no_recordings) -> list["Job"]:
+    def planned(self, starts: Starts = from_nothing) -> list["Job"]:
         return [
-            Job(self, Slot(Side.CANDIDATE, task, round=number), recordings(task, number))
+            Job(self, Slot(Side.CANDIDATE, task, round=number), starts(task, number))
             for task, number in self.journal.header.plan.slots()
         ]
 
@@ -56,7 +70,7 @@ class OpenRun:
 class Job(NamedTuple):
     run: OpenRun
     slot: Slot
-    recording: Load | None = None
+    start: Start = Start()
 
     @property
     def trial(self) -> Trial | None:
@@ -111,27 +125,33 @@ async def execute(jobs: Sequence[Job], label: str) -> None:
 async def run_job(job: Job) -> Trial | None:
     """None if the allowance stops it."""
     run, task = job.run, job.slot.task
-    load = None if task in run.unfit else job.recording
-    if not await run.allowance.admit(maybe_free=load is not None):
+    start = Start() if task in run.unfit else job.start
+    if start.result:
+        return _take_over(job, *start.result)
+    maybe_free = bool(start.recording or start.kept)
+    if not await run.allowance.admit(maybe_free=maybe_free):
         return None
-    recording = load() if load else None
+    recording = start.recording() if start.recording else None
     header, in_flight, place = run.journal.header, None, run.journal.place_for(job.slot)
+    name = run.journal.path, " ".join(map(str, job.slot[1:-1]))
     # `run` and `ab` read no recording of any kind, and need not pay the time to write one.
     if header.source is Source.LIVE and (run.runner.records or header.plan.sequential or recording):
-        name, is_retry = " ".join(map(str, job.slot[1:-1])), job.slot.attempt > 0
-        in_flight = InFlight(run.journal.path, name, run.runner.secrets, is_retry=is_retry)
+        is_retry = job.slot.attempt > 0 or run.allowance.has_charged(name)
+        in_flight = InFlight(*name, run.runner.secrets, is_retry=is_retry)
     try:
+        kept = [load() for load in start.kept]
         result = await run.runner.attempt(
-            run.suite.tasks[task], place["trial"], recording, in_flight
+            run.suite.tasks[task], place["trial"], recording, in_flight, kept
         )
     except asyncio.CancelledError:
-        run.allowance.withdraw(maybe_free=load is not None)
+        paid = Usage.total(in_flight.paid) if in_flight else None
+        run.allowance.withdraw(name, paid, maybe_free=maybe_free)
         raise
     trial = result.trial.model_copy(update=place) if len(place) > 1 else result.trial
     run.journal.add(trial, result.recording)
     if in_flight:
         in_flight.close(goes_on=result.can_go_on)
-    run.allowance.charge(trial)
+    run.allowance.charge(trial, maybe_free=maybe_free)
     if trial.is_unfit:
         run.unfit.add(task)
     if trial.error and trial.error.fatal:
@@ -139,4 +159,12 @@ async def run_job(job: Job) -> Trial | None:
         why = "no later trial can be trusted" if is_ours else "the provider refuses every request"
         reason = f"The run stopped at once, because {why}."
         run.allowance.stop = Stop(reason, in_task(task, trial.error.message), outage=True)
+    return trial
+
+
+def _take_over(job: Job, trial: Trial, recording: Packed | None) -> Trial:
+    usual = {"purpose": Purpose.ROUND, "round": None, "attempt": 0, "kept": True}
+    trial = trial.model_copy(update=usual | job.run.journal.place_for(job.slot))
+    job.run.journal.add(trial, recording and recording.model_copy(update={"trial": trial.trial}))
+    job.run.allowance.charge(trial, admitted=False)
     return trial

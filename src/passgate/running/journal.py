@@ -11,7 +11,7 @@ from typing import Any
 from passgate.errors import InputError, RunnerError
 from passgate.recordings.file import RecordingFile, recordings_path
 from passgate.recordings.in_flight import clear_in_flight
-from passgate.recordings.packed import limit_for
+from passgate.recordings.packed import Packed, limit_for
 from passgate.records import Purpose, Recording, Run, RunHeader, Trial
 from passgate.records.wording import count
 from passgate.running.outcomes import outcome_of, slot_of
@@ -60,7 +60,7 @@ class Journal:
             "attempt": slot.attempt,
         }
 
-    def add(self, trial: Trial, recording: Recording | None = None) -> None:
+    def add(self, trial: Trial, recording: Recording | Packed | None = None) -> None:
         try:
             if recording:
                 self._recordings.add(recording)
@@ -144,5 +144,6 @@ def _to_run_again(run: Run) -> set[tuple[str, int]]:
 def _extends(header: RunHeader, found: RunHeader) -> bool:
     """Whether every trial of the old plan is in the new one, which may ask for more."""
     new, old = header.plan, found.plan
-    same = new.model_dump(exclude={"trials"}) == old.model_dump(exclude={"trials"})
-    return same and (new.trials or 0) >= (old.trials or 0)
+    counts = {"trials", "more"}
+    same = new.model_dump(exclude=counts) == old.model_dump(exclude=counts)
+    return same and all(new.count(task) >= old.count(task) for task in old.tasks)

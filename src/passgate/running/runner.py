@@ -105,6 +105,7 @@ class Runner:
         number: int,
         source: Recording | None = None,
         in_flight: InFlight | None = None,
+        kept: Sequence[Recording] = (),
         *,
         learns: bool = False,
         guesses: bool = False,
@@ -113,11 +114,12 @@ class Runner:
 
         The flags are those of `Names` and `Renaming`.
         """
-        volatile = set(source.volatile or ()) if source else set()
+        volatile = {name for each in (source, *kept) if each for name in each.volatile or ()}
         names = Names(volatile, learns=learns, is_in_files=self.owner.is_in_files)
         recording = TrialRecording(
             source,
             in_flight,
+            kept,
             offline=self.source is Source.REPLAY,
             keep=self.records,
             renaming=Renaming(names, self.owner.config.agent.set.get("TZ"), guesses=guesses),
@@ -144,6 +146,7 @@ class Runner:
             recorded=self.records,
             reuse=recording.reuse(),
             carried=recording.carried(),
+            kept=recording.is_kept,
             user_usage=recording.user_usage,
             **fields,
         )
@@ -152,9 +155,7 @@ class Runner:
         difference, shortfall = recording.difference, None if is_excused else recording.shortfall
         return TrialResult(
             scrub(trial, self.secrets),
-            recording.recording(trial, self.secrets, is_excused=is_excused)
-            if self.records
-            else None,
+            recording.recording(trial, self.secrets) if self.records else None,
             difference and scrub_text(difference, self.secrets),
             shortfall and scrub_text(shortfall, self.secrets),
             miss.differences if miss else (),

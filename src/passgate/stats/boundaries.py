@@ -19,9 +19,15 @@ _REACH = 8.0
 
 
 @lru_cache(maxsize=256)
-def look_levels(level: float, base_trials: float, rounds: int) -> tuple[float, ...]:
-    """One level for each round. The chance that a harmless change meets any is `level`."""
-    information = 1 / (1 / base_trials + 1 / np.arange(1, rounds + 1))
+def look_levels(
+    level: float, base_trials: float, rounds: int, *, tops_up: bool = False
+) -> tuple[float, ...]:
+    """One level for each round. The chance that a harmless change meets any is `level`.
+
+    With `tops_up`, the baseline never has fewer trials than there have been rounds.
+    """
+    ours = np.arange(1, rounds + 1)
+    information = 1 / (1 / (np.maximum(base_trials, ours) if tops_up else base_trials) + 1 / ours)
     times = information / information[-1]
     # Spending with the square of time keeps most for the last looks, which see small drops best.
     spends = np.diff(level * times**2, prepend=0.0)

@@ -78,6 +78,15 @@ class Pairing:
             self.before, {t: self.after[t] for t in tasks if t in self.after}, self.rounds
         )
 
+    def touched(self) -> set[str]:
+        """The tasks with a trial that did not just repeat its partner."""
+        return {
+            task
+            for task in self.after
+            for then, now in self._pairs(task)
+            if now.touched is not False or now[:2] != then[:2]
+        }
+
     def partners(self, task: str) -> Tally:
         """The counts of those of the baseline's trials that the task's own were set against."""
         found = (then._replace(touched=None) for then, now in self._pairs(task) if now.graded)
@@ -94,7 +103,12 @@ def sign_levels(level: float, rounds: int) -> tuple[float, ...]:
 
 
 def pairing_for(
-    before: Outcomes, after: Outcomes, level: float, most_rounds: int | None
+    before: Outcomes,
+    after: Outcomes,
+    level: float,
+    most_rounds: int | None,
+    *,
+    tops_up: bool = False,
 ) -> Pairing | None:
     """None where the unpaired test is the stronger. No result of the change's has a say in that.
 
@@ -110,6 +124,8 @@ def pairing_for(
     depths = {task: min(len(before[task]), most_rounds or len(after[task])) for task in after}
     passes = sum(e.passed for task, n in depths.items() for e in before[task][:n])
     rounds = max(depths.values())
+    if tops_up and most_rounds:
+        passes, rounds = passes * most_rounds // rounds, most_rounds
     last = sign_levels(level, rounds)[-1] if most_rounds else level
     return Pairing(before, after, rounds) if at_most(Flips(lost=passes).p_value, last) else None
 

@@ -102,9 +102,11 @@ class Look:
             or not any(test.in_doubt() for test in self.tests)
         ):
             return []
-        recorded = sides.trials.sample(Side.STORED).outcomes
-        paired = [task for task in tasks if not sides.pairing or len(recorded[task]) > sides.rounds]
-        return self._rounds(dict.fromkeys(paired, sides.rounds + 1))
+        recorded, rounds = sides.trials.sample(Side.STORED).outcomes, sides.rounds
+        if sides.pairing:
+            touched = sides.pairing.touched() if sides.thin else ()
+            tasks = {t: tasks[t] for t in tasks if len(recorded[t]) > rounds or t in touched}
+        return self._rounds(dict.fromkeys(tasks, rounds + 1))
 
     def _rounds(self, rounds: dict[str, int]) -> list[Slot]:
         return self.sides.trials.lacking(Side.CANDIDATE, Purpose.ROUND, rounds)

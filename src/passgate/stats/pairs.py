@@ -31,6 +31,12 @@ class Pair(NamedTuple):
         trials = self.trials + passed + failed
         return type(self)(self.base_passed, self.base_trials, self.passed + passed, trials)
 
+    def with_baseline_of(self, trials: int) -> Self:
+        """As it may look once the baseline has at least so many trials."""
+        if self.base_trials >= trials:
+            return self
+        return type(self)(self.base_passed * trials // self.base_trials, trials, *self[2:])
+
     def swapped(self) -> Self:
         """With the sides exchanged, so that a test for a drop becomes one for a rise."""
         return type(self)(self.passed, self.trials, self.base_passed, self.base_trials)
@@ -60,12 +66,16 @@ def _pair(base_passed: int, base_failed: int, passed: int, failed: int) -> Pair 
     return pair if pair.base_trials and pair.trials else None
 
 
-def with_retests(pairs: Pairs, candidate: Mapping[str, Tally]) -> dict[str, Pair]:
+def with_retests(
+    pairs: Pairs, baseline: Mapping[str, Tally], candidate: Mapping[str, Tally]
+) -> dict[str, Pair]:
+    """The baseline's are the trials with which the base agent answered the candidate's."""
     retested = dict(pairs)
     for task, pair in pairs.items():
-        tally = candidate[task]
-        if tally.retests_passed or tally.retests_failed:
-            retested[task] = pair.plus(tally.retests_passed, tally.retests_failed)
+        then, now = baseline[task], candidate[task]
+        if now.retests_passed or now.retests_failed:
+            pair = pair.swapped().plus(then.retests_passed, then.retests_failed).swapped()
+            retested[task] = pair.plus(now.retests_passed, now.retests_failed)
     return retested
 
 

@@ -14,7 +14,13 @@ from passgate.stats.measures import Measure, violates
 from passgate.stats.pairs import Pair, paired, profile_of, with_retests
 from passgate.stats.sides import Drop, Sides, Test
 from passgate.stats.significance import Looks, OneLook, RepeatedLooks, Significance
-from passgate.stats.stopping import HOPELESS, StopReason, reason_to_stop, reason_to_stop_paired
+from passgate.stats.stopping import (
+    HOPELESS,
+    LIKELY,
+    StopReason,
+    reason_to_stop,
+    reason_to_stop_paired,
+)
 from passgate.stats.tasktests import (
     MOST_TRIALS_OF_A_TASK,
     can_be_convicted,
@@ -22,6 +28,7 @@ from passgate.stats.tasktests import (
     looks_broken,
 )
 from passgate.stats.trials import Fault, Side, Slot, Tallies
+from passgate.suite.config import FULL_TRIALS
 
 _RETEST_GROWTH = 4
 """Most suspects recover at their first retest. One that never passes gets several at a time."""
@@ -44,7 +51,7 @@ class RateTest(Test):
 
     @cached_property
     def retested(self) -> dict[str, Pair]:
-        return with_retests(self.pairs, self._candidate)
+        return with_retests(self.pairs, self._baseline, self._candidate)
 
     @cached_property
     def looks(self) -> Looks:
@@ -52,11 +59,16 @@ class RateTest(Test):
         flips = sides.pairing.flips(self.measure) if sides.pairing else None
         if sides.rounds is None:
             return OneLook(sides.policy, share, flips=flips)
-        return RepeatedLooks(sides.policy, share, sides.rounds, sides.most_rounds, flips=flips)
+        if flips and sides.thin:
+            # The rounds that untouched tasks were spared would have repeated the baseline's.
+            spared = (max(sides.rounds - len(own), 0) for own in sides.candidate.outcomes.values())
+            flips = flips._replace(pairs=flips.pairs + sum(spared))
+        most = sides.most_rounds
+        return RepeatedLooks(sides.policy, share, sides.rounds, most, sides.thin, flips=flips)
 
     @cached_property
     def found(self) -> Significance:
-        return self.looks.examine(self.pairs, self._candidate)
+        return self.looks.examine(self.pairs, self.retested)
 
     def survives_errors(self) -> bool:
         pairs = {}
@@ -66,7 +78,8 @@ class RateTest(Test):
             if pair.base_trials and pair.trials + after.errors:
                 pairs[task] = pair.plus(after.errors, 0)
         flips = self.looks.flips and self.looks.flips.with_errors_passing()
-        return replace(self.looks, flips=flips).examine(pairs, self._candidate).regression
+        retested = with_retests(pairs, self._baseline, self._candidate)
+        return replace(self.looks, flips=flips).examine(pairs, retested).regression
 
     def drops(self) -> list[Drop]:
         """Single tasks come first, as they take fewer trials to settle."""
@@ -84,9 +97,16 @@ class RateTest(Test):
             pair, done = self.retested[task], trials.outcomes(Side.CANDIDATE, task, Purpose.RETEST)
             if not self._is_abandoned(task):
                 grown = len(done) * (1 if pair.passed else _RETEST_GROWTH)
-                needed = failures_to_convict(pair, self._task_level * rank)
+                needed = failures_to_convict(self._topped_up(pair), self._task_level * rank)
+                if self.sides.thin and pair.trials < self.sides.thin:
+                    needed = min(needed, self.sides.thin - pair.trials)
                 rounds[task] = min(len(done) + max(1, min(grown, needed)), MOST_TRIALS_OF_A_TASK)
         return trials.lacking(Side.CANDIDATE, Purpose.RETEST, rounds)
+
+    @property
+    def is_leaning(self) -> bool:
+        """Whether the suite test is near enough to a drop that more trials may well show one."""
+        return self.found.p_value < HOPELESS
 
     def outages(self) -> list[Finding]:
         tasks = list(filter(self._is_abandoned, self._suspects))
@@ -110,7 +130,7 @@ class RateTest(Test):
         tasks = [
             task
             for task, pair in self.retested.items()
-            if looks_broken(pair) and can_be_convicted(pair, self._task_level)
+            if looks_broken(pair) and can_be_convicted(self._topped_up(pair), self._task_level)
             if task not in self.found.broken
         ]
         if not (pairing := self.sides.pairing):
@@ -124,6 +144,9 @@ class RateTest(Test):
             or flips[task].net_loss > 0
             or self.retested[task] != self.pairs[task]
         ]
+
+    def _topped_up(self, pair: Pair) -> Pair:
+        return pair.with_baseline_of(FULL_TRIALS) if self.sides.thin else pair
 
     def _is_abandoned(self, task: str) -> bool:
         last = self.sides.trials.outcomes(Side.CANDIDATE, task, Purpose.RETEST)[-1:]
@@ -153,6 +176,16 @@ class Passes(RateTest):
 
     @cached_property
     def reason_to_stop(self) -> StopReason | None:
+        reason, sides = self._reason_to_stop(), self.sides
+        if not sides.thin or reason is StopReason.LAST_ROUND:
+            return reason
+        if not sides.pairing and self.found.p_value < (LIKELY if sides.needs_top_up else HOPELESS):
+            # A thin baseline is the noisier standard, and the refresh takes the first rounds over.
+            return None
+        is_worth_it = self.is_leaning or not sides.needs_top_up
+        return reason or (None if is_worth_it else StopReason.NOTHING_TO_GAIN)
+
+    def _reason_to_stop(self) -> StopReason | None:
         looks, pairs = self.looks, self.pairs
         assert isinstance(looks, RepeatedLooks)
         if looks.flips:
@@ -207,7 +240,7 @@ class Violations(RateTest):
         return found
 
     def in_doubt(self) -> bool:
-        return self.found.p_value < HOPELESS or bool(self.sides.violating)
+        return self.is_leaning or bool(self.sides.violating and not self.sides.needs_top_up)
 
     def remarks(self, blocks: Sequence[Finding]) -> list[Finding]:
         if not self.sides.violating or any(each.code is Code.TASKS_VIOLATE for each in blocks):

@@ -28,6 +28,8 @@ class Sides:
     pairing: Pairing | None
     tests_errors: bool
     """Whether both agents can be run side by side."""
+    thin: int | None = None
+    """How many trials of each task the baseline began with, if it is topped up."""
 
     @cached_property
     def pairs(self) -> dict[str, Pair]:
@@ -41,6 +43,11 @@ class Sides:
     @property
     def most_rounds(self) -> int:
         return self.pairing.rounds if self.pairing else self.policy.max_rounds
+
+    @property
+    def needs_top_up(self) -> bool:
+        """For the next round, which then costs twice as much."""
+        return bool(self.thin and self.rounds and self.rounds >= self.thin)
 
     def retests(self, task: str) -> int:
         return len(self.trials.outcomes(Side.CANDIDATE, task, Purpose.RETEST))

@@ -1,18 +1,16 @@
 """The suite test and the task tests of one measure, within their share of `alpha`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from passgate.records import Tally
 from passgate.stats.boundaries import look_levels
 from passgate.stats.exact import at_most, running_p_value, suite_p_value, task_p_value
 from passgate.stats.flips import Flips, sign_levels
 from passgate.stats.measures import Share
-from passgate.stats.pairs import Pair, Pairs, Profile, profile_of, with_retests
+from passgate.stats.pairs import Pair, Pairs, Profile, profile_of
 from passgate.stats.tasktests import TaskTests, broken_so_far, can_be_convicted
-from passgate.suite.config import MOST_ROUNDS, GatePolicy
+from passgate.suite.config import FULL_TRIALS, MOST_ROUNDS, GatePolicy
 
 
 class Significance(NamedTuple):
@@ -40,8 +38,8 @@ class Looks(ABC):
         return self.flips.p_value if self.flips else suite_p_value(profile_of(pairs))
 
     @abstractmethod
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
-        """`candidate` supplies the retests, which `pairs` leaves out."""
+    def examine(self, pairs: Pairs, retested: Pairs) -> Significance:
+        """`retested` has the retests too, which `pairs` leaves out."""
 
     @abstractmethod
     def can_block(self, pairs: Pairs) -> bool:
@@ -74,7 +72,7 @@ class Looks(ABC):
 class OneLook(Looks):
     """For a number of trials that was fixed before the run."""
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
+    def examine(self, pairs: Pairs, retested: Pairs) -> Significance:
         tasks = TaskTests(pairs)
         p_value = self.suite_p_value(pairs)
         # With few trials the task tests cannot use their share, and the suite test inherits it.
@@ -99,9 +97,11 @@ class RepeatedLooks(Looks):
     rounds: int
     """How many have been run."""
     most_rounds: int
+    thin: int | None = None
+    """How many trials of each task the baseline began with, if it is topped up."""
 
-    def examine(self, pairs: Pairs, candidate: Mapping[str, Tally]) -> Significance:
-        broken = broken_so_far(with_retests(pairs, candidate), self.share.tasks)
+    def examine(self, pairs: Pairs, retested: Pairs) -> Significance:
+        broken = broken_so_far(retested, self.share.tasks)
         return Significance(self.suite_p_value(pairs), self.suite_dropped(pairs), broken)
 
     def suite_dropped(self, pairs: Pairs) -> bool:
@@ -111,6 +111,8 @@ class RepeatedLooks(Looks):
         looks = max(self.rounds, self.most_rounds)
         if self.flips:
             return sign_levels(self.share.suite, looks)
+        if self.thin:
+            return look_levels(self.share.suite, self.thin, looks, tops_up=True)
         typical = profile.total() / sum(tasks / pair.base_trials for pair, tasks in profile.items())
         return look_levels(self.share.suite, round(typical, 1), looks)
 
@@ -122,7 +124,8 @@ class RepeatedLooks(Looks):
 
     def would_block(self, pairs: Pairs, rounds: int) -> bool:
         """Whether a candidate that failed every trial would be found out after `rounds`."""
-        untried = (Pair(*pair[:2], 0, 0) for pair in pairs.values())
+        size = FULL_TRIALS if self.thin else 0
+        untried = (Pair(*pair[:2], 0, 0).with_baseline_of(size) for pair in pairs.values())
         if any(can_be_convicted(pair, self.share.tasks / len(pairs)) for pair in untried):
             return True
         worst = profile_of({task: Pair(*pair[:2], 0, rounds) for task, pair in pairs.items()})

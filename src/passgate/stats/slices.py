@@ -39,7 +39,7 @@ class SliceTest(Test):
         return self._drops_if(passes=1, failures=0)
 
     def drops(self) -> list[Drop]:
-        pairs = with_retests(self._pairs, self._candidate)
+        pairs = with_retests(self._pairs, self.sides.baseline.tallies, self._candidate)
         return [SuiteDrop(self.sides, Measure.PASSES, pairs)]
 
     def outages(self) -> list[Finding]:

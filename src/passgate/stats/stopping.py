@@ -1,5 +1,6 @@
 """When further rounds are not worth their cost. Stopping can never add a false block."""
 
+from collections import Counter
 from enum import StrEnum
 from math import exp
 
@@ -11,6 +12,8 @@ from passgate.stats.significance import RepeatedLooks
 
 HOPELESS = 0.25
 """A p-value from which more trials hardly ever lead to a significant one."""
+LIKELY = 0.15
+"""One below which a smaller drop than `detect` is worth the trials of both agents."""
 
 
 class StopReason(StrEnum):
@@ -43,8 +46,10 @@ def reason_to_stop(profile: Profile, belief: Belief, looks: RepeatedLooks) -> St
     if difference.possible_drop < policy.detect and odds(policy.detect) <= tolerated:
         return StopReason.RULED_OUT
     level = looks.levels(profile)[-1]
+    size = policy.max_rounds if looks.thin else 0
+    topped_up = Counter(each.with_baseline_of(size) for each in profile.elements())
     if difference.mean >= 0 and all(
-        odds(drop) * belief.chance_to_catch(profile, drop, rounds_left, level) <= tolerated
+        odds(drop) * belief.chance_to_catch(topped_up, drop, rounds_left, level) <= tolerated
         for drop in _doublings(policy.detect)
     ):
         return StopReason.NOTHING_TO_GAIN

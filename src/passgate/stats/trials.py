@@ -196,7 +196,7 @@ class Trials:
 
     def of_base_agent(self, task: str) -> list[Outcome]:
         """Its trials that can stand in for the stored ones."""
-        purposes = (Purpose.ROUND, Purpose.DRIFT, Purpose.RETEST)
+        purposes = (Purpose.ROUND, Purpose.TOP_UP, Purpose.DRIFT, Purpose.RETEST)
         return [each for purpose in purposes for each in self.outcomes(Side.BASE, task, purpose)]
 
     def sample(self, side: Side, purpose: Purpose = Purpose.ROUND) -> Sample:
@@ -264,8 +264,8 @@ class Trials:
         return table
 
 
-def tally_of(outcomes: Iterable[Outcome]) -> Tally:
-    return _tally(Series(zip(outcomes)).counts, _EMPTY.counts, False)
+def tally_of(outcomes: Iterable[Outcome], retests: Iterable[Outcome] = ()) -> Tally:
+    return _tally(Series(zip(outcomes)).counts, Series(zip(retests)).counts, False)
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,8 @@ from passgate.suite.strict import Label, Pattern, Strict, Tolerance, mistake_at,
 
 MAX_TRIALS = 100_000
 MOST_ROUNDS = 100
+THIN_TRIALS, FULL_TRIALS = 4, 10
+"""Of each task in a baseline that the base agent can top up, and in one that must stand alone."""
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
 
 
@@ -54,6 +56,7 @@ class GatePolicy(Strict):
     detect: float = Field(default=0.10, gt=0, lt=1)
     """The drop in pass rate that the gate should rule out before it stops early for a pass."""
     max_rounds: int = Field(default=6, ge=1, le=MOST_ROUNDS)
+    """Unless it is set, it is 10 against a baseline of the default 4 trials."""
     max_error_rate: float = Field(default=0.10, ge=0, le=1)
     """The share of trials that may stay ungraded."""
     constraints: Literal["block", "test", "warn"] = "test"
@@ -78,10 +81,13 @@ class GatePolicy(Strict):
 class BaselineConfig(Strict):
     branch: str = Field(default="passgate-baseline", pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]*$")
     remote: Name = "origin"
-    trials: int = Field(default=10, ge=1, le=MAX_TRIALS)
-    """For each task."""
+    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
+    """For each task. By default, 4 if the base agent can be proven, and else 10."""
     max_age_days: float = Field(default=14, ge=0)
     """A refresh measures everything again when the baseline is older than this."""
+
+    def due(self, *, provable: bool) -> int:
+        return self.trials or (THIN_TRIALS if provable else FULL_TRIALS)
 
 
 class ReplayConfig(Strict):
@@ -213,5 +219,7 @@ class Config(Strict):
             for key, value in keys.items()
         }
         del flat["run.trials"], flat["run.concurrency"]
+        if self.baseline.trials is None:
+            del flat["baseline.trials"]
         flat["sandbox"] = self.sandbox and self.sandbox.model_dump(mode="json")
         return flat | {"name": self.name, "reuse": self.reuse, "agent.watch": self.agent.watch}

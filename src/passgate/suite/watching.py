@@ -79,6 +79,10 @@ def docs_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     )
 
 
+def is_readme(path: Path, top: Path) -> bool:
+    return path.parent == top and path.name.upper().startswith("README")
+
+
 def _filter(suite: Suite, top: Path, files: AgentFiles, named: set[Path]) -> Callable[[Path], bool]:
     patterns = suite.config.agent.watch
     always = {real(suite.project.path), *named}
@@ -99,9 +103,8 @@ def _filter(suite: Suite, top: Path, files: AgentFiles, named: set[Path]) -> Cal
         )
 
     def by_default(path: Path) -> bool:
-        is_readme = path.parent == top and path.name.upper().startswith("README")
         is_aside = path.relative_to(top).parts[0] in {"docs", ".github"}
-        return not (is_readme or is_aside or path in suite.task_files) or is_named(path)
+        return not (is_readme(path, top) or is_aside or path in suite.task_files) or is_named(path)
 
     return by_default
 

@@ -47,6 +47,7 @@ _CODES = {
         Code.GATEWAY_UNUSED,
         Code.BASELINE_REQUIRED,
         Code.BASE_AGENT_UNPROVEN,
+        Code.BASELINE_TOO_THIN,
         Code.EDITED_TASKS_FELL,
         Code.TOO_MUCH_COVER_LOST,
         Code.NO_SOURCE_OF_CALLS,

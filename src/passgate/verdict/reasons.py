@@ -72,6 +72,9 @@ _SENTENCES = {
         f"The agent did worse than the baseline, and so did the {_BASE}, but nothing proves that "
         "the provider is the cause: {why}."
     ),
+    Code.BASELINE_TOO_THIN: (
+        f"The agent may have got worse. It takes more trials of the {_BASE} to tell, but {{why}}."
+    ),
     Code.EDITED_TASKS_FELL: (
         "The agent did worse on {tasks:edited task}, and nothing shows whether the edit or the "
         "agent is the cause: {why}."
@@ -198,7 +201,7 @@ _PHRASES = {
     # Why the gate stopped.
     "clear": "the answer was clear",
     "ruled-out": "a drop of {detect:points} was ruled out",
-    "nothing-to-gain": "nothing got worse, and more rounds would hardly show otherwise",
+    "nothing-to-gain": "nothing clearly got worse, and more rounds would hardly show otherwise",
     "last-round": "that is the most it may run",
     "last-recording": "the baseline has no more trials to pair with",
 }
@@ -229,6 +232,10 @@ _ADVICE = {
     ),
     Code.BASE_AGENT_UNPROVEN: (
         f"{_REFRESH} and gate again (if that branch still does well, the harm is this change's)"
+    ),
+    Code.BASELINE_TOO_THIN: (
+        "gate with a base commit whose agent can be run and proven, or set `baseline.trials: 10` "
+        "on the default branch and refresh"
     ),
     Code.EDITED_TASKS_FELL: "make the edited tasks pass, or edit them in a change of their own",
     Code.TOO_MUCH_COVER_LOST: (

@@ -1,18 +1,22 @@
 """Judge a change against its baseline."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
 from pathlib import Path
 
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
-from passgate.gating.base_agent import BaseAgent
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.judging import judge, policy_for, require_same_source
-from passgate.gating.live import LiveTrials
+from passgate.gating.keeping import KeptFolder
+from passgate.gating.kept import Kept
+from passgate.gating.learning import learn_in_place
 from passgate.gating.reuse import Reusable
-from passgate.gating.setting_aside import Fitness, Unfit, note_on, with_reuse
+from passgate.gating.setting_aside import Unfit, note_on, with_reuse
+from passgate.gating.thin import thin_size
 from passgate.importers import ImportOptions
 from passgate.records import (
     Code,
@@ -24,20 +28,23 @@ from passgate.records import (
     RunSummary,
     Shard,
     Source,
+    Trial,
 )
-from passgate.running.allowance import Allowance
-from passgate.running.execution import open_run
+from passgate.running.execution import Start
 from passgate.running.runner import open_runner
 from passgate.running.suites import header_for, open_settings, open_suite, runnable
 from passgate.running.summary import summarize
-from passgate.storage.runfile import Output, has_content, read_run, stream_run
+from passgate.stats.trials import Side, Slot
+from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
+from passgate.suite.config import FULL_TRIALS
 from passgate.suite.fingerprints import fingerprints
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide
+from passgate.workflows.identity import agents_of
+from passgate.workflows.push import UNFINISHED, Push
 from passgate.workflows.results import write_results
 from passgate.workflows.run import remarks, run_plan
 
-UNFINISHED = "The gate had not finished; --resume goes on with it."
 _NO_BASE = "Changed tasks were not compared: name a commit in --base to run its agent on them."
 
 
@@ -49,11 +56,15 @@ async def gate(
     base: str | None = None,
     baseline: Baseline | None = None,
     fresh: bool = False,
+    folder: KeptFolder | None = None,
+    shards: Run | None = None,
 ) -> Comparison:
     """Run only as many trials as the verdict needs.
 
     `base` is the commit that the change starts from. Its agent is run on changed tasks, and before
     a regression is called. Without `baseline`, the stored one is used. `fresh` reuses nothing.
+    `folder` has the trials of the change's earlier gates, and gets these. `shards` are rounds that
+    other machines have run, which `output` holds.
     """
     source, name = Source.LIVE if live else Source.SCRIPTED, suite.config.name
     start = BaseCommit(suite.project, base)
@@ -70,16 +81,28 @@ async def gate(
         return Comparison(suite=name, decision=decision, baseline=summary)
     header = header_for(chosen, source, Plan(tasks=list(chosen.tasks), sequential=True))
     aligned = Aligned(baseline, Run(header, []))
-    allowance, fitness = Allowance(chosen.config.run, source), Fitness(chosen, aligned)
+    push = await Push.of(chosen, start, aligned, header, output, folder, fresh=fresh)
+    if shards:
+        push.take_in(shards)
+        unfinished = {"incomplete": UNFINISHED, "reused_from": shards.header.reused_from}
+        write_run(
+            output.path,
+            header.model_copy(update=unfinished),
+            stream_run(output.path)[1],
+            overwrite=True,
+        )
+        output = Output(output.path, resume=True)
 
     async def measure(output: Output) -> Comparison:
         ours = reusable.described(header)
         unfinished = ours.model_copy(update={"incomplete": UNFINISHED})
-        async with _live(fitness, start, aligned, reusable, unfinished, output, allowance) as live:
+        # All the rounds that the shards have paid for count, and not just the first.
+        done = _whole_rounds(read_run(output.path)) if shards else []
+        async with push.live(reusable, unfinished, output) as live:
             return await judge(
                 chosen.project,
                 aligned,
-                Run(ours, []),
+                Run(ours, done),
                 live,
                 is_finished=False,
                 configured=start.configured(),
@@ -88,28 +111,42 @@ async def gate(
     if output.resume and has_content(output.path):
         fresh = fresh or stream_run(output.path)[0].reused_from is None
     reusable = Reusable(aligned, chosen.config, fresh=fresh)
-    result, set_aside = await with_reuse(reusable, fitness, output, measure)
-    notes = list(dict.fromkeys([*allowance.why_stopped(), *set_aside, *result.notes]))
+    with push.kept_if_stopped():
+        result, set_aside = await with_reuse(reusable, push.kept, push.fitness, output, measure)
+    notes = list(dict.fromkeys([*push.allowance.why_stopped(), *set_aside, *result.notes]))
     notes += remarks(suite, chosen, source)
     if aligned.changes.changed and not start.commit:
         notes.append(_NO_BASE)
-    return result.model_copy(update={"notes": notes})
+    return push.ended(result.model_copy(update={"notes": notes}))
 
 
 async def gate_shard(
-    suite: Suite, output: Output, baseline: Baseline, shard: Shard, trials: int
+    suite: Suite,
+    output: Output,
+    baseline: Baseline,
+    shard: Shard,
+    trials: int | None,
+    folder: KeptFolder | None = None,
 ) -> RunSummary:
     """This machine's part of a fixed number of trials. `gate_results` judges the parts."""
-    plan = Plan(tasks=list(suite.tasks), trials=trials, shard=shard)
-    header = header_for(suite, Source.LIVE, plan)
+    header = header_for(suite, Source.LIVE, Plan(tasks=list(suite.tasks)))
     aligned = Aligned(baseline, Run(header, []))
+    trials = trials or _shards_begin(aligned, suite) or suite.config.gate.max_rounds
     fixed = policy_for(suite.project, header, aligned.run.header).fixed_rounds()
-    more = {task: due for task, due in fixed.items() if task in suite.tasks and due > trials}
-    header = header.model_copy(update={"plan": plan.model_copy(update={"more": more})})
+    plan = Plan(tasks=list(suite.tasks), trials=trials, shard=shard).grown_to(fixed)
     reusable = Reusable(aligned, suite.config)
     if await reusable.test_patience(suite):
         reusable.leave_out(suite.tasks)
-    return await run_plan(suite, reusable.described(header), output, recordings=reusable.recording)
+    header = reusable.described(header).model_copy(update={"plan": plan})
+    kept = await Kept.of(folder, suite, header, agents_of(suite, header), aligned.run.header)
+
+    def starts(task: str, number: int) -> Start:
+        slot = Slot(Side.CANDIDATE, task, round=number)
+        return kept.start(slot, reusable.recording(task, number), last=True)
+
+    summary = await run_plan(suite, header, output, record=suite.config.reuse, starts=starts)
+    await learn_in_place(suite, output.path)
+    return summary
 
 
 async def gate_results(
@@ -120,6 +157,7 @@ async def gate_results(
     base: str | None,
     out: Path,
     options: ImportOptions,
+    folder: KeptFolder | None = None,
 ) -> Comparison:
     """Judge finished results: the shards of one run, or what another tool wrote."""
     project = open_settings(config, environ)
@@ -133,49 +171,43 @@ async def gate_results(
     described = {"suite": name, "settings": project.config.settings(), "left_out": {}}
     run = Run(run.header.model_copy(update=described), run.trials)
     project, aligned = start.held(baseline), Aligned(baseline, run)
-    reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
     require_same_source(baseline.run.header.source, run.header.source)
     if not config.exists() or run.header.imported_from:
         return await judge(project, aligned, run, configured=start.configured())
-    suite = replace(open_suite(config, environ), project=project)
+    written, output = open_suite(config, environ), Output(out, overwrite=True)
+    suite = replace(written, project=project)
     _require_current(suite, run.header)
-    allowance, output = (
-        Allowance(project.config.run, run.header.source),
-        Output(out, overwrite=True),
-    )
+    again = partial(gate, written, output, live=True, base=base, baseline=baseline, folder=folder)
+    is_whole = run.header.source is Source.LIVE and not (run.header.incomplete or run.missing())
+    is_ours = run.header.reused_from in (None, aligned.identity) and not run.header.plan.sequential
+    if is_whole and is_ours and _shards_begin(aligned, suite):
+        return await again(shards=run)
+    reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
+    push = await Push.of(suite, start, aligned, run.header, output, folder)
+    push.take_in(run)
     with suppress(Unfit):
-        await (fitness := Fitness(suite, aligned)).require(run.trials)
-        async with _live(fitness, start, aligned, reusable, run.header, output, allowance) as live:
-            return await judge(project, aligned, run, live, configured=start.configured())
-    result = await gate(open_suite(config, environ), output, live=True, base=base, fresh=True)
-    return result.model_copy(update={"notes": [note_on(run.trials), *result.notes]})
+        await push.fitness.require(run.trials)
+        with push.kept_if_stopped():
+            async with push.live(reusable, run.header, output) as live:
+                result = await judge(project, aligned, run, live, configured=start.configured())
+        return push.ended(result)
+    result = await again(fresh=True)
+    assert result.bill
+    bill = result.bill.model_copy(update={"paid": result.bill.paid + push.allowance.bill().paid})
+    return result.model_copy(update={"notes": [note_on(run.trials), *result.notes], "bill": bill})
 
 
-@asynccontextmanager
-async def _live(
-    fitness: Fitness,
-    start: BaseCommit,
-    baseline: Aligned,
-    reusable: Reusable,
-    header: RunHeader,
-    output: Output,
-    allowance: Allowance,
-) -> AsyncIterator[LiveTrials]:
-    """A run of fixed trials is in `output` already, and is added to."""
-    suite = fitness.suite
-    own = output if header.incomplete == UNFINISHED else Output(output.path, resume=True)
-    async with AsyncExitStack() as resources:
-        base = None
-        if commit := start.commit:
-            base = BaseAgent(
-                suite, commit, baseline, output, allowance, resources, reusable.identity
-            )
-        yield LiveTrials(
-            fitness,
-            reusable,
-            lambda: resources.enter_async_context(open_run(suite, header, own, allowance)),
-            base,
-        )
+def _shards_begin(baseline: Aligned, suite: Suite) -> int | None:
+    """How many rounds shards run of a gate that one machine finishes, as a thin baseline needs."""
+    size = thin_size(baseline, suite.config.gate, has_base=True)
+    return min(size, suite.config.gate.max_rounds) if size and size < FULL_TRIALS else None
+
+
+def _whole_rounds(run: Run) -> list[Trial]:
+    """Those of the shards, up to the first that lacks a grade of any task."""
+    graded = {(e.task, e.trial): e for e in run.trials if e.round is None and e.graded}
+    rounds = ([graded.get((task, number)) for task in run.header.plan.tasks] for number in count())
+    return [each for trials in takewhile(all, rounds) for each in trials if each]
 
 
 def _require_current(suite: Suite, header: RunHeader) -> None:

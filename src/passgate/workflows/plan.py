@@ -10,6 +10,7 @@ from passgate.gating.judging import policy_for
 from passgate.gating.reuse import Reusable
 from passgate.gating.setup import Setup
 from passgate.gating.survey import surveyed
+from passgate.gating.thin import thin_size
 from passgate.records import (
     Forecast,
     Plan,
@@ -39,7 +40,8 @@ async def plan(
     if not tasks:
         raise UsageError("the baseline has no graded trial of any selected task")
     suite = replace(suite, project=start.held(baseline))
-    setup = Setup(tasks, policy_for(suite.project, header, aligned.run.header))
+    thin = thin_size(aligned, suite.config.gate, has_base=bool(start.commit))
+    setup = Setup(tasks, policy_for(suite.project, header, aligned.run.header), thin=thin)
     touch, shares = None, dict[str, float]()
     if Reusable(aligned, suite.config, fresh=fresh).identity:
         async with surveyed(suite, aligned) as survey:

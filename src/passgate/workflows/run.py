@@ -8,7 +8,7 @@ from passgate.errors import UsageError
 from passgate.grading import judge_warning
 from passgate.records import Comparison, Plan, RunHeader, RunSummary, Shard, Source
 from passgate.running.allowance import Allowance
-from passgate.running.execution import Recordings, execute, no_recordings, open_run
+from passgate.running.execution import Starts, execute, from_nothing, open_run
 from passgate.running.suites import header_for, runnable
 from passgate.running.summary import summarize
 from passgate.storage.runfile import PLAN_LIMIT, Output, read_run
@@ -38,13 +38,13 @@ async def run_plan(
     output: Output,
     *,
     record: bool = False,
-    recordings: Recordings = no_recordings,
+    starts: Starts = from_nothing,
     allowance: Allowance | None = None,
 ) -> RunSummary:
     _require_sane(header.plan)
     allowance = allowance or Allowance(suite.config.run, header.source)
     async with open_run(suite, header, output, allowance, record=record) as opened:
-        await execute(opened.planned(recordings), f"{header.source} trials")
+        await execute(opened.planned(starts), f"{header.source} trials")
     summary = summarize(opened.journal.run, suite.config.gate)
     return summary.model_copy(update={"problems": allowance.why_stopped() + summary.problems})
 

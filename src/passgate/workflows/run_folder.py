@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -17,6 +18,9 @@ from passgate.records import Comparison, Record
 from passgate.reporting.trial_evidence import Viewed
 from passgate.storage.runfile import claimed, line_of
 from passgate.suite.suite import Project
+
+if TYPE_CHECKING:
+    from passgate.gating.keeping import KeptFolder
 
 FOLDER = ".passgate"
 LAST = "last.json"
@@ -45,6 +49,19 @@ def new_path(project: Project, command: str, suffix: str, named: Iterable[Path] 
     with suppress(OSError):
         _prune(project, command, named)
     return folder / f"{command}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.getpid()}{suffix}"
+
+
+def kept_folder(project: Project) -> "KeptFolder":
+    from passgate.gating.keeping import KeptFolder
+
+    git, name = project.git, project.git.branch()
+    # On the default branch, one change follows another.
+    if name and name == git.default_branch(project.config.baseline.remote):
+        name = git.commit()
+    folder = project.path.parent / FOLDER
+    with suppress(OSError):
+        _created(project)
+    return KeptFolder(folder / "kept" / project.config.name, name)
 
 
 def remember(project: Project, run_file: Path, report: Viewed) -> None:

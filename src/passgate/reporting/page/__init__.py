@@ -44,7 +44,11 @@ def trend_page(entries: Sequence[BaselineEntry], now: datetime) -> str:
 def _comparison_page(report: Comparison, now: datetime) -> str:
     before, after = comparison.labels(report)
     tasks = report.decision.tasks
-    body = [*comparison.overview(report), *comparison.next_steps(report)]
+    body = [
+        *comparison.overview(report),
+        *comparison.next_steps(report),
+        *comparison.bill_of(report),
+    ]
     tallies = {
         before: {each.task: each.baseline for each in tasks},
         after: {each.task: each.candidate for each in tasks},

@@ -88,6 +88,8 @@ async def _against_baseline(
     )
     if suite.project.has_model and is_live:
         message = "it was not replayed, as the baseline has no recording of it"
+        if any(each.recorded for each in aligned.run.trials) and not aligned.recordings:
+            message = "it was not replayed, as this clone lacks the recordings; --fetch gets them"
         findings += (
             _finding(Severity.NOTE, message, task) for task in suite.tasks if task not in found
         )

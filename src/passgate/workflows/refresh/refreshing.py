@@ -1,25 +1,28 @@
 """Bring the stored baseline up to date, spending only on what no longer holds."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from passgate.errors import SharedNameError, StoreError, UsageError
+from passgate.gating.keeping import KeptFolder
 from passgate.gating.packing import require_room
 from passgate.importers import ImportOptions
 from passgate.recordings.file import read_recordings, recordings_path
 from passgate.recordings.in_flight import clear_in_flight
-from passgate.records import Refresh, RefreshOutcome, Run, RunSummary, Shard, Source
+from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary, Shard, Source
 from passgate.records.wording import count
 from passgate.running.suites import open_settings, runnable
 from passgate.storage.runfile import Output, collect, has_content, read_run
 from passgate.suite.suite import Suite
-from passgate.workflows.refresh.learning import with_lessons
 from passgate.workflows.refresh.measuring import Measurement
-from passgate.workflows.refresh.previous import Previous
-from passgate.workflows.refresh.storing import store
+from passgate.workflows.refresh.previous import Previous, with_lessons
+from passgate.workflows.refresh.storing import NO_REFS, store
 from passgate.workflows.refresh.unstored import Unstored
 from passgate.workflows.results import join_results
 from passgate.workflows.run import remarks
+
+log = logging.getLogger(__name__)
 
 _KEPT = "The graded trials are kept, and the next refresh of this commit on this machine uses them."
 
@@ -31,17 +34,21 @@ async def refresh(
     scripted: bool = False,
     force: bool = False,
     fresh: bool = False,
+    folder: KeptFolder | None = None,
 ) -> Refresh:
+    """`folder` has the trials of the merged change's gates."""
     source = Source.SCRIPTED if scripted else Source.LIVE
     chosen = runnable(suite, source)
     previous = await _previous(chosen, source, fresh=fresh or force)
     planned = await previous.planned(chosen, source, force=force)
+    if planned.plan.tasks:
+        require_room(planned)
+        planned = _storable(previous, chosen, planned)
     measurement = Measurement(chosen, previous, planned, fresh=fresh or force)
+    if not planned.plan.tasks:
+        return await store(previous, Run(measurement.header, []), [])
+    await measurement.take_over(None if fresh or force else folder)
     header = measurement.header
-    if not header.plan.tasks:
-        return await store(previous, Run(header, []), [])
-    require_room(header)
-    previous.store.branch.require_writable()
     unstored = Unstored(suite.project)
     output = unstored.take_over(output, header)
     earlier = read_run(output.path).trials if output.resume and has_content(output.path) else []
@@ -60,18 +67,40 @@ async def refresh(
         notes.append(_KEPT)
     if earlier:
         notes.append(f"Trials taken over from an earlier refresh: {len(earlier):,}.")
-    spent = max(result.trials_spent - sum(not trial.reused for trial in earlier), 0)
-    return result.model_copy(update={"notes": result.notes + notes, "trials_spent": spent})
+    spent = max(result.trials_spent - sum(not trial.is_free for trial in earlier), 0)
+    bill = measurement.allowance.bill() if source is Source.LIVE and not earlier else None
+    update = {"notes": result.notes + notes, "trials_spent": spent, "bill": bill}
+    return result.model_copy(update=update)
+
+
+def _storable(previous: Previous, suite: Suite, header: RunHeader) -> RunHeader:
+    """It asks the remote before anything is paid for. Raises StoreError."""
+    previous.store.require_writable()
+    is_recorded = header.source is Source.LIVE and suite.project.has_model
+    if not is_recorded or previous.store.refs.are_accepted:
+        return header
+    due = suite.config.baseline.due(provable=False)
+    log.warning("%s This refresh runs %s of each task.", NO_REFS, count(due, "trial"))
+    plan = header.plan.grown_to(dict.fromkeys(header.plan.tasks, due))
+    return header.model_copy(update={"plan": plan})
 
 
 async def refresh_shard(
-    suite: Suite, output: Output, shard: Shard, *, force: bool = False, fresh: bool = False
+    suite: Suite,
+    output: Output,
+    shard: Shard,
+    *,
+    force: bool = False,
+    fresh: bool = False,
+    folder: KeptFolder | None = None,
 ) -> RunSummary:
     """This machine's part of a refresh. `refresh_from` stores the parts."""
     previous = await _previous(suite, Source.LIVE, fresh=fresh or force)
     header = await previous.planned(suite, Source.LIVE, force=force, shard=shard)
     require_room(header)
-    return await Measurement(suite, previous, header, fresh=fresh or force).run(output)
+    measurement = Measurement(suite, previous, header, fresh=fresh or force)
+    await measurement.take_over(None if fresh or force else folder)
+    return await measurement.run(output)
 
 
 async def refresh_from(

@@ -1,10 +1,12 @@
 """Make a baseline of a refresh's trials and of those that still hold, and store it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned
+from passgate.gating.learning import is_provable
 from passgate.gating.trend import save
 from passgate.recordings.packed import Packed
 from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary
@@ -13,6 +15,10 @@ from passgate.running.outcomes import tallies
 from passgate.running.summary import summarize
 from passgate.workflows.refresh.previous import Previous
 
+NO_REFS = (
+    "The remote refuses refs below refs/passgate/, so no recording is stored and gates can reuse "
+    "no reply of the baseline."
+)
 _NO_ANSWER = (
     "The agent crashed or timed out in every trial, so the stored baseline was left alone. It may "
     "lack a package, a variable in `agent.env`, or files from your home (`agent.home: shared`)."
@@ -36,7 +42,7 @@ async def store(
         branch=config.baseline.branch,
         outcome=RefreshOutcome.REJECTED,
         reason="These trials cannot be relied on, so the stored baseline was left alone.",
-        trials_spent=sum(not trial.reused for trial in fresh.trials),
+        trials_spent=sum(not trial.is_free for trial in fresh.trials),
         measured=measured if measured.reuse else None,
         summary=measured,
     )
@@ -56,20 +62,22 @@ async def store(
         recordings += (each for each in aligned.recordings.values() if each.task in kept)
     whole = _completed(previous, aligned, fresh, kept, recordings)
     before = previous.baseline.run if previous.baseline else None
-    has_news = bool(fresh.trials) or previous.learned
+    has_news = bool(fresh.trials) or previous.learned or not previous.store.is_current()
     if not has_news and before and _same_description(before.header, whole.header):
         reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
         summary = summarize(before, config.gate)
         update = {"outcome": RefreshOutcome.UNCHANGED, "reason": reason, "summary": summary}
         return result.model_copy(update=update)
-    entry = save(previous.store, _unlinked(whole), recordings, config.gate.alpha)
+    notes = []
+    if recordings and not previous.store.refs.are_accepted:
+        recordings, notes = [], [NO_REFS]
+    entry = save(previous.store, _as_baseline(whole, recordings), recordings, config.gate.alpha)
     have = {(each.task, each.trial) for each in recordings}
     comparison = None
     if before and not kept:
         from passgate.gating.judging import compare_runs
 
         comparison = await compare_runs(previous.project, before, whole)
-    notes = []
     if fell := len(whole.header.fell):
         notes.append(f"{count(fell, 'task')} fell, and the next refresh measures that again.")
     return result.model_copy(
@@ -81,7 +89,11 @@ async def store(
             "notes": notes,
             "decline": entry.decline,
             "unrecorded": sorted(
-                {e.task for e in whole.trials if e.recorded and (e.task, e.trial) not in have}
+                {
+                    e.task
+                    for e in whole.trials
+                    if have and e.recorded and (e.task, e.trial) not in have
+                }
             ),
             "cut": sorted({each.task for each in recordings if each.cut}),
         }
@@ -98,10 +110,16 @@ def _hidden_outage(fresh: Run, before: Aligned, limit: float) -> list[str]:
     return [f"{errors:,} of the {len(live):,} trials that needed the provider were not graded."]
 
 
-def _unlinked(run: Run) -> Run:
-    """As a baseline, which says nothing of the one that it came from."""
-    trials = [trial.model_copy(update={"reuse": None}) for trial in run.trials]
-    return Run(run.header.model_copy(update={"reused_from": None}), trials)
+def _as_baseline(run: Run, recordings: Sequence[Packed]) -> Run:
+    """It says nothing of where its trials came from, and promises no recording that it lacks."""
+    tasks = {each.task for each in recordings}
+    own = {"reuse": None, "carried": None, "kept": False}
+    trials = [
+        each.model_copy(update=own | {"recorded": each.recorded and each.task in tasks})
+        for each in run.trials
+    ]
+    update = {"reused_from": None, "provable": is_provable(trials, recordings)}
+    return Run(run.header.model_copy(update=update), trials)
 
 
 def _completed(
@@ -120,7 +138,7 @@ def _completed(
             raise UsageError("the stored baseline changed while these trials ran; refresh again")
         trials += (trial for trial in aligned.run.trials if trial.task in kept)
         created = aligned.run.header.created or created
-    if any(trial.reuse for trial in fresh.trials):
+    if any(trial.reuse or trial.carried or trial.kept for trial in fresh.trials):
         # Reuse does not make a reply younger.
         paid = (datetime.fromtimestamp(each.created, UTC) for each in recordings if each.created)
         created = min([created, *paid])
@@ -135,13 +153,17 @@ def _completed(
     mixed = {each.task for each in fresh.trials if each.reuse and each.task in header.unreusable}
     fell = sorted({*fell, *mixed})
     tasks = sorted({*header.plan.tasks, *(trial.task for trial in trials)})
+    plan = header.plan.model_copy(update={"tasks": tasks})
+    if kept and plan.trials:
+        fewest = min(Counter(trial.task for trial in trials).values())
+        plan = plan.model_copy(update={"trials": min(plan.trials, fewest)})
     update = {
         "suite": config.name,
         # Another tool's idea of the commit cannot be looked up in this history.
         "commit": previous.commit if header.imported_from else header.commit or previous.commit,
         "created": created,
         "settings": header.settings or config.settings(),
-        "plan": header.plan.model_copy(update={"tasks": tasks}),
+        "plan": plan,
         "fell": fell,
     }
     return Run(header.model_copy(update=update), trials)

@@ -18,10 +18,16 @@ from passgate.suite.watching import watch_filter, watched_paths
 
 def require_committed(suite: Suite) -> None:
     """Raises UsageError if the config, the tasks or the agent's files are not as HEAD has them."""
+    _refuse(suite.project, uncommitted_files(suite))
+
+
+def uncommitted_files(suite: Suite, *, only_new: bool = False) -> list[Path]:
+    """Those of them that are edited, or that git neither tracks nor ignores."""
     project = suite.project
     edited, untracked = _status(project)
+    edited = [] if only_new else edited
     if not (edited or untracked):
-        return
+        return []
     own, is_watched = TaskPaths(suite), watch_filter(suite, project.top)
     named = watched_paths(suite)
     # A new prompt or module lies among others of its kind. Reports land in the root.
@@ -37,7 +43,7 @@ def require_committed(suite: Suite) -> None:
         return (new.parent, new.suffix) in kinds and is_watched(new) and not is_report
 
     changed = (e for e in edited if is_watched(e) or own.is_secret(e) or own.used(e))
-    _refuse(project, [*changed, *filter(is_measured, untracked)])
+    return [*changed, *filter(is_measured, untracked)]
 
 
 def require_unedited(project: Project, results: Sequence[Path]) -> None:

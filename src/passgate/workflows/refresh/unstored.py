@@ -63,6 +63,9 @@ class Unstored:
         oldest = datetime.now(UTC) - timedelta(days=self._project.config.baseline.max_age_days)
         if _agent_key(old) != _agent_key(header) or not old.created or old.created < oldest:
             return False
+        if not self._project.config.baseline.trials:
+            plan = header.plan.grown_to({task: old.plan.count(task) for task in old.plan.tasks})
+            header = header.model_copy(update={"plan": plan})
         slots = set(header.plan.slots())
         tasks = {
             task for task, _ in old.fingerprints.tasks.items() & header.fingerprints.tasks.items()

@@ -1,25 +1,23 @@
 """Replay new recordings through the agent that made them, to see what it varies by itself."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from pathlib import Path
 
 from passgate.errors import GitError, UsageError
-from passgate.gating.aligned import Baseline
-from passgate.gating.base_agent import replayer_of
+from passgate.gating.other_agent import replayer_of
 from passgate.gating.stored import history
+from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.recordings.packed import Packed
-from passgate.records import Plan, Recording, RunHeader, Source, Status
+from passgate.records import Recording, RunHeader, Source, Status, Trial
 from passgate.records.wording import DISTURBED
 from passgate.renaming.values import is_of_duration
 from passgate.running.progress import progress
 from passgate.running.replaying import disturb_each_other, learn
 from passgate.running.runner import Runner, open_runner
 from passgate.running.scheduling import for_each
-from passgate.running.suites import header_for
-from passgate.suite.suite import Suite
-from passgate.workflows.refresh.previous import Previous
+from passgate.suite.suite import Project, Suite
 
 _SAMPLE = 2
 """Of the recordings that replayed well, and of the others, for the test of disturbance."""
@@ -32,7 +30,7 @@ class Disturbed(UsageError):
 
 async def learned(suite: Suite, header: RunHeader, recordings: Sequence[Packed]) -> list[Packed]:
     """Of a run that has just ended. Raises Disturbed."""
-    lessons = _Lessons(suite, recordings, suite.tasks)
+    lessons = Lessons(suite, recordings, suite.tasks)
     if not lessons.due:
         return list(recordings)
     if header.commit:
@@ -46,43 +44,36 @@ async def learned(suite: Suite, header: RunHeader, recordings: Sequence[Packed])
     return lessons.recordings()
 
 
-async def with_lessons(previous: Previous, suite: Suite, source: Source) -> Previous:
-    """For recordings from before that was done. Their commit's agent replays them."""
-    baseline = previous.baseline if suite.project.has_model and suite.config.reuse else None
-    if not (baseline and any(map(_is_due, baseline.read_recordings()))):
-        return previous
-    aligned = previous.aligned(header := header_for(suite, source, Plan()))
-    assert aligned
-    then = aligned.run.header
-    # What an edited prompt now says is not what the agent varies.
-    tasks = [
-        task
-        for task in suite.tasks
-        if task not in aligned.changes.changed or then.info(task).setup == header.info(task).setup
-    ]
-    lessons = _Lessons(suite, list(aligned.recordings.values()), tasks)
-    if not (lessons.due and then.commit):
-        return previous
-    await lessons.from_copy(then.commit, then)
-    stored = baseline.read_recordings()
-    found = [
-        new.model_copy(update={"task": old.task})
-        for old, new in zip(stored, lessons.recordings(), strict=True)
-    ]
-    has_learned = any(old.volatile != new.volatile for old, new in zip(stored, found, strict=True))
-    return replace(previous, baseline=Baseline(baseline.run, lambda: found), learned=has_learned)
+async def learn_in_place(suite: Suite, run_file: Path, agent: Project | None = None) -> None:
+    """For a gate's recordings, which the next gate of the change replays. Its errors count too."""
+    recordings = read_recordings(recordings_path(run_file))
+    lessons = Lessons(suite, recordings, suite.tasks)
+    lessons.due.update(
+        number
+        for number, each in enumerate(recordings)
+        if each.status is Status.ERROR and each.volatile is None and each.task in suite.tasks
+    )
+    if lessons.due:
+        async with open_runner(suite, Source.REPLAY, agent=agent, services=True) as runner:
+            await lessons.take(runner, vouches=True)
+        write_recordings(run_file, lessons.recordings())
 
 
-def _is_due(recording: Packed) -> bool:
-    is_usable = recording.status is not Status.ERROR and recording.created is not None
+def is_due(recording: Packed) -> bool:
+    is_usable = recording.status is not Status.ERROR and recording.trial is not None
     return is_usable and recording.volatile is None
 
 
-class _Lessons:
+def is_provable(trials: Iterable[Trial], recordings: Iterable[Packed]) -> bool:
+    faithful = {(each.task, each.trial) for each in recordings if each.faithful}
+    return bool(faithful) and all((e.task, e.trial) in faithful for e in trials if e.graded)
+
+
+class Lessons:
     def __init__(self, suite: Suite, recordings: Sequence[Packed], tasks: Collection[str]) -> None:
         self._suite = suite
         self._all = list(recordings)
-        self.due = {n for n, each in enumerate(recordings) if each.task in tasks and _is_due(each)}
+        self.due = {n for n, each in enumerate(recordings) if each.task in tasks and is_due(each)}
         """Those that have not replayed well so far."""
         self.odd: set[int] = set()
         """Those that have ever replayed otherwise."""
@@ -94,9 +85,10 @@ class _Lessons:
         with suppress(UsageError, GitError):
             commit = history(suite.project, fetch=True).resolve(commit)
             async with replayer_of(suite, commit, header, services=True) as runner:
-                await self.take(runner)
+                await self.take(runner, vouches=True)
 
-    async def take(self, runner: Runner) -> None:
+    async def take(self, runner: Runner, *, vouches: bool = False) -> None:
+        """It `vouches` for the recordings that it repeats if later replays are run in its way."""
         first = {number: self._all[number] for number in sorted(self.due)}
         with progress("replays", len(first)) as bar:
 
@@ -105,7 +97,8 @@ class _Lessons:
                 others = [each for each in self._all if each.task == packed.task]
                 task, unpacked = self._suite.tasks[packed.task], packed.unpack_among(others)
                 known, result = await learn(runner, task, unpacked)
-                is_regraded = result.trial.graded and result.trial.status is not packed.status
+                after = result.trial
+                is_regraded = after.graded and packed.status not in (after.status, Status.ERROR)
                 if known.unsettled or result.shortfall or is_regraded or known.volatile is None:
                     self.odd.add(number)
                 else:
@@ -115,6 +108,7 @@ class _Lessons:
                     fields = {
                         key: getattr(known, key) for key in ("volatile", "unsettled", "dated")
                     }
+                    fields["faithful"] = vouches and not (number in self.due or packed.cut)
                     self._all[number] = packed.model_copy(update=fields)
                 bar.update()
 

@@ -1,0 +1,176 @@
+"""A pull request's trials pass from job to job through the artifact."""
+
+import io
+import shutil
+import zipfile
+
+import pytest
+
+from passgate.host.compression import zstd
+from support.actions import agent
+from support.gating import LIVE, StandIn
+from support.provider import FakeProvider
+from support.pushes import COMMENT, HARM, PROMPT, TOOL, careless, shop_files, starts
+from support.shop import model, tasks
+
+SUITE = [*tasks(2, 3), *tasks(0, 1, split="holdout", id="hidden", prompt="l-held-out")]
+
+
+def files(*edits, suite=SUITE):
+    return shop_files(*edits, suite=suite)
+
+
+@pytest.fixture
+def provider(hosted):
+    with FakeProvider(careless()) as fake:
+        assert hosted.ci(hosted.push_main(files()), env=fake.env()).code == 0
+        yield fake
+
+
+@pytest.fixture
+def job(hosted, provider):
+    def run(event, *flags, **env):
+        """The verdict, and the requests that were paid for."""
+        provider.requests.clear()
+        run.last = hosted.ci(event, *flags, env=provider.env() | env)
+        return run.last.outputs["verdict"], list(provider.requests)
+
+    return run
+
+
+def test_a_prompt_change_pays_once_from_its_label_to_its_merge(hosted, github, job):
+    verdict, paid = job(hosted.push_pull(files(PROMPT), labels=[LIVE]))
+    rounds = starts(paid) // 6
+    assert (verdict, f"This run paid for {starts(paid)} trials" in github.comment()) == (
+        "pass",
+        True,
+    )
+    with zipfile.ZipFile(io.BytesIO(github.zips[github.artifacts[0]["id"]])) as archive:
+        public = [
+            zstd.decompress(archive.read(e)) if e.endswith(".zst") else archive.read(e)
+            for e in archive.namelist()
+        ]
+    assert (b"Be helpful." in b"".join(public), b"l-held-out" in b"".join(public)) == (True, False)
+
+    for pushed in ({"README.md": "Hello."}, files(PROMPT, COMMENT)):
+        assert job(hosted.push_pull(pushed)) == ("pass", [])
+        bill = (
+            f"This run paid nothing. In all, this pull request has paid for {starts(paid)} trials"
+        )
+        assert (bill in github.comment(), github.comment().count("This run paid")) == (True, 1)
+
+    _, paid = job(hosted.push_pull(files(PROMPT, COMMENT, TOOL)))
+    assert {len(seen.results) for seen in paid if seen.prompt != "l-held-out"} == {2}
+    verdict, paid = job(hosted.merge())
+    assert (verdict, starts(paid)) == ("refreshed", 5 * (4 - rounds) + 4)
+
+
+@pytest.mark.long
+def test_a_blocked_change_stays_blocked_for_nothing(hosted, github, provider, job):
+    assert job(hosted.push_pull(files(HARM), labels=[LIVE]))[0] == "regression"
+    provider.replies = [model]
+    assert job(event := hosted.push_pull({})) == ("regression", [])
+    assert job(event, GITHUB_RUN_ID="2", GITHUB_RUN_ATTEMPT="2") == ("regression", [])
+    assert job(hosted.push_pull(files(HARM, COMMENT))) == ("regression", [])
+    assert job(hosted.push_main({"helper.py": "# Main moves."})) == ("refreshed", [])
+    assert job(hosted.rebase()) == ("regression", [])
+    assert job(hosted.push_pull(files(PROMPT)))[0] == "pass"
+    assert "An earlier gate of this change found a regression." in github.comment()
+
+
+def expired(github):
+    github.artifacts[0]["expired"] = True
+
+
+def damaged(github):
+    github.zips[github.artifacts[0]["id"]] += b"more"
+
+
+def of_a_fork(github):
+    github.artifacts[0]["workflow_run"]["head_repository_id"] = None
+
+
+def of_another_commit(github):
+    github.artifacts[0]["workflow_run"]["head_sha"] = "f" * 40
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("mishap", "why"),
+    [
+        (expired, "has expired"),
+        (lambda github: github.zips.clear(), "has expired"),
+        (damaged, "is damaged"),
+        (of_a_fork, "a fork's artifact"),
+        (of_another_commit, "no artifact holds them"),
+        (lambda github: github.fail("/actions/", 403), "actions: read"),
+    ],
+)
+def test_without_its_artifact_a_job_pays_and_says_why(hosted, github, job, mishap, why):
+    first = starts(job(hosted.push_pull(files(PROMPT), labels=[LIVE]))[1])
+    mishap(github)
+    verdict, paid = job(hosted.push_pull(files(PROMPT, COMMENT)))
+    assert (verdict, starts(paid), why in github.comment()) == ("pass", first, True)
+    assert f"has paid for {2 * first} trials" in github.comment()
+
+
+@pytest.mark.long
+def test_a_pass_is_measured_again_when_main_has_moved(hosted, github, provider, job):
+    def together(seen):
+        return "no" if "helpful" in str(seen.body) and "there" in str(seen.body) else model(seen)
+
+    provider.replies = [together]
+    assert job(hosted.push_pull(files(PROMPT), labels=[LIVE]))[0] == "pass"
+    assert job(hosted.push_main(files(('"found"', '"there"'))))[0] == "refreshed"
+    hosted.test_merge()
+    assert job(hosted.pull.event("labeled", "other"))[0] == "regression"
+
+
+@pytest.mark.long
+def test_shards_carry_trials_and_one_machine_finishes_the_gate(hosted, github, provider, job):
+    def sharded(event):
+        artifacts, paid = hosted.folder / "artifacts", []
+        shutil.rmtree(artifacts, ignore_errors=True)
+        for number in "12":
+            paid += job(event, "--shard", f"{number}/2")[1]
+            shutil.copytree(job.last.folder, artifacts / job.last.outputs["artifact"])
+        verdict, more = job(event, "--artifacts", artifacts)
+        return verdict, starts(paid + more)
+
+    suite = tasks(2, 4)
+    assert job(hosted.push_main(files(suite=suite)))[0] == "refreshed"
+    provider.replies = [
+        lambda seen: "no" if "careless" in str(seen.body) and seen.prompt == "l0" else model(seen)
+    ]
+    verdict, paid = sharded(hosted.push_pull(files(HARM, suite=suite), labels=[LIVE]))
+    assert (verdict, f"This run paid for {paid} trials" in github.comment()) == ("regression", True)
+    assert sharded(hosted.push_pull(files(HARM, COMMENT, suite=suite))) == ("regression", 0)
+    assert sharded(hosted.push_pull(files(PROMPT, suite=suite))) == ("pass", 6 * 4)
+    assert sharded(hosted.merge()) == ("refreshed", 0)
+
+
+def test_an_agent_without_recordings_keeps_its_verdict_without_any_artifact(measured, github):
+    event = measured.push_pull(agent(["alpha", "bravo", "charlie"]), labels=[LIVE])
+    assert measured.ci(event).outputs["verdict"] == "regression"
+    github.artifacts.clear()
+    ran = measured.ci(measured.push_pull({"README.md": "Hello."}))
+    assert (ran.outputs["verdict"], ran.spent) == ("regression", 0)
+    assert "say-alpha" in github.comment()
+    assert "so its verdict stands" in github.comment()
+
+
+@pytest.mark.parametrize("verdict", ["pass", "regression"])
+def test_a_verdict_goes_with_what_was_measured(anywhere, verdict):
+    anywhere.label(LIVE, StandIn(verdict, agent="same"))
+    anywhere.unlabel(LIVE, StandIn(agent="same"))
+    assert anywhere.push(StandIn("inconclusive", agent="same"), force=True) == verdict
+    assert anywhere.spent == 1
+
+
+def test_a_pass_of_another_merge_does_not_meet_the_requirement(anywhere):
+    anywhere.label(LIVE, StandIn("pass", agent="before"))
+    event = anywhere.pull.event("unlabeled", LIVE)
+    for _ in range(2):
+        job = anywhere.job(event, require_live=True)
+        assert anywhere.run(job, StandIn(agent="after")) == "live-required"
+        assert "**Pass" not in anywhere.ending.summary
