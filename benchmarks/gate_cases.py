@@ -11,7 +11,7 @@ from passgate import GatePolicy, Verdict
 from passgate.records import Code
 from passgate.stats.decline import slow_decline
 from passgate.stats.trials import Side
-from passgate.suite.config import THIN_TRIALS
+from passgate.suite.config import FULL_TRIALS, THIN_TRIALS
 
 RULE_ROUNDS = 5
 METRICS = {"cost": "25%", "tokens": "25%", "grounded": 0.05}
@@ -109,9 +109,9 @@ DRIFTS = {
 
 async def violating(bench: Bench, before: float, after: float) -> dict:
     """A trial that breaks a constraint fails, whatever else it did."""
-    world = bench.world(main := Agent(bench.rates(), violations=before))
-    columns = {}
-    for mode in ("test", "block"):
+    main, columns = Agent(bench.rates(), violations=before), {}
+    for mode, size in (("test", None), ("block", FULL_TRIALS)):
+        world = replace(bench, baseline_trials=bench.baseline_trials or size).world(main)
         policy = bench.policy.model_copy(update={"constraints": mode, "drift": False})
         judged = await world.gate(policy, replace(main, violations=after), main)
         columns |= {
@@ -225,16 +225,23 @@ async def history(bench: Bench, case: Touch, merges: int) -> dict:
     """Each refresh draws anew the trials that its merge touches."""
     random, rates = bench.random, bench.rates()
     size = (len(rates), bench.baseline_trials or THIN_TRIALS)
-    passed, earlier = random.random(size) < rates[:, None], []
+    passed, earlier, grades = random.random(size) < rates[:, None], [], []
+    drawn = np.ones(size, dtype=bool)
     for merge in range(merges + 1):
         if merge:
             shares = case.shares(len(rates), random)
             harm = case.harm(rates, shares)
             anew = random.random(size) < rates[:, None] * (1 - harm)
-            passed = np.where(random.random(size) < shares[:, None], anew, passed)
+            anew = np.where(
+                random.random(size) < case.repeat, passed & (random.random(size) >= harm), anew
+            )
+            drawn = random.random(size) < shares[:, None]
+            passed = np.where(drawn, anew, passed)
             rates = rates * (1 - harm * shares)
         counts = {str(task): (int(n), size[1]) for task, n in enumerate(passed.sum(axis=1))}
-        if slow_decline(earlier, counts, bench.policy.alpha):
+        letters = np.array(list("fpFP"))[passed + 2 * drawn].tolist()
+        grades.append({str(task): "".join(own) for task, own in enumerate(letters)})
+        if slow_decline(earlier, counts, bench.policy.alpha, grades=grades):
             return {"warned": True, "merges": merge}
         earlier.append(counts)
     return {"warned": False, "merges": merges}
@@ -245,6 +252,7 @@ HISTORIES = {
     "the same, all touched": (Touch(0.02, touched=1.0), 7),
     "50 harmless merges": (Touch(), 50),
     "the same, all fresh": (Touch(touched=1.0), 50),
+    "the same, half repeated": (Touch(touched=1.0, repeat=0.5), 50),
 }
 
 

@@ -14,7 +14,7 @@ from passgate.gating.loop import findings, origin, recording_number, settle
 from passgate.gating.setup import Setup
 from passgate.records import Purpose, Status
 from passgate.stats.trials import Fault, Outcome, Side, Slot, Trials
-from passgate.suite.config import FULL_TRIALS, THIN_TRIALS, BaselineConfig
+from passgate.suite.config import FULL_TRIALS, THIN_TRIALS
 
 FLAKE = 0.3
 SPREAD = 0.5
@@ -94,7 +94,7 @@ class World:
         self.random = Random(seed)
         self.tasks = [str(number) for number in range(len(main.rates))]
         # A flaky part keeps the refresh's replay from proving the base agent.
-        self.size = BaselineConfig(trials=baseline_trials).due(provable=not flaky)
+        self.size = baseline_trials or (FULL_TRIALS if flaky else THIN_TRIALS)
         self._store({t: [self.draw(main, t) for _ in range(self.size)] for t in self.tasks})
 
     def _store(self, drawn: dict[str, list[Draw]]) -> None:

@@ -24,7 +24,7 @@ TOOLS = {"status": "order_status", "delivery": "delivery_day", "refund": "refund
 class Model(BaseHTTPRequestHandler):
     """It calls the tool that the question is about, and mostly repeats the result."""
 
-    dice = random.Random(2)  # With this seed, the noise of step 2 looks like a drop.
+    dice = random.Random(6)  # With this seed, the noise of step 2 looks like a drop.
     requests = 0
 
     def do_POST(self) -> None:
@@ -92,7 +92,7 @@ class Project:
 
 
 def show(project: Project) -> str:
-    print("\n== 1. Store main's baseline: ten trials of each of twelve tasks")
+    print("\n== 1. Store main's baseline: four trials of each of twelve tasks")
     project.passgate("baseline refresh", expect=0)
 
     print("\n== 2. Noise: reword the prompt. The pass rate moves, but only by chance")

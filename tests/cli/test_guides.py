@@ -22,6 +22,6 @@ def test_a_guide_ends_in_a_blocked_regression(scratch, page):
     with FakeProvider(model) as provider:
         paid = follow(scratch, page, provider)
     if page == "function-or-service":
-        assert paid[-3:-1] == [20, 0]
+        assert paid[-3:-1] == [8, 0]
     if page == "conversations":
         assert scratch.json("check", expect=0)["scripts"] == {"tried": 2, "good": 2}

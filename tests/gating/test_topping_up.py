@@ -37,9 +37,9 @@ def test_a_task_that_breaks_gets_a_full_baseline_and_the_others_nothing():
     assert found.spent("base", Purpose.TOP_UP) == {"t3": 6}
 
 
-def test_a_task_that_was_only_lucky_in_the_baseline_is_not_convicted():
+def test_a_task_that_the_proven_base_agent_now_fails_too_has_drifted():
     found = thin(failing("t3"), failing("t3"))
-    assert (found.verdict, found.decision.broken_tasks) == ("pass", [])
+    assert (found.verdict, found.decision.drifted_tasks) == ("pass", ["t3"])
 
 
 def test_a_round_past_the_baseline_gets_one_trial_of_each_task():

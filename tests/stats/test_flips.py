@@ -1,5 +1,7 @@
 """The paired test, and the test for a slow decline."""
 
+import random
+
 import pytest
 from scipy.stats import binomtest
 
@@ -42,3 +44,27 @@ def test_a_decline_is_from_the_best_and_allows_for_the_number_of_baselines():
 def test_edited_tasks_are_left_out_of_a_decline():
     assert not slow_decline([counts(10)], counts(0, edited=range(20)), 0.05)
     assert slow_decline([counts(10)], counts(0, edited=range(15)), 0.05).tasks == 5
+
+
+def thin_history(rates):
+    """Fifty tasks of four trials, all of which each baseline draws anew."""
+    luck, grades = random.Random(1).random, []
+    for rate in rates:
+        rows = ("".join("fp"[luck() < rate] for _ in range(4)) for _ in range(50))
+        grades.append({f"t{n}": row.upper() for n, row in enumerate(rows)})
+    counts = [{t: (own.lower().count("p"), 4) for t, own in each.items()} for each in grades]
+    return counts[:-1], counts[-1], grades
+
+
+def test_a_slope_through_thin_baselines_shows_a_decline_that_no_two_of_them_do():
+    earlier, now, grades = thin_history([0.6 - 0.008 * merge for merge in range(20)])
+    assert slow_decline(earlier, now, 0.05) is None
+    assert slow_decline(earlier, now, 0.05, grades=grades).drop > 0.05
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_a_draw_counts_once_however_many_baselines_share_it(copies):
+    earlier, now, grades = thin_history([0.6, 0.55])
+    shared = [[each, *[{t: own.lower() for t, own in each.items()}] * copies] for each in grades]
+    counts = [*earlier * (copies + 1), *[now] * copies]
+    assert slow_decline(counts, now, 0.05, grades=[*shared[0], *shared[1]]) is None

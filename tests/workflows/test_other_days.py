@@ -10,7 +10,7 @@ from textwrap import dedent
 
 import pytest
 
-from passgate.baselines.store import Store
+from passgate.baselines.store import Details, Store
 from passgate.gating.stored import current
 from passgate.recordings.packed import Packed
 from passgate.records import Role
@@ -216,7 +216,7 @@ def test_a_live_reply_that_computes_a_date_sets_its_whole_task_aside(desk):
     desk.edit('f"booked {day}"', 'f"booked {day} (sure)"')
     gate = desk.gate()
     assert gate.decision.verdict == "pass" and "1 task ran fresh" in printed(gate)
-    assert "1 trial, which had cost 15 tokens," in printed(gate)
+    assert gate.bill.paid.usage.tokens == 15 * len(desk.paid)
     assert {each.prompt[-1] for each in desk.paid if not each.results} == {"1"}
     assert list(desk.refresh().summary.header.unreusable) == ["t1"]
 
@@ -251,7 +251,7 @@ def test_recordings_from_before_learn_at_the_next_refresh_for_free(desk):
         stored = current(suite_of(desk.scratch).project)
         unlearned = [as_released(each) for each in stored.recordings()]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Store, "recordings", lambda *_, own=unlearned: b"".join(own))
+            patch.setattr(Store, "details", lambda *_, own=unlearned: Details(None, b"".join(own)))
             desk.calendar.later()
             assert not checked(desk.scratch).touch.same
             change()

@@ -129,9 +129,10 @@ def test_a_variable_that_bears_on_every_reply_reuses_nothing(shop, change, step)
     shop.env = shop.env | {name: value.format(**places) for name, value in change.items()}
     run = shop.gate()["runs"]["candidate"]
     assert run["reuse"]["steps"] == ({step: run["trials"]} if step else {})
+    gated = len(shop.paid)
     shop.edit(*REFACTOR)
     shop.refresh()
-    assert len(shop.paid) == (54 if step else 0)
+    assert len(shop.paid) == (54 - gated if step else 0)
 
 
 @pytest.mark.long

@@ -42,7 +42,7 @@ async def judge(
         edited=changes.changed,
         collapsed=then.fell,
         removed=changes.removed,
-        baseline_trials=project.config.baseline.due(provable=then.provable),
+        baseline_trials=project.config.baseline_trials(provable=then.provable),
         thin=thin_size(baseline, project.config.gate, has_base=bool(live.base))
         if live and not is_finished
         else None,

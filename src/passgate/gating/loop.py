@@ -115,6 +115,9 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
         doubts += topped.doubts(look_at(answer.reference, False)) if topped.short else []
         if doubts and not (answer.blocks_stand and look_at(answer.reference, False).blocks):
             answer = answer._replace(findings=[*answer.findings, *doubts])
+        if topped.drifted and all(each.code is not Code.DRIFT for each in answer.findings):
+            drift = Finding.of(Code.DRIFT, list(topped.drifted))
+            answer = answer._replace(findings=[*answer.findings, drift])
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.
     yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
     return answer, look_at(answer.reference, True), look_at(answer.reference, False)

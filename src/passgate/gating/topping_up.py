@@ -5,7 +5,7 @@ many trials as the baseline gets a full baseline in one step, since the test of 
 many looks at the change's trials, but not for many baselines.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from passgate.gating.proof import prove
 from passgate.gating.reference import Reference, unreachable
 from passgate.gating.setup import Setup, Steps
 from passgate.records import Code, Finding, Purpose, Tally
+from passgate.stats.falls import collapsed_tasks
 from passgate.stats.look import Look
 from passgate.stats.measures import Measure
 from passgate.stats.pairs import Pair, paired, with_retests
@@ -29,6 +30,8 @@ class ToppedUp(NamedTuple):
     is_widely_short: bool = False
     """They are too many for the suite test to do without."""
     unproven: Finding | None = None
+    drifted: Sequence[str] = ()
+    """The tasks on which the proven base agent has collapsed since the baseline."""
 
     def doubts(self, look: Look) -> list[Finding]:
         """For a look that does not block: whether it might have with those trials."""
@@ -64,9 +67,9 @@ def topped_up(trials: Trials, setup: Setup, reference: Reference) -> Steps[Toppe
     short = frozenset(t for t in due if t not in asked and 2 * more[t].graded <= due[t])
     is_wide = len(short) > setup.policy.max_error_rate * len(due)
     sample = before.replaced_by(_pooled(trials, before.only(tasks)))
-    return ToppedUp(
-        replace(reference, sample=sample), short, is_wide and _has_rounds_past(trials, setup.thin)
-    )
+    is_wide &= _has_rounds_past(trials, setup.thin)
+    drifted = collapsed_tasks(before.tallies, more, setup.policy.alpha)
+    return ToppedUp(replace(reference, sample=sample), short, is_wide, drifted=drifted)
 
 
 def _has_rounds_past(trials: Trials, size: int) -> bool:

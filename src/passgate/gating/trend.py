@@ -1,10 +1,11 @@
 """Each baseline's counts, kept long after its trials are gone, and what they show."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from typing import Annotated
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from passgate.baselines.store import Details, Store
 from passgate.errors import StoreError
@@ -25,6 +26,9 @@ class Point(Record):
     entry: BaselineEntry
     counts: dict[str, tuple[NonNegativeInt, PositiveInt]]
     """Passes and graded trials, by each task's fingerprint, or by its id if it has none."""
+    grades: dict[str, Annotated[str, Field(pattern="^[a-zA-Z]*$")]] = Field(default_factory=dict)
+    """By the same names, as `stats.decline` reads them. Another tool's trials have none, as
+    their order may depend on how they ended."""
 
 
 def read_trend(store: Store) -> list[Point]:
@@ -42,7 +46,14 @@ def read_trend(store: Store) -> list[Point]:
         raise store.corrupt(f"the trend of {store.suite} is unreadable") from error
 
 
-def save(store: Store, run: Run, recordings: Sequence[Packed], alpha: float) -> BaselineEntry:
+def save(
+    store: Store,
+    run: Run,
+    recordings: Sequence[Packed],
+    alpha: float,
+    drawn: Container[tuple[str, int]] = (),
+) -> BaselineEntry:
+    """`drawn` are the trials that the baseline before does not have."""
     header = run.header
     assert header.commit and header.created
 
@@ -58,7 +69,7 @@ def save(store: Store, run: Run, recordings: Sequence[Packed], alpha: float) -> 
         trials=len(run.trials),
         pass_rate=figures(tallies(run)).pass_rate,
     )
-    point = _point(others(), entry, run, alpha)
+    point = _point(others(), entry, run, alpha, drawn)
     details = None
     if recordings:
         ordered = sorted(recordings, key=lambda each: (each.task, each.trial or 0))
@@ -68,16 +79,27 @@ def save(store: Store, run: Run, recordings: Sequence[Packed], alpha: float) -> 
     return point.entry
 
 
-def _point(earlier: Sequence[Point], entry: BaselineEntry, run: Run, alpha: float = 0) -> Point:
+def _point(
+    earlier: Sequence[Point],
+    entry: BaselineEntry,
+    run: Run,
+    alpha: float = 0,
+    drawn: Container[tuple[str, int]] = (),
+) -> Point:
     """With `alpha`, it is tested for a decline."""
     from passgate.stats.decline import change, slow_decline
 
-    counts, seen = {}, Counter[str]()
+    counts, grades, seen = {}, dict[str, str](), Counter[str]()
+    letters = defaultdict[str, str](str)
+    for trial in () if run.header.imported_from else sorted(run.trials, key=lambda e: e.trial):
+        letter = trial.status.value[0]
+        letters[trial.task] += letter.upper() if (trial.task, trial.trial) in drawn else letter
     for task, tally in sorted(tallies(run).items()):
         mark = run.header.fingerprints.tasks.get(task, task) + (run.header.info(task).imports or "")
         seen[mark] += 1
         if tally.graded:
             counts[f"{mark}/{seen[mark]}"] = (tally.passed, tally.graded)
+            grades |= {f"{mark}/{seen[mark]}": letters[task]} if letters else {}
     alike = [each for each in earlier if each.entry.source is entry.source]
     step = change(alike[-1].counts, counts) if alike else None
     entry = entry.model_copy(update={"change": step})
@@ -85,7 +107,8 @@ def _point(earlier: Sequence[Point], entry: BaselineEntry, run: Run, alpha: floa
     standing = next(
         (n for n, e in enumerate(alike) if known and e.entry.commit == known.best), None
     )
-    if alpha and (fall := slow_decline([each.counts for each in alike], counts, alpha, standing)):
+    graded = [*(each.grades for each in alike), grades]
+    if alpha and (fall := slow_decline([e.counts for e in alike], counts, alpha, standing, graded)):
         since = [*(each.entry for each in alike[fall.best + 1 :]), entry]
         lowest = sorted(since, key=lambda each: each.change or 0)[:MOST_COMMITS]
         decline = Decline(
@@ -97,7 +120,7 @@ def _point(earlier: Sequence[Point], entry: BaselineEntry, run: Run, alpha: floa
             commits={each.commit: each.change or 0 for each in since if each in lowest},
         )
         entry = entry.model_copy(update={"decline": decline})
-    return Point(entry=entry, counts=counts)
+    return Point(entry=entry, counts=counts, grades=grades)
 
 
 def _written(points: Sequence[Point]) -> bytes:

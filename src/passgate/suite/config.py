@@ -86,9 +86,6 @@ class BaselineConfig(Strict):
     max_age_days: float = Field(default=14, ge=0)
     """A refresh measures everything again when the baseline is older than this."""
 
-    def due(self, *, provable: bool) -> int:
-        return self.trials or (THIN_TRIALS if provable else FULL_TRIALS)
-
 
 class ReplayConfig(Strict):
     mask: list[Pattern] = Field(default_factory=list)
@@ -198,6 +195,11 @@ class Config(Strict):
             cause = "`providers` is for a command, a function, or a service with `start`"
             raise mistake_at("providers", cause)
         return self
+
+    def baseline_trials(self, *, provable: bool) -> int:
+        """Where the first violation blocks, a thin baseline would too often have none by luck."""
+        can_be_thin = provable and self.gate.constraints != "block"
+        return self.baseline.trials or (THIN_TRIALS if can_be_thin else FULL_TRIALS)
 
     def params(self) -> dict[str | None, dict[str, JsonValue]]:
         """Those of each of `providers` by its name, and those of `model` under None."""

@@ -15,10 +15,11 @@ from passgate.gating.keeping import KeptFolder
 from passgate.gating.kept import Kept
 from passgate.gating.learning import learn_in_place
 from passgate.gating.reuse import Reusable
-from passgate.gating.setting_aside import Unfit, note_on, with_reuse
+from passgate.gating.setting_aside import Fitness, Unfit, note_on, with_reuse
 from passgate.gating.thin import thin_size
 from passgate.importers import ImportOptions
 from passgate.records import (
+    Amount,
     Code,
     Comparison,
     Finding,
@@ -36,7 +37,6 @@ from passgate.running.suites import header_for, open_settings, open_suite, runna
 from passgate.running.summary import summarize
 from passgate.stats.trials import Side, Slot
 from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
-from passgate.suite.config import FULL_TRIALS
 from passgate.suite.fingerprints import fingerprints
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide
@@ -180,27 +180,28 @@ async def gate_results(
     again = partial(gate, written, output, live=True, base=base, baseline=baseline, folder=folder)
     is_whole = run.header.source is Source.LIVE and not (run.header.incomplete or run.missing())
     is_ours = run.header.reused_from in (None, aligned.identity) and not run.header.plan.sequential
-    if is_whole and is_ours and _shards_begin(aligned, suite):
-        return await again(shards=run)
+    goes_on = is_whole and is_ours and _shards_begin(aligned, suite)
     reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
-    push = await Push.of(suite, start, aligned, run.header, output, folder)
-    push.take_in(run)
     with suppress(Unfit):
-        await push.fitness.require(run.trials)
+        await Fitness(suite, aligned).require(run.trials)
+        if goes_on:
+            return await again(shards=run)
+        push = await Push.of(suite, start, aligned, run.header, output, folder)
+        push.take_in(run)
         with push.kept_if_stopped():
             async with push.live(reusable, run.header, output) as live:
                 result = await judge(project, aligned, run, live, configured=start.configured())
         return push.ended(result)
     result = await again(fresh=True)
-    assert result.bill
-    bill = result.bill.model_copy(update={"paid": result.bill.paid + push.allowance.bill().paid})
+    wasted = sum((Amount(trials=int(not e.is_free), usage=e.paid) for e in run.trials), Amount())
+    bill = result.bill and result.bill.model_copy(update={"paid": result.bill.paid + wasted})
     return result.model_copy(update={"notes": [note_on(run.trials), *result.notes], "bill": bill})
 
 
 def _shards_begin(baseline: Aligned, suite: Suite) -> int | None:
     """How many rounds shards run of a gate that one machine finishes, as a thin baseline needs."""
-    size = thin_size(baseline, suite.config.gate, has_base=True)
-    return min(size, suite.config.gate.max_rounds) if size and size < FULL_TRIALS else None
+    size = thin_size(baseline, suite.config.gate, has_base=False)
+    return size and min(size, suite.config.gate.max_rounds)
 
 
 def _whole_rounds(run: Run) -> list[Trial]:

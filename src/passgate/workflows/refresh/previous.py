@@ -59,7 +59,9 @@ class Previous:
         if shard:
             is_public = all(info.split is not Split.HOLDOUT for info in header.tasks.values())
             provable &= is_public and bool(self.baseline and self.baseline.run.header.provable)
-        plan = Plan(tasks=tasks, trials=settings.due(provable=provable), shard=shard)
+        plan = Plan(
+            tasks=tasks, trials=suite.config.baseline_trials(provable=provable), shard=shard
+        )
         return header.model_copy(update={"plan": plan.grown_to(_of_slices(suite, header))})
 
     def aligned(self, header: RunHeader) -> Aligned | None:
@@ -84,7 +86,7 @@ class Previous:
         """The tasks that have too few trials, or have lost their recordings."""
         aligned = self.aligned(header)
         assert aligned
-        usual = suite.config.baseline.due(provable=aligned.run.header.provable)
+        usual = suite.config.baseline_trials(provable=aligned.run.header.provable)
         due, have = _of_slices(suite, header), Counter(each.task for each in aligned.run.trials)
         recorded = {each.task for each in aligned.run.trials if each.recorded}
         lost = recorded - {task for task, _ in aligned.recordings}

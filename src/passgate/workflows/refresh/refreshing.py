@@ -79,7 +79,7 @@ def _storable(previous: Previous, suite: Suite, header: RunHeader) -> RunHeader:
     is_recorded = header.source is Source.LIVE and suite.project.has_model
     if not is_recorded or previous.store.refs.are_accepted:
         return header
-    due = suite.config.baseline.due(provable=False)
+    due = suite.config.baseline_trials(provable=False)
     log.warning("%s This refresh runs %s of each task.", NO_REFS, count(due, "trial"))
     plan = header.plan.grown_to(dict.fromkeys(header.plan.tasks, due))
     return header.model_copy(update={"plan": plan})

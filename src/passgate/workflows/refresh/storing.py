@@ -71,7 +71,9 @@ async def store(
     notes = []
     if recordings and not previous.store.refs.are_accepted:
         recordings, notes = [], [NO_REFS]
-    entry = save(previous.store, _as_baseline(whole, recordings), recordings, config.gate.alpha)
+    drawn = {(trial.task, trial.trial) for trial in fresh.trials if not trial.reused}
+    baseline = _as_baseline(whole, recordings)
+    entry = save(previous.store, baseline, recordings, config.gate.alpha, drawn)
     have = {(each.task, each.trial) for each in recordings}
     comparison = None
     if before and not kept:
