@@ -60,7 +60,7 @@ def git(root: Path, *words: str) -> str:
 
 def refresh(root: Path, url: str, tool: str, max_turns: int) -> tuple[float, dict]:
     """A new `max_turns` is a change to the agent that touches no request."""
-    config = {"agent": {"tools": [tool], "max_turns": max_turns}}
+    config = {"agent": {"tools": [tool], "max_turns": max_turns}, "baseline": {"trials": 10}}
     (root / "passgate.yaml").write_text(json.dumps(config))
     git(root, "add", "-A")
     git(root, "commit", "-qm", "Change")
@@ -84,7 +84,8 @@ def measure(url: str, tasks: int, turns: int, tool: str = "read_file") -> tuple[
         suite = [{"id": f"t{n}", "prompt": f"{turns} turns, {n}"} | keys for n in range(tasks)]
         (root / "tasks/all.yaml").write_text(json.dumps(suite))
         _, first = refresh(root, url, tool, 100)
-        listed = git(root, "ls-tree", "-rl", "passgate-baseline").splitlines()
+        ref = git(root, "for-each-ref", "--format=%(refname)", "refs/passgate").strip()
+        listed = git(root, "ls-tree", "-rl", ref).splitlines()
         size = sum(int(line.split()[3]) for line in listed if "recordings" in line)
         paid = Model.requests
         seconds, second = refresh(root, url, tool, 101)

@@ -93,10 +93,11 @@ def prepare(folder):
     folder.chmod(0o755)
 
 
-def workflows():
+def workflows(*options):
     """Those that `init` writes for a command, and the sharded one without its sandbox."""
     with tempfile.TemporaryDirectory() as folder:
-        Scratch(Path(folder)).passgate("init", "--command", "cat", "--action", ACTION, fresh=True)
+        words = ("init", "--command", "cat", "--action", ACTION, *options)
+        Scratch(Path(folder)).passgate(*words, expect=0, fresh=True)
         written = Path(folder).glob(".github/workflows/*")
         files = {str(path.relative_to(folder)): path.read_text() for path in written}
     name = ".github/workflows/passgate-sharded.yml"
@@ -108,6 +109,8 @@ class Act:
     def __init__(self, folder, server_url, api_url, token):
         self.folder, self.token = folder, token
         self.uploads, self.spent = folder / "uploads", folder / "spent"
+        self.settings = {}
+        """The repository's secrets and variables."""
         self.variables = {
             "GITHUB_REPOSITORY": REPOSITORY,
             "GITHUB_SERVER_URL": server_url,
@@ -149,6 +152,9 @@ class Act:
         flags += ["--no-cache-server", "--action-offline-mode", "--container-daemon-socket", "-"]
         flags += ["--artifact-server-addr", "127.0.0.1", "-s", f"GITHUB_TOKEN={self.token}"]
         flags += [f"--env={name}={value}" for name, value in self.variables.items()]
+        flags += [
+            f"--{kind}={n}={e}" for n, e in self.settings.items() for kind in ("secret", "var")
+        ]
         text = "".join([(ROOT / "action.yml").read_text(), *workflows().values()])
         for name in STAND_INS:
             pinned = re.search(rf"{name}@\w+", text)[0]
