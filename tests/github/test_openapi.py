@@ -61,11 +61,15 @@ def validate(spec, described, value):
     Draft4Validator(schema | {"components": spec["components"]}).validate(value)
 
 
-def test_every_exchange_is_as_github_describes_it(spec, player, github):
+def test_every_exchange_is_as_github_describes_it(spec, player, github, tmp_path):
     player.label(LIVE, "regression")
     player.unlabel(LIVE)
     player.push()
     player.forge().open_pull_requests(REPOSITORY.partition("/")[0], "change")
+    github.merged["abc"] = player.pull
+    github.add_artifact(tmp_path, "a" * 40, 1)
+    assert player.forge().pull_requests_of("abc")
+    assert list(player.forge().artifacts(tmp_path.name))
     seen = set()
     for exchange in github.exchanges:
         if exchange.path != "/graphql":
@@ -74,4 +78,4 @@ def test_every_exchange_is_as_github_describes_it(spec, player, github):
             validate(spec, described["responses"][str(exchange.status)], exchange.reply)
             if exchange.body:
                 validate(spec, described["requestBody"], exchange.body)
-    assert len(seen) == 9
+    assert len(seen) == 11

@@ -174,3 +174,10 @@ def test_a_pass_of_another_merge_does_not_meet_the_requirement(anywhere):
         job = anywhere.job(event, require_live=True)
         assert anywhere.run(job, StandIn(agent="after")) == "live-required"
         assert "**Pass" not in anywhere.ending.summary
+
+
+def test_a_keyless_change_that_alters_nothing_is_green_on_expired_recordings(hosted, provider):
+    settings = {"baseline": {"max_age_days": 0}}
+    assert hosted.ci(hosted.push_main(shop_files(**settings)), env=provider.env()).code == 0
+    ran = hosted.ci(hosted.push_pull({"uv.lock": "new"}), "--require-live", "unless-same")
+    assert (ran.code, ran.outputs["verdict"]) == (0, "checked")

@@ -183,6 +183,8 @@ def test_an_agent_without_recordings_keeps_its_trials_while_its_files_stay(scrat
 
     assert (first := spent({"notes.txt": "new"})) > 0
     assert spent({"README.md": "Hello."}) == 0
+    scratch.env["WORLD"] += "/."
+    assert spent({}) == first
     assert spent({"docs/policy.md": "Be kind."}) == first
     scratch.git("switch", "-q", "main")
     scratch.git("merge", "-q", "change")

@@ -63,3 +63,18 @@ def test_lost_recordings_are_measured_again_and_then_reused(shop):
     assert (shop.refresh()["outcome"], starts(shop.paid)) == ("stored", 2 * 4)
     shop.scratch.write(shop_files(COMMENT, suite=tasks(0, 2)))
     assert (shop.gate()["verdict"], shop.paid) == ("pass", [])
+
+
+def test_a_rule_that_lets_the_branch_be_created_but_not_updated_is_found_too(shop):
+    refuse_pushes(shop.remote, when='git show-ref -q --verify "$ref"', saying="ruleset")
+    said = shop.scratch.passgate("baseline", "refresh", env=shop.env, expect=3).stderr
+    assert ("ruleset" in said, shop.provider.requests) == (True, [])
+
+
+@pytest.mark.long
+def test_the_plan_counts_on_top_ups(shop):
+    shop.scratch.write(shop_files(suite=tasks(0, 60)))
+    shop.refresh()
+    plan = shop.run("gate", "--plan", "--base", "main", "--fresh")
+    assert (plan["reliable_tasks"], plan["now"]["max_rounds"]) == (60, 10)
+    assert plan["now"]["detectable_drop"] < 0.1

@@ -97,9 +97,14 @@ class Branch:
             make = ("commit-tree", "--no-gpg-sign", "-m", f"{NO_BUILD} Try a push", tree)
             self.tip = self._move_to(git.run(*make, *(["-p", self.tip] if self.tip else [])))
 
-        self._until_it_lands(push, "the baseline could not be stored, so nothing was run")
-        with suppress(GitError):
+        otherwise = "the baseline could not be stored, so nothing was run"
+        self._until_it_lands(push, otherwise)
+        try:
             self.tip = self._move_to(parents[-1])
+        except GitError:
+            if parents[-1] is None:
+                # It has rules, and one may let it be created but not updated.
+                self._until_it_lands(push, otherwise)
 
     def is_ours(self) -> bool:
         """Whether passgate has ever committed to it."""

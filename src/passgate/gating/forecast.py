@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from passgate.gating.loop import findings, recording_number, settle
 from passgate.gating.setup import Setup
-from passgate.records import Outlook, Status
+from passgate.records import Outlook, Purpose, Status
 from passgate.stats.belief import Belief
 from passgate.stats.measures import Measure, shares, violates
 from passgate.stats.pairs import Pair
 from passgate.stats.tasktests import MOST_TRIALS_OF_A_TASK, can_be_convicted
 from passgate.stats.trials import Outcome, Side, Slot, Trials
+from passgate.suite.config import FULL_TRIALS
 from passgate.verdict.effects import EFFECTS, Effect
 
 POWER = 0.8
@@ -35,6 +36,10 @@ async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -
 
     If `setup` reuses, `touched` is the share of each task's trials that leave their recordings.
     """
+    if setup.thin:
+        # The base agent is there for the top-ups alone.
+        steady = setup.policy.model_copy(update={"drift": False})
+        setup = replace(setup, policy=steady, has_base=True, is_live=False)
     policy, tallies = setup.policy, stored.sample(Side.STORED).only(setup.tasks).tallies
     # A look at metrics takes much longer than one at counts.
     times = min(_SIMULATED_TASKS // len(tallies), _MOST_REHEARSALS) // (4 if policy.metrics else 1)
@@ -44,10 +49,11 @@ async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -
         await harmless.play()
 
     level = shares(policy, baseline_violates=violates(tallies))[Measure.PASSES].tasks / len(tallies)
-    reliable = sum(
-        can_be_convicted(Pair(e.passed, e.graded, 0, 0), level) for e in tallies.values()
-    )
+    size = FULL_TRIALS if setup.thin else 0
+    pairs = (Pair(e.passed, e.graded, 0, 0).with_baseline_of(size) for e in tallies.values())
+    reliable = sum(can_be_convicted(pair, level) for pair in pairs)
     rounds = sum(policy.fixed_rounds().get(task, policy.max_rounds) for task in tallies)
+    rounds += sum(max(size, policy.max_rounds) - e.graded for e in tallies.values()) if size else 0
     outlook = Outlook(
         tasks=len(tallies),
         baseline_trials=median_low(each.graded for each in tallies.values()),
@@ -85,12 +91,14 @@ class _Rehearsal:
         self.belief = Belief.fit((e.passed, e.graded) for e in self._sample.tallies.values())
         self._random = Random(0)
         self._rates: dict[str, float] = {}
+        self._kept = 1.0
+        """The share of its passes that the change keeps."""
 
     async def play(self, drop: float = 0) -> Trials:
         belief, draw = self.belief, self._random.betavariate
-        kept = 1 - belief.loss(drop) if drop else 1
+        self._kept = 1 - belief.loss(drop) if drop else 1
         self._rates = {
-            task: kept * draw(each.passed + belief.passes, each.failed + belief.failures)
+            task: draw(each.passed + belief.passes, each.failed + belief.failures)
             for task, each in self._sample.tallies.items()
         }
         return await settle(self._stored, self.setup, self._run)
@@ -100,16 +108,20 @@ class _Rehearsal:
         return any(EFFECTS[each.code] is Effect.BLOCK for each in found)
 
     async def _run(self, slots: Sequence[Slot], trials: Trials) -> dict[Slot, Outcome]:
-        self.spent += len(slots)
+        self.spent += sum(slot.purpose is not Purpose.PROOF for slot in slots)
         return {slot: self._trial(slot) for slot in slots}
 
     def _trial(self, slot: Slot) -> Outcome:
         own, random = self._sample.outcomes[slot.task], self._random
+        if slot.purpose is Purpose.PROOF:
+            recorded = own[slot.round % len(own)]
+            return recorded._replace(recorded=recorded.status)
         number = recording_number(slot, self.setup) if self.setup.reuses else None
         has_recording = number is not None and number < len(own)
         if has_recording and random.random() >= self._touched[slot.task]:
             return own[number or 0]._replace(touched=False)
         self.paid += 1
         like = random.choice(own)
-        status = Status.PASS if random.random() < self._rates[slot.task] else Status.FAIL
+        rate = self._rates[slot.task] * (self._kept if slot.side is Side.CANDIDATE else 1)
+        status = Status.PASS if random.random() < rate else Status.FAIL
         return Outcome(status, like.violated, touched=has_recording or None, values=like.values)

@@ -8,13 +8,19 @@ from passgate.host.files import digest
 from passgate.records import Plan, RunHeader, Source
 from passgate.running.suites import header_for
 from passgate.stats.trials import Side
+from passgate.storage.scrubbing import secrets_of
 from passgate.suite.suite import Suite
 from passgate.suite.watching import docs_filter, is_readme, watch_filter
 from passgate.workflows.refresh.uncommitted import uncommitted_files
 
 
-def agents_of(suite: Suite, header: RunHeader, base: str | None = None) -> dict[Side, str]:
-    """The checkout's, which `header` describes, and that of the commit `base`."""
+def agents_of(
+    suite: Suite, header: RunHeader, base: str | None = None, *, is_public: bool = True
+) -> dict[Side, str]:
+    """The checkout's, which `header` describes, and that of the commit `base`.
+
+    The values of its variables count unless the digests are public. A runner's differ by the job.
+    """
     project, counts = suite.project, _counts(suite)
     files: list[Path] = []
     if project.in_git:
@@ -22,11 +28,13 @@ def agents_of(suite: Suite, header: RunHeader, base: str | None = None) -> dict[
     digests = {str(each.relative_to(project.top)): digest(each) for each in sorted(files)}
     # Gate settings are in the config too, and they draw nothing anew.
     digests.pop(str((project.root / project.path.name).relative_to(project.top)), None)
-    agents = {Side.CANDIDATE: digest_of(header.fingerprints.agent, header.address, digests)}
+    names, secrets = () if is_public else suite.config.agent.env, secrets_of(suite)
+    values = [each for each in map(project.environ.get, names) if each not in secrets]
+    agents = {Side.CANDIDATE: digest_of(header.fingerprints.agent, header.address, values, digests)}
     if base:
         listed = project.git.run("ls-tree", "-r", "-z", "--full-tree", base).split("\0")
         own = [each for each in listed if each and counts(project.top / each.partition("\t")[2])]
-        agents[Side.BASE] = digest_of(own, header.address)
+        agents[Side.BASE] = digest_of(own, header.address, values)
     return agents
 
 

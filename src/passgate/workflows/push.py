@@ -54,7 +54,9 @@ class Push:
         # A service that runs elsewhere can change while no file does.
         if header.source is not Source.LIVE or not suite.config.agent.is_started_here:
             folder = None
-        agents = agents_of(suite, header, start.commit) if folder else {}
+        agents = (
+            agents_of(suite, header, start.commit, is_public=folder.is_public) if folder else {}
+        )
         kept = await Kept.of(None if fresh else folder, suite, header, agents, baseline.run.header)
         earlier = [each.note for each in folder.own()] if folder else []
         fitness, allowance = Fitness(suite, baseline), Allowance(suite.config.run, header.source)

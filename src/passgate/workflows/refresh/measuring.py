@@ -57,7 +57,8 @@ class Measurement:
         if not (folder and self._before and self.header.plan.tasks):
             return
         suite, header, then = self._suite, self.header, self._before.run.header
-        self._kept = await Kept.of(folder, suite, header, agents_of(suite, header), then)
+        agents = agents_of(suite, header, is_public=folder.is_public)
+        self._kept = await Kept.of(folder, suite, header, agents, then)
         # These are measured again because the trials that the baseline has of them are in doubt.
         self._kept.leave_out([*then.fell, *then.unreusable])
         self.notes += dict.fromkeys(folder.notes)
