@@ -12,6 +12,7 @@ import pytest
 from passgate.gating.stored import Stored, open_store
 from support.agents import as_json, checked, refreshed
 from support.loading import load
+from support.projects import refuse_pushes
 
 
 @pytest.fixture
@@ -50,3 +51,14 @@ def test_the_next_refresh_moves_the_recordings_out_of_the_branch_for_nothing(rep
     )
     assert recordings()[-2:] == before
     assert all(before)
+
+
+def test_its_recordings_stay_on_a_remote_that_refuses_their_refs(repository):
+    remote = repository.with_remote()
+    repository.git("push", "-q", "origin", "main", "passgate-baseline")
+    refuse_pushes(remote, when='[ "${ref#refs/heads/}" = "$ref" ]')
+    store = open_store(load(repository).project)
+    before, last = [store.details(each) for each in store.entries()], store.entries()[0]
+    assert store.is_current()
+    store.put(last.model_copy(update={"commit": "c" * 40}), store.run(last), None)
+    assert [store.details(each) for each in store.entries()[1:]] == before

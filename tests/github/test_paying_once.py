@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from passgate.host.compression import zstd
-from support.actions import agent
+from support.actions import agent, config
 from support.gating import LIVE, StandIn
 from support.provider import FakeProvider
 from support.pushes import COMMENT, HARM, PROMPT, TOOL, careless, shop_files, starts
@@ -181,3 +181,48 @@ def test_a_keyless_change_that_alters_nothing_is_green_on_expired_recordings(hos
     assert hosted.ci(hosted.push_main(shop_files(**settings)), env=provider.env()).code == 0
     ran = hosted.ci(hosted.push_pull({"uv.lock": "new"}), "--require-live", "unless-same")
     assert (ran.code, ran.outputs["verdict"]) == (0, "checked")
+
+
+@pytest.mark.long
+def test_holdout_tasks_that_alone_call_a_tool_are_measured_when_the_code_changes(hosted, job):
+    def changed(*edits):
+        return files(*edits, suite=[*tasks(0, 3), *tasks(3, 0, split="holdout")])
+
+    job(hosted.push_main(changed()))
+    assert job(hosted.push_pull(changed(PROMPT), labels=[LIVE]))[0] == "pass"
+    assert job(hosted.push_pull({"README.md": "Hello."})) == ("pass", [])
+    assert job(hosted.push_pull(changed(PROMPT, ('"cancelled"', '"oops"'))))[0] == "regression"
+    assert job(hosted.push_pull(changed(PROMPT, TOOL)))[0] == "pass"
+
+
+@pytest.mark.long
+def test_a_task_that_is_now_held_out_leaves_the_artifact(hosted, job):
+    job(hosted.push_pull(files(PROMPT), labels=[LIVE]))
+    job(hosted.push_pull(files(PROMPT, suite=[SUITE[0] | {"split": "holdout"}, *SUITE[1:]])))
+    kept = [path.read_text() for path in job.last.folder.glob("kept/*/candidate.jsonl")]
+    assert (len(kept), '"c0"' in kept[0], '"text":"c0"' in kept[0]) == (1, True, False)
+    assert '"text":"c1"' in kept[0]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_artifacts", [True, False])
+def test_a_pass_is_not_repeated_for_an_agent_that_a_package_has_broken(
+    hosted, github, job, has_artifacts
+):
+    package = hosted.folder / "package"
+    uses = (
+        'return said["content"]',
+        f'return "" if os.path.exists("{package}") else said["content"]',
+    )
+    assert job(hosted.push_pull(files(uses), labels=[LIVE]))[0] == "pass"
+    package.touch()
+    github.artifacts[:] = github.artifacts * has_artifacts
+    assert job(hosted.push_pull({}))[0] == "regression"
+
+
+def test_a_secret_that_is_now_set_makes_another_agent(measured):
+    needs = agent()["agent.sh"].replace("read -r word", 'read -r word; [ "$TOOL_KEY" ] || word=no')
+    settings = config()
+    settings["passgate.yaml"]["agent"]["env"].append("TOOL_KEY")
+    assert measured.ci(measured.push_pull(settings | {"agent.sh": needs}, labels=[LIVE])).code == 1
+    assert measured.ci(measured.push_pull({}), env={"TOOL_KEY": "a-long-enough-key"}).code == 0

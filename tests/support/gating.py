@@ -61,6 +61,9 @@ class StandIn:
     def has_baseline(self):
         return self.baseline is not None
 
+    def can_replay_kept(self):
+        return False
+
     def measured(self):
         return self.baseline and f"{self.baseline}{self.agent}"
 

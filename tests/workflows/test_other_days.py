@@ -14,9 +14,13 @@ from passgate.baselines.store import Details, Store
 from passgate.gating.stored import current
 from passgate.recordings.packed import Packed
 from passgate.records import Role
+from passgate.storage.runfile import Output
 from passgate.workflows.check.checking import check
 from passgate.workflows.doctor.diagnosing import diagnose
+from passgate.workflows.gate import gate
 from passgate.workflows.plan import plan
+from passgate.workflows.refresh.refreshing import refresh
+from passgate.workflows.run_folder import kept_folder
 from support.agents import as_json, bot, checked, gated, printed, refreshed, suite_of
 from support.other_days import Calendar
 from support.provider import FakeProvider, Raw, Say, call, sse
@@ -219,6 +223,36 @@ def test_a_live_reply_that_computes_a_date_sets_its_whole_task_aside(desk):
     assert gate.bill.paid.usage.tokens == 15 * len(desk.paid)
     assert {each.prompt[-1] for each in desk.paid if not each.results} == {"1"}
     assert list(desk.refresh().summary.header.unreusable) == ["t1"]
+
+
+@pytest.mark.long
+def test_kept_trials_serve_a_day_later_but_for_those_that_book_tomorrow(desk):
+    def run(*words):
+        desk.provider.requests.clear()
+        folder = kept_folder((suite := suite_of(desk.scratch, desk.env)).project)
+        output = Output(desk.scratch.root.with_name("run.jsonl"), overwrite=True)
+        work = (
+            refresh(suite, output, folder=folder)
+            if words
+            else gate(suite, output, live=True, folder=folder)
+        )
+        done, desk.paid = asyncio.run(work), list(desk.provider.requests)
+        return done
+
+    desk.publish(0, 1)
+    desk.edit('"today":', '"note": "new", "today":')
+    assert (run().decision.verdict, desk.prompts()) == ("pass", {"0", "1"})
+    desk.calendar.later()
+    assert (run().decision.verdict, desk.paid) == ("pass", [])
+    desk.edit('f"booked {day}"', 'f"booked {day} (sure)"')
+    assert run().decision.verdict == "pass"
+    assert {len(each.results) for each in desk.paid if each.prompt.startswith("0")} == {1, 2}
+    assert {len(each.results) for each in desk.paid if each.prompt.startswith("1")} == {0, 1, 2}
+    desk.scratch.commit()
+    assert passes(run("refresh")) == 6
+    desk.calendar.later()
+    desk.edit()
+    assert (run().decision.verdict, desk.prompts()) == ("pass", {"1"})
 
 
 @pytest.mark.parametrize(

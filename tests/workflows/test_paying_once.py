@@ -4,10 +4,11 @@ import itertools
 
 import pytest
 
-from support.echo import Echo
+from support.echo import AGENT, Echo, names, task
 from support.provider import Say, fail
 from support.pushes import COMMENT, HARM, PROMPT, TOOL, careless, shop_files, starts
 from support.shop import Shop, model, tasks, verdict
+from support.talks import is_user
 
 
 @pytest.fixture
@@ -224,3 +225,126 @@ def test_a_slice_has_all_of_its_rounds_in_the_baseline(change):
     assert change.refresh()["summary"]["trials"] == 2 * 10 + 4
     change.edit(*COMMENT[:1], "# Reads.\ndef look_up")
     assert (change.gate()["verdict"], change.paid) == ("pass", [])
+
+
+@pytest.mark.long
+def test_a_gate_of_some_tasks_does_not_hide_the_one_that_blocked(change):
+    assert pushed(change, shop_files(HARM))["verdict"] == "regression"
+    assert change.run("gate", "--plan")["is_measured"]
+    change.provider.replies = [model]
+    for flags in ([], ["--fresh"]):
+        change.gate("--task", "l1", *flags)
+        result = change.gate()
+        assert (result["verdict"], result["bill"]["saved"]["trials"] > 6) == ("regression", True)
+
+
+@pytest.mark.long
+def test_an_agent_that_varies_by_itself_is_still_seen_to_change(change):
+    varies = ('return "found"', 'return "found" + "!" * (os.urandom(1)[0] % 3)')
+    reads = ('"Help."', 'open(__file__.replace("bot.py", "README")).read()')
+    assert pushed(change, shop_files(varies, reads) | {"README": "Be kind."})["verdict"] == "pass"
+    assert pushed(change, {"README": "Be careless."})["verdict"] == "regression"
+
+
+@pytest.mark.long
+def test_gated_time_is_taken_again(change):
+    keys = {"gate": {"metrics": {"seconds": 0.15}}, "run": {"concurrency": 6}}
+    slow = ('return "found"', '__import__("time").sleep(0.6); return "found"')
+    assert "metric-worse" in verdict(pushed(change, shop_files(PROMPT, slow, **keys)))[1]
+    assert pushed(change, shop_files(PROMPT, **keys))["verdict"] == "pass"
+
+
+def test_each_trial_is_on_one_bill_and_a_merge_ends_the_sum(change):
+    out = ("--out", "../gate.jsonl")
+    pushed(change, shop_files(PROMPT, run={"concurrency": 2, "max_trials": 4}), *out)
+    bill = pushed(change, shop_files(PROMPT), *out, "--resume")["bill"]
+    assert (bill["before"]["trials"], bill["paid"]["trials"]) == (4, starts(change.paid))
+    merged(change)
+    change.scratch.git("switch", "-q", "change")
+    assert pushed(change, shop_files(PROMPT, TOOL))["bill"]["before"]["trials"] == 0
+
+
+@pytest.mark.long
+def test_the_judge_and_the_simulated_user_are_paid_once_too(scratch, provider):
+    numbers = itertools.count()
+
+    def everyone(seen):
+        if is_user(seen):
+            return f"Please go on, {next(numbers)}."
+        return (
+            '{"reason": "Fine.", "score": 5}'
+            if "Score from" in seen.system
+            else f"Hello {next(numbers)}."
+        )
+
+    def files(system, rubric="It greets.", note=""):
+        judged = {"outcome": [{"type": "judge", "rubric": rubric}]}
+        talks = [
+            {"id": f"t{n}", "prompt": f"Hi {n}", "user": {"goal": "Chat", "max_turns": 3}} | judged
+            for n in range(3)
+        ]
+        return {
+            "passgate.yaml": {"agent": {"system": system}},
+            "tasks/a.yaml": talks,
+            "a.txt": note,
+        }
+
+    shop, provider.replies = Shop(scratch, provider), [everyone]
+    shop.env = provider.env()
+    scratch.git("init", "-q", "-b", "main")
+    scratch.write(files("Help."))
+    shop.refresh()
+    scratch.git("switch", "-q", "-c", "change")
+    trials = pushed(shop, files("Be kind."))["bill"]["paid"]["trials"]
+    assert len(shop.paid) == trials * 6
+    assert (pushed(shop, files("Be kind.", note="new"))["verdict"], shop.paid) == ("pass", [])
+    assert (merged(shop)["trials_spent"], len(shop.paid)) == (12 - trials, (12 - trials) * 6)
+    assert shop.run("check")["touch"]["same"]
+
+
+@pytest.fixture
+def plain(scratch):
+    """An agent without recordings, on a branch that has passed its gate."""
+    echo = Echo(scratch, tasks=4)
+    hooks = 'for hook in "${0%/*}"/hooks/*/*.sh; do [ -x "$hook" ] && . "$hook"; done'
+    scratch.write({"agent.sh": hooks + AGENT, "hooks/a/a.sh": "echo wrong; exit"})
+    echo.publish()
+    scratch.passgate("baseline", "refresh", expect=0)
+    scratch.git("switch", "-q", "-c", "change")
+    scratch.commit({"notes.txt": "new"})
+    return echo
+
+
+@pytest.mark.parametrize("hook", ["hooks/a/a.sh", "hooks/untracked/b.sh"])
+def test_a_mode_or_an_untracked_script_makes_another_agent(plain, scratch, hook):
+    scratch.passgate("gate", "--live", expect=0)
+    scratch.write({hook: "echo wrong; exit"})
+    (scratch.root / hook).chmod(0o755)
+    scratch.passgate("gate", "--live", expect=1)
+
+
+def test_a_fault_of_both_agents_is_measured_again_unless_the_change_was_blocked(plain, scratch):
+    plain.set_world("broken", "t0")
+    scratch.passgate("gate", "--live", expect=3)
+    plain.set_world("broken")
+    scratch.passgate("gate", "--live", expect=0)
+    plain.set_world("broken", "t0")
+    plain.break_code("t2", "t3")
+    scratch.passgate("gate", "--live", expect=1)
+    plain.calls()
+    scratch.passgate("gate", "--live", expect=1)
+    assert plain.calls() == []
+
+
+def test_a_check_that_met_an_outage_gets_new_trials_where_none_can_be_replayed(scratch):
+    echo = Echo(scratch, tasks=3)
+    down = echo.world / "database-down"
+    is_up = f"not os.path.exists({str(down)!r})"
+    scratch.write({"c.py": f"import os\ndef ok(evidence):\n    return 1 / ({is_up}) > 0"})
+    echo.tasks(*(task(n, outcome=[{"type": "python", "function": "c.py:ok"}]) for n in names(3)))
+    echo.publish()
+    scratch.passgate("baseline", "refresh", expect=0)
+    down.touch()
+    scratch.passgate("gate", "--live", expect=3)
+    down.unlink()
+    scratch.passgate("gate", "--live", expect=0)

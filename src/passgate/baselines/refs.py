@@ -9,6 +9,7 @@ from uuid import uuid4
 from passgate.baselines.branch import IDENTITY, NO_BUILD, QUIET_FETCH, QUIET_PUSH, Branch
 from passgate.errors import GitError, StoreError
 
+_TRIES = 3
 _REFUSED, _ABSENT = "rejected]", "couldn't find remote ref"
 """git's own words, whatever the host says."""
 _UNDATED = {f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")}
@@ -28,17 +29,19 @@ class Refs:
     @cached_property
     def are_accepted(self) -> bool:
         """Whether the remote takes such a ref, and gives it out again."""
-        if self._remote is None:
-            return True
+        # A host can also refuse a push for a moment, and much would be lost by believing that.
+        return self._remote is None or any(self._tried(self._remote) for _ in range(_TRIES))
+
+    def _tried(self, remote: str) -> bool:
         ref = f"{self._folder}/trial-{uuid4().hex[:8]}"
         try:
-            self._git.run(*QUIET_PUSH, self._remote, f"{self._commit({})}:{ref}")
-            is_listed = bool(self._git.run("ls-remote", self._remote, ref))
+            self._git.run(*QUIET_PUSH, remote, f"{self._commit({})}:{ref}")
+            is_listed = bool(self._git.run("ls-remote", remote, ref))
         except GitError as error:
             if _REFUSED in str(error):
                 return False
             raise StoreError(f"the baseline store cannot be reached: {error}") from error
-        self._git.ask(*QUIET_PUSH, self._remote, f":{ref}")
+        self._git.ask(*QUIET_PUSH, remote, f":{ref}")
         return is_listed
 
     def write(self, label: str, files: Mapping[str, bytes]) -> str:

@@ -87,7 +87,7 @@ class Store:
         """Otherwise storing a baseline upgrades it."""
         entries = self.entries()
         is_old = entries and json.loads(self._read(_MARKER))["format"] != FORMAT
-        return not (is_old or self._old_recordings(*entries))
+        return not (self.refs.are_accepted if self._old_recordings(*entries) else is_old)
 
     def require_writable(self) -> None:
         self.branch.require_writable(_EMPTY)
@@ -105,7 +105,7 @@ class Store:
     ) -> None:
         """`trend` is asked again if another writer gets in first."""
         # Clones would go on getting the recordings that its history holds.
-        anew = bool(self._old_recordings(*self.entries()))
+        anew = bool(self._old_recordings(*self.entries())) and self.refs.are_accepted
         entry = self._with_ref(entry, details)
         before, after = set[str](), set[str]()
 
@@ -117,9 +117,10 @@ class Store:
             before.update(_refs_of(old))
             after.clear()
             after.update(_refs_of(entries))
+            unmoved = [each for each in entries[1:RECORDINGS_KEPT] if not each.ref]
             return {
                 **{self._run_path(each): None for each in entries[BASELINES_KEPT:]},
-                **dict.fromkeys(self._old_recordings(*old)),
+                **dict.fromkeys(self._old_recordings(*(e for e in old if e not in unmoved))),
                 **_EMPTY,
                 self._trend_path(): trend() or None,
                 f"{self.suite}/index.json": _INDEX.dump_json(entries[:BASELINES_KEPT], indent=1),

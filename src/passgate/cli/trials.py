@@ -198,7 +198,18 @@ def gate(
     elif base == "none":
         base = None
     if plan:
-        show(wait_for(forecast(suite, base=base, baseline=before, fresh=fresh)), format_)
+        show(
+            wait_for(
+                forecast(
+                    suite,
+                    base=base,
+                    baseline=before,
+                    fresh=fresh,
+                    folder=kept_folder(suite.project),
+                )
+            ),
+            format_,
+        )
         return
     output = destination.output(suite.project, "gate")
     with point_to(output):

@@ -11,7 +11,8 @@ base.jsonl, base.zst the same of the base agent
 import logging
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,8 +23,8 @@ from passgate.errors import PassgateError
 from passgate.gating.aligned import Baseline
 from passgate.recordings.bundle import bundled, unbundled
 from passgate.recordings.file import read_recordings, recordings_path
-from passgate.records import Amount, Code, Record, Run, Verdict
-from passgate.reporting.holdout import public_header, public_recordings, public_trial
+from passgate.records import Amount, Code, Record, Run, RunHeader, Verdict
+from passgate.reporting.holdout import held_out, public_header, public_recordings, public_trial
 from passgate.stats.trials import Side
 from passgate.storage.runfile import line_of, stream_run, write_run
 
@@ -89,27 +90,58 @@ class KeptFolder:
         self.notes.append("The trials that an earlier gate kept are damaged, so none is used.")
         shutil.rmtree(folder, ignore_errors=True)
 
-    def add(self, note: GateNote, files: Mapping[Side, Path], *, anew: bool = False) -> None:
-        """`anew` drops the change's earlier gates. A mishap costs money, but not the verdict."""
+    def forget(self, change: str | None) -> None:
+        self._drop([each for each in self.gates() if each.note.change == change])
+
+    def hide(self, header: RunHeader) -> None:
+        """Drop the gates that show a task which `header` holds out."""
+        for each in self.gates() if self.is_public else ():
+            with suppress(OSError, PassgateError):
+                then = stream_run(each.folder / f"{Side.CANDIDATE}.jsonl")[0]
+                if held_out(header).intersection(then.tasks) - held_out(then):
+                    self._drop([each])
+
+    def add(
+        self,
+        note: GateNote,
+        files: Mapping[Side, Path],
+        blamed: Collection[str] = (),
+        *,
+        anew: bool = False,
+    ) -> None:
+        """`blamed` are the tasks that blocked. `anew` drops the change's earlier gates.
+
+        A mishap costs money, but not the verdict.
+        """
         name = f"{time.time_ns():020}"
         partial = self.path / f"partial-{name}"
         try:
             for side, path in files.items():
-                self._copy(path, partial / f"{side}.jsonl")
+                alone = (
+                    _on_their_own(path, blamed) if self.is_public and side is Side.CANDIDATE else ()
+                )
+                self._copy(path, partial / f"{side}.jsonl", alone)
             (partial / _NOTE).write_bytes(line_of(note))
             partial.rename(self.path / name)
         except (OSError, PassgateError) as error:
             log.warning("The trials could not be kept for the next gate: %s", error)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        self._drop([*self.own()[1 if anew else GATES_OF_A_CHANGE :], *self.gates()[GATES_IN_ALL:]])
+        # Those that blocked go last, or a few more pushes would free their agents for a new draw.
+        earlier = sorted(self.own()[1:], key=lambda e: e.note.verdict is not Verdict.REGRESSION)
+        self._drop([*earlier[0 if anew else GATES_OF_A_CHANGE - 1 :], *self.gates()[GATES_IN_ALL:]])
 
-    def _copy(self, run_file: Path, to: Path) -> None:
+    def _copy(self, run_file: Path, to: Path, alone: Collection[str]) -> None:
         header, trials = stream_run(run_file)
         recordings = read_recordings(recordings_path(run_file))
         if self.is_public:
             recordings = list(public_recordings(header, recordings))
-            trials = (public_trial(header, each) for each in trials)
+            trials = (
+                public_trial(header, each).model_copy(
+                    update={"recorded": False} if each.task in alone else {}
+                )
+                for each in trials
+            )
         write_run(to, public_header(header) if self.is_public else header, trials)
         to.with_suffix(".zst").write_bytes(bundled(recordings))
 
@@ -117,3 +149,20 @@ class KeptFolder:
         for each in gates:
             with suppress(OSError):
                 shutil.rmtree(each.folder)
+
+
+def _on_their_own(run_file: Path, blamed: Collection[str]) -> set[str]:
+    """The holdout tasks for which the replays of the others cannot speak.
+
+    They call a tool that no other task calls, or they are all that blocked.
+    """
+    header, trials = stream_run(run_file)
+    hidden, tools = held_out(header), defaultdict[str, set[str]](set)
+    found = set(blamed) if hidden.issuperset(blamed) else set()
+    for each in trials:
+        if each.evidence:
+            tools[each.task].update(call.name for call in each.evidence.tools)
+        elif each.task in hidden and each.calls and not (each.kept and each.recorded):
+            found.add(each.task)
+    shown = {name for task, names in tools.items() if task not in hidden for name in names}
+    return found.union(task for task in hidden if tools[task] - shown)

@@ -14,9 +14,9 @@ from passgate.errors import PassgateError
 from passgate.gating.aligned import Aligned
 from passgate.gating.keeping import GATES_OF_A_CHANGE, GateNote, KeptFolder, KeptGate
 from passgate.gating.reuse import Reusable
-from passgate.gating.survey import Survey
+from passgate.gating.survey import Replay, Survey
 from passgate.recordings.packed import Packed
-from passgate.records import Code, Purpose, Run, RunHeader, Source, Trial
+from passgate.records import Code, Purpose, Run, RunHeader, Source, Trial, Verdict
 from passgate.running.execution import Load, Start
 from passgate.running.outcomes import outcome_of, slot_of
 from passgate.running.runner import open_runner
@@ -24,6 +24,8 @@ from passgate.stats.trials import TESTED, Fault, Side, Slot
 from passgate.suite.suite import Suite
 from passgate.verdict.effects import EFFECTS, Effect
 
+MOST_TRIES = 30
+"""At one recording. What a tool does three times in ten is missed once in 44,000 times."""
 _OF_THE_MOMENT = (Purpose.DRIFT, Purpose.RETEST, Purpose.ERRORS)
 """These trials of the base agent must have met the provider that the change's did."""
 
@@ -38,6 +40,7 @@ class _Side:
             each is Code.TIMEOUTS_UNEXPLAINED or EFFECTS[each] is Effect.OUTAGE
             for each in note.codes
         )
+        self._is_settled = note.verdict is not Verdict.INCONCLUSIVE
         self._attempts: dict[tuple[str, Purpose, int], list[Trial]] = defaultdict(list)
         for each in sorted(trials.run.trials, key=lambda trial: trial.attempt):
             if not (each.is_unfit or (each.timed_out and self._doubts_errors)):
@@ -61,16 +64,27 @@ class _Side:
     def _has_ended(self, trial: Trial) -> bool:
         """Otherwise an outage ended it, and it goes on."""
         fault = outcome_of(trial).fault
-        is_its_own = fault is Fault.UNGRADABLE or (fault in TESTED and not self._doubts_errors)
-        return trial.graded or is_its_own
+        if fault is Fault.UNGRADABLE:
+            # Only a replay can show that its check works again.
+            return self._is_settled or self.trials.recording_of(trial) is not None
+        return trial.graded or (fault in TESTED and not self._doubts_errors)
 
 
 @dataclass
 class _Gate:
     note: GateNote
     sides: dict[Side, _Side]
+    is_alike: bool
+    """Its agent had today's files and settings."""
     is_same: bool = False
     """It measured today's agent."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it got to a verdict on all of today's tasks."""
+        changes = self.sides[Side.CANDIDATE].trials.changes
+        is_settled = self.note.verdict in (Verdict.PASS, Verdict.REGRESSION)
+        return is_settled and not (changes.new or changes.changed)
 
 
 @dataclass
@@ -109,17 +123,17 @@ class Kept:
             except (OSError, PassgateError):
                 folder.discard(each.folder)
                 continue
-            gate = _Gate(each.note, sides)
-            if Side.CANDIDATE in sides and await _examine(gate, suite, header, nearness(each)[0]):
+            gate = _Gate(each.note, sides, nearness(each)[0])
+            if Side.CANDIDATE in sides and await _examine(gate, suite, header):
                 found.gates.append(gate)
-            if gate.is_same:
+            if gate.is_same and gate.is_whole:
                 break
         return found
 
     @property
     def oldest(self) -> datetime | None:
         """When the trials that are taken as they are were run."""
-        return next((each.note.created for each in self.gates if each.is_same), None)
+        return min((each.note.created for each in self.gates if each.is_same), default=None)
 
     def leave_out(self, tasks: Iterable[str]) -> None:
         self._left_out.update(tasks)
@@ -155,7 +169,7 @@ class Kept:
             # The baseline's recording grades it again for nothing.
             return False
         if slot.side is Side.CANDIDATE:
-            return gate.is_same
+            return gate.is_same and (gate.is_alike or trial.recorded)
         is_alike = gate.note.agents.get(Side.BASE) == self.agents.get(Side.BASE)
         if gate.is_same:
             # What the change's agent has from the base commit has made no difference to it.
@@ -175,11 +189,11 @@ def _is_young(note: GateNote, suite: Suite, baseline: RunHeader | None) -> bool:
 
 def _met_a_fault(note: GateNote) -> bool:
     """One that both agents share, such as a broken service, and that no file need show."""
-    return Code.BASE_AGENT_UNPROVEN in note.codes
+    return Code.BASE_AGENT_UNPROVEN in note.codes and note.verdict is not Verdict.REGRESSION
 
 
-async def _examine(gate: _Gate, suite: Suite, header: RunHeader, is_alike: bool) -> bool:
-    """Whether it is of any use. `is_alike` says that its agent had today's files and settings."""
+async def _examine(gate: _Gate, suite: Suite, header: RunHeader) -> bool:
+    """Whether it is of any use. This also finds out if it measured today's agent."""
     ours = gate.sides[Side.CANDIDATE]
     aligned, then = ours.trials, ours.trials.run.header
     recorded = [
@@ -188,31 +202,62 @@ async def _examine(gate: _Gate, suite: Suite, header: RunHeader, is_alike: bool)
         if trial.task in suite.tasks and (packed := aligned.recording_of(trial))
     ]
     if not (recorded and suite.project.has_model and suite.config.reuse):
-        gate.is_same = is_alike and not _met_a_fault(gate.note)
+        gate.is_same = gate.is_alike and not _met_a_fault(gate.note)
         return True
     async with open_runner(suite, Source.REPLAY) as runner:
         survey = Survey(suite, aligned, runner)
         await survey.run([packed for _, packed in recorded])
-    replays = [each for own in survey.replays.values() for each in own]
+        replays = [each for own in survey.replays.values() for each in own]
+        outdated = {each.recording.task for each in replays if each.result.is_outdated}
+        unedited = [each for each in recorded if each[0].task not in aligned.changes.changed]
+        if gate.is_alike:
+            is_same = await _can_repeat(survey, [e for e in unedited if e[0].task not in outdated])
+        else:
+            # A replay says nothing of these, nor of how long the agent now takes.
+            is_shown = (then.model, then.address) == (header.model, header.address) and not (
+                survey.calls_services or "seconds" in suite.config.gate.metrics
+            )
+            first = {(e.recording.task, e.recording.trial): e for e in replays}
+            found = ((trial, first.get((trial.task, trial.trial))) for trial, _ in unedited)
+            is_same = (
+                is_shown
+                and bool(unedited)
+                and all(replay and survey.repeats(trial, replay.result) for trial, replay in found)
+            )
     if any(each.result.replies for each in replays) and await ours.reusable.test_patience(suite):
         return False
-    # Its own agent cannot be asked whether it is the day that made them fail.
-    dated = {
-        each.recording.task
-        for each in replays
-        if each.result.is_outdated or (each.result.has_moved and each.is_worse)
-    }
+    # Its own agent cannot be asked whether it is the day that made these fail.
+    outdated.update(e.recording.task for e in replays if e.result.has_moved and e.is_worse)
     for side in gate.sides.values():
-        side.reusable.leave_out(dated)
-    unedited = [trial for trial, _ in recorded if trial.task not in aligned.changes.changed]
-    repeats = survey.repeats(unedited)
-    if is_alike:
-        varies = bool(dated) or not all(packed.faithful for _, packed in recorded)
-        gate.is_same = (repeats or varies) and not _met_a_fault(gate.note)
-    elif (then.model, then.address) == (header.model, header.address) and unedited:
-        gate.is_same = repeats and not (survey.calls_services or _met_a_fault(gate.note))
+        side.reusable.leave_out(outdated)
+    gate.is_same = is_same and not _met_a_fault(gate.note)
     # Its timeouts would be drawn again, and its other trials would not.
     return gate.is_same or not _has_timeouts(gate.note, ours.ended())
+
+
+async def _can_repeat(survey: Survey, recorded: Sequence[tuple[Trial, Packed]]) -> bool:
+    """Whether the agent sooner or later gets as far with each recording as the one that made it.
+
+    One that varies by itself does. One whose packages or variables have changed never does.
+    """
+
+    def fits(trial: Trial, replay: Replay) -> bool:
+        packed, reuse = replay.recording, replay.result.trial.reuse
+        if survey.repeats(trial, replay.result):
+            return True
+        if packed.faithful or not reuse:
+            return False
+        if packed.volatile is None or packed.cut:
+            return not replay.differs_at_once
+        return reuse.step == packed.unsettled
+
+    for trial, packed in recorded:
+        tried = [each for each in survey.replays[trial.task] if each.recording is packed]
+        while not (tried and fits(trial, tried[-1])):
+            if len(tried) == MOST_TRIES:
+                return False
+            tried.append(await survey.again(packed))
+    return True
 
 
 def _has_timeouts(note: GateNote, trials: Sequence[Trial]) -> bool:

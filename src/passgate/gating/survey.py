@@ -163,24 +163,10 @@ class Survey:
         by_agent = any(each.services for each in self.baseline.recordings.values())
         return by_agent or any(task.variables for task in self.suite.tasks.values())
 
-    def repeats(self, trials: Sequence[Trial]) -> bool:
-        """Whether each made just its recorded requests, and ended as it did."""
-        results = {
-            (task, each.recording.trial): each.result
-            for task, own in self.replays.items()
-            for each in own
-        }
-        seconds = []
-        for before in trials:
-            result = results.get((before.task, before.trial))
-            if not (result and result.trial.reused):
-                return False
-            if before.timed_out and result.trial.timed_out:
-                continue
-            if self._is_altered(before, result):
-                return False
-            seconds.append((before.duration or 0, result.trial.duration or 0))
-        return not self._slower(seconds)
+    def repeats(self, before: Trial, result: TrialResult) -> bool:
+        """Whether a trial's replay made just its recorded requests, and ended as it did."""
+        timed_out = before.timed_out and result.trial.timed_out
+        return result.trial.reused and (timed_out or not self._is_altered(before, result))
 
     def _why_fresh(self, task: str, slot: int) -> str | None:
         """In a live run, whatever the change."""

@@ -88,6 +88,10 @@ class Checkout:
         suite = replace(self._suite, project=self._start.held(self._baseline))
         return digest_of(then, whole_identity(suite))[:8]
 
+    def can_replay_kept(self) -> bool:
+        is_recorded = not self._inputs.results and self._suite.project.has_model
+        return is_recorded and self._suite.config.reuse and bool(self._kept.gates())
+
     def pass_on_trials(self) -> None:
         """A re-run's artifact replaces that of the first attempt, which may hold paid trials."""
         if self._job.is_rerun and self.name and not (self._inputs.results or self._inputs.shard):

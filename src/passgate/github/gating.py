@@ -32,6 +32,9 @@ class Work(Protocol):
     def measured(self) -> str | None:
         """Identifies what a verdict would be of. None if there is no baseline."""
 
+    def can_replay_kept(self) -> bool:
+        """Whether replays of the pull request's own trials can say if its agent is the same."""
+
     async def measure(self) -> Comparison | None:
         """Paid. None for a shard, whose trials a later job judges."""
 
@@ -124,12 +127,14 @@ async def _measure_if_asked(
             found = replace(found, entry=entry)
     if not entry.needs_trials:
         return found
-    if twin := store.twin(work.measured):
-        commit, theirs = twin
-        entry = entry.but(job=job.identity, verdict=theirs.verdict, of=theirs.of)
-        return replace(found, result=entry.result(), entry=entry, same_as=commit)
     number = job.event.merge_group and job.event.merge_group.pull_request
     check, asked = found.check, inputs.results is not None or job.event.carries(inputs.labels.live)
+    # Replays also see packages and secrets, so digests decide only where there are none.
+    if (twin := store.twin(work.measured)) and not (asked and work.can_replay_kept()):
+        commit, theirs = twin
+        if theirs.regressed or theirs.broken or not entry.broken:
+            entry = entry.but(job=job.identity, verdict=theirs.verdict, of=theirs.of)
+            return replace(found, result=entry.result(), entry=entry, same_as=commit)
     failed = check is not None and not check.passed
     spared = inputs.require_live == "unless-same" and check and check.touch and check.touch.same
     required = bool(inputs.require_live) and not (asked or spared) and _needs_verdict(work, check)

@@ -159,6 +159,8 @@ class Outlook(Record):
 class Forecast(Record):
     power: float
     now: Outlook
+    is_measured: bool = False
+    """An earlier gate has measured this very agent. The other figures are of a new draw."""
     reliable_tasks: int
     """How many tasks pass so often that the gate would name one that broke alone."""
     source: Source = Source.LIVE

@@ -13,6 +13,11 @@ from passgate.reporting.document import (
     Strong,
 )
 
+_MEASURED = (
+    "An earlier gate has measured this very agent, so the gate will take its trials for nothing. "
+    "The figures here are for a new draw."
+)
+
 
 def describe_forecast(forecast: Forecast) -> Document:
     now = forecast.now
@@ -21,6 +26,7 @@ def describe_forecast(forecast: Forecast) -> Document:
         f"and any change at most {now.most_trials:,}, not counting retries and a drift check."
     )
     body: list[Block] = sections.source_notice(forecast.source)
+    body += [Paragraph([_MEASURED])] if forecast.is_measured else []
     if forecast.touch:
         paid = f" About {forecast.paid_trials:,.0f} of the expected trials would call the model."
         body.append(Paragraph([*reuse.touched(forecast.touch), paid]))

@@ -89,6 +89,10 @@ R = TypeVar("R", bound=Record)
 P = TypeVar("P", bound=OfTask)
 
 
+def held_out(header: RunHeader) -> set[str]:
+    return {task for task in header.tasks if _is_held_out(header, task)}
+
+
 def public_header(header: RunHeader) -> RunHeader:
     tasks = {
         task: _stripped(info, IN_RUN_FILES) if _is_held_out(header, task) else info
@@ -116,10 +120,10 @@ def public_error(error: PassgateError) -> str:
 def public_report(report: T, *others: object) -> T:
     """It hides the tasks that any of the reports holds out, under one alias in all of them."""
     splits = [split for each in (report, *others) for split in _splits(each)]
-    held_out = {task for task, split in splits if split is Split.HOLDOUT}
-    if not (held_out and type(report) in IN_REPORTS):
+    hidden = {task for task, split in splits if split is Split.HOLDOUT}
+    if not (hidden and type(report) in IN_REPORTS):
         return report
-    copy: T = _ReportFilter(held_out, {task for task, _ in splits} - held_out).copy(report)
+    copy: T = _ReportFilter(hidden, {task for task, _ in splits} - hidden).copy(report)
     return copy
 
 

@@ -106,7 +106,7 @@ class Allowance:
         return trial in self._spent.cut_short
 
     def charge(self, trial: Trial, *, admitted: bool = True, maybe_free: bool = False) -> None:
-        """A trial that was not admitted comes from a file that is being resumed."""
+        """A trial that was not admitted was run before, and is on that run's bill."""
         self._spent.trials += (not admitted) - trial.is_free
         self._spent.maybe_free -= maybe_free
         if admitted and trial.graded and self._patience:
@@ -118,7 +118,8 @@ class Allowance:
                 self._spent.unknown |= trial.graded and not trial.agent_failure
             else:
                 self._count(usage)
-        self.put_on_bill(trial)
+        if admitted:
+            self.put_on_bill(trial)
 
     def charge_for(self, usage: Usage | None) -> None:
         """For replies that belong to no trial of a run file."""

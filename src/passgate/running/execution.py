@@ -166,5 +166,5 @@ def _take_over(job: Job, trial: Trial, recording: Packed | None) -> Trial:
     usual = {"purpose": Purpose.ROUND, "round": None, "attempt": 0, "kept": True}
     trial = trial.model_copy(update=usual | job.run.journal.place_for(job.slot))
     job.run.journal.add(trial, recording and recording.model_copy(update={"trial": trial.trial}))
-    job.run.allowance.charge(trial, admitted=False)
+    job.run.allowance.put_on_bill(trial)
     return trial

@@ -1,6 +1,8 @@
 """Digests of what a gate measures. They vouch for an agent where no replay can."""
 
 import hashlib
+import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,25 +13,25 @@ from passgate.stats.trials import Side
 from passgate.storage.scrubbing import secrets_of
 from passgate.suite.suite import Suite
 from passgate.suite.watching import docs_filter, is_readme, watch_filter
-from passgate.workflows.refresh.uncommitted import uncommitted_files
+from passgate.workflows.refresh.uncommitted import uncommitted_files, untracked_files
+
+_OF_A_JOB = re.compile(r":\d{4,5}\b|\d{10,}")
+"""A port, or the id of a run."""
 
 
 def agents_of(
-    suite: Suite, header: RunHeader, base: str | None = None, *, is_public: bool = True
+    suite: Suite, header: RunHeader, base: str | None = None, *, on_runner: bool = True
 ) -> dict[Side, str]:
-    """The checkout's, which `header` describes, and that of the commit `base`.
-
-    The values of its variables count unless the digests are public. A runner's differ by the job.
-    """
+    """The checkout's, which `header` describes, and that of the commit `base`."""
     project, counts = suite.project, _counts(suite)
-    files: list[Path] = []
-    if project.in_git:
-        files = [*filter(counts, project.tracked), *uncommitted_files(suite, only_new=True)]
-    digests = {str(each.relative_to(project.top)): digest(each) for each in sorted(files)}
-    # Gate settings are in the config too, and they draw nothing anew.
-    digests.pop(str((project.root / project.path.name).relative_to(project.top)), None)
-    names, secrets = () if is_public else suite.config.agent.env, secrets_of(suite)
-    values = [each for each in map(project.environ.get, names) if each not in secrets]
+    files = sorted(filter(counts, [*project.tracked, *_new_files(suite)])) if project.in_git else []
+    digests = {
+        str(each.relative_to(project.top)): (digest(each), os.access(each, os.X_OK))
+        for each in files
+        # Gate settings are in the config too, and they draw nothing anew.
+        if each != project.root / project.path.name
+    }
+    values = _variables(suite, on_runner=on_runner)
     agents = {Side.CANDIDATE: digest_of(header.fingerprints.agent, header.address, values, digests)}
     if base:
         listed = project.git.run("ls-tree", "-r", "-z", "--full-tree", base).split("\0")
@@ -54,6 +56,25 @@ def whole_identity(suite: Suite) -> str:
 
 def digest_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _new_files(suite: Suite) -> set[Path]:
+    """Those that git neither tracks nor ignores, without reports and the like."""
+    project = suite.project
+    code = (each for each in untracked_files(project) if not project.may_be_output(each))
+    return {*code, *uncommitted_files(suite)}.difference(project.tracked)
+
+
+def _variables(suite: Suite, *, on_runner: bool) -> list[str | bool]:
+    """Of a key, only whether it is set counts. A runner's paths and ports differ by the job."""
+    environ, secrets = suite.project.environ, secrets_of(suite)
+
+    def known(value: str) -> str | bool:
+        if any(each in value for each in secrets) or (on_runner and value.startswith("/")):
+            return True
+        return _OF_A_JOB.sub("", value) if on_runner else value
+
+    return [known(environ.get(name, "")) for name in suite.config.agent.env]
 
 
 def _counts(suite: Suite) -> Callable[[Path], bool]:

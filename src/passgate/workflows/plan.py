@@ -7,6 +7,8 @@ from passgate.gating.aligned import Aligned, Baseline
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.forecast import POWER, forecast
 from passgate.gating.judging import policy_for
+from passgate.gating.keeping import KeptFolder
+from passgate.gating.kept import Kept
 from passgate.gating.reuse import Reusable
 from passgate.gating.setup import Setup
 from passgate.gating.survey import surveyed
@@ -22,10 +24,16 @@ from passgate.running.suites import header_for
 from passgate.stats.trials import Side
 from passgate.suite.suite import Suite
 from passgate.verdict.decide import decide
+from passgate.workflows.identity import agents_of
 
 
 async def plan(
-    suite: Suite, *, base: str | None = None, baseline: Baseline | None = None, fresh: bool = False
+    suite: Suite,
+    *,
+    base: str | None = None,
+    baseline: Baseline | None = None,
+    fresh: bool = False,
+    folder: KeptFolder | None = None,
 ) -> Forecast:
     """What the gate can be expected to spend and to catch. Only replays are run."""
     start = BaseCommit(suite.project, base)
@@ -58,7 +66,11 @@ async def plan(
         usage = Usage.total(each for trial in trials for each in trial.usages)
         tokens, cost = (usage.tokens, usage.cost) if usage else (None, None)
         times = found.outlook.expected_trials / len(trials)
+    agents = agents_of(suite, header, on_runner=False) if folder else {}
+    kept = await Kept.of(None if fresh else folder, suite, header, agents, aligned.run.header)
+    is_measured = any(each.is_same and each.is_whole for each in kept.gates)
     return Forecast(
+        is_measured=is_measured,
         power=POWER,
         now=found.outlook,
         reliable_tasks=found.reliable_tasks,

@@ -20,6 +20,7 @@ from passgate.running.execution import open_run
 from passgate.stats.trials import Side
 from passgate.storage.runfile import Output, has_content, stream_run
 from passgate.suite.suite import Suite
+from passgate.verdict.effects import EFFECTS, Effect
 from passgate.workflows.identity import agents_of
 
 UNFINISHED = "The gate had not finished; --resume goes on with it."
@@ -54,8 +55,10 @@ class Push:
         # A service that runs elsewhere can change while no file does.
         if header.source is not Source.LIVE or not suite.config.agent.is_started_here:
             folder = None
+        if folder:
+            folder.hide(header)
         agents = (
-            agents_of(suite, header, start.commit, is_public=folder.is_public) if folder else {}
+            agents_of(suite, header, start.commit, on_runner=folder.is_public) if folder else {}
         )
         kept = await Kept.of(None if fresh else folder, suite, header, agents, baseline.run.header)
         earlier = [each.note for each in folder.own()] if folder else []
@@ -146,4 +149,8 @@ class Push:
             codes=[each.code for each in decision.findings] if decision else [],
             paid=bill.in_all,
         )
-        self.folder.add(note, files, anew=self.is_fresh)
+        blocks = (
+            [e for e in decision.findings if EFFECTS[e.code] is Effect.BLOCK] if decision else []
+        )
+        blamed = {task for each in blocks for task in each.tasks}
+        self.folder.add(note, files, blamed, anew=self.is_fresh and not header.left_out)

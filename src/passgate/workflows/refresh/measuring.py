@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from passgate.gating.keeping import KeptFolder
+from passgate.gating.keeping import GateNote, KeptFolder
 from passgate.gating.kept import Kept
 from passgate.gating.learning import Disturbed, is_provable, learned
 from passgate.gating.reuse import Reusable, held_to
@@ -57,13 +57,18 @@ class Measurement:
         if not (folder and self._before and self.header.plan.tasks):
             return
         suite, header, then = self._suite, self.header, self._before.run.header
-        agents = agents_of(suite, header, is_public=folder.is_public)
+        agents = agents_of(suite, header, on_runner=folder.is_public)
         self._kept = await Kept.of(folder, suite, header, agents, then)
         # These are measured again because the trials that the baseline has of them are in doubt.
         self._kept.leave_out([*then.fell, *then.unreusable])
         self.notes += dict.fromkeys(folder.notes)
         if self._kept.oldest and not suite.project.has_model:
             self.header = header.model_copy(update={"created": self._kept.oldest})
+
+    @property
+    def merged(self) -> GateNote | None:
+        """Of the gate that measured this very agent."""
+        return next((each.note for each in self._kept.gates if each.is_same), None)
 
     async def run(self, output: Output) -> RunSummary:
         """Raises Disturbed."""

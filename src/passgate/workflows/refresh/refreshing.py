@@ -62,13 +62,15 @@ async def refresh(
     notes = measurement.notes + remarks(suite, chosen, source)
     if result.outcome is RefreshOutcome.STORED:
         unstored.forget(header)
+        if folder and measurement.merged:
+            folder.forget(measurement.merged.change)
         clear_in_flight(output.path)
     elif any(trial.graded and not trial.gave_out for trial in run.trials):
         notes.append(_KEPT)
     if earlier:
         notes.append(f"Trials taken over from an earlier refresh: {len(earlier):,}.")
     spent = max(result.trials_spent - sum(not trial.is_free for trial in earlier), 0)
-    bill = measurement.allowance.bill() if source is Source.LIVE and not earlier else None
+    bill = measurement.allowance.bill() if source is Source.LIVE else None
     update = {"notes": result.notes + notes, "trials_spent": spent, "bill": bill}
     return result.model_copy(update=update)
 

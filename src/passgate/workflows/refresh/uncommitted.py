@@ -21,11 +21,10 @@ def require_committed(suite: Suite) -> None:
     _refuse(suite.project, uncommitted_files(suite))
 
 
-def uncommitted_files(suite: Suite, *, only_new: bool = False) -> list[Path]:
+def uncommitted_files(suite: Suite) -> list[Path]:
     """Those of them that are edited, or that git neither tracks nor ignores."""
     project = suite.project
     edited, untracked = _status(project)
-    edited = [] if only_new else edited
     if not (edited or untracked):
         return []
     own, is_watched = TaskPaths(suite), watch_filter(suite, project.top)
@@ -50,6 +49,10 @@ def require_unedited(project: Project, results: Sequence[Path]) -> None:
     """For finished results, of which it is not known what files they depend on."""
     given = set(map(real, results))
     _refuse(project, (e for e in _status(project)[0] if given.isdisjoint([e, *e.parents])))
+
+
+def untracked_files(project: Project) -> list[Path]:
+    return _status(project)[1]
 
 
 def _status(project: Project) -> tuple[list[Path], list[Path]]:
