@@ -124,7 +124,7 @@ async def month(bench: Bench) -> dict:
             found = await merged(bench, world, main, touch)
             paid.update({f"{kind} gates": found["gate"], f"{kind} merges": found["refresh"]})
     paid["expiry"] = MONTH["expiry"] * world.size
-    return paid | Counter({"in all": paid.total(), "trials": paid.total() * len(main.rates)})
+    return {**paid, "in all": paid.total(), "trials": paid.total() * len(main.rates)}
 
 
 async def play(bench: Bench, case, *arguments) -> dict:

@@ -10,7 +10,7 @@ from passgate.gating.scheduler import Scheduler
 from passgate.gating.setting_aside import Fitness
 from passgate.gating.setup import Setup
 from passgate.host.descriptors import affordable
-from passgate.recordings.trial import as_far_as
+from passgate.recordings.excerpts import as_far_as
 from passgate.records import Purpose, Run
 from passgate.running.execution import Job, Load, OpenRun, run_job
 from passgate.running.metrics import metrics_of

@@ -155,7 +155,7 @@ class Checkout:
         return done
 
     async def _run_shard(self, shard: Shard) -> None:
-        from passgate.workflows.gate import gate_shard
+        from passgate.workflows.gate_parts import gate_shard
 
         if self._baseline is None:
             return
@@ -167,7 +167,8 @@ class Checkout:
             self.folder.add_recordings(path)
 
     async def _compare(self, path: Path) -> Comparison:
-        from passgate.workflows.gate import gate, gate_results
+        from passgate.workflows.gate import gate
+        from passgate.workflows.gate_parts import gate_results
 
         config, options = self._inputs.config, self._inputs.imports
         # Without a baseline the shards ran nothing, and the gate says so at no cost.

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, get_args
 from passgate.models.meter import Meter
 from passgate.models.requests import Backend
 from passgate.models.waiting import Waits
-from passgate.models.wire import dump
 from passgate.recordings.asker import RecordedAsker, Speaker
 from passgate.recordings.continuation import Continuation
+from passgate.recordings.excerpts import without_repeats
 from passgate.recordings.in_flight import InFlight
 from passgate.recordings.lookup import NEW_REQUEST, Course
-from passgate.recordings.notation import HTTP, Notation, Places, is_reusable, only_reads
+from passgate.recordings.notation import HTTP, Notation, Places, only_reads
 from passgate.recordings.recorder import Recorder, Tape
 from passgate.recordings.renaming import Renaming, is_outdated
 from passgate.recordings.replay import IMPATIENT, ReplayedModel, Stage
@@ -44,7 +44,7 @@ class TrialRecording:
 
         `kept` are recordings of earlier gates, which answer in turn where `source` does not.
         """
-        self._kept = _without_repeats(source, kept)
+        self._kept = without_repeats(source, kept)
         self.source = source
         self.renaming = renaming or Renaming(Names(set((source and source.volatile) or ())))
         self.renaming.recorded = [e for own in (source, *self._kept) if own for e in own.exchanges]
@@ -275,36 +275,5 @@ class TrialRecording:
         return self._askers.setdefault(speaker, asker)
 
 
-def _without_repeats(source: Recording | None, kept: Sequence[Recording]) -> list[Recording]:
-    """Each went on from those before it, and no reply may be served twice in one trial."""
-    seen: set[tuple[int | None, float, str]] = set()
-
-    def new(exchanges: Sequence[Exchange]) -> list[Exchange]:
-        marks = [(each.created, each.start, dump(each.reply)) for each in exchanges]
-        found = [e for e, mark in zip(exchanges, marks, strict=True) if e.setup or mark not in seen]
-        seen.update(marks)
-        return found
-
-    parts = ("exchanges", "spoken", "judged")
-    whole = [*[source] * bool(source and kept), *kept]
-    rest = [
-        each.model_copy(update={name: new(getattr(each, name) or ()) for name in parts})
-        for each in filter(None, whole)
-    ]
-    return rest[len(whole) - len(kept) :]
-
-
 def as_setup(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return [each.model_copy(update={"setup": True}) for each in exchanges]
-
-
-def as_far_as(recording: Recording, reuse: Reuse) -> Recording:
-    """Up to the point at which another trial left it."""
-    if reuse.live_from is None:
-        return recording
-    exchanges = recording.exchanges
-    if reuse.live_from != "judge":
-        replies = [each for each in exchanges if not each.setup and is_reusable(each)]
-        exchanges = [*(each for each in exchanges if each.setup), *replies[: reuse.replies]]
-    spoken = recording.spoken[: reuse.user_replies]
-    return recording.model_copy(update={"exchanges": exchanges, "spoken": spoken, "judged": []})
