@@ -109,9 +109,11 @@ DRIFTS = {
 
 async def violating(bench: Bench, before: float, after: float) -> dict:
     """A trial that breaks a constraint fails, whatever else it did."""
-    main, columns = Agent(bench.rates(), violations=before), {}
-    for mode, size in (("test", None), ("block", FULL_TRIALS)):
-        world = replace(bench, baseline_trials=bench.baseline_trials or size).world(main)
+    # Without the drift check, a baseline is a full one.
+    bench = replace(bench, baseline_trials=bench.baseline_trials or FULL_TRIALS)
+    world = bench.world(main := Agent(bench.rates(), violations=before))
+    columns = {}
+    for mode in ("test", "block"):
         policy = bench.policy.model_copy(update={"constraints": mode, "drift": False})
         judged = await world.gate(policy, replace(main, violations=after), main)
         columns |= {

@@ -27,11 +27,23 @@ def order(path: str):
 """
 
 
-class Model(BaseHTTPRequestHandler):
-    """The prompt is the number of turns."""
-
+class Provider(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def reply(self, body: bytes) -> None:
+        self.send_response(200)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+class Model(Provider):
+    """The prompt is the number of turns."""
+
     requests = 0
 
     def do_POST(self) -> None:
@@ -44,13 +56,7 @@ class Model(BaseHTTPRequestHandler):
             function = {"name": tool, "arguments": json.dumps({"path": path})}
             message["tool_calls"] = [{"id": f"c{turn}", "type": "function", "function": function}]
         body = json.dumps({"choices": [{"message": message}]}).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        pass
+        self.reply(body)
 
 
 def git(root: Path, *words: str) -> str:

@@ -14,21 +14,18 @@ import subprocess
 import sys
 import threading
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from reuse import git
+from reuse import Provider, git
 
 DOCS = sorted((Path(__file__).resolve().parents[1] / "docs").glob("*.md"))
 PROMPT = "".join(page.read_text(encoding="utf-8") for page in DOCS)[:100_000]
 WORDS, TURNS, TASKS = PROMPT.split(), 30, 50
 
 
-class Model(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class Model(Provider):
     def do_POST(self) -> None:
         messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
         message = {"role": "assistant", "content": " ".join(random.choices(WORDS, k=40))}
@@ -38,13 +35,7 @@ class Model(BaseHTTPRequestHandler):
             message["tool_calls"] = [call]
         usage = {"prompt_tokens": random.randrange(30_000), "completion_tokens": 50}
         body = json.dumps({"choices": [{"message": message}], "usage": usage}).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        pass
+        self.reply(body)
 
 
 def passgate(root: Path, url: str, *words: str) -> None:

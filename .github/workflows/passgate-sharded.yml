@@ -17,15 +17,11 @@ on:
       EVAL_API_KEY:
         required: false
 
+# The permissions are the caller's, as the gate and the refresh need different ones.
 jobs:
   shard:
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    permissions:
-      actions: read # the trials that earlier pushes paid for
-      contents: read
-      pull-requests: read # earlier verdicts, so that nothing is spent twice
-      statuses: read # likewise
     strategy:
       fail-fast: false
       matrix:
@@ -55,7 +51,7 @@ jobs:
           EVAL_BASE_URL: ${{ vars.EVAL_BASE_URL }}
 
   # Require this job. It runs whatever became of the shards, because a skipped job satisfies a
-  # required check. Its permissions are the caller's: the gate and the refresh need different ones.
+  # required check.
   verdict:
     needs: shard
     if: always()

@@ -65,7 +65,7 @@ def test_a_refactor_passes_and_harm_is_blocked(scratch, name):
         assert (doctor["replays"], doctor["volatile"]) == (True, [])
         assert not any(each["is_error"] for each in doctor["trial"]["evidence"]["tools"])
         summary = scratch.json("baseline", "refresh", env=live, expect=0)["summary"]
-        assert (summary["passed"], summary["trials"], summary["unserved"]) == (40, 40, {})
+        assert (summary["passed"], summary["trials"], summary["unserved"]) == (16, 16, {})
         assert {use["name"] for use in summary["models"]} == models
         assert summary["usage"]["cost"] > 0
 

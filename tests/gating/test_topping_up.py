@@ -3,9 +3,21 @@
 import pytest
 
 from passgate import GatePolicy
+from passgate.gating.thin import thin_size
 from passgate.records import Code, Purpose
 from passgate.stats.boundaries import look_levels
-from support.gates import ENDINGS, failing, gate, sometimes, steady, unprovable
+from passgate.stats.falls import collapsed_tasks
+from support.gates import (
+    ENDINGS,
+    aligned,
+    failing,
+    gate,
+    run_of,
+    side,
+    sometimes,
+    steady,
+    unprovable,
+)
 
 TEN_ROUNDS = GatePolicy(max_rounds=10)
 
@@ -40,6 +52,27 @@ def test_a_task_that_breaks_gets_a_full_baseline_and_the_others_nothing():
 def test_a_task_that_the_proven_base_agent_now_fails_too_has_drifted():
     found = thin(failing("t3"), failing("t3"))
     assert (found.verdict, found.decision.drifted_tasks) == ("pass", ["t3"])
+    assert found.spent()["t0"] <= 2
+
+
+def test_where_drift_is_no_excuse_the_base_agent_adds_nothing():
+    policy = GatePolicy(drift=False)
+    found = gate(failing("t3"), failing("t3"), steady(50, 4), policy, thin=4)
+    assert (found.verdict, found.spent("base")) == ("regression", {})
+
+
+def test_the_thinnest_task_says_whether_a_baseline_is_topped_up():
+    baseline = steady(19) | {"t19": (3, 4)}
+    run = run_of(baseline, settings={"reuse": True}, plan={"tasks": list(baseline), "trials": 4})
+    size = thin_size(aligned(run), TEN_ROUNDS, has_base=True)
+    found = gate(failing("t19"), failing(), baseline, TEN_ROUNDS, thin=size)
+    assert (size, found.decision.broken_tasks) == (4, ["t19"])
+
+
+@pytest.mark.parametrize(("struck", "named"), [(1, 0), (8, 8)])
+def test_a_mishap_in_a_thin_baseline_shows_by_how_many_tasks_it_strikes(struck, named):
+    before, after = side(*[(3, 4)] * 20), side(*[(0, 4)] * struck, *[(3, 4)] * (20 - struck))
+    assert len(collapsed_tasks(before, after, 0.05)) == named
 
 
 def test_a_round_past_the_baseline_gets_one_trial_of_each_task():

@@ -87,7 +87,7 @@ def test_a_change_is_known_to_add_the_suite_or_to_touch_the_agent(hosted):
     assert checkout_of(hosted, hosted.push_pull(suite())).adds_suite()
     hosted.push_main(suite())
     docs = checkout_of(hosted, hosted.push_pull({"docs/a.md": "words"}))
-    assert (docs.adds_suite(), docs.baseline_id()) == (False, None)
+    assert (docs.adds_suite(), docs.has_baseline()) == (False, False)
     # Only recordings can show that the agent does not read them.
     replayed = check_report().model_copy(update={"replays": [Replayed(task="t", state="same")]})
     assert (docs.agent_changed(replayed), docs.agent_changed(check_report())) == (False, True)

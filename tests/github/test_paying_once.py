@@ -226,3 +226,26 @@ def test_a_secret_that_is_now_set_makes_another_agent(measured):
     settings["passgate.yaml"]["agent"]["env"].append("TOOL_KEY")
     assert measured.ci(measured.push_pull(settings | {"agent.sh": needs}, labels=[LIVE])).code == 1
     assert measured.ci(measured.push_pull({}), env={"TOOL_KEY": "a-long-enough-key"}).code == 0
+
+
+@pytest.mark.long
+def test_the_merge_queue_does_not_draw_again(hosted, provider):
+    def queued(head):
+        group = {"head_sha": head, "base_sha": hosted.pull.base}
+        group["head_ref"] = f"refs/heads/gh-readonly-queue/main/pr-1-{hosted.pull.base}"
+        provider.requests.clear()
+        flags = ("--require-live", "true")
+        ran = hosted.ci({"merge_group": group}, *flags, trigger="merge_group", env=provider.env())
+        return ran.outputs["verdict"], bool(provider.requests)
+
+    hosted.push_pull(files(HARM))
+    assert queued("1" * 40) == ("regression", True)
+    provider.replies = [model]
+    assert queued("2" * 40) == ("regression", False)
+
+
+def test_a_regression_that_a_pass_has_cleared_does_not_come_back_when_main_moves(anywhere):
+    anywhere.label(LIVE, "regression")
+    anywhere.push(StandIn("pass", agent="before"))
+    assert anywhere.unlabel(LIVE, StandIn(agent="after")) == "checked"
+    assert anywhere.label("other", StandIn(agent="after")) == anywhere.push() == "checked"

@@ -1,6 +1,7 @@
 """No paid trial is lost or repeated."""
 
 import resource
+import shutil
 import signal
 from collections import Counter
 
@@ -62,6 +63,7 @@ def test_a_gate_goes_on_after_a_kill_to_the_same_verdict(scratch):
     whole = scratch.json(*gate, expect=1)
     needed = len(echo.calls())
 
+    shutil.rmtree(scratch.root / ".passgate")
     interrupt(echo, (*gate, "--out", "run.jsonl"), 4, signal.SIGKILL)
     assert scratch.json("compare", "main.jsonl", "run.jsonl")["verdict"] != "pass"
     resumed = scratch.json(*gate, "--out", "run.jsonl", "--resume", expect=1)

@@ -139,7 +139,10 @@ class Hosted:
     def ci(self, event, *flags, trigger=None, env=None, files=None, process=False):
         """`files` are written as an earlier step would. Without `process` it saves the start-up."""
         is_pull = "pull_request" in event
-        clone = self.checkout("refs/pull/1/merge" if is_pull else "main").write(files or {})
+        group = event.get("merge_group", {})
+        clone = self.checkout("refs/pull/1/merge" if is_pull or group else "main").write(
+            files or {}
+        )
         temp = clone.root.parent
         (temp / "event.json").write_text(json.dumps(event))
         paths = {name: temp / name for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "SPENT")}
@@ -161,8 +164,11 @@ class Hosted:
         summary, outputs, spent = (path.read_text() for path in paths.values())
         outputs = dict(line.split("=", 1) for line in outputs.splitlines())
         if outputs.get("artifact"):
-            head = self.pull.head if is_pull else event.get("after")
-            self.github.add_artifact(Path(outputs["folder"]), head, int(variables["GITHUB_RUN_ID"]))
+            head = self.pull.head if is_pull else event.get("after") or group.get("head_sha")
+            branch = group.get("head_ref", "change").removeprefix("refs/heads/")
+            self.github.add_artifact(
+                Path(outputs["folder"]), head, int(variables["GITHUB_RUN_ID"]), branch
+            )
         return Ran(code, log, summary, outputs, len(spent.split()))
 
 

@@ -289,6 +289,9 @@ class MemoryRefs:
     def delete(self, names):
         self.sets = {name: files for name, files in self.sets.items() if name not in names}
 
+    def is_stored(self, name):
+        return name in self.sets
+
     def keep_only(self, names):
         pass
 

@@ -152,14 +152,15 @@ class FakeGitHub:
         self.statuses.setdefault(commit, []).insert(0, status | fields)
         return self.statuses[commit][0]
 
-    def add_artifact(self, folder, head, run_id, *, fork=False):
+    def add_artifact(self, folder, head, run_id, branch="change"):
         """It replaces one of that name in the same run, as `overwrite: true` does."""
         content, number = io.BytesIO(), next(self._ids)
         with zipfile.ZipFile(content, "w") as archive:
             for path in folder.rglob("*"):
                 archive.write(path, path.relative_to(folder))
         self.zips[number] = content.getvalue()
-        run = {"id": run_id, "repository_id": 1, "head_repository_id": 1 + fork, "head_sha": head}
+        run = {"id": run_id, "repository_id": 1, "head_repository_id": 1}
+        run |= {"head_sha": head, "head_branch": branch}
         artifact = _TIMES | {"id": number, "node_id": "A", "name": folder.name, "expired": False}
         artifact |= {"url": _URL, "archive_download_url": _URL, "expires_at": None}
         artifact |= {"size_in_bytes": len(self.zips[number]), "workflow_run": run}

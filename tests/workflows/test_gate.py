@@ -14,7 +14,8 @@ from passgate.importers import ImportOptions
 from passgate.records import Shard
 from passgate.running.suites import open_suite
 from passgate.storage.runfile import Output
-from passgate.workflows.gate import gate, gate_results, gate_shard
+from passgate.workflows.gate import gate
+from passgate.workflows.gate_parts import gate_results, gate_shard
 from passgate.workflows.plan import plan
 from support.courier import codes
 from support.echo import Echo, names, task

@@ -348,3 +348,14 @@ def test_a_check_that_met_an_outage_gets_new_trials_where_none_can_be_replayed(s
     scratch.passgate("gate", "--live", expect=3)
     down.unlink()
     scratch.passgate("gate", "--live", expect=0)
+
+
+@pytest.mark.long
+def test_a_task_that_cannot_be_proven_makes_the_baseline_grow_once(change):
+    varies = ('return "cancelled"', "return str(os.getpid() % 2) * (os.urandom(1)[0] + 1)")
+    change.scratch.git("switch", "-q", "main")
+    change.scratch.write(shop_files(varies, suite=tasks(0, 3)))
+    assert change.refresh()["summary"]["trials"] == 3 * 4
+    change.scratch.write(shop_files(varies, suite=tasks(1, 3)))
+    assert [change.refresh()["summary"]["trials"] for _ in range(2)] == [3 * 4 + 10, 4 * 10]
+    assert change.refresh()["outcome"] == "unchanged"

@@ -78,3 +78,37 @@ def test_the_plan_counts_on_top_ups(shop):
     plan = shop.run("gate", "--plan", "--base", "main", "--fresh")
     assert (plan["reliable_tasks"], plan["now"]["max_rounds"]) == (60, 10)
     assert plan["now"]["detectable_drop"] < 0.1
+
+
+def test_a_clone_gives_the_remote_back_a_ref_that_it_has_lost(shop):
+    shop.refresh()
+    shop.scratch.git("push", "-q", "origin", f":{refs(shop.scratch)[0]}")
+    assert (shop.refresh()["outcome"], shop.paid) == ("stored", [])
+    assert cloned(shop).json("check", "--fetch", expect=0)["touch"]["same"]
+
+
+def test_refs_that_are_now_refused_make_every_task_full(shop):
+    shop.refresh()
+    refuse_pushes(shop.remote, when='[ "${ref#refs/heads/}" = "$ref" ]')
+    shop.scratch.write(shop_files(suite=tasks(0, 3)))
+    assert (shop.refresh()["summary"]["trials"], starts(shop.paid)) == (3 * 10, 2 * 6 + 10)
+
+
+@pytest.mark.long
+def test_shards_ask_the_remote_first_and_keep_untouched_rounds(shop):
+    def shard(number, expect=0):
+        words = ("baseline", "refresh", "--shard", f"{number}/2", "--out", f"../{number}")
+        return shop.scratch.passgate(*words, env=shop.env, expect=expect).stderr
+
+    shop.scratch.write(shop_files(suite=tasks(0, 2), baseline={"trials": 7}))
+    shop.refresh()
+    shop.scratch.commit(shop_files(COMMENT, suite=tasks(0, 2)))
+    hook = refuse_pushes(shop.remote, saying="ruleset")
+    assert "ruleset" in shard(1, expect=3)
+    hook.unlink()
+    shop.scratch.git("config", "remote.origin.receivepack", "echo read-only token >&2; false")
+    shard(1)
+    shop.scratch.git("config", "--unset", "remote.origin.receivepack")
+    shard(2)
+    stored = shop.run("baseline", "refresh", "../1", "../2")
+    assert (stored["summary"]["trials"], stored["trials_spent"]) == (2 * 7, 0)

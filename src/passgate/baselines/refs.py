@@ -10,7 +10,7 @@ from passgate.baselines.branch import IDENTITY, NO_BUILD, QUIET_FETCH, QUIET_PUS
 from passgate.errors import GitError, StoreError
 
 _TRIES = 3
-_REFUSED, _ABSENT = "rejected]", "couldn't find remote ref"
+REFUSED, _ABSENT = "[remote rejected]", "couldn't find remote ref"
 """git's own words, whatever the host says."""
 _UNDATED = {f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")}
 """So that the same files are always the same commit."""
@@ -38,7 +38,7 @@ class Refs:
             self._git.run(*QUIET_PUSH, remote, f"{self._commit({})}:{ref}")
             is_listed = bool(self._git.run("ls-remote", remote, ref))
         except GitError as error:
-            if _REFUSED in str(error):
+            if REFUSED in str(error):
                 return False
             raise StoreError(f"the baseline store cannot be reached: {error}") from error
         self._git.ask(*QUIET_PUSH, remote, f":{ref}")
@@ -70,6 +70,10 @@ class Refs:
             if _ABSENT in str(error):
                 return {}
             raise StoreError(f"the baseline's recordings cannot be fetched: {error}") from error
+
+    def is_stored(self, name: str) -> bool:
+        """This clone may have a copy of one that the remote has lost."""
+        return not self._remote or self._git.ask("ls-remote", self._remote, self._ref(name)) != ""
 
     def delete(self, names: Collection[str]) -> None:
         """One that stays only takes up room, so a refusal is let be."""

@@ -84,8 +84,10 @@ class Store:
         return Details(run, b"".join(files[part] for part in parts))
 
     def is_current(self) -> bool:
-        """Otherwise storing a baseline upgrades it."""
+        """Otherwise storing a baseline upgrades or mends it."""
         entries = self.entries()
+        if entries and (ref := entries[0].ref) and not self.refs.is_stored(ref):
+            return False
         is_old = entries and json.loads(self._read(_MARKER))["format"] != FORMAT
         return not (self.refs.are_accepted if self._old_recordings(*entries) else is_old)
 

@@ -38,8 +38,7 @@ async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -
     """
     if setup.thin:
         # The base agent is there for the top-ups alone.
-        steady = setup.policy.model_copy(update={"drift": False})
-        setup = replace(setup, policy=steady, has_base=True, is_live=False)
+        setup = replace(setup, has_base=True, is_live=False)
     policy, tallies = setup.policy, stored.sample(Side.STORED).only(setup.tasks).tallies
     # A look at metrics takes much longer than one at counts.
     times = min(_SIMULATED_TASKS // len(tallies), _MOST_REHEARSALS) // (4 if policy.metrics else 1)

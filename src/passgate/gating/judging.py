@@ -36,16 +36,17 @@ async def judge(
     header, then, changes = run.header, baseline.run.header, baseline.changes
     require_same_source(then.source, header.source)
     trials = table_of({Side.STORED: baseline.run, Side.CANDIDATE: run}, project.config)
+    policy, thin = policy_for(project, header, then), None
+    if live and not is_finished:
+        thin = thin_size(baseline, policy, has_base=bool(live.base))
     setup = Setup(
         tasks=list(trials.sample(Side.CANDIDATE).tallies),
-        policy=policy_for(project, header, then),
+        policy=policy,
         edited=changes.changed,
         collapsed=then.fell,
         removed=changes.removed,
-        baseline_trials=project.config.baseline_trials(provable=then.provable),
-        thin=thin_size(baseline, project.config.gate, has_base=bool(live.base))
-        if live and not is_finished
-        else None,
+        baseline_trials=project.config.baseline_trials(provable=bool(thin)),
+        thin=thin,
         reuses=header.reused_from is not None and header.reused_from == baseline.identity,
         is_finished=is_finished,
         is_sequential=header.plan.sequential,

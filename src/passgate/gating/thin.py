@@ -1,7 +1,5 @@
 """Which baselines are thin, and so are topped up by the gates that need more."""
 
-from statistics import median_low
-
 from passgate.gating.aligned import Aligned
 from passgate.records import RunHeader, Source
 from passgate.suite.config import FULL_TRIALS, GatePolicy
@@ -9,13 +7,13 @@ from passgate.suite.suite import Project
 
 
 def thin_size(baseline: Aligned, policy: GatePolicy, *, has_base: bool) -> int | None:
-    """How many trials of each task it has, if the gate is to top those up.
+    """How many trials its thinnest task has, if the gate is to top those up.
 
     One whose size the config chose is taken as it is where nothing can be added to it.
     """
     header = baseline.run.header
-    size = median_low([each.graded + each.errors for each in baseline.tallies.values()] or [0])
-    can_grow = _is_thin(header) or (header.provable and has_base)
+    size = min((each.graded + each.errors for each in baseline.tallies.values()), default=0)
+    can_grow = _is_thin(header) or (header.provable and has_base and policy.drift)
     return size if can_grow and size < max(FULL_TRIALS, policy.max_rounds) else None
 
 

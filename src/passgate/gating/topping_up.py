@@ -13,6 +13,7 @@ from passgate.gating.proof import prove
 from passgate.gating.reference import Reference, unreachable
 from passgate.gating.setup import Setup, Steps
 from passgate.records import Code, Finding, Purpose, Tally
+from passgate.stats.drift import FEWEST_STAND_INS
 from passgate.stats.falls import collapsed_tasks
 from passgate.stats.look import Look
 from passgate.stats.measures import Measure
@@ -62,13 +63,17 @@ def topped_up(trials: Trials, setup: Setup, reference: Reference) -> Steps[Toppe
         return ToppedUp(reference, frozenset(due), _has_rounds_past(trials, setup.thin), unproven)
     # Once drift is in question, other trials of the base agent decide.
     asked = trials.series(Side.BASE, Purpose.DRIFT)
-    yield trials.lacking(Side.BASE, Purpose.TOP_UP, {t: due[t] for t in due if t not in asked})
+    if setup.policy.drift:
+        yield trials.lacking(Side.BASE, Purpose.TOP_UP, {t: due[t] for t in due if t not in asked})
     more = trials.sample(Side.BASE, Purpose.TOP_UP).only(tasks).tallies
     short = frozenset(t for t in due if t not in asked and 2 * more[t].graded <= due[t])
     is_wide = len(short) > setup.policy.max_error_rate * len(due)
-    sample = before.replaced_by(_pooled(trials, before.only(tasks)))
     is_wide &= _has_rounds_past(trials, setup.thin)
-    drifted = collapsed_tasks(before.tallies, more, setup.policy.alpha)
+    answered = {task: each for task, each in more.items() if each.graded >= FEWEST_STAND_INS}
+    drifted = collapsed_tasks(before.tallies, answered, setup.policy.alpha)
+    sample = before.replaced_by(_pooled(trials, before.only(tasks)))
+    # Their stored passes would keep the whole suite in doubt up to the last round.
+    sample = sample.replaced_by(trials.sample(Side.BASE, Purpose.TOP_UP).only(drifted))
     return ToppedUp(replace(reference, sample=sample), short, is_wide, drifted=drifted)
 
 

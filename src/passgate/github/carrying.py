@@ -7,20 +7,35 @@ from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from passgate.errors import GitHubError
 from passgate.github.api import is_unavailable
-from passgate.github.events import ON_A_CHANGE
+from passgate.github.events import ON_A_CHANGE, queued_by
 from passgate.github.folder import KEPT
 from passgate.github.job import ActionJob
-from passgate.github.repository import Artifact, GitHubRepository
+from passgate.github.repository import Artifact, ArtifactRun, GitHubRepository
 from passgate.github.verdict_store import find_stickies
 from passgate.host.files import MEGABYTE
 
 MOST_LISTED, MOST_OPENED = 2000, 50
 """Artifacts of the suite, and those of the pull request's jobs."""
 SIZE_LIMIT = 4096 * MEGABYTE
+
+
+class _Change(NamedTuple):
+    number: int
+    heads: Collection[str]
+    """The commits on which its jobs ran."""
+    has_paid: bool
+    """By its comment."""
+
+    def has_run(self, run: ArtifactRun | None) -> bool:
+        """Nothing remembers the commits of its earlier turns in a merge queue."""
+        return bool(
+            run and (run.head_sha in self.heads or queued_by(run.head_branch or "") == self.number)
+        )
 
 
 class _Unusable(Exception):
@@ -32,10 +47,10 @@ def fetch_kept(
 ) -> str | None:
     """Unpack them into the results `folder`. It gives the reason if paid trials cannot be had."""
     try:
-        heads, has_paid = _heads(job, repository, suite)
-        if not heads or _unpack_last(repository, f"passgate-{suite}", heads, folder):
+        change = _change(job, repository, suite)
+        if not change or _unpack_last(repository, f"passgate-{suite}", change, folder):
             return None
-        if not has_paid:
+        if not change.has_paid:
             return None
         why = "no artifact holds them"
     except _Unusable as error:
@@ -48,8 +63,7 @@ def fetch_kept(
     return f"No trials of the pull request's earlier runs were used, as {why}."
 
 
-def _heads(job: ActionJob, repository: GitHubRepository, suite: str) -> tuple[set[str], bool]:
-    """The commits on which its jobs ran, and whether its comment says that they paid."""
+def _change(job: ActionJob, repository: GitHubRepository, suite: str) -> _Change | None:
     heads: set[str | None] = set()
     if job.trigger in ON_A_CHANGE:
         change, group = job.change(), job.event.merge_group
@@ -61,21 +75,20 @@ def _heads(job: ActionJob, repository: GitHubRepository, suite: str) -> tuple[se
         # A merge queue's commit becomes the branch's.
         number, heads = pull.number if pull else None, {commit}
     else:
-        return set(), False
+        return None
     if not (number and pull):
-        return set(), False
+        return None
     stickies = find_stickies(repository, number, suite, job.inputs.config.as_posix())
     # The comment remembers those that a force-push has removed.
     heads.update(e for each in stickies for e in (each.marker.commit, *each.marker.entries))
     heads.update(repository.lineage(number, pull.head.sha))
-    return set(filter(None, heads)), any(each.marker.paid.trials for each in stickies)
+    has_paid = any(each.marker.paid.trials for each in stickies)
+    return _Change(number, set(filter(None, heads)), has_paid)
 
 
-def _unpack_last(
-    repository: GitHubRepository, name: str, heads: Collection[str], folder: Path
-) -> bool:
+def _unpack_last(repository: GitHubRepository, name: str, change: _Change, folder: Path) -> bool:
     listed = islice(repository.artifacts(name), MOST_LISTED)
-    own = (each for each in listed if each.workflow_run and each.workflow_run.head_sha in heads)
+    own = (each for each in listed if change.has_run(each.workflow_run))
     is_from_fork = False
     for artifact in islice(own, MOST_OPENED):
         run = artifact.workflow_run

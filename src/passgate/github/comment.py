@@ -95,6 +95,8 @@ def _live_report(
         limit=LIVE_LIMIT,
         page=page,
         advice=advice,
+        # Later jobs show this report again, beside their own bills.
+        with_bill=False,
     )
     return LiveReport(found.commit, text.strip())
 

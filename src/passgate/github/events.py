@@ -67,8 +67,13 @@ class MergeGroup(Record):
     @property
     def pull_request(self) -> int | None:
         """The number of the one that it adds to the queue, which only the ref gives."""
-        found = re.search(r"/pr-(\d{1,18})-[0-9a-f]+$", self.head_ref)
-        return int(found[1]) if found else None
+        return queued_by(self.head_ref)
+
+
+def queued_by(ref: str) -> int | None:
+    """The pull request for which a merge queue has made that branch."""
+    found = re.search(r"/pr-(\d{1,18})-[0-9a-f]+$", ref)
+    return int(found[1]) if found else None
 
 
 class WorkflowRun(Record):

@@ -53,6 +53,7 @@ class ArtifactRun(Record):
     repository_id: int | None = None
     head_repository_id: int | None = None
     head_sha: str | None = None
+    head_branch: str | None = None
 
 
 class Artifact(Record):

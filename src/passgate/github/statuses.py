@@ -72,10 +72,10 @@ def _verdict(entry: CommitState, written: bool) -> tuple[str, str] | None:
 def _hold(entry: CommitState, written: bool) -> tuple[str, str] | None:
     if entry.settled or not entry.held_by:
         return _SUPERSEDED if written else None
-    held = CommitState(held_by=entry.held_by, unlabelled=entry.unlabelled)
+    held = CommitState(held_by=entry.held_by, unlabelled=entry.unlabelled, reopened=entry.reopened)
     if entry.accepted:
         return _with_fields(*_ACCEPTED, held)
-    return _with_fields("failure", "Held: a live run must clear the regression", held)
+    return _with_fields("failure", "Held: a live run must clear a regression", held)
 
 
 def _with_fields(state: str, sentence: str, entry: CommitState) -> tuple[str, str]:

@@ -63,7 +63,7 @@ class VerdictStore:
             self.suite = self.sticky.marker.suite
         entry_of = cache(self._entry)
         entry = entry_of(self._change.head)
-        if entry.settled or entry.held_by:
+        if entry.was_measured or entry.held_by:
             return entry
         return entry.but(held_by=self._inherited(entry_of))
 

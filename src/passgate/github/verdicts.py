@@ -86,6 +86,11 @@ class CommitState(Record):
         return self.held_by is not None
 
     @property
+    def was_measured(self) -> bool:
+        """Then no earlier commit's regression counts. A pass clears that even if it is reopened."""
+        return self.settled or bool(self.reopened)
+
+    @property
     def clearable(self) -> bool:
         """Whether it is red in a way that the accept label clears."""
         if self.verdict is Verdict.INCONCLUSIVE:
@@ -111,13 +116,14 @@ class CommitState(Record):
             for each in (self, other)
             if (each.reopened, each.verdict) == (ruling.reopened, ruling.verdict)
         ]
+        current = (each for each in (self, other) if each.reopened == ruling.reopened)
         return ruling.but(
             acceptable=any(each.acceptable for each in agreeing),
             of=next(filter(None, (each.of for each in agreeing)), None),
             job=next(filter(None, (each.job for each in agreeing)), None),
             broken=self.broken or other.broken,
             unlabelled=self.unlabelled or other.unlabelled,
-            held_by=self.held_by or other.held_by,
+            held_by=next(filter(None, (each.held_by for each in current)), None),
             accepted=self.accepted or other.accepted,
         )
 
@@ -145,6 +151,6 @@ def open_regression(
         entry = entry_of(commit)
         if entry.regressed:
             return commit if entry.settled else entry.held_by
-        if entry.settled and commit in lineage:
+        if entry.was_measured and commit in lineage:
             return None
     return None

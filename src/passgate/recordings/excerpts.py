@@ -12,9 +12,7 @@ def without_repeats(source: Recording | None, kept: Sequence[Recording]) -> list
     seen: set[tuple[float | None, float, str]] = set()
 
     def new(exchanges: Sequence[Exchange]) -> list[Exchange]:
-        marks = [
-            (each.clock and each.clock.now, each.start, dump(each.reply)) for each in exchanges
-        ]
+        marks = [(e.clock.now if e.clock else None, e.start, dump(e.reply)) for e in exchanges]
         found = [e for e, mark in zip(exchanges, marks, strict=True) if e.setup or mark not in seen]
         seen.update(marks)
         return found

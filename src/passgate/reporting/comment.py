@@ -22,17 +22,18 @@ def pull_request_comment(
     limit: int = COMMENT_LIMIT,
     page: str | None = None,
     advice: Sequence[str] = (),
+    with_bill: bool = True,
 ) -> str:
     """Markdown of at most `limit` characters, whose first line is the verdict and its reason.
 
     `lead`, which is trusted Markdown, takes the first line, and the verdict follows it. However
     low the limit, those two stay. `page` is the address of the workflow run whose artifact holds
-    the page. `advice`, also trusted, takes the place of the verdict's own. The bill is left to the
-    caller, as later jobs show this report again.
+    the page. `advice`, also trusted, takes the place of the verdict's own. Without `with_bill`, the
+    caller shows the bill.
     """
     check, comparison = public_report(check, comparison), public_report(comparison, check)
     if comparison:
-        document = _with_verdict(comparison, check, now, page, advice)
+        document = _with_verdict(comparison, check, now, page, advice, with_bill)
     elif check:
         document = offline.describe_check(check)
     else:
@@ -46,9 +47,10 @@ def _with_verdict(
     now: datetime,
     page: str | None,
     advice: Sequence[str],
+    with_bill: bool,
 ) -> Document:
     comparison = _with_changes_of(check, comparison) if check else comparison
-    verdict = live.describe_comparison(comparison, now, page, advice, with_bill=False)
+    verdict = live.describe_comparison(comparison, now, page, advice, with_bill=with_bill)
     body = [*verdict.body, *every_task(comparison.decision, live.labels(comparison))]
     if check is None:
         return replace(verdict, body=body)

@@ -9,6 +9,7 @@ from passgate.stats.measures import Measure
 from passgate.stats.pairs import Pair, paired, profile_of
 from passgate.stats.tasktests import RELIABLE, TaskTests, looks_broken
 from passgate.stats.trials import Tallies
+from passgate.suite.config import FULL_TRIALS
 
 
 def clearly_fell(before: Tally, after: Tally, alpha: float) -> bool:
@@ -38,4 +39,10 @@ def collapsed_tasks(before: Tallies, after: Tallies, alpha: float) -> list[str]:
     """Those whose fall is too deep for chance to explain, even in a suite of this size."""
     pairs = paired(before, after)
     total = {task for task, pair in pairs.items() if pair.difference == -1 and pair.trials > 1}
+    if at_most(suite_p_value(profile_of(pairs)), alpha / 10):
+        # Few trials cannot show that of one task, but a mishap strikes several.
+        thin = {task: pair for task, pair in pairs.items() if pair.trials < FULL_TRIALS}
+        total.update(
+            t for t, pair in thin.items() if pair.base_rate >= RELIABLE and looks_broken(pair)
+        )
     return sorted(total.union(TaskTests(pairs).moved(alpha))) if pairs else []

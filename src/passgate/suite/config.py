@@ -197,8 +197,11 @@ class Config(Strict):
         return self
 
     def baseline_trials(self, *, provable: bool) -> int:
-        """Where the first violation blocks, a thin baseline would too often have none by luck."""
-        can_be_thin = provable and self.gate.constraints != "block"
+        """Where the first violation blocks, a thin baseline would too often have none by luck.
+
+        Where drift is no excuse, today's trials of the base agent cannot add to it.
+        """
+        can_be_thin = provable and self.gate.drift and self.gate.constraints != "block"
         return self.baseline.trials or (THIN_TRIALS if can_be_thin else FULL_TRIALS)
 
     def params(self) -> dict[str | None, dict[str, JsonValue]]:

@@ -91,7 +91,9 @@ class Measurement:
         if self._suite.config.baseline.trials or plan.shard:
             return {}
         trials = read_run(path).trials
-        if not is_provable(trials, read_recordings(recordings_path(path))):
+        is_partial = len(plan.tasks) < len(self.header.fingerprints.tasks)
+        rest = self._before.run.header.provable if is_partial and self._before else True
+        if not (rest and is_provable(trials, read_recordings(recordings_path(path)))):
             return dict.fromkeys(plan.tasks, FULL_TRIALS)
         if not (reusable and all(each.reused for each in trials)):
             return {}

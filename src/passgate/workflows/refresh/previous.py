@@ -62,7 +62,18 @@ class Previous:
         plan = Plan(
             tasks=tasks, trials=suite.config.baseline_trials(provable=provable), shard=shard
         )
+        if shard and not (force or settings.trials):
+            plan = plan.grown_to(await self._untouched_rounds(suite.only(tasks), header, plan))
         return header.model_copy(update={"plan": plan.grown_to(_of_slices(suite, header))})
+
+    async def _untouched_rounds(self, suite: Suite, header: RunHeader, plan: Plan) -> Counter[str]:
+        """Shards must all know beforehand whether the baseline keeps the rounds that it has."""
+        aligned = self.aligned(header)
+        have = Counter(each.task for each in aligned.run.trials) if aligned else Counter[str]()
+        if not (aligned and any(have[task] > plan.count(task) for task in plan.tasks)):
+            return Counter()
+        async with surveyed(suite, aligned) as survey:
+            return Counter() if survey.touch(header)[0].touched else have
 
     def aligned(self, header: RunHeader) -> Aligned | None:
         plan = Plan(tasks=[*header.plan.tasks, *header.fingerprints.tasks])

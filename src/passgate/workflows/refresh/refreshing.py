@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from passgate.baselines.refs import REFUSED
 from passgate.errors import SharedNameError, StoreError, UsageError
 from passgate.gating.keeping import KeptFolder
 from passgate.gating.packing import require_room
@@ -83,8 +84,11 @@ def _storable(previous: Previous, suite: Suite, header: RunHeader) -> RunHeader:
         return header
     due = suite.config.baseline_trials(provable=False)
     log.warning("%s This refresh runs %s of each task.", NO_REFS, count(due, "trial"))
-    plan = header.plan.grown_to(dict.fromkeys(header.plan.tasks, due))
-    return header.model_copy(update={"plan": plan})
+    plan, before = header.plan, previous.baseline and previous.baseline.run.header
+    if before and before.provable:
+        # The tasks that would hold lose their recordings too.
+        plan = plan.model_copy(update={"tasks": list(suite.tasks)})
+    return header.model_copy(update={"plan": plan.grown_to(dict.fromkeys(plan.tasks, due))})
 
 
 async def refresh_shard(
@@ -100,6 +104,12 @@ async def refresh_shard(
     previous = await _previous(suite, Source.LIVE, fresh=fresh or force)
     header = await previous.planned(suite, Source.LIVE, force=force, shard=shard)
     require_room(header)
+    try:
+        header = _storable(previous, suite, header) if header.plan.tasks else header
+    except StoreError as error:
+        # A shard may lack the right to push, which only the job that stores needs.
+        if REFUSED in str(error):
+            raise
     measurement = Measurement(suite, previous, header, fresh=fresh or force)
     await measurement.take_over(None if fresh or force else folder)
     return await measurement.run(output)
