@@ -53,6 +53,7 @@ class Model(BaseHTTPRequestHandler):
 class Project:
     def __init__(self, folder: Path, port: int) -> None:
         self.folder = shutil.copytree(EXAMPLE, folder)
+        self.changes = 0
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("EVAL_", "GIT_"))} | {
             "GIT_CONFIG_GLOBAL": os.devnull,
             "XDG_CACHE_HOME": str(folder.parent),
@@ -71,7 +72,8 @@ class Project:
         subprocess.run(["git", *identity, *words], cwd=self.folder, env=self.env, check=True)
 
     def change(self, file: str, old: str, new: str) -> None:
-        self.git("switch", "-q", "-C", "change", "main")
+        self.changes += 1
+        self.git("switch", "-q", "-c", f"change-{self.changes}", "main")
         path = self.folder / file
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
         self.git("commit", "-q", "-a", "-m", f"Change {file}")
