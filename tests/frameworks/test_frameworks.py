@@ -81,3 +81,8 @@ def test_a_refactor_passes_and_harm_is_blocked(scratch, name):
             assert {each["state"] for each in scratch.json("check")["replays"]} == {"stale"}
             result = scratch.json(*gate, env=live, expect=1)
             assert result["runs"]["control"]["pass_rate"] == 1
+
+        provider.requests.clear()
+        scratch.write({file: code.replace(*harm).replace(variable, "RENAMED")})
+        assert scratch.json(*gate, env=live, expect=1)["bill"]["saved"]["trials"]
+        assert provider.requests == []

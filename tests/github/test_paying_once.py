@@ -157,6 +157,9 @@ def test_an_agent_without_recordings_keeps_its_verdict_without_any_artifact(meas
     assert (ran.outputs["verdict"], ran.spent) == ("regression", 0)
     assert "say-alpha" in github.comment()
     assert "so its verdict stands" in github.comment()
+    measured.push_main({".github/workflows/lint.yml": "on: push"})
+    assert measured.ci(measured.rebase()).spent == 0
+    assert measured.ci(measured.push_pull({".github/workflows/gate.yml": "on: push"})).spent > 0
 
 
 @pytest.mark.parametrize("verdict", ["pass", "regression"])

@@ -86,7 +86,7 @@ class Checkout:
             # No fingerprint covers these, so a verdict is of the commits alone.
             return digest_of(then, self._job.change().head, self._base)[:8]
         suite = replace(self._suite, project=self._start.held(self._baseline))
-        return digest_of(then, whole_identity(suite))[:8]
+        return digest_of(then, whole_identity(suite, self._start.commit))[:8]
 
     def can_replay_kept(self) -> bool:
         is_recorded = not self._inputs.results and self._suite.project.has_model

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from passgate.gating.commit_copy import changed_files
 from passgate.host.files import digest
 from passgate.records import Plan, RunHeader, Source
 from passgate.running.suites import header_for
@@ -24,10 +25,13 @@ def agents_of(
 ) -> dict[Side, str]:
     """The checkout's, which `header` describes, and that of the commit `base`."""
     project, counts = suite.project, _counts(suite)
-    files = sorted(filter(counts, [*project.tracked, *_new_files(suite)])) if project.in_git else []
+    files = list(filter(counts, [*project.tracked, *_new_files(suite)])) if project.in_git else []
+    # A change can mend its agent in a workflow, by installing a package.
+    changed = changed_files(project, base) if base else ()
+    files += (project.top / each for each in changed if each.startswith(".github/workflows/"))
     digests = {
         str(each.relative_to(project.top)): (digest(each), os.access(each, os.X_OK))
-        for each in files
+        for each in sorted(files)
         # Gate settings are in the config too, and they draw nothing anew.
         if each != project.root / project.path.name
     }
@@ -40,14 +44,14 @@ def agents_of(
     return agents
 
 
-def whole_identity(suite: Suite) -> str:
+def whole_identity(suite: Suite, base: str | None) -> str:
     """Of the agent, the tasks and the settings. It vouches for a verdict without any replay."""
     header, project = header_for(suite, Source.LIVE, Plan()), suite.project
     readmes = (
         each for each in project.tracked if project.has_model and is_readme(each, project.top)
     )
     return digest_of(
-        agents_of(suite, header),
+        agents_of(suite, header, base)[Side.CANDIDATE],
         header.model_dump_json(include={"fingerprints", "tasks", "settings", "configured"}),
         suite.config.settings(),
         sorted(map(digest, readmes)),
@@ -78,14 +82,13 @@ def _variables(suite: Suite, *, on_runner: bool) -> list[str | bool]:
 
 
 def _counts(suite: Suite) -> Callable[[Path], bool]:
-    """The workflows set the agent's variables. One with recordings may read any other file too,
-    since its replays can clear a change that is none."""
+    """For an agent with recordings nearly all files do, as replays can clear a change of those."""
     top, has_model = suite.project.top, suite.project.has_model
     is_watched, is_doc = watch_filter(suite, top), docs_filter(suite, top)
 
     def counts(path: Path) -> bool:
         if has_model and not (is_readme(path, top) or path in suite.task_files):
             return True
-        return is_watched(path) or is_doc(path) or path.is_relative_to(top / ".github/workflows")
+        return is_watched(path) or is_doc(path)
 
     return counts
