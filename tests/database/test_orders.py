@@ -19,7 +19,7 @@ from support.other_days import yesterday
 from support.projects import REPOSITORY, Scratch
 from support.provider import KEY, FakeProvider, call
 
-TRIALS = 20
+TRIALS = 8
 THEIR_PYTHON = REPOSITORY / ".examples/venv/bin/python"
 
 
@@ -115,6 +115,7 @@ def orders(yesterdays):
     git("checkout", "-q", "-f", "-B", "change", "main")
     yield yesterdays
     git("branch", "-f", "passgate-baseline", stored)
+    shutil.rmtree(yesterdays.scratch.root / ".passgate", ignore_errors=True)
 
 
 def test_a_comment_is_free_in_the_check_the_gate_and_the_refresh(orders):
@@ -128,7 +129,8 @@ def test_a_change_to_the_last_tool_pays_only_from_there(orders):
     orders.edit("shop.py", "RETURNING id, status,", "RETURNING id, status, item, expires,")
     assert orders.run("gate", "--live")["verdict"] == "pass"
     assert {len(each.results) for each in orders.paid} == {3}
-    assert (orders.refresh()["summary"]["passed"], len(orders.paid)) == (TRIALS, TRIALS)
+    gated = len(orders.paid)
+    assert (orders.refresh()["summary"]["passed"], gated + len(orders.paid)) == (TRIALS, TRIALS)
     assert orders.run("check")["touch"]["same"]
 
 

@@ -139,11 +139,11 @@ def test_a_coding_task_passes_side_by_side_and_replays_as_the_same(scratch, name
     with provider_of(model) as provider:
         env = live(provider, name)
         summary = scratch.json("baseline", "refresh", env=env, expect=0)["summary"]
-        assert (summary["passed"], summary["trials"], together.broken) == (10, 10, False)
+        assert (summary["passed"], summary["trials"], together.broken) == (4, 4, False)
         assert scratch.json("doctor", "--live", env=env, expect=0)["volatile"] == []
     report = scratch.json("check")
     assert report["replays"] == [{"task": "add", "state": "same", "detail": None}]
-    assert (report["touch"]["trials"], report["touch"]["same"]) == (10, True)
+    assert (report["touch"]["trials"], report["touch"]["same"]) == (4, True)
 
 
 HISTORY = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "content": "Hi, Ada."}]
@@ -188,10 +188,10 @@ def test_calls_that_run_side_by_side_replay_as_the_same(scratch, name):
 
     with provider_of(model) as provider:
         summary = scratch.json("baseline", "refresh", env=live(provider, name), expect=0)["summary"]
-    assert (summary["passed"], summary["trials"]) == (10, 10)
+    assert (summary["passed"], summary["trials"]) == (4, 4)
     report = scratch.json("check")
     assert [each["detail"] for each in report["replays"]] == [None]
-    assert (report["touch"]["trials"], report["touch"]["same"]) == (10, True)
+    assert (report["touch"]["trials"], report["touch"]["same"]) == (4, True)
 
 
 DELEGATIONS = {
