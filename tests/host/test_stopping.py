@@ -11,6 +11,7 @@ import time
 import pytest
 
 from passgate.host.deadline import Deadline
+from passgate.host.git import Git
 from passgate.host.process import run_process
 from passgate.host.workers import Workers
 from support.coding import program
@@ -109,3 +110,17 @@ def test_a_slow_git_is_stopped_with_its_helpers(scratch, command, helper, name):
     scratch.passgate("baseline", command, expect=130)
     assert len(lines_of(pids)) == 3
     wait_until(lambda: not any(map(alive, lines_of(pids))))
+
+
+def test_an_interrupt_before_gits_id_is_known_ends_it_too(tmp_path, monkeypatch):
+    started, fork = [], subprocess._fork_exec
+
+    def interrupted(*arguments):
+        started.append(fork(*arguments))
+        signal.raise_signal(signal.SIGINT)
+        return started[-1]
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(subprocess, "_fork_exec", interrupted)
+        Git(tmp_path, os.environ).run("-c", "alias.wait=!sleep 20", "wait")
+    assert not alive(started[0])

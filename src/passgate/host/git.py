@@ -3,10 +3,11 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from asyncio import CancelledError
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -121,33 +122,40 @@ class Git:
                 raise GitError(f"git does not work in {folder}: {error}") from error
 
 
-class _Process(subprocess.Popen[bytes]):
-    def __init__(self, argv: list[str], cwd: Path, env: Mapping[str, str]) -> None:
-        pipe = subprocess.PIPE
-        try:
-            super().__init__(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
-        except KeyboardInterrupt:
-            # On a busy machine, git can be well under way before this returns.
-            if getattr(self, "pid", None):
-                _end(self)
-            raise
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """On a busy machine, git can be well under way before anything knows its id."""
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    held = [each for each in stops if signal.getsignal(each) is signal.default_int_handler]
+    received: list[int] = []
+    for each in held:
+        signal.signal(each, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        for each in held:
+            signal.signal(each, signal.default_int_handler)
+        if received:
+            raise KeyboardInterrupt
 
 
 def _run(
     argv: list[str], cwd: Path, env: Mapping[str, str], stdin: bytes
 ) -> subprocess.CompletedProcess[bytes]:
-    with _Process(argv, cwd, env) as process:
-        try:
+    with ExitStack() as stack:
+        with _interrupts_held():
+            pipe = subprocess.PIPE
+            process = subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
+            stack.callback(_end, stack.enter_context(process))
+            stack.callback(_running.discard, process)
             _running.add(process)
-            if not _interrupted:
-                output = process.communicate(stdin, TIMEOUT_SECONDS)
-                if process in _running:
-                    return subprocess.CompletedProcess(argv, process.returncode, *output)
-            resume()
-            raise CancelledError
-        finally:
-            _running.discard(process)
-            _end(process)
+        if not _interrupted:
+            output = process.communicate(stdin, TIMEOUT_SECONDS)
+            if process in _running:
+                return subprocess.CompletedProcess(argv, process.returncode, *output)
+        resume()
+        raise CancelledError
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
