@@ -16,7 +16,8 @@ from unittest.mock import patch
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["support.preloaded", __name__])
-_SECONDS = 300
+_SECONDS = 900
+"""A service that restarts for each trial takes minutes to be blocked."""
 
 
 class Forked:
