@@ -1,6 +1,5 @@
 """Trials that a refresh paid for and could not store. The next one of that commit uses them."""
 
-import hashlib
 import logging
 import shutil
 import tempfile
@@ -15,6 +14,7 @@ from passgate.recordings.in_flight import clear_in_flight, in_flight_folder
 from passgate.records import RunHeader, Trial
 from passgate.storage.runfile import Output, has_content, read_run, stream_run, write_run
 from passgate.suite.suite import Project
+from passgate.workflows.identity import digest_of
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Unstored:
         git, config = project.git, project.config
         url = git.ask("remote", "get-url", config.baseline.remote) or str(git.top())
         store = url.rpartition("://")[2].rpartition("@")[2].removesuffix(".git")
-        name = _digest(store, config.name, git.commit())
+        name = digest_of(store, config.name, git.commit())
         self._project = project
         self.private_file = _folder(project) / f"{name}.jsonl"
         """A place for the run file, for a caller that has no lasting one of its own."""
@@ -114,8 +114,4 @@ def _folder(project: Project) -> Path:
 
 
 def _agent_key(header: RunHeader) -> str:
-    return _digest(header.source, header.commit, header.fingerprints.agent, header.address)
-
-
-def _digest(*parts: str | None) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return digest_of(header.source, header.commit, header.fingerprints.agent, header.address)
