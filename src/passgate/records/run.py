@@ -36,6 +36,8 @@ class TaskInfo(Record):
     """The names that its checks give."""
     blind: bool = False
     """It checks tool calls, and nothing is known to report them."""
+    skipped: list[str] = Field(default_factory=list)
+    """Types of another tool's assertions that it goes without."""
     setup: str | None = None
     """A fingerprint of all that the agent meets in it, without its checks."""
     imports: str | None = None

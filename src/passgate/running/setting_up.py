@@ -49,6 +49,8 @@ async def open_workspace(
             fixture = project.root / task.workspace if task.workspace else None
             if fixture:
                 await in_thread(_copy, fixture, workspace.path)
+            for place, name in task.copies.items():
+                await in_thread(workspace.copy, project.root / name, place)
             workspace.write(task.files)
             if task.prepare:
                 await in_thread(workspace.fix_times)

@@ -94,6 +94,17 @@ class Workspace:
             else:
                 shutil.copy(source, target)
 
+    def copy(self, source: Path, place: str) -> None:
+        target = self.path / place
+        if not real(target).is_relative_to(self.path):
+            raise RunnerError(f"the path {place!r} leaves the workspace")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            ignored = shutil.ignore_patterns(*LITTER)
+            shutil.copytree(source, target, ignore=ignored, dirs_exist_ok=True)
+        else:
+            shutil.copy(source, target)
+
     def write(self, files: Mapping[str, str | None]) -> None:
         """None deletes."""
         for name, text in files.items():

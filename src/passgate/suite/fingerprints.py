@@ -78,10 +78,10 @@ def contents(suite: Suite) -> Content:
     @cache
     def content(name: str) -> str:
         path = (suite.root / name).resolve()
-        if name in folders:
+        if name in folders and path.is_dir():
             return _hash(digest_tree(path))
         if not path.is_dir():
-            return digest(path) if counts(path) else ABSENT
+            return digest(path) if name in folders or counts(path) else ABSENT
         files = {each: digest(file) for each, file in walk(path) if counts(file)}
         return _hash(files) if files else ABSENT
 
@@ -133,10 +133,12 @@ def _task(task: Task, config: Config, content: Content) -> str:
 
 
 def _setup(task: Task, config: Config, content: Content) -> dict[str, Any]:
-    later = {"history", "turns", "user", "cleanup"}
+    later = {"history", "turns", "user", "cleanup", "stop_after"}
     later_keys = task.model_dump(include=later, exclude_defaults=True)
+    copies = {place: content(name) for place, name in task.copies.items()}
     return (
         later_keys
+        | ({"copies": copies} if copies else {})
         | ({"user model": _model(config.user)} if task.user else {})
         | {
             "prompt": task.prompt,

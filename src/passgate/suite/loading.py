@@ -16,6 +16,8 @@ from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
 from passgate.suite.config import Config, Name
 from passgate.suite.documents import FILE_LIMIT, Blame, Place, YamlFile, explain, validated
 from passgate.suite.endpoints import model_choice, model_overrides, settle_role
+from passgate.suite.foreign import translated
+from passgate.suite.foreign.source import From, Source
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.suggestions import suggest
 from passgate.suite.suite import Project, Suite
@@ -140,6 +142,10 @@ def _task_data(path: Path, project: Project, task_files: set[Path]) -> Iterator[
         else [([], data)]
     )
     for place, entry in entries:
+        if isinstance(entry, dict) and "from" in entry:
+            with _held_out_if(partial(_may_be_held_out, entry)):
+                yield from _foreign_data(document, place, entry, project, task_files)
+            continue
         if not (isinstance(entry, dict) and entry.keys() & {"rows", "template"}):
             yield entry, partial(_blame_entry, document, place, entry)
             continue
@@ -151,6 +157,25 @@ def _task_data(path: Path, project: Project, task_files: set[Path]) -> Iterator[
         task_files.add(rows.resolve())
         for line, filled in template.expand(rows):
             yield filled, partial(_blame_row, document, [*place, "template"], filled, rows, line)
+
+
+def _foreign_data(
+    document: YamlFile, place: Place, entry: Any, project: Project, task_files: set[Path]
+) -> Iterator[tuple[Any, Blame]]:
+    written = document.validate(From, entry, place, {})
+    path = project.path.parent / written.file
+    if not path.is_file():
+        raise document.mistake([*place, "from"], f"there is no file {written.file!r}")
+    source = Source(YamlFile(path), project.root, frozenset(written.skip))
+    for task, blame in translated(source):
+        tags = [*task.get("tags", ()), *written.tags]
+        yield task | {"tags": tags, "split": written.split}, partial(_blame_test, blame, entry)
+    task_files |= {each.resolve() for each in (path, *source.private)}
+
+
+def _blame_test(blame: Blame, entry: Any, place: Place, cause: str) -> InputError:
+    error = blame(place, cause)
+    return HoldoutError(error.path, error.cause, error.line) if _may_be_held_out(entry) else error
 
 
 def _may_be_held_out(data: Any) -> bool:

@@ -82,6 +82,11 @@ def _existing_folder(path: str, info: ValidationInfo) -> str:
     return path
 
 
+def _existing_path(name: str, info: ValidationInfo) -> str:
+    root = root_of(info)
+    return name if root and (root / name).is_file() else _existing_folder(name, info)
+
+
 def _existing_function(reference: str, info: ValidationInfo) -> str:
     file = Function.parse(reference).file
     may_be_built = bool(info.data and info.data.get("build"))
@@ -139,6 +144,8 @@ WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
 """A path or glob that stays inside the workspace."""
 Folder = Annotated[str, AfterValidator(_existing_folder)]
 """A folder that exists, relative to the config file's."""
+ExistingPath = Annotated[str, AfterValidator(_existing_path)]
+"""A file or a folder, likewise."""
 FunctionReference = Annotated[str, AfterValidator(_existing_function)]
 """`file.py:name`, where the file exists, or a `build` key that was read before may write it."""
 Pattern = Annotated[str, AfterValidator(_compiles)]

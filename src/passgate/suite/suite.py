@@ -244,6 +244,7 @@ class Suite:
                 tags=task.tags,
                 scores=sorted({check.score for _, check in task.checks() if check.score}),
                 blind=task.checks_calls and not sees_calls,
+                skipped=task.skipped,
             )
             for task in self.tasks.values()
         }

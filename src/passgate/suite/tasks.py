@@ -15,7 +15,15 @@ from pydantic import (
 
 from passgate.records import Aspect, Hole, Split
 from passgate.records.metrics import SPENDING
-from passgate.suite.strict import Argv, Folder, Label, Strict, WorkspacePath, mistake_at
+from passgate.suite.strict import (
+    Argv,
+    ExistingPath,
+    Folder,
+    Label,
+    Strict,
+    WorkspacePath,
+    mistake_at,
+)
 from passgate.suite.suggestions import suggest
 
 _ASPECTS = tuple(Aspect)
@@ -227,10 +235,16 @@ class Task(Strict):
     """Copied to a fresh folder for each trial."""
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
     """Written on top of the workspace."""
+    copies: dict[WorkspacePath, ExistingPath] = Field(default_factory=dict)
+    """For a place in the workspace, the file or folder of any kind to copy there."""
     prepare: Argv | None = None
     """Run in the workspace before the agent, with its variables."""
     cleanup: Argv | None = None
     """Run in the same way after the checks, however the trial ends."""
+    stop_after: int | None = Field(default=None, ge=1)
+    """Replies of the model, after which the trial is graded as it stands."""
+    skipped: list[str] = Field(default_factory=list)
+    """Types of another tool's assertions that `from` left out. Reports name them."""
     outcome: Checks = Field(default_factory=list)
     behavior: Checks = Field(default_factory=list)
     constraints: Checks = Field(default_factory=list)
@@ -284,9 +298,9 @@ class Task(Strict):
 
     @property
     def folders(self) -> list[str]:
-        """Its fixture and hidden tests."""
-        names = [self.workspace, *(getattr(check, "hidden", None) for _, check in self.checks())]
-        return [name for name in names if name]
+        """Its fixture, what it copies, and its hidden tests."""
+        hidden = (getattr(check, "hidden", None) for _, check in self.checks())
+        return [name for name in (self.workspace, *self.copies.values(), *hidden) if name]
 
     @property
     def most_turns(self) -> int:
