@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
+from operator import not_
 from typing import Any, Self
 
 from pydantic import Field
@@ -59,6 +60,10 @@ class FileChange(Record):
     change: Change
     text: str | None = None
     """The new content; None if the file is deleted, no plain text file, or too large to keep."""
+    extract: str | None = Field(default=None, exclude_if=not_)
+    """The text of a document, such as a PDF. Like `kind`, it is kept only for a judge."""
+    kind: str | None = Field(default=None, exclude_if=not_)
+    """What it is, if it is neither plain text nor such a document."""
 
 
 class Evidence(Record):

@@ -1,5 +1,7 @@
 """`type: judge`"""
 
+from collections.abc import Mapping
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -7,13 +9,16 @@ from pydantic import Field
 
 from passgate.errors import GraderError
 from passgate.grading.check import Context, OfWords, Ruling, Stage
-from passgate.grading.judging import HIGHEST, LOWEST
+from passgate.grading.judging import HIGHEST, LOWEST, UNSEEN
 from passgate.grading.quoting import clip, quote
-from passgate.records import Evidence, ToolCall
+from passgate.host.files import INSTALLED
+from passgate.records import Change, Evidence, FileChange, ToolCall
 from passgate.suite.tasks import Task
 
 SHOWN_LIMIT = 30_000
-"""Characters of the response, of all files together, and of all calls together."""
+"""Characters of the response, and of all calls together."""
+FILES_LIMIT = 100_000
+"""Of all files together."""
 CONVERSATION_LIMIT = 400_000
 
 
@@ -60,27 +65,31 @@ class Judged(OfWords):
         turns = evidence.turns_from(task.prompt)
         said = [{"user" if e.role == "user" else "agent": e.content} for e in task.history]
         material: dict[str, Any]
+        unseen: list[str] = []
+        answer = partial(_shown, what="an answer", unseen=unseen)
         if self.sees == "conversation":
             for number, turn in enumerate(turns, 1):
                 calls = [{"agent_tool_call": _call(e)} for e in evidence.tools if e.turn == number]
-                said += [{"user": turn.user}, *calls, {"agent": _shown(turn.response)}]
+                said += [{"user": turn.user}, *calls, {"agent": answer(turn.response)}]
             material = {"conversation": said}
         else:
             *earlier, last = turns[: self.turn]
             for turn in earlier:
-                said += [{"user": turn.user}, {"agent": _shown(turn.response)}]
+                said += [{"user": turn.user}, {"agent": answer(turn.response)}]
             material = {"said_before_and_not_to_be_graded": said} if said else {}
-            material |= {"task": last.user, "agent_response": _shown(evidence.response.strip())}
+            material |= {"task": last.user, "agent_response": answer(evidence.response.strip())}
         if evidence.files:
-            material["files_the_agent_changed"] = _shown(
-                "\n".join(
-                    f"--- {name} ({file.change})\n{file.text or ''}"
-                    for name, file in sorted(evidence.files.items())
-                )
-            )
+            material["files_the_agent_changed"] = _files(evidence.files, unseen)
+        unseen += (
+            f"{name}: changed, but git ignores it"
+            for name in evidence.ignored
+            if INSTALLED.isdisjoint(name.split("/"))
+        )
         if self.show_calls and self.sees == "answer":
-            material["agent_tool_calls"] = _shown("\n".join(map(_call, evidence.tools)))
-        return material
+            material["agent_tool_calls"] = _shown(
+                "\n".join(map(_call, evidence.tools)), "the calls", unseen
+            )
+        return material | ({UNSEEN: unseen} if unseen else {})
 
 
 def _call(call: ToolCall) -> str:
@@ -88,6 +97,29 @@ def _call(call: ToolCall) -> str:
     return f"{call.name}({quote(call.args, 2000)}) {ending} {quote(call.result, 2000)}"
 
 
-def _shown(text: str) -> str:
-    left_out = len(text) - SHOWN_LIMIT
-    return clip(text, SHOWN_LIMIT) + (f" [{left_out:,} more characters]" if left_out > 0 else "")
+def _files(files: Mapping[str, FileChange], unseen: list[str]) -> str:
+    """The shortest come first in the sharing of the room, so that one long file hides no other."""
+    texts = {name: e.extract or e.text or "" for name, e in files.items()}
+    room, shown = FILES_LIMIT, {}
+    for name in sorted(texts, key=lambda name: (len(texts[name]), name)):
+        file, text = files[name], texts[name]
+        lacks = None
+        if file.change is not Change.DELETED and file.text is None and not file.extract:
+            lacks = f"its content ({file.kind or 'it was not kept'})"
+        elif file.extract:
+            lacks = "its layout, formatting and pictures; its text is shown"
+        if len(text) > room:
+            lacks = f"all but its first {room:,} characters"
+        if lacks:
+            unseen.append(f"{name}: {lacks}")
+        note = f"; not shown: {lacks}" if lacks else ""
+        shown[name] = f"--- {name} ({file.change}{note})\n{clip(text, room)}"
+        room = max(room - len(text), 0)
+    return "\n".join(shown[name] for name in sorted(shown))
+
+
+def _shown(text: str, what: str, unseen: list[str]) -> str:
+    if (left_out := len(text) - SHOWN_LIMIT) <= 0:
+        return clip(text, SHOWN_LIMIT)
+    unseen.append(f"the end of {what}")
+    return f"{clip(text, SHOWN_LIMIT)} [{left_out:,} more characters]"
