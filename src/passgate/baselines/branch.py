@@ -9,13 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.errors import GitError, StoreError
-from passgate.host.git import Git
+from passgate.host.git import QUIET_FETCH, Git
 
 HISTORY_LIMIT = 20
 """After every so many commits the branch starts again from one, if it may be forced."""
 PUSH_ATTEMPTS = 8
 
-QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
 QUIET_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags")
 NO_BUILD = "[skip ci]"
 """For services that build every pushed branch. Some look for it only at the start."""

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from passgate.baselines.branch import QUIET_FETCH
 from passgate.errors import GitError, UsageError
-from passgate.host.git import Git
+from passgate.host.git import QUIET_FETCH, Git
 
 _DEPTHS = (50, 1000, 2**31 - 1)
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from uuid import uuid4
 
-from passgate.baselines.branch import IDENTITY, NO_BUILD, QUIET_FETCH, QUIET_PUSH, Branch
+from passgate.baselines.branch import IDENTITY, NO_BUILD, QUIET_PUSH, Branch
 from passgate.errors import GitError, StoreError
+from passgate.host.git import QUIET_FETCH
 
 _TRIES = 3
 REFUSED, _ABSENT = "[remote rejected]", "couldn't find remote ref"

@@ -18,6 +18,7 @@ from passgate.host.cancelling import stop
 from passgate.host.deadline import Deadline
 from passgate.host.files import MEGABYTE
 from passgate.host.installations import needed
+from passgate.host.layers import add_layer, layer_options
 from passgate.host.process import Finished, run_process, tail
 from passgate.host.rooms import Needs, Room, Tunnel
 
@@ -151,17 +152,32 @@ class Bubblewrap(Room):
             above = next((each for each in place.parents if each in mounts), None)
             if not (place in shown and above and mounts[above][0] == "--ro-bind-try"):
                 yield from (*mounts[place], str(place))
+        yield from layer_options(self.folder, self.workspace)
 
 
 @cache
 def require_bubblewrap(search_path: str) -> None:
     """Raises UsageError, with the remedy, unless a sandbox starts here."""
-    system = (word for each in _SYSTEM for word in ("--ro-bind-try", str(each), str(each)))
-    command = [_program(search_path), *_ISOLATION, *system, "--proc", "/proc", "--dev", "/dev"]
-    done = subprocess.run([*command, "/bin/sh", "-c", ":"], capture_output=True, check=False)
+    done = _try(search_path)
     if done.returncode:
         cause = tail(done.stderr.decode(errors="replace"))
         raise UsageError(f"the sandbox cannot start, so nothing was run: {cause}. {_REMEDY}")
+
+
+@cache
+def can_layer(search_path: str, source: Path) -> bool:
+    """It hangs on bubblewrap's version, the kernel and both file systems, so it is tried."""
+    with tempfile.TemporaryDirectory(prefix="passgate-", ignore_cleanup_errors=True) as folder:
+        (workspace := Path(folder).resolve() / "trial").mkdir()
+        add_layer(workspace, "shared", source)
+        return not _try(search_path, *layer_options(workspace, WORKSPACE)).returncode
+
+
+def _try(search_path: str, *options: str) -> subprocess.CompletedProcess[bytes]:
+    system = (word for each in _SYSTEM for word in ("--ro-bind-try", str(each), str(each)))
+    command = [_program(search_path), *_ISOLATION, *system, "--proc", "/proc", "--dev", "/dev"]
+    command += [*options, "/bin/sh", "-c", ":"]
+    return subprocess.run(command, capture_output=True, check=False)
 
 
 @cache

@@ -4,13 +4,17 @@ import errno
 import hashlib
 import os
 import re
+import stat
 import tempfile
 from collections.abc import Collection, Generator, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from passgate.errors import InputError
 
 MEGABYTE = 1024 * 1024
+FILE_TIME = datetime(2020, 1, 1, 12, tzinfo=UTC).timestamp()
+"""Of all that is in a workspace, so that a listing is the same in every trial."""
 
 LITTER = frozenset(
     {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
@@ -77,14 +81,19 @@ def undecodable(path: Path, error: UnicodeDecodeError) -> InputError:
     return InputError(path, _NOT_UTF8, error.object.count(b"\n", 0, error.start) + 1)
 
 
-def walk(folder: Path, skip: Collection[str] = LITTER) -> Iterator[tuple[str, Path]]:
-    """Everything but the folders below `folder`, with its relative name. Links are not followed."""
+def walk(
+    folder: Path, skip: Collection[str] = LITTER, without: Collection[str] = ()
+) -> Iterator[tuple[str, Path]]:
+    """Everything but the folders below `folder`, with its relative name. Links are not followed.
+
+    `skip` has names at any depth, and `without` has relative ones.
+    """
     pending = [("", folder)]
     while pending:
         prefix, current = pending.pop()
         with os.scandir(current) as entries:
             for entry in entries:
-                if entry.name in skip:
+                if entry.name in skip or prefix + entry.name in without:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     pending.append((f"{prefix}{entry.name}/", Path(entry.path)))
@@ -102,5 +111,20 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def digest_tree(folder: Path) -> dict[str, str]:
-    return {name: digest(path) for name, path in walk(folder)}
+def digest_tree(folder: Path, without: Collection[str] = ()) -> dict[str, str]:
+    return {name: digest(path) for name, path in walk(folder, without=without)}
+
+
+def remove(path: Path) -> None:
+    """Whatever is there, even a folder that was made read-only. No link is followed."""
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if not stat.S_ISDIR(mode):
+        path.unlink()
+        return
+    path.chmod(0o700)
+    for each in list(path.iterdir()):
+        remove(each)
+    path.rmdir()

@@ -15,6 +15,7 @@ from typing import Self
 from passgate.errors import GitError
 
 TIMEOUT_SECONDS = 600
+QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
 _OUTSIDE = "not a git repository (or any"
 _OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """git sets these for a hook."""

@@ -1,7 +1,7 @@
 """Tell which files were written to, even if they were then put back as they had been."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +14,16 @@ from passgate.host.rooms import Needs, OpenRoom
 Stamps = set[tuple[Path, tuple[int, ...]]]
 
 
-def stamps(paths: Iterable[Path], *, packages: bool = False) -> Stamps:
+def stamps(
+    paths: Iterable[Path], *, packages: bool = False, without: Collection[str] = ()
+) -> Stamps:
     """A link counts together with the file that it leads to."""
     found: Stamps = set()
+    skip = LITTER if packages else LITTER | INSTALLED
     for path in paths:
         files = [path]
         with suppress(OSError):
-            files = [each for _, each in walk(path, LITTER if packages else LITTER | INSTALLED)]
+            files = [each for _, each in walk(path, skip, without)]
         for file in files:
             with suppress(OSError):
                 for look in (file.lstat, file.stat) if file.is_symlink() else (file.lstat,):
