@@ -84,7 +84,7 @@ def test_tasks_are_found_at_any_depth_but_not_in_hidden_places(scratch):
 def test_paths_start_at_the_configs_folder(scratch, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     suite = load(scratch, {"tasks/a.yaml": f"{TASK}workspace: seed\n", "seed/x": ""})
-    assert suite.root / suite.tasks["a"].workspace == scratch.root / "seed"
+    assert suite.root / suite.tasks["a"].workspace.folder == scratch.root / "seed"
 
 
 def test_the_number_of_tasks_is_limited(scratch, monkeypatch):

@@ -72,7 +72,7 @@ def doctor(config: Path, task: str | None, live: bool, variant: str | None, form
 @_variant_option
 @shared.sandbox_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option("--fetch", is_flag=True, help="Fetch the baseline's recordings first.")
+@click.option("--fetch", is_flag=True, help="Fetch the recordings and the tasks' commits first.")
 @click.option("--live", is_flag=True, help="Test the judge too. This spends money.")
 @shared.format_option()
 def check(

@@ -12,6 +12,7 @@ from passgate.recordings.packed import Packed
 from passgate.records import ErrorKind, Purpose, Recording, RunHeader, Source, Trial, Usage
 from passgate.records.wording import in_task
 from passgate.running.allowance import Allowance, Stop
+from passgate.running.fixtures import require_fixtures
 from passgate.running.journal import Journal, open_journal
 from passgate.running.progress import progress
 from passgate.running.runner import Runner, open_runner, suite_changed
@@ -90,6 +91,7 @@ async def open_run(
 ) -> AsyncIterator[OpenRun]:
     """Whatever can be refused is refused before the file is touched."""
     allowance.require_enforceable(suite, agent or suite.project)
+    require_fixtures(suite)
     async with open_runner(suite, header.source, agent=agent, record=record) as runner:
         with open_journal(output, header) as journal:
             is_charged = journal.path in allowance.files

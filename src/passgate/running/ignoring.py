@@ -19,11 +19,18 @@ RULES = ".gitignore"
 class Ignoring:
     """The rules are read before the agent runs, so it cannot hide a change by adding one."""
 
-    def __init__(self, project: Project, task: Task, workspace: Path, files: Iterable[str]) -> None:
+    def __init__(
+        self,
+        project: Project,
+        task: Task,
+        workspace: Path,
+        files: Iterable[str],
+        fixture: Path | None,
+    ) -> None:
         self._project, self._task, self._workspace = project, task, workspace
         own = (name for name in files if Path(name).name == RULES)
         self._rules = _read({Path(name): workspace / name for name in own})
-        self._fixture = real(project.root / task.workspace) if task.workspace else None
+        self._fixture = fixture and real(fixture)
 
     def among(self, changed: Collection[str]) -> set[str]:
         """Raises GitError. None is tracked, named by the task, or deleted outside packages."""
@@ -51,13 +58,15 @@ class Ignoring:
         return Path()
 
     def _not_counted(self, names: Iterable[str], place: Path) -> Iterator[str]:
-        task, project = self._task, self._project
+        task = self._task
         checks = [check for _, check in task.checks()]
         texts = [task.prompt, *task.turns, *(check.model_dump_json() for check in checks)]
         globs = [each for check in checks for each in getattr(check, "paths", ())]
         for name in names:
-            if name in task.files or (
-                place.parts and project.top / place / name in project.tracked
+            if (
+                name in task.files
+                or covered(name, list(task.copies))
+                or self._is_tracked(name, place)
             ):
                 continue
             path = self._workspace / name
@@ -65,6 +74,11 @@ class Ignoring:
                 continue
             if not (covered(name, globs) or any(mentions(text, name) for text in texts)):
                 yield name
+
+    def _is_tracked(self, name: str, place: Path) -> bool:
+        if self._fixture and self._task.workspace and self._task.workspace.commit:
+            return os.path.lexists(self._fixture / name)
+        return bool(place.parts) and self._project.top / place / name in self._project.tracked
 
 
 def _read(files: dict[Path, Path]) -> dict[Path, bytes]:

@@ -1,20 +1,19 @@
 """Set a trial up and take it down: its number, its workspace, `prepare` and `cleanup`."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 from passgate.agents.environment import agent_environment
-from passgate.errors import CleanupError, RunnerError
+from passgate.errors import CleanupError, GitError, RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
-from passgate.host.files import LITTER, walk, with_place
+from passgate.host.files import with_place
 from passgate.host.threads import in_thread
 from passgate.running.agent_code import agent_files
+from passgate.running.fixtures import Fixtures, is_layered, shared_source
 from passgate.running.workspace import Workspace
 from passgate.suite.needs import needs_of
 from passgate.suite.suite import Project
@@ -46,9 +45,8 @@ async def open_workspace(
             workspace.litter = known.litter if known else ()
             if has_home:
                 workspace.make_home()
-            fixture = project.root / task.workspace if task.workspace else None
-            if fixture:
-                await in_thread(_copy, fixture, workspace.path)
+            if task.workspace:
+                await _start_from(task, project, agent, workspace)
             for place, name in task.copies.items():
                 await in_thread(workspace.copy, project.root / name, place)
             workspace.write(task.files)
@@ -57,8 +55,8 @@ async def open_workspace(
                 await run("prepare", task.prepare)
             if agent.config.agent.files or known:
                 await in_thread(workspace.lay, agent_files(agent))
-            await workspace.remember(project, fixture, task)
-        except OSError as error:
+            await workspace.remember(project, task)
+        except (OSError, GitError) as error:
             raise RunnerError(f"cannot set up the workspace: {with_place(error)}") from error
         yield workspace
 
@@ -70,13 +68,18 @@ async def _free_worker(concurrency: int) -> int:
     return worker
 
 
-def _copy(fixture: Path, workspace: Path) -> None:
-    ignored = shutil.ignore_patterns(*LITTER)
-    shutil.copytree(fixture, workspace, symlinks=True, ignore=ignored, dirs_exist_ok=True)
-    workspace.chmod(0o700)
-    for name, path in walk(workspace):
-        if path.is_symlink() and not path.resolve().is_relative_to(workspace):
-            raise RunnerError(f"the link {name} in {fixture} leaves the workspace")
+async def _start_from(task: Task, project: Project, agent: Project, workspace: Workspace) -> None:
+    fixtures, spec = Fixtures.of(project), task.workspace
+    assert spec
+    if spec.folder:
+        await in_thread(workspace.copy, project.root / spec.folder, without=spec.shared)
+    else:
+        tree = await in_thread(fixtures.tree, project, agent, spec)
+        await in_thread(workspace.copy, tree, skip=())
+    for name in spec.shared:
+        source, base = shared_source(project, spec, name)
+        lender = None if is_layered(project, agent, task, source) else fixtures.lender
+        await in_thread(workspace.share, source, base, lender)
 
 
 async def _run(

@@ -2,27 +2,32 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from passgate.host.files import ABSENT, digest, digest_tree, walk
-from passgate.host.links import plain
+from passgate.host.links import plain, real
 from passgate.records import Fingerprints
-from passgate.suite.config import Config
 from passgate.suite.imports import Imports
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.programs import agent_version
-from passgate.suite.suite import Suite
-from passgate.suite.tasks import Task
+from passgate.suite.suite import Project, Suite
+from passgate.suite.tasks import Task, WorkspaceSpec
 from passgate.suite.watching import docs_filter, watched_files
 
 _RUN_AS = {"command", "last", "set", "settings"}
 """The keys of a preset that change what its agent does."""
 
-Content = Callable[[str], str]
-"""The digest of a file or folder of the suite. Callers that share one read each only once."""
+_SHORTEST_ID = 7
+"""Of a commit. Writing its id out in full does not change the task."""
+
+
+class Content(Protocol):
+    """The digest of a file or folder of the suite. Callers that share one read each only once."""
+
+    def __call__(self, name: str, /, *without: str) -> str: ...
 
 
 def fingerprints(suite: Suite, content: Content | None = None) -> Fingerprints:
@@ -42,14 +47,14 @@ def suite_fingerprint(tasks: Mapping[str, str]) -> str:
 def task_fingerprints(suite: Suite, content: Content | None = None) -> dict[str, str]:
     """Of what is asked and how it is graded; not of scripts, samples, tags or budgets."""
     content = content or contents(suite)
-    return {task.id: _task(task, suite.config, content) for task in suite.tasks.values()}
+    return {task.id: _task(task, suite.project, content) for task in suite.tasks.values()}
 
 
 def setup_fingerprints(suite: Suite, content: Content | None = None) -> dict[str, str]:
     """Of what is asked alone."""
     content = content or contents(suite)
     return {
-        task.id: _hash([_setup(task, suite.config, content), [*map(content, _preparers(task))]])
+        task.id: _hash([_setup(task, suite.project, content), [*map(content, _preparers(task))]])
         for task in suite.tasks.values()
     }
 
@@ -76,10 +81,10 @@ def contents(suite: Suite) -> Content:
         return not (project.in_git and project.top in file.parents and project.may_be_output(file))
 
     @cache
-    def content(name: str) -> str:
+    def content(name: str, *without: str) -> str:
         path = (suite.root / name).resolve()
         if name in folders and path.is_dir():
-            return _hash(digest_tree(path))
+            return _hash(digest_tree(path, without))
         if not path.is_dir():
             return digest(path) if name in folders or counts(path) else ABSENT
         files = {each: digest(file) for each, file in walk(path) if counts(file)}
@@ -116,38 +121,55 @@ def agent_fingerprint(suite: Suite) -> str:
     )
 
 
-def _task(task: Task, config: Config, content: Content) -> str:
+def _task(task: Task, project: Project, content: Content) -> str:
     # Defaults are left out, so that a release that adds a key does not change every task.
     checks = [
         [aspect, check.type, check.model_dump(mode="json", exclude_defaults=True)]
         for aspect, check in task.checks()
     ]
     return _hash(
-        _setup(task, config, content)
+        _setup(task, project, content)
         | {
             "checks": checks,
             "sources": [content(name) for name in task_sources(task)],
-            "judge": _model(config.judge) if task.uses_judge else None,
+            "judge": _model(project.config.judge) if task.uses_judge else None,
         }
     )
 
 
-def _setup(task: Task, config: Config, content: Content) -> dict[str, Any]:
+def _setup(task: Task, project: Project, content: Content) -> dict[str, Any]:
     later = {"history", "turns", "user", "cleanup", "stop_after"}
     later_keys = task.model_dump(include=later, exclude_defaults=True)
     copies = {place: content(name) for place, name in task.copies.items()}
     return (
         later_keys
         | ({"copies": copies} if copies else {})
-        | ({"user model": _model(config.user)} if task.user else {})
+        | ({"user model": _model(project.config.user)} if task.user else {})
         | {
             "prompt": task.prompt,
             "tools": task.tools,
-            "workspace": task.workspace and content(task.workspace),
+            "workspace": task.workspace and _workspace(task.workspace, project, content),
             "files": task.files,
             "prepare": task.prepare,
         }
     )
+
+
+def _workspace(spec: WorkspaceSpec, project: Project, content: Content) -> Any:
+    """Of a shared folder only what git tracks counts, as an install differs between machines."""
+    start = content(spec.folder, *spec.shared) if spec.folder else str(spec.commit)[:_SHORTEST_ID]
+    base = real(project.root / spec.folder) if spec.folder else project.top
+    shared = {name: _tracked_in(project, base / name) for name in spec.shared}
+    return [start, shared] if shared else start
+
+
+def _tracked_in(project: Project, folder: Path) -> str:
+    if (key := (_tracked_in, folder)) not in project.memo:
+        files = (each for each in project.tracked if each.is_relative_to(folder))
+        project.memo[key] = _hash(
+            {str(e.relative_to(folder)): project.tracked[e] or digest(e) for e in files}
+        )
+    return str(project.memo[key])
 
 
 def task_sources(task: Task) -> Iterable[str]:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from passgate.host.links import real
 from passgate.host.stamps import Stamps, stamps
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.suite import Suite
@@ -17,6 +18,11 @@ class Watch:
         self._suite = suite
         self._own = own = TaskPaths(suite)
         self._whole = own.documents.union(*own.folders.values())
+        self._shared: dict[Path, set[str]] = {}
+        """By fixture. They are too large to look through, and no trial is given the original."""
+        for spec in (task.workspace for task in suite.loaded):
+            if spec and spec.folder and spec.shared:
+                self._shared.setdefault(real(suite.root / spec.folder), set()).update(spec.shared)
         self._stamps = {path: self._look(path) for path in self._whole.union(*own.named.values())}
         self._laid = self._look_at_agent()
 
@@ -30,7 +36,7 @@ class Watch:
         return os.path.relpath(min(differing), self._suite.root) if differing else None
 
     def _look(self, path: Path) -> Stamps:
-        return stamps([path], packages=path in self._whole)
+        return stamps([path], packages=path in self._whole, without=self._shared.get(path, ()))
 
     def _look_at_agent(self) -> Stamps:
         return stamps(AgentFiles(self._suite, self._own).sources)

@@ -76,15 +76,17 @@ def inside_workspace(path: str) -> str:
     return str(parsed)
 
 
-def _existing_folder(path: str, info: ValidationInfo) -> str:
+def existing_folder(path: str, info: ValidationInfo) -> str:
     if (root := root_of(info)) and not (root / path).is_dir():
         raise ValueError(f"there is no folder {path!r}; paths start at the config file's folder")
     return path
 
 
 def _existing_path(name: str, info: ValidationInfo) -> str:
-    root = root_of(info)
-    return name if root and (root / name).is_file() else _existing_folder(name, info)
+    if (root := root_of(info)) and not ((root / name).is_file() or (root / name).is_dir()):
+        cause = f"there is no file or folder {name!r}; paths start at the config file's folder"
+        raise ValueError(cause)
+    return name
 
 
 def _existing_function(reference: str, info: ValidationInfo) -> str:
@@ -142,7 +144,7 @@ def words(command: Any) -> Any:
 
 WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
 """A path or glob that stays inside the workspace."""
-Folder = Annotated[str, AfterValidator(_existing_folder)]
+Folder = Annotated[str, AfterValidator(existing_folder)]
 """A folder that exists, relative to the config file's."""
 ExistingPath = Annotated[str, AfterValidator(_existing_path)]
 """A file or a folder, likewise."""

@@ -55,6 +55,8 @@ class Project:
     """The roots in which `agent.build` has run. Projects derived from this one share it."""
     writes: Writes = field(default_factory=Writes, compare=False, repr=False)
     """What the tasks' own commands wrote. It is shared like `built`."""
+    lasting: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What is made once for all trials, whatever the config says. It is shared like `built`."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
     is_scripted: bool = False
     """It runs only commands that the suite's author wrote, and none of a model's."""

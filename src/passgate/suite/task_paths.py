@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from passgate.errors import InputError
-from passgate.host.installations import is_installation
+from passgate.host.installations import installation_of, is_installation
 from passgate.host.links import children, reached, real
 from passgate.suite.documents import YamlFile
 from passgate.suite.root_paths import ROOT, root_paths
@@ -18,6 +18,7 @@ class TaskPaths:
     """Of every task that was loaded, whichever of them are run. All have their links resolved."""
 
     def __init__(self, suite: Suite) -> None:
+        self._suite = suite
         self._project = project = suite.project
         self._behind = cache(self._link_targets)
         self.documents = {real(project.path), *suite.task_files}
@@ -29,6 +30,22 @@ class TaskPaths:
         secret = self.documents.union(others, *self.folders.values())
         self.secret = {each for each in secret if not project.root.is_relative_to(each)}
         self._used = set[Path]().union(*self.named.values())
+
+    @property
+    def answers(self) -> set[Path]:
+        """What says how a task is graded: the task files, hidden tests, and the checks' scripts.
+
+        A fixture, or a folder that a check names, may well be the project's own code.
+        """
+        root, tasks = self._project.root, self._suite.loaded
+        sources = (
+            ROOT + e for task in tasks for _, check in task.checks() for e in check.sources()
+        )
+        scripts = filter(os.path.isfile, root_paths(sources, root))
+        folders = (self._project.config.tasks, *(name for task in tasks for name in task.hidden))
+        found = self.documents.union(map(real, [*scripts, *map(root.joinpath, folders)]))
+        top = self._project.top
+        return {e for e in found if not (root.is_relative_to(e) or installation_of(e, top))}
 
     def is_secret(self, path: Path) -> bool:
         return not self.secret.isdisjoint(_way(path))

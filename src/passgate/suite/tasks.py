@@ -1,6 +1,8 @@
 """The keys of a task."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import permutations
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -22,6 +24,7 @@ from passgate.suite.strict import (
     Label,
     Strict,
     WorkspacePath,
+    existing_folder,
     mistake_at,
 )
 from passgate.suite.suggestions import suggest
@@ -206,6 +209,46 @@ class Budget(Strict):
     seconds: float | None = Field(default=None, ge=0)
 
 
+def _commit_id(value: Any) -> str:
+    """YAML reads 1234567 and 1234e56 as numbers, which keep their spelling."""
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", text := str(value)):
+        raise ValueError(
+            f"expected seven or more digits of a commit's id, found {text!r:.60}; a branch or a "
+            "tag can move, and `git rev-parse` gives its id"
+        )
+    return text.lower()
+
+
+class WorkspaceSpec(Strict):
+    folder: Folder | None = None
+    """Copied to a fresh folder for each trial."""
+    commit: (
+        Annotated[str, BeforeValidator(_commit_id, json_schema_input_type=str | float)] | None
+    ) = None
+    """Its files are, as a repository with no other history."""
+    shared: list[WorkspacePath] = Field(default_factory=list)
+    """Large folders, from the same place in that folder or in today's checkout."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.folder is None) == (self.commit is None):
+            raise ValueError("give either a `folder` or a `commit`")
+        for one, other in permutations(self.shared, 2):
+            if f"{one}/".startswith(f"{other}/"):
+                raise mistake_at("shared", f"{one!r} is already shared, as {other!r}")
+        if any(".git" in name.split("/") for name in self.shared):
+            raise mistake_at("shared", "git's history cannot be shared, as it holds the answers")
+        return self
+
+
+def _workspace(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict | WorkspaceSpec):
+        return value
+    if not isinstance(value, str):
+        raise ValueError("expected a folder's name as text, or keys such as {commit: 00ce9cf1}")
+    return {"folder": existing_folder(value, info)}
+
+
 def _task_id(value: Any) -> Any:
     text = str(value) if type(value) is int else value
     if isinstance(text, str) and not (text.isprintable() and text.strip()):
@@ -231,8 +274,13 @@ class Task(Strict):
     """Where the task came from."""
     tools: list[str] | None = None
     """Narrows the builtin agent's tools."""
-    workspace: Folder | None = None
-    """Copied to a fresh folder for each trial."""
+    workspace: (
+        Annotated[
+            WorkspaceSpec, BeforeValidator(_workspace, json_schema_input_type=WorkspaceSpec | str)
+        ]
+        | None
+    ) = None
+    """What each trial starts from. Text stands for `folder`."""
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
     """Written on top of the workspace."""
     copies: dict[WorkspacePath, ExistingPath] = Field(default_factory=dict)
@@ -299,8 +347,12 @@ class Task(Strict):
     @property
     def folders(self) -> list[str]:
         """Its fixture, what it copies, and its hidden tests."""
-        hidden = (getattr(check, "hidden", None) for _, check in self.checks())
-        return [name for name in (self.workspace, *self.copies.values(), *hidden) if name]
+        fixture = self.workspace and self.workspace.folder
+        return [name for name in (fixture, *self.copies.values(), *self.hidden) if name]
+
+    @property
+    def hidden(self) -> list[str]:
+        return [name for _, check in self.checks() if (name := getattr(check, "hidden", None))]
 
     @property
     def most_turns(self) -> int:

@@ -19,6 +19,7 @@ from passgate.records import (
     Source,
     Status,
 )
+from passgate.running.fixtures import require_fixtures
 from passgate.running.scheduling import for_each
 from passgate.running.suites import header_for
 from passgate.suite.suite import Suite
@@ -34,6 +35,7 @@ async def check(
     live: bool = False,
 ) -> CheckReport:
     """Without `fetch` or `live` it stays off the network, and uses the baseline that git has."""
+    require_fixtures(suite, fetch=fetch or live)
     start = BaseCommit(suite.project, base, fetch=fetch)
     baseline = start.baseline() if _has_store(suite) else None
     report = await examine_graders(suite, strict=strict, live=live)
