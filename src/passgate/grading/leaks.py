@@ -11,7 +11,7 @@ from passgate.records import Aspect, Hole
 from passgate.suite.suite import Project
 from passgate.suite.tasks import Task
 
-_SHORTEST_TEST = 20
+SHORTEST_TEST = 20
 """Characters. A shorter hidden file, such as an empty __init__.py, gives nothing away."""
 
 
@@ -23,13 +23,15 @@ def leaks_of(project: Project, task: Task, fixture: Mapping[str, Path]) -> list[
         if (folder := check.hidden_folder())
         for name, path in sorted(walk(project.root / folder))
     ]
-    tests = [(name, text) for name, text in hidden if len(text) >= _SHORTEST_TEST]
+    tests = [(name, text) for name, text in hidden if len(text) >= SHORTEST_TEST]
     present = [*fixture, *(name for name, _ in hidden)]
+    shared = task.workspace.shared if task.workspace else ()
     unmentioned = {
         name
         for _, check in plain_checks_of(task)
         for name in check.needed_files()
         if not any(each == name or each.startswith(f"{name}/") for each in present)
+        and not any(name.startswith(f"{each}/") for each in shared)
     }
     found: list[Suspicion] = []
     restored: list[str] = []

@@ -45,6 +45,7 @@ class Hole(StrEnum):
     ANSWER_IN_PROMPT = "answer-in-prompt"
     ANSWER_IN_WORKSPACE = "answer-in-workspace"
     VISIBLE_HIDDEN_TEST = "visible-hidden-test"
+    VISIBLE_HISTORY = "visible-history"
     UNMENTIONED_FILE = "unmentioned-file"
     UNTESTED = "untested"
     OWN_JUDGE = "own-judge"

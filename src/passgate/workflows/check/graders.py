@@ -6,14 +6,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from passgate.errors import ProviderError, RunnerError, UsageError
+from passgate.errors import GitError, ProviderError, RunnerError, UsageError
 from passgate.grading import Grade, Grader, judge_warning, open_grader
 from passgate.grading.attacks import Attack, Suspicion, attacks_on
 from passgate.grading.check import needs_workspace
+from passgate.grading.histories import Histories
 from passgate.grading.leaks import leaks_of
 from passgate.grading.samples import mismatch, undecided
 from passgate.grading.synthetic import lost_files, of_sample, writes
-from passgate.host.files import walk
 from passgate.host.keys import guarding
 from passgate.host.threads import in_thread
 from passgate.records import (
@@ -108,10 +108,13 @@ async def examine_graders(suite: Suite, *, strict: bool, live: bool = False) -> 
         runner = None
         if suite.project.has_model and any(task.script for task in suite.tasks.values()):
             runner = await stack.enter_async_context(open_runner(suite, Source.SCRIPTED))
+        histories = Histories(suite)
         with progress("check", len(suite.tasks)) as bar:
 
             async def examine(task: Task) -> None:
-                await _Examination(task, suite.project, grader, judge, results).run(runner)
+                await _Examination(task, suite.project, grader, judge, histories, results).run(
+                    runner
+                )
                 bar.update()
 
             await for_each(suite.tasks.values(), examine, suite.config.run.concurrency)
@@ -139,6 +142,7 @@ class _Examination:
     grader: Grader
     judge: Grader | None
     """The live one."""
+    histories: Histories
     results: _GraderResults
 
     async def run(self, runner: Runner | None) -> None:
@@ -216,11 +220,13 @@ class _Examination:
         project, task = self.project, self.task
         async with open_workspace(project, task) as workspace:
             try:
-                fixture = dict(walk(workspace.path))
-                for leak in await in_thread(leaks_of, project, task, fixture):
+                fixture = workspace.files()
+                leaks = await in_thread(leaks_of, project, task, fixture | workspace.shared_data())
+                history = await in_thread(self.histories.leak_in, workspace.path, fixture)
+                for leak in filter(None, [*leaks, history]):
                     self._warn(FindingKind.LEAK, leak)
                 return attacks_on(task, reference, fixture) if reference else []
-            except OSError as error:
+            except (OSError, GitError) as error:
                 raise RunnerError(str(error)) from error
 
     async def _attack(self, attacks: list[Attack], reference: Evidence | None) -> None:
