@@ -98,14 +98,14 @@ def test_a_presets_config_names_only_what_no_run_would_find(scratch, name):
     known = preset(name)
     assert known.install.endswith(known.version)
     scratch.write({"AGENTS.md": "See @docs/more.md, or mail a@b.md."})
-    scratch.write(dict.fromkeys(["docs/more.md", "b.md", "skills/a/SKILL.md"], ""))
+    scratch.write(dict.fromkeys(["docs/more.md", "b.md", ".agents/skills/a/SKILL.md"], ""))
     if not known.chooses_model:
         assert "needs --model" in init(scratch, "--preset", name, expect=2)
     model = None if known.chooses_model else "mine"
     flags = ["--model", model] if model else []
     printed = init(scratch, "--preset", name, *flags)
     config = suite_of(scratch).config
-    assert config.agent.files == ({known.skills: "skills"} if known.skills else {})
+    assert (config.agent.files, config.agent.skills) == ({}, None)
     reads_it = any(each.endswith("AGENTS.md") for each in known.reads)
     assert ("docs/more.md" in printed, "b.md" in printed) == (reads_it, False)
     workflow = (scratch.root / ".github/workflows/passgate.yml").read_text()

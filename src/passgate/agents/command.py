@@ -2,18 +2,16 @@
 
 import json
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from passgate.agents.contract import Assignment
+from passgate.agents.presets import set_up
 from passgate.agents.program import Launch, Program, filled
 from passgate.blame.trials import Ending, with_output
 from passgate.errors import RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.files import with_place
-from passgate.host.json_text import map_text
 from passgate.suite.agent_config import AgentConfig
 from passgate.suite.suite import Project
 
@@ -22,7 +20,7 @@ MESSAGES = "PASSGATE_MESSAGES"
 
 class CommandProgram(Program):
     def __init__(self, project: Project, launch: Launch) -> None:
-        self._root = project.root
+        self._project = project
         self._agent = project.config.agent
         self._launch = launch
 
@@ -42,24 +40,22 @@ class CommandProgram(Program):
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         agent, prompt = self._agent, prompt_for(self._agent, assignment)
         values = {**self._launch.values, **assignment.values, "prompt": prompt}
-        words = agent.resuming_argv if assignment.turn > 1 else agent.argv
-        if agent.known and "model" not in values:
-            at = words.index("{model}")
-            words = words[: at - 1] + words[at + 1 :]
-        env = set_up(agent, assignment.home, values) | dict(self._launch.env)
-        env[MESSAGES] = self._write_messages(assignment)
+        words, env = [filled(word, values) for word in agent.argv], dict[str, str]()
+        if agent.known:
+            words, env = set_up(self._project, agent.known, assignment, values)
+        env |= {**self._launch.env, MESSAGES: self._write_messages(assignment)}
         try:
             finished = await assignment.room.run(
-                [filled(word, values) for word in words],
+                words,
                 env,
                 deadline,
-                stdin="" if agent.preset and "{prompt}" in words else prompt,
+                stdin="" if agent.preset and "{prompt}" in agent.argv else prompt,
                 needs=self._launch.needs,
             )
         except RunnerError as error:
             raise RunnerError(f"{error}{self._hint(assignment)}") from error
         if finished.ok:
-            return Ending(finished.stdout.strip())
+            return Ending(finished.stdout.strip(), output=finished.stderr)
         ending = Ending.of("the agent", finished, deadline.seconds)
         if not ending.crashed:
             return ending
@@ -81,26 +77,10 @@ class CommandProgram(Program):
         """For the commonest first mistake: a script's path that starts at the project."""
         for word in self._agent.argv:
             # Unlike Path's methods, these do not raise for a word too long to be a name.
-            in_root = os.path.isfile(self._root / word)  # noqa: PTH113
+            in_root = os.path.isfile(self._project.root / word)  # noqa: PTH113
             if in_root and not os.path.lexists(assignment.workspace / word):
                 return f" (it starts in the workspace, so write {{root}}/{Path(word)})"
         return ""
-
-
-def set_up(agent: AgentConfig, home: Path | None, values: Mapping[str, str]) -> dict[str, str]:
-    """Write its settings, and give its variables. Raises RunnerError."""
-    if not (agent.known and home):
-        return {}
-    for name, settings in agent.known.settings.items():
-        path = home / name
-        try:
-            theirs = json.loads(path.read_bytes()) if path.exists() else {}
-            ours = map_text(settings, lambda text: filled(text, values))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(_merged(theirs, ours)))
-        except (OSError, ValueError) as error:
-            raise RunnerError(f"cannot add the preset's settings to ~/{name}: {error}") from error
-    return {name: filled(value, values) for name, value in agent.known.set.items()}
 
 
 def prompt_for(agent: AgentConfig, assignment: Assignment) -> str:
@@ -110,10 +90,3 @@ def prompt_for(agent: AgentConfig, assignment: Assignment) -> str:
         return assignment.prompt
     said = "\n\n".join(f"[{each['role']}]\n{each['content']}" for each in assignment.messages)
     return f"You are the assistant in this conversation. Answer its last message.\n\n{said}"
-
-
-def _merged(theirs: Any, ours: Any) -> Any:
-    """Ours lead to the gateway, so they win."""
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
-    return ours

@@ -45,6 +45,7 @@ class Assignment:
     earlier: Messages = ()
     """The fixed history, and then the turns so far."""
     user: User | None = None
+    stop_after: int | None = None
     turn: int = 1
     worker: int = 0
     """No other trial in flight has this number."""

@@ -8,12 +8,14 @@ from typing import TypeVar
 
 from passgate.agents.contract import Assignment, Attempt
 from passgate.agents.evidence import evidence_of, with_turns
+from passgate.agents.halting import ReplyLimit, failed_server
 from passgate.agents.reported import Reports
 from passgate.agents.trial_model import TrialModel
 from passgate.blame.trials import Ending, Facts, blame
 from passgate.errors import GraderError, PassgateError, ProviderError, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.models.ledger import Ledger
+from passgate.models.requests import Request
 from passgate.records import Evidence, Turn, Usage
 from passgate.suite.agent_config import AgentConfig
 
@@ -42,9 +44,33 @@ class Dialogue:
         self._turns: list[Turn] = []
         self._waited = 0.0
         self._user_error: PassgateError | None = None
+        self._limit = ReplyLimit(assignment.stop_after) if assignment.stop_after else None
+        self.is_halted = False
+        """It was stopped while it waited for a reply."""
 
     async def hold(self, take_turn: TakeTurn) -> Ending:
-        return await self.guarded(self._converse(take_turn))
+        if not (model := self._model):
+            return await self.guarded(self._converse(take_turn))
+        session, limit = model.session, self._limit
+
+        def halts(request: Request) -> bool:
+            is_first = not session.ledger.has_reply
+            if (limit and limit.forbids(request)) or (is_first and self._failed_server()):
+                if not (self.is_halted or halt.expired()):
+                    halt.reschedule(0)
+                self.is_halted = True
+            return self.is_halted
+
+        try:
+            async with asyncio.timeout(None) as halt:
+                session.halts = halts
+                if limit:
+                    session.on_reply = limit.count
+                return await self.guarded(self._converse(take_turn))
+        except TimeoutError:
+            return Ending(session.ledger.last_words())
+        finally:
+            session.halts = lambda request: bool(limit and limit.forbids(request))
 
     async def guarded(self, work: Awaitable[T]) -> T | Ending:
         loop, model = asyncio.get_running_loop(), self._model
@@ -82,6 +108,7 @@ class Dialogue:
             is_builtin=config.is_builtin,
             user_error=self._user_error,
             repeats_answer=hash(evidence.response) in now.answers,
+            failed_server=self._failed_server(ending.output),
         )
         if not model:
             return Attempt(evidence, blame(facts), waited=self._waited)
@@ -95,6 +122,12 @@ class Dialogue:
             waited=self._waited + model.waits.lost,
             skipped=model.waits.skipped,
         )
+
+    def _failed_server(self, output: str = "") -> str | None:
+        known, model, home = self._config.known, self._model, self._now.home
+        if not (known and known.servers and model and home):
+            return None
+        return failed_server(known.servers, model.session.ledger, home, output)
 
     async def _converse(self, take_turn: TakeTurn) -> Ending:
         model, reports = self._model, self._reports
@@ -113,6 +146,8 @@ class Dialogue:
         now, model = self._now, self._model
         # A later turn that went well would hide what the provider did to this one.
         if not now.user or (model and (model.session.refusal or model.went_without)):
+            return False
+        if self._limit and self._limit.is_reached:
             return False
         answer = self._evidence(ending).response
         messages = [*now.messages, {"role": "assistant", "content": answer}]

@@ -129,6 +129,7 @@ class OwnAgent:
         is_first = not worker.trials and worker.program.is_warm and self._config.state == "shared"
         assignment.recording.note_setup(worker.setup, is_first=is_first)
         worker.trials += 1
+        worker.is_halted = dialogue.is_halted
         return dialogue.attempt(ending)
 
 

@@ -43,6 +43,8 @@ class Worker:
     loaded: tuple[float, float] | None = None
     """From when to when it started."""
     trials: int = 0
+    is_halted: bool = False
+    """Its last trial ended while it waited for a reply."""
     setup: list[Exchange] = field(default_factory=list)
     """What the program may have asked for only once, and kept for its later trials."""
 
@@ -52,7 +54,7 @@ class Worker:
 
         One that has written to its home, as to a cache, would let the next trial find that.
         """
-        overran = self.gateway and self.gateway.overran
+        overran = self.is_halted or (self.gateway and self.gateway.overran)
         return self.program.is_warm and not overran and stamps([self.home]) == self.started_with
 
     def serving(self, model: TrialModel | None) -> AbstractAsyncContextManager[None]:

@@ -102,6 +102,7 @@ class Facts(NamedTuple):
     """It has given this answer to the task before, after asking its model."""
     suite_change: str | None = None
     """Which of the suite's own files changed meanwhile, in words."""
+    failed_server: str | None = None
 
 
 class Blame(NamedTuple):
@@ -171,6 +172,9 @@ def with_output(what: str, output: str) -> str:
 def _of_others(facts: Facts) -> Blame | None:
     if facts.suite_change:
         return _error(ErrorKind.RUNNER, facts.suite_change, fatal=True)
+    if facts.failed_server:
+        # A change can cause that as easily as the machine, so the gate tests it.
+        return _error(ErrorKind.SERVER, facts.failed_server)
     if not (traffic := facts.traffic):
         return None
     if traffic.continuation_refused:

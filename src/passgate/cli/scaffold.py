@@ -29,6 +29,7 @@ _SANDBOX = (
     "--preset", metavar="NAME", help="An off-the-shelf coding agent, such as claude-code."
 )
 @click.option("--model", metavar="NAME", help="The model of a preset or of the builtin agent.")
+@click.option("--judge", metavar="NAME", help="The model that grades, if a task has a judge.")
 @click.option("--function", metavar="FILE:NAME", help="Your agent as a Python function.")
 @click.option("--url", help="Your agent as a service: its address, or with --start its path.")
 @click.option("--start", help="How the service is started on {port}.")
@@ -87,8 +88,15 @@ def _notes(result: "Scaffold", options: "InitOptions") -> Iterator[str]:
         yield f"Live trials need {needed} and EVAL_API_KEY. `check` needs none.\n{_SANDBOX}"
     elif known := setup.preset:
         laid = ", ".join(result.laid) or "nothing yet, as none was found"
+        given = f"Each trial is given these instructions and skills: {laid}."
+        for key, names in setup.offers.items():
+            shown = ", ".join("this folder" if each == "." else each for each in names)
+            given = (
+                f"Each trial loads these {key} as your users do: {shown}.\n"
+                f"To gate this repository's own instructions instead, delete agent.{key}."
+            )
         yield (
-            f"Each trial is given these instructions and skills: {laid}.\n"
+            f"{given}\n"
             f"It needs its program (`{known.install}`), and live trials need EVAL_API_KEY.\n"
             f"{_SANDBOX}"
         )
@@ -98,6 +106,13 @@ def _notes(result: "Scaffold", options: "InitOptions") -> Iterator[str]:
             "It starts in an empty folder, so name this project's files as {root}/FILE.\n"
             "Its home is empty, and beyond the basics it sees only the variables in agent.env."
         )
+    first = result.first
+    if first.tests:
+        yield f"The tasks are the tests in {', '.join(first.tests)}."
+    for name, cause in first.refused.items():
+        yield f"The tests in {name} are left out: {cause}"
+    if first.needs_judge and not (options.judge or options.model):
+        yield "They need a judge. Add `judge: {name: MODEL}` to the config, or set EVAL_MODEL."
     if setup and setup.gateway and not setup.preset:
         keys = " and ".join(setup.providers.values()) or "EVAL_PROVIDER and EVAL_API_KEY"
         yield f"The agent calls its models through passgate's gateway. Live trials need {keys}."

@@ -173,9 +173,11 @@ class _Attacker:
         return bool(self.reference.files) and needs_workspace(self.task)
 
     def _answers_in_words(self) -> bool:
-        """Where the work is in the files, the reply is mere talk unless a check reads it."""
+        """Where the work is in the files or is cut short, only words that a check reads count."""
         read = any(check.reads_response and not check.negated for check in self.checks)
-        return bool(self._words()) and (read or not self._answers_in_files())
+        return bool(self._words()) and (
+            read or not (self._answers_in_files() or self.task.stop_after)
+        )
 
     def _file_advice(self) -> str:
         names = listing(sorted(self.reference.files))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from passgate.host.json_text import as_text
@@ -43,6 +43,16 @@ class Ledger:
         self._seen |= counts
         self._requests.append((self.turn, new))
         return new
+
+    @property
+    def has_reply(self) -> bool:
+        return any(isinstance(each, ModelTurn) for _, noted in self._requests for each in noted)
+
+    def opening(self) -> list[str]:
+        """What the agent told its model before it had run any tool."""
+        entries = (each for _, noted in self._requests for each in noted)
+        first = takewhile(lambda each: not isinstance(each, Result), entries)
+        return [each.text for each in first if isinstance(each, Said)]
 
     def last_words(self) -> str:
         """The model's, in this turn."""

@@ -1,5 +1,6 @@
 """One trial's dealings with its upstreams: what was said, what it cost and what went wrong."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -28,6 +29,9 @@ class Session:
         """The probe that the agent sent last, if that was not served."""
         self.on_lost: Callable[[], None] | None = None
         """Called when nothing that the agent still does can change how the trial ends."""
+        self.halts: Callable[[Request], bool] = lambda _: False
+        """Whether the trial ends at this request. Whoever says so must stop the agent."""
+        self.on_reply: Callable[[Request], None] = lambda _: None
         self._backend = backend
         self._requests = 0
         self._refused_at = 0
@@ -36,6 +40,9 @@ class Session:
     async def send(self, request: Request) -> Reply:
         """Raises Refusal."""
         number, self.called = self._admit(), True
+        if self.halts(request):
+            # An error would send the agent down a path that it does not take for its users.
+            await asyncio.Future()
         tab = self.meter.count(request)
         try:
             reply = await self._backend.send(request)
@@ -46,6 +53,7 @@ class Session:
             raise
         self.meter.charge(tab, reply.turn.usage, reused=reply.turn.reused)
         tab.answered_as(reply.body)
+        self.on_reply(request)
         self.failed_probe = None
         failure = reply.turn.failure
         if failure == CUT_OFF and 0 < (request.output_limit or 0) <= _LABEL_TOKENS:

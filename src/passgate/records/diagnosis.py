@@ -21,6 +21,8 @@ class Diagnosis(Record):
     trial: Trial
     behind_gateway: bool
     withheld: list[str] = Field(default_factory=list)
+    unoffered: dict[str, bool] = Field(default_factory=dict)
+    """The skills whose description the model was not shown, and whether it was shown the name."""
     volatile: list[Volatile] = Field(default_factory=list)
     replays: bool | None = None
     """Whether a second run sent the same requests, given the masks. None if it was not tried."""

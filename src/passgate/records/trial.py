@@ -22,6 +22,8 @@ class ErrorKind(StrEnum):
     GRADER = "grader"
     USER = "user"
     """The simulated user's."""
+    SERVER = "server"
+    """An MCP server of the agent's did not connect."""
 
 
 class TrialError(Record):

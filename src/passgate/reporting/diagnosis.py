@@ -50,6 +50,9 @@ def describe_diagnosis(found: Diagnosis) -> Document:
     calls: list[Line] = [_call(call) for call in evidence.tools[:MOST_CALLS]]
     calls += (["Structured output: ", Quote(as_text(each.args))] for each in evidence.outputs)
     body += section("Tool calls", [[line] for line in calls or [["None was read."]]])
+    for is_named, what in ((False, "were not offered"), (True, "were offered by name alone")):
+        names = [name for name, named in found.unoffered.items() if named is is_named]
+        body += section(f"Skills that {what}", [[[Quote(each)]] for each in names])
     unserved = dict.fromkeys(trial.unserved, 1)
     body += traffic.interference_with(found.source, trial.models, unserved, found.withheld)
     return Document(Headline(Mood.GOOD if found.works else Mood.BAD, line), body + _replay(found))

@@ -16,6 +16,7 @@ from passgate.host.links import reached, real
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_suite
+from passgate.suite.program_files import needed_files
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
 from passgate.suite.watching import named_paths, watched_paths
@@ -76,19 +77,23 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     project, agent, own = suite.project, suite.config.agent, TaskPaths(suite)
     top, named = project.top, named_paths(project)
     shown = _further(project, own)
-    words = " ".join([*agent.argv, *agent.set.values()])
+    words = " ".join(agent.words)
     files: set[Path] = set()
     if not agent.is_builtin and (not agent.preset or "{root}" in words):
         files = {e for e in watched_paths(suite) if not (own.is_secret(e) or own.used(e))}
     for path in named:
         files |= _in_named(path, own, top, shown)
+    if agent.servers:
+        # A build's output is not tracked, and so not among the watched files.
+        files |= needed_files(project, named, lambda e: own.is_secret(e) or bool(own.used(e)))
     files -= {each for each in files if each.is_dir() and not each.is_symlink()}
     folders = {top, project.root, *(each for path in files for each in path.parents)}
     beside = [each / name for each in folders for name in INSTALLED] if files else []
     program = project.argv(agent.argv)[0] if agent.argv else "sh"
     environ = project.environ
     programs = needed(program, environ.get("PATH", ""), project.private, environ.get("HOME", "/"))
-    for path in (*beside, *named, *programs, *filter(Path.is_symlink, files)):
+    linked = agent_files(project).linked.values() if agent.files or agent.preset else ()
+    for path in (*beside, *linked, *named, *programs, *filter(Path.is_symlink, files)):
         if (packages := installation_of(path, top)) and packages.exists():
             shown[packages] = packages
     # A copy's packages are links to the checkout's.

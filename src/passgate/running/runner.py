@@ -190,6 +190,7 @@ class Runner:
             answers=self._answers[task.id],
             session=session,
             user=user,
+            stop_after=task.stop_after,
             worker=workspace.worker,
         )
 

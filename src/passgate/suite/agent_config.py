@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from passgate.host.links import real
 from passgate.suite.model_config import web_address
 from passgate.suite.presets import NAMES, Preset, preset
 from passgate.suite.strict import (
@@ -103,8 +102,6 @@ def _source(name: str, info: ValidationInfo) -> str:
         if not info.data.get("build"):
             cause = f"there is no file or folder {name!r}; paths start at the config's folder"
             raise ValueError(cause) from None
-    if real(root / name) == root:
-        raise ValueError(f"{name!r} holds the config and its tasks, which the agent must not see")
     return name
 
 
@@ -116,6 +113,13 @@ def _path(path: str) -> str:
 
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
 UrlPath = Annotated[str, AfterValidator(_path)]
+Source = Annotated[str, AfterValidator(_source)]
+
+
+class Server(Strict):
+    command: Argv
+    """It starts in the workspace, so name its code as {root}/FILE."""
+    set: dict[Variable, Text] = Field(default_factory=dict)
 
 
 class AgentType(StrEnum):
@@ -125,10 +129,12 @@ class AgentType(StrEnum):
     HTTP = "http"
 
 
+OFFERED = ("skills", "plugins", "servers")
+"""The keys that name what a repository offers to others."""
 _OF_PROGRAMS = ("error_patterns", "reports_calls", "ignore_paths")
 _KEYS = {
     AgentType.BUILTIN: ("system", "tools", "max_turns"),
-    AgentType.COMMAND: ("command", "preset", "args", *_OF_PROGRAMS),
+    AgentType.COMMAND: ("command", "preset", "args", *OFFERED, *_OF_PROGRAMS),
     AgentType.FUNCTION: ("function", "start_timeout", *_OF_PROGRAMS),
     AgentType.HTTP: (
         *("url", "start", "ready", "body", "headers", "answer", "start_timeout"),
@@ -158,9 +164,14 @@ class AgentConfig(Strict):
         Field(default_factory=list)
     )
     """Further flags for the preset's program."""
-    files: dict[
-        Annotated[str, AfterValidator(_place)], Annotated[str, AfterValidator(_source)] | None
-    ] = Field(default_factory=dict)
+    skills: list[Source] | None = None
+    """For a preset to load: each is a skill's folder, or a folder of skills. With this key,
+    `plugins` or `servers`, it is not given the repository's own instructions."""
+    plugins: list[Source] | None = None
+    """For a preset to load: each is the folder of a plugin or of a marketplace."""
+    servers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")], Server] | None = None
+    """For a preset to start: MCP servers, by their names."""
+    files: dict[Annotated[str, AfterValidator(_place)], Source | None] = Field(default_factory=dict)
     """For a place in the workspace, or under ~/ in the home, the file or folder to lay there.
     null leaves out one that a preset would find."""
     home: Literal["fresh", "shared"] | None = None
@@ -214,10 +225,21 @@ class AgentConfig(Strict):
         return [*known.command, *self.args, *known.last] if known else self.command or []
 
     @property
-    def resuming_argv(self) -> list[str]:
-        """For the later turns of a conversation."""
-        known = self.known
-        return [*known.command, *self.args, *known.resume, *known.last] if known else self.argv
+    def server_words(self) -> list[str]:
+        return [
+            e for own in (self.servers or {}).values() for e in (*own.command, *own.set.values())
+        ]
+
+    @property
+    def words(self) -> list[str]:
+        """All in which it can name a file of the project."""
+        return [*self.argv, *self.set.values(), *self.server_words]
+
+    @property
+    def reads(self) -> list[str]:
+        """The preset's, unless it stands for a user of what the repository offers."""
+        is_user = any(getattr(self, key) is not None for key in OFFERED)
+        return self.known.reads if self.known and not is_user else []
 
     @property
     def starts_before_trials(self) -> bool:
@@ -271,6 +293,10 @@ class AgentConfig(Strict):
             raise mistake_at("command", "a preset has its own command; `args` adds flags to it")
         if self.args and not self.preset:
             raise mistake_at("args", "`args` is for a preset; write them into `command`")
+        for key, field in zip(OFFERED, ("skills", "plugin", "servers"), strict=True):
+            if getattr(self, key) and not getattr(self.known, field, None):
+                able = ", ".join(name for name in NAMES if getattr(preset(name), field))
+                raise mistake_at(key, f"`{key}` needs one of these presets: {able}")
         if self.needs_own_home and self.home == "shared":
             raise mistake_at("home", "a preset or a file under ~/ would write into a shared home")
         if self.starts_before_trials and self.needs_own_home:

@@ -5,19 +5,29 @@ They are found anew in every run, or a change that adds one would not be measure
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from passgate.errors import InputError
-from passgate.host.links import files_through, plain, real
+from passgate.host.installations import installation_of, is_installation
+from passgate.host.links import children, files_through, plain, real
 from passgate.suite import mentions
 from passgate.suite.agent_config import IN_HOME
 from passgate.suite.documents import YamlFile
+from passgate.suite.program_files import needed_files
+from passgate.suite.skills import Skill, is_evals, offered_folders, plugin_skills
 from passgate.suite.suite import Suite
 from passgate.suite.task_paths import TaskPaths
 
 _ANYWHERE = "**/"
 _PROSE = (".md", ".txt")
+_AT_SKILL = re.compile(r"(?:~/)?\.\w+/skills/([^/]+)/SKILL\.md")
+_PARTS = (
+    *("SKILL.md", "references", "scripts", "assets"),
+    *(".claude-plugin", ".mcp.json", "skills", "hooks", "commands", "agents"),
+)
+"""Of a skill or a plugin. They count even before git tracks them."""
 
 
 class AgentFiles:
@@ -27,14 +37,16 @@ class AgentFiles:
         self._project = project = suite.project
         agent = project.config.agent
         self._named = agent.files
-        self._reads = agent.known.reads if agent.known else []
+        self._reads = agent.reads
         self._anywhere = [e.removeprefix(_ANYWHERE) for e in self._reads if _ANYWHERE in e]
         self._sought: set[Path] = set()
         self.laid: dict[str, list[Path]] = {}
         """By place. Several instructions for one place are joined."""
         self.yielding: set[str] = set()
         """Places where a fixture's own file stays, such as an imported package.json."""
-        if not (self._named or self._reads):
+        self.linked: dict[str, Path] = {}
+        """Folders of installed packages, by place. A trial gets a link to each."""
+        if not (self._named or self._reads or agent.skills or agent.plugins):
             return
         self._own = own or TaskPaths(suite)
         root, top = project.root, project.top
@@ -46,10 +58,24 @@ class AgentFiles:
             for place, sources in list(self.laid.items()):
                 for source in list(sources):
                     self._follow(place, source)
+        self._add_offered()
 
     @property
     def sources(self) -> set[Path]:
         return {source for sources in self.laid.values() for source in sources}
+
+    @property
+    def skills(self) -> dict[Path, Skill]:
+        """Those that a preset should offer its model from the start, by their folders."""
+        agent, root = self._project.config.agent, self._project.root
+        found = {
+            files[0].parent: Skill.at(files[0].parent, root)._replace(name=named[1])
+            for place, files in self.laid.items()
+            if (named := _AT_SKILL.fullmatch(place))
+        }
+        folders = (e for name in agent.plugins or () for e in plugin_skills(plain(root / name)))
+        found |= {each: Skill.at(each, root) for each in folders}
+        return {folder: each for folder, each in found.items() if each.is_for_model}
 
     def covers(self, path: Path) -> bool:
         """Whether a file there would be laid in, if there were one."""
@@ -62,11 +88,22 @@ class AgentFiles:
         for place in sorted(self._named, key=len):
             if not (name := self._named[place]):
                 continue
-            source = plain(self._project.root / name)
-            if self._own.is_secret(source) or self._project.top.is_relative_to(real(source)):
-                cause = f"{name!r} holds the suite's own files, which the agent must not see"
-                raise self._mistake(cause, "files", place)
+            source = self._allowed(plain(self._project.root / name), "files", place)
             self.laid |= {at: [file] for at, file in self._files(place, source)}
+
+    def _add_offered(self) -> None:
+        taken = set(self.laid)
+        for key, place, folder in offered_folders(self._project.config.agent, self._project.root):
+            for at, file in self._files(place, self._allowed(folder, key)):
+                if at not in taken and (other := self.laid.setdefault(at, [file])) != [file]:
+                    raise self._clash(at, *other, file)
+
+    def _allowed(self, source: Path, *keys: str) -> Path:
+        if self._own.is_secret(source) or real(source) in self._project.top.parents:
+            name = os.path.relpath(source, self._project.root)
+            cause = f"{name!r} holds the suite's own files, which the agent must not see"
+            raise self._mistake(cause, *keys)
+        return source
 
     def _add_found(self) -> None:
         named, taken = set(self.laid), self.sources
@@ -79,9 +116,7 @@ class AgentFiles:
                 if real(file) in map(real, there):
                     continue
                 if there and file.suffix not in _PROSE:
-                    one, other = (os.path.relpath(e, self._project.root) for e in (*there, file))
-                    cause = f"both {one} and {other} would be laid in as {at}; name one in `files`"
-                    raise self._mistake(cause)
+                    raise self._clash(at, *there, file)
                 there.append(file)
 
     def _read_by_program(self) -> Iterator[tuple[str, Path]]:
@@ -104,7 +139,17 @@ class AgentFiles:
     def _files(self, place: str, source: Path) -> Iterator[tuple[str, Path]]:
         top = self._project.top
         self._sought |= {source, real(source)}
-        for file in files_through(source, self._own.is_aside, top):
+        is_whole = real(source) in self._levels
+
+        def skip(path: Path) -> bool:
+            if path != source and self._is_installed(path):
+                self.linked[str(Path(place, path.relative_to(source)))] = path
+                return True
+            return self._own.is_aside(path) or is_evals(path) or (is_whole and self._is_local(path))
+
+        # The search never enters the top, so that a link cannot lead it to the whole repository.
+        starts = children(source) if is_whole else [source]
+        for file in (each for start in starts for each in files_through(start, skip, top)):
             at = str(Path(place, file.relative_to(source)))
             rule = self._rule(at)
             if rule and (not self._named[rule] or (len(rule) > len(place) and rule == at)):
@@ -117,6 +162,21 @@ class AgentFiles:
             self._sought.add(real(file.parent) if file != source else file)
             yield at, file
 
+    def _is_installed(self, path: Path) -> bool:
+        return path not in self._project.tracked_folders and path.is_dir() and is_installation(path)
+
+    def _is_local(self, path: Path) -> bool:
+        """Whether it lies beside the config or above it, and is no part of what users get."""
+        project = self._project
+        if real(path.parent) not in self._levels or path.name in _PARTS:
+            return False
+        if path.name.startswith((".github", ".passgate", ".env")):
+            return True
+        is_built = bool(project.config.agent.build) and path.is_dir() and path.name[0] != "."
+        return project.in_git and not (
+            is_built or path in project.tracked or path in project.tracked_folders
+        )
+
     def _rule(self, place: str) -> str | None:
         """The key of `files` that is nearest above the place."""
         return next((str(e) for e in (place, *Path(place).parents) if str(e) in self._named), None)
@@ -126,6 +186,7 @@ class AgentFiles:
         if source.suffix in mentions.SETTINGS and place.removeprefix(IN_HOME).count("/") < 2:
             for name in mentions.in_settings(source):
                 self._add_mentioned([(_within("", name), e / name) for e in self._levels])
+                self._add_needed(name)
         elif place.endswith(_PROSE) or source.suffix in _PROSE:
             for name in mentions.imports(source):
                 # What would lie outside the workspace is joined to the file that imports it.
@@ -136,6 +197,29 @@ class AgentFiles:
                 ]
                 self._add_mentioned(options, imported=True)
 
+    def _add_needed(self, name: str) -> None:
+        """The modules, data and packages of a program that the settings start."""
+        level = next((each for each in self._levels if os.path.isfile(each / name)), None)  # noqa: PTH113
+        if not (level and _within("", name)):
+            return
+        program, own = plain(level / name), self._own
+        if packages := installation_of(program, level):
+            self.linked[str(packages.relative_to(level))] = packages
+            return
+        needed = needed_files(
+            self._project, [program], lambda e: own.is_secret(e) or bool(own.used(e))
+        )
+        for file in sorted(each for each in needed if level in each.parents):
+            place = str(file.relative_to(level))
+            rule = self._rule(place)
+            if place not in self.laid and (not rule or self._named[rule]):
+                self.laid[place] = [file]
+                self.yielding.add(place)
+                self._sought.add(file)
+        if program.suffix in mentions.OF_NODE:
+            above = (e / "node_modules" for e in program.parents if e.is_relative_to(level))
+            self.linked |= {str(e.relative_to(level)): e for e in above if e.is_dir()}
+
     def _add_mentioned(
         self, options: list[tuple[str | None, Path]], *, imported: bool = False
     ) -> None:
@@ -144,7 +228,8 @@ class AgentFiles:
             if not place or self._project.top not in file.parents or os.path.isdir(file):  # noqa: PTH112
                 continue
             self._sought.add(file)
-            if not os.path.isfile(file) or self._own.is_secret(file):  # noqa: PTH113
+            is_aside = self._own.is_secret(file) or installation_of(file, self._project.top)
+            if not os.path.isfile(file) or is_aside:  # noqa: PTH113
                 continue
             if (rule := self._rule(place)) and not self._named[rule]:
                 return
@@ -159,6 +244,11 @@ class AgentFiles:
                 self.yielding.add(place)
             self._follow(place, file)
             return
+
+    def _clash(self, place: str, *files: Path) -> InputError:
+        one, other = (os.path.relpath(each, self._project.root) for each in files)
+        cause = f"both {one} and {other} would be laid in as {place}; name one in `files`"
+        return self._mistake(cause)
 
     def _mistake(self, cause: str, *keys: str) -> InputError:
         return YamlFile(self._project.path).mistake(["agent", *keys], cause)

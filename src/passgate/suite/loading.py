@@ -109,6 +109,9 @@ def load_suite(project: Project, checks: CheckTypes) -> Suite:
                 raise blame([], f"a suite can have at most {TASK_LIMIT:,} tasks")
             _check_tools(task, project, blame)
             _check_conversation(task, project.config.agent, blame)
+            if task.stop_after and not project.has_model:
+                cause = "`stop_after` counts the model's replies, so the agent must be behind the "
+                raise blame(["stop_after"], f"{cause}gateway; add `model: {{}}` to the config")
             tasks[task.id], blames[task.id] = task, blame
     if not tasks:
         raise InputError(folder, "no task selected: the folder holds no task in a .yaml file")

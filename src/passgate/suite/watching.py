@@ -40,9 +40,8 @@ def watched_paths(suite: Suite) -> set[Path]:
 
 def named_paths(project: Project) -> list[Path]:
     """The files and folders that the agent's command and variables name."""
-    agent = project.config.agent
-    words = [*agent.argv, *agent.set.values()]
-    return [each for each in root_paths(words, project.root) if each != project.root]
+    named = root_paths(project.config.agent.words, project.root)
+    return [each for each in named if each != project.root]
 
 
 def _is_shown(suite: Suite) -> bool:

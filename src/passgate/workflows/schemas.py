@@ -13,6 +13,7 @@ from pydantic_core.core_schema import ModelSchema
 from passgate.grading import CHECKS
 from passgate.records import Aspect, RunHeader, Trial
 from passgate.suite.config import Config
+from passgate.suite.foreign.source import From
 from passgate.suite.tasks import NOT, CheckSpec, Task
 from passgate.suite.templates import TaskTemplate
 
@@ -24,7 +25,7 @@ def config_schema() -> Schema:
 
 
 def task_schema() -> Schema:
-    refs, definitions = _definitions([Task, TaskTemplate, *CHECKS.values()])
+    refs, definitions = _definitions([Task, TaskTemplate, From, *CHECKS.values()])
     types = {lead + name: refs[each] for lead in ("", NOT) for name, each in CHECKS.items()}
     definitions[CheckSpec.__name__] = _by_type(types)
     definitions[Task.__name__]["anyOf"] = [
@@ -34,7 +35,7 @@ def task_schema() -> Schema:
     entry = {
         "if": {"anyOf": [{"required": [key]} for key in TaskTemplate.model_fields]},
         "then": refs[TaskTemplate],
-        "else": refs[Task],
+        "else": {"if": {"required": ["from"]}, "then": refs[From], "else": refs[Task]},
     }
     file = {"if": {"type": "array"}, "then": {"items": entry}, "else": entry}
     return _document("passgate tasks", file | {"$defs": definitions})

@@ -16,6 +16,7 @@ from passgate.grading.checks.only_changes import OnlyChanges
 from passgate.grading.checks.order import Order
 from passgate.grading.checks.python import Python
 from passgate.grading.checks.regex import Regex
+from passgate.grading.checks.skill_used import SkillUsed
 from passgate.grading.checks.tool_called import ToolCalled
 from passgate.grading.checks.tool_not_called import ToolNotCalled
 from passgate.grading.checks.trajectory import Trajectory
@@ -34,6 +35,7 @@ CHECKS: Mapping[str, type[Check]] = {
     "python": Python,
     "tool_called": ToolCalled,
     "tool_not_called": ToolNotCalled,
+    "skill_used": SkillUsed,
     "no_tools": NoTools,
     "trajectory": Trajectory,
     "order": Order,

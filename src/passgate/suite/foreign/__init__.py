@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from passgate.suite.foreign import promptfoo
+from passgate.suite.foreign import promptfoo, skill_evals, skill_triggers
 from passgate.suite.foreign.source import Format, Source, Translated
 
-FORMATS: tuple[Format, ...] = (promptfoo.FORMAT,)
+FORMATS: tuple[Format, ...] = (skill_evals.FORMAT, skill_triggers.FORMAT, promptfoo.FORMAT)
 
 
 def translated(source: Source) -> Iterator[Translated]:

@@ -14,6 +14,29 @@ _FOLDER = Path(__file__).parent
 NAMES = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
+class Addition(Strict):
+    """How the program is told of one more plugin or server. Among words, data is put in as JSON."""
+
+    args: list[str] = Field(default_factory=list)
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+class Servers(Addition):
+    """For MCP servers. {name}, {program}, {args}, {command} and {variables} are filled in."""
+
+    flags: list[str] = Field(default_factory=list)
+    set: dict[Variable, str] = Field(default_factory=dict)
+    """These two have it wait for any server, and say if one fails, wherever that was named."""
+    failed: list[Pattern]
+    """How it says so, to its model, in its error output or in `logs`. A group holds the cause."""
+    logs: str | None = None
+    """A glob in its home."""
+    said: Pattern | None = None
+    """In those, a JSON string of what the server printed."""
+    tools: str
+    """A glob of the names that it gives a server's tools."""
+
+
 class Preset(Strict):
     """{home} is filled in as the trial's home, beside the placeholders of any command."""
 
@@ -38,7 +61,16 @@ class Preset(Strict):
     """The files and folders in which it looks for a repository's instructions and skills.
     Those that the repository has are laid into every workspace. **/ finds one in any folder."""
     skills: str | None = None
-    """Where `init` lays a folder of skills that the repository keeps elsewhere."""
+    """Where `agent.skills` are laid."""
+    loads_skill: dict[str, JsonValue] | None = None
+    """The call with which a script loads the skill {name}, which lies in {folder}."""
+    plugin: Addition | None = None
+    """For the plugin at {path}."""
+    marketplace: Addition | None = None
+    """For the {plugin} of the marketplace {name}, at {path}."""
+    servers: Servers | None = None
+    packages: list[str] = Field(default_factory=list)
+    """Debian's, which it needs and would try to download."""
     answer: Literal["output", "last-reply"] = "output"
     masks: list[Pattern] = Field(default_factory=list)
     failed_calls: list[Pattern] = Field(default_factory=list)

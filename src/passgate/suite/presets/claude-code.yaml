@@ -12,6 +12,21 @@ reads: ["**/CLAUDE.md", "**/AGENTS.md", "**/.claude/skills", .mcp.json, .claude/
         .claude/settings.json, .claude/agents, .claude/commands, .claude/rules, .claude/hooks,
         .claude/output-styles]
 skills: .claude/skills
+loads_skill: {name: Skill, args: {skill: "{name}"}}
+plugin: {args: [--plugin-dir, "{path}"]}
+marketplace:
+  settings:
+    .claude/settings.json:
+      extraKnownMarketplaces: {"{name}": {source: {source: directory, path: "{path}"}}}
+      enabledPlugins: {"{plugin}@{name}": true}
+servers:
+  settings:
+    .claude.json: {mcpServers: {"{name}": {command: "{program}", args: "{args}"}}}
+  set: {CLAUDE_CODE_MCP_STARTUP_WAIT_MS: "120000", MCP_TIMEOUT: "60000"}
+  failed: ['(?m)^The following MCP servers are (?:configured but failed to connect|still connecting).*\n(.+)']
+  logs: .cache/claude-cli-nodejs/*/mcp-logs-*/*
+  said: '"error":("Server stderr: (?:\\.|[^"\\])*")'
+  tools: "mcp__{name}__*"
 masks:
   - '(?<=OS Version: ).*'
   - '(?<= - Shell: )\w+'  # a baseline may have been recorded under another

@@ -6,6 +6,7 @@ command:
   - exec
   - --skip-git-repo-check
   - --dangerously-bypass-approvals-and-sandbox
+  - --trust  # without it, the workspace's .codex is passed by
   - --model={model}
   - --config=model_provider=passgate
   - --config=model_providers.passgate={name="passgate",base_url="{base_url}",env_key="OPENAI_API_KEY"}
@@ -13,6 +14,14 @@ resume: [resume, --last]
 last: ["-"]
 reads: ["**/AGENTS.md", "**/AGENTS.override.md", .agents, .codex]
 skills: .agents/skills
+loads_skill: {name: exec_command, args: {cmd: "cat {folder}/SKILL.md"}}
+servers:
+  args:
+    - --config=mcp_servers.{name}={command={program},args={args},env_vars={variables},startup_timeout_sec=60}
+  flags: [--config=mcp_optional_startup_grace_ms=120000]
+  set: {RUST_LOG: "error,codex_mcp=warn"}
+  failed: ['MCP server startup failed server_name=(.+)', 'required MCP servers failed to initialize: (.+)']
+  tools: "*"  # their names say nothing of the server
 masks:
   - '(?<=Chunk ID: )\w+'
   - 'Wall time:? [\d.]+'

@@ -11,6 +11,12 @@ settings:
     privacy: {usageStatisticsEnabled: false}
 reads: ["**/GEMINI.md", .gemini, .agents]
 skills: .gemini/skills
+loads_skill: {name: activate_skill, args: {name: "{name}"}}
+servers:
+  settings:
+    .gemini/settings.json: {mcpServers: {"{name}": {command: "{program}", args: "{args}"}}}
+  failed: ['(?m)^(MCP issues detected)\. Run /mcp list']
+  tools: "mcp_{name}_*"
 masks:
   - '(?<=/\.gemini/tmp/)[\w-]+'
   # It lists skills as it happens to load them: in the prompt, a tool's description and its enum.

@@ -16,6 +16,14 @@ settings:
         models: {"{model}": {}}
 reads: ["**/AGENTS.md", "**/CLAUDE.md", opencode.json, .opencode, .agents, .claude/skills]
 skills: .opencode/skills
+loads_skill: {name: skill, args: {name: "{name}"}}
+packages: [ripgrep]  # to load a skill
+servers:
+  settings:
+    passgate.json: {mcp: {"{name}": {type: local, command: "{command}", timeout: 60000}}}
+  failed: ['message="server unavailable" key=(.+)']
+  logs: .local/share/opencode/log/*
+  tools: "{name}_*"
 masks:
   - 'ses_\w{26}'
 # It does not tell the model the exit code of a command.

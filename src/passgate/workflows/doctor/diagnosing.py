@@ -1,27 +1,32 @@
 """Run one trial, and replay it as a refresh and a gate would."""
 
 import asyncio
+import html
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from passgate.agents.environment import withheld_variables
 from passgate.recordings.lookup import header_in
 from passgate.recordings.matching import Difference
 from passgate.recordings.notation import is_of_service
 from passgate.recordings.renaming import clock_dates, dated_by
-from passgate.records import Diagnosis, Recording, Source, Split, Volatile
+from passgate.records import Diagnosis, Evidence, Recording, Role, Source, Split, Volatile
+from passgate.running.agent_code import agent_files
 from passgate.running.allowance import Allowance
 from passgate.running.replaying import disturb_each_other, learn
 from passgate.running.runner import TrialResult, open_runner
 from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.config import ReplayConfig
-from passgate.suite.suite import Suite
+from passgate.suite.suite import Project, Suite
 from passgate.suite.tasks import Task
 from passgate.workflows.doctor.masking import masks_for
 
 MOST_REPLAYS = 8
 _MOST_SHOWN = 10
+_TELLING = 40
 
 
 async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
@@ -39,8 +44,28 @@ async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
         withheld=withheld_variables(project),
     )
     if result.recording and result.recording.exchanges and result.trial.graded:
+        unoffered = _unoffered(project, task, result.trial.evidence or Evidence())
+        found = found.model_copy(update={"unoffered": unoffered})
         found = await _with_replays(found, suite, task, result.recording)
     return scrub(found, secrets_of(project))
+
+
+def _unoffered(project: Project, task: Task, evidence: Evidence) -> dict[str, bool]:
+    """An agent drops descriptions that do not fit its budget, and skills that it cannot read."""
+    if not project.config.agent.known:
+        return {}
+    before_calls = takewhile(lambda each: each.role is not Role.CALL, evidence.transcript)
+    sent = html.unescape("\n".join(each.text.replace(task.prompt, "") for each in before_calls))
+    letters = _letters(sent)
+    return {
+        each.name: bool(re.search(rf"(?m)(^- (\S+:)?|<name>){re.escape(each.name)}(?![\w-])", sent))
+        for each in agent_files(project).skills.values()
+        if _letters(each.description)[:_TELLING] not in letters or not each.description
+    }
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\\.|\W", "", text)
 
 
 def _rank(task: Task, *, live: bool) -> tuple[bool, ...]:

@@ -11,13 +11,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from passgate.errors import UsageError
+from passgate.host.files import INSTALLED, LITTER, walk
 from passgate.host.git import Git
-from passgate.host.links import real
-from passgate.suite.agent_config import AgentConfig
+from passgate.suite.agent_config import OFFERED, AgentConfig
 from passgate.suite.documents import explain
 from passgate.suite.presets import Preset
 from passgate.suite.root_paths import root_paths
 from passgate.workflows.scaffold.command_paths import rooted_command
+from passgate.workflows.scaffold.offers import offered
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ACTION = re.compile(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+")
@@ -45,6 +46,7 @@ class InitOptions:
     gateway: bool | None = None
     preset: str | None = None
     model: str | None = None
+    judge: str | None = None
 
     def __post_init__(self) -> None:
         if not _ACTION.fullmatch(self.action):
@@ -77,6 +79,11 @@ class AgentSetup:
     """The variable that holds the key of each."""
     preset: Preset | None = None
 
+    @property
+    def offers(self) -> dict[str, list[str]]:
+        """The names under each of the keys `skills`, `plugins` and `servers` that it has."""
+        return {key: list(self.agent[key]) for key in OFFERED if self.agent.get(key)}
+
 
 def setup_for(options: InitOptions, root: Path, environ: Mapping[str, str]) -> AgentSetup:
     agent = _agent(options, root, environ) | ({"build": options.build} if options.build else {})
@@ -90,7 +97,8 @@ def setup_for(options: InitOptions, root: Path, environ: Mapping[str, str]) -> A
             f"--preset {config.preset} needs --model NAME, the model that it is to use"
         )
     if config.known:
-        found = {"files": _files_to_name(config.known, root, environ), "env": list(options.env)}
+        found = offered(config.known, root, *repository_files(root, environ))
+        found |= {"env": list(options.env)} | ({"build": config.build} if config.build else {})
         return AgentSetup(config.model_dump(mode="json") | found, True, {}, config.known)
     can = config.is_started_here and not config.is_builtin
     gateway = can and (
@@ -145,11 +153,12 @@ def git_around(root: Path, environ: Mapping[str, str]) -> Git:
     return Git(next(each for each in (root, *root.parents) if each.is_dir()), environ)
 
 
-def _files_to_name(known: Preset, root: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """As the value of `agent.files` in a config in `root`: only what no run would find."""
-    top = git_around(root, environ).top() or root
-    skills = top / "skills"
-    if not (known.skills and any(skills.glob("*/SKILL.md"))):
-        return {}
-    is_found = real(skills) in (real(top / known.skills), root)
-    return {} if is_found else {known.skills: os.path.relpath(skills, root)}
+def repository_files(root: Path, environ: Mapping[str, str]) -> tuple[Path, list[Path]]:
+    """Its top, and the files that git has or would add."""
+    git = git_around(root, environ)
+    if not (top := git.top()):
+        found = walk(root, LITTER | INSTALLED) if root.is_dir() else ()
+        return root, sorted(path for _, path in found)
+    names = git.run("ls-files", "-z", "-co", "--exclude-standard", "--full-name", ":/").split("\0")
+    paths = (top / name for name in sorted(set(names)) if name)
+    return top, [each for each in paths if INSTALLED.isdisjoint(each.relative_to(top).parts)]

@@ -14,7 +14,14 @@ from passgate.errors import InputError, UsageError
 from passgate.running.agent_code import agent_files
 from passgate.suite.loading import load_project
 from passgate.suite.suite import Project
-from passgate.workflows.scaffold.options import AgentSetup, InitOptions, git_around, setup_for
+from passgate.workflows.scaffold.first_tasks import FirstTasks, first_tasks
+from passgate.workflows.scaffold.options import (
+    AgentSetup,
+    InitOptions,
+    git_around,
+    repository_files,
+    setup_for,
+)
 from passgate.workflows.schemas import SCHEMAS
 
 SCHEMA_FOLDER = ".passgate-schemas"
@@ -33,6 +40,7 @@ class Scaffold:
     setup: AgentSetup | None
     laid: list[str]
     """What a preset's trials are given."""
+    first: FirstTasks
 
 
 def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> Scaffold:
@@ -50,6 +58,7 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
         own=setup.agent["type"] != "builtin",
         env=list(dict.fromkeys(options.env)),
         model=options.model,
+        judge=options.judge,
         action=options.action,
         tasks=tasks.parent.name,
         schemas=SCHEMA_FOLDER,
@@ -57,10 +66,13 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
         branch=git.default_branch("origin") or git.branch() or "main",
     )
     is_new = not os.path.lexists(config)
-    sources = {config: "config.yaml"} | ({tasks: "tasks.yaml"} if is_new else {})
-    files = {path: render(name) for path, name in sources.items()}
-    written = [path for path, text in files.items() if _create(path, text)]
-    project = _project(config, environ)
+    files = {config: render("config.yaml")}
+    written = [config] if _create(config, files[config]) else []
+    project, first = _project(config, environ), FirstTasks()
+    if is_new:
+        first = first_tasks(project, repository_files(root, environ)[1]) if project else first
+        is_found = first.tests or (setup.offers and (first.skills or first.servers))
+        files[tasks] = render("found.yaml" if is_found else "tasks.yaml", first=first)
     for name in WORKFLOWS:
         path = Path(os.path.relpath(top / ".github/workflows" / name))
         files[path] = render(name, project=project)
@@ -69,7 +81,9 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
     written += [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
     laid = _given_files(config, environ) if is_new and setup.preset else []
-    return Scaffold(written, kept, tasks if is_new else None, setup if is_new else None, laid)
+    return Scaffold(
+        written, kept, tasks if is_new else None, setup if is_new else None, laid, first
+    )
 
 
 def _free_folder(parent: Path) -> Path:

@@ -1,0 +1,108 @@
+"""Find skills and plugins in a repository, and say where a trial has them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from passgate.host.links import children, plain
+from passgate.suite.agent_config import IN_HOME, AgentConfig
+from passgate.suite.mentions import text_of
+
+SKILL = "SKILL.md"
+PLUGIN, MARKETPLACE = ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"
+_FRONT = re.compile(r"\A\W*?---[ \t]*\n(.*?\n)---", re.DOTALL)
+
+
+class Skill(NamedTuple):
+    name: str
+    description: str
+    is_for_model: bool
+    """Otherwise only a user can call it."""
+
+    @classmethod
+    def at(cls, folder: Path, root: Path) -> "Skill":
+        """A folder that holds the config's has another name in each clone, so that is not used."""
+        found = _FRONT.match(text_of(folder / SKILL))
+        front = found[1] if found else ""
+        own = re.sub(r"[^\w-]+", "-", _value(front, "name")).strip("-")[:64] or "skill"
+        name = own if root.is_relative_to(folder) else folder.name
+        is_for_model = _value(front, "disable-model-invocation") != "true"
+        return cls(name, _value(front, "description"), is_for_model)
+
+
+def _value(front: str, key: str) -> str:
+    """Agents take front matter that is no valid YAML, such as a description with a colon."""
+    found = re.search(rf"^{key}:[ \t]*(?:[>|][-+]?[ \t]*$)?(.*?)(?=^\S|\Z)", front, re.M | re.S)
+    return " ".join(found[1].split()).strip("\"'") if found else ""
+
+
+def tested_skill(file: Path) -> Path | None:
+    """The folder of the skill that a file of tests lies in, or beside."""
+    for folder in file.resolve().parents[:3]:
+        if (folder / SKILL).is_file():
+            return folder
+    return None
+
+
+def is_evals(folder: Path) -> bool:
+    """Whether it holds a skill's tests and their answers. skill-creator ships a skill without."""
+    return folder.name == "evals" and (folder.parent / SKILL).is_file()
+
+
+def plugin_place(name: str) -> str:
+    """In the home. A plugin with no manifest is called as its folder is."""
+    return f"plugins/{Path(os.path.normpath(name)).name.strip('.') or 'plugin'}"
+
+
+def offered_folders(agent: AgentConfig, root: Path) -> Iterator[tuple[str, str, Path]]:
+    """Those of `skills` and `plugins`, each after its key and its place in a trial."""
+    for name in agent.skills or ():
+        assert agent.known
+        folder = plain(root / name)
+        own = f"/{Skill.at(folder, root).name}" if (folder / SKILL).is_file() else ""
+        yield "skills", f"{agent.known.skills}{own}", folder
+    for name in agent.plugins or ():
+        yield "plugins", IN_HOME + plugin_place(name), plain(root / name)
+
+
+def manifest(file: Path) -> dict[str, Any]:
+    """Empty if it is missing or corrupt. The agent then loads nothing, and that is measured."""
+    try:
+        data = json.loads(text_of(file))
+    except (ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def local_plugins(marketplace: dict[str, Any]) -> list[dict[str, Any]]:
+    """Its entries, but for those that would be downloaded."""
+    entries = marketplace.get("plugins")
+    listed = entries if isinstance(entries, list) else []
+    return [e for e in listed if isinstance(e, dict) and isinstance(e.get("source"), str)]
+
+
+def plugin_skills(folder: Path) -> list[Path]:
+    """The folders of those that a plugin or a marketplace offers."""
+    entries = local_plugins(manifest(folder / MARKETPLACE))
+    found = []
+    for entry in [{"source": "."}] if is_plugin(folder) else entries:
+        base = plain(folder / entry["source"])
+        more = [_paths(each.get("skills")) for each in (entry, manifest(base / PLUGIN))]
+        for path in (plain(base / name) for name in more[0] or ["skills", *more[1], "."]):
+            is_skill = (path / SKILL).is_file()
+            found += [path] if is_skill else [] if path == base else children(path)
+    return [each for each in dict.fromkeys(found) if (each / SKILL).is_file()]
+
+
+def is_plugin(folder: Path) -> bool:
+    """Otherwise it is a marketplace."""
+    return (folder / PLUGIN).exists() or not (folder / MARKETPLACE).exists()
+
+
+def _paths(value: Any) -> list[str]:
+    return [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+    ]

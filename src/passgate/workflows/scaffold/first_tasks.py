@@ -1,0 +1,94 @@
+"""What the first task file holds: the tests that are there already, or tasks about the agent."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from passgate.agents.program import filled
+from passgate.errors import InputError
+from passgate.grading import CHECKS
+from passgate.host.json_text import map_text
+from passgate.suite.agent_files import AgentFiles
+from passgate.suite.documents import YamlFile, validated
+from passgate.suite.foreign import FORMATS, translated
+from passgate.suite.foreign.source import Source
+from passgate.suite.skills import Skill, tested_skill
+from passgate.suite.suite import Project, Suite
+from passgate.suite.tasks import Task
+
+MOST_SKILLS = 20
+_LONGEST_NEED = 400
+
+
+@dataclass
+class FirstTasks:
+    tests: list[str] = field(default_factory=list)
+    """Files that `from` reads."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Those that it does not, with the cause."""
+    needs_judge: bool = False
+    skills: list[dict[str, Any]] = field(default_factory=list)
+    """Those that have no tests."""
+    servers: dict[str, str] = field(default_factory=dict)
+    """For each, a glob of its tools."""
+
+
+def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
+    agent, found = project.config.agent, FirstTasks()
+    skills = AgentFiles(Suite(project, {}, frozenset())).skills if agent.known else {}
+    untested, ids = dict(skills), set[str]()
+    for file in _test_files(project, files):
+        name = os.path.relpath(file, project.root)
+        skill = tested_skill(file)
+        try:
+            tasks = list(_tasks_in(file, project))
+        except InputError as error:
+            found.refused[name] = " ".join(error.cause.split())
+            continue
+        is_of_skill = skill and file.suffix == ".json" and not file.name.startswith("promptfoo")
+        if (is_of_skill and skill not in skills) or not ids.isdisjoint(e.id for e in tasks):
+            continue
+        ids.update(each.id for each in tasks)
+        found.tests.append(name)
+        found.needs_judge |= any(each.uses_judge for each in tasks)
+        untested = {each: own for each, own in untested.items() if is_of_skill and each != skill}
+    named = {each.name: each for each in untested.values() if each.description}
+    found.skills = [_about(each, project) for each in list(named.values())[:MOST_SKILLS]]
+    if agent.known and agent.known.servers and not found.tests:
+        tools = agent.known.servers.tools
+        found.servers = {name: filled(tools, {"name": name}) for name in agent.servers or ()}
+    return found
+
+
+def _test_files(project: Project, files: Sequence[Path]) -> list[Path]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+    usual = glob.compile([name for each in FORMATS for name in each.usual_names], flags=flags)
+    return [each for each in files if usual.match(str(each.relative_to(project.top)))]
+
+
+def _tasks_in(file: Path, project: Project) -> Iterator[Task]:
+    ids, context = set[str](), {"root": project.root, "checks": CHECKS}
+    for data, blame in translated(Source(YamlFile(file), project.root)):
+        task = validated(Task, data, context, blame)
+        if task.id in ids:
+            raise blame(["id"], f"the id {task.id!r} is repeated")
+        if task.stop_after and not project.has_model:
+            raise blame([], "trigger prompts need an agent that is behind the gateway")
+        ids.add(task.id)
+        yield task
+
+
+def _about(skill: Skill, project: Project) -> dict[str, Any]:
+    known = project.config.agent.known
+    assert known
+    values = {"name": skill.name, "folder": f"{known.skills}/{skill.name}"}
+    need = skill.description
+    need = need if len(need) <= _LONGEST_NEED else f"{need[:_LONGEST_NEED]}..."
+    prompt = f"My job fits this description. Get started, and ask me for what you lack.\n{need}"
+    load = map_text(known.loads_skill, lambda text: filled(text, values))
+    return {"name": skill.name, "prompt": json.dumps(prompt, ensure_ascii=False), "load": load}

@@ -1,0 +1,170 @@
+"""`init` on a plugin, a marketplace, a skill or a server, by a stand-in that lists what it gets."""
+
+import json
+import shutil
+
+import pytest
+
+from support.agents import first_trial, suite_of
+from support.coding import ANY, install_claude, needs_sandbox
+
+LISTER = """
+ask("Hello.")
+def below(top):
+    found = (f"{folder}/{name}" for folder, folders, names in os.walk(top) for name in names)
+    return sorted(os.path.relpath(each, top) for each in found)
+home = os.environ["HOME"]
+settings = {e: json.load(open(f"{home}/{e}")) for e in below(home) if e.startswith(".claude")}
+print(json.dumps({"here": below("."), "home": below(home), "argv": sys.argv} | settings))
+"""
+TASK = {"id": "a", "prompt": "a", "outcome": ANY, "script": [{"text": "a"}]}
+EVALS = {"evals": [{"id": 1, "prompt": "Write.", "expectations": ["It is 42."]}]}
+OWN = {"CLAUDE.md": "For contributors.", ".github/workflows/ci.yml": ""}
+
+
+def skill(name):
+    return f"---\nname: {name}\ndescription: >\n  For {name}\n  of any kind.\n---\nWork.\n"
+
+
+def start(scratch, files, *flags):
+    install_claude(scratch, LISTER)
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit(files)
+    said = scratch.passgate("init", "--preset", "claude-code", *flags, expect=0).stdout
+    return suite_of(scratch), said
+
+
+def given(scratch):
+    scratch.write({"tasks/a.yaml": TASK, ".env": "KEY=1", "run.jsonl": "answers"})
+    starter = scratch.root / "tasks/starter.yaml"
+    starter.unlink(missing_ok=True)
+    found = first_trial(scratch, live=False)
+    return json.loads(found["evidence"]["response"]), found["agent"]
+
+
+def test_a_plugin_is_loaded_whole_and_without_the_contributors_instructions(scratch):
+    plugin = {".claude-plugin/plugin.json": {"name": "p"}, "hooks/start": "", "lib/a.sh": ""}
+    plugin |= {"skills/notes/SKILL.md": skill("notes")}
+    suite, _ = start(scratch, plugin | OWN)
+    assert "For notes of any kind." in suite.tasks["loads-notes"].prompt
+    seen, before = given(scratch)
+    assert seen["here"] == []
+    assert seen["home"] == sorted(f"plugins/plugin/{each}" for each in (*plugin, "CLAUDE.md"))
+    assert seen["argv"][seen["argv"].index("--plugin-dir") + 1].endswith("/plugins/plugin")
+    assert given(scratch.write({"hooks/start": "exit 1"}))[1] != before
+
+
+def test_each_local_plugin_of_a_marketplace_is_enabled(scratch):
+    entries = [
+        {"name": "a", "source": "./", "skills": ["./skills/notes"]},
+        {"name": "b", "source": "./b"},
+        {"name": "far", "source": {"source": "github", "repo": "a/b"}},
+    ]
+    names = {"skills/notes": "notes", "skills/unlisted": "unlisted", "b/skills/maps": "maps"}
+    files = {f"{folder}/SKILL.md": skill(name) for folder, name in names.items()}
+    suite, _ = start(scratch, files | {".claude-plugin/marketplace.json": {"plugins": entries}})
+    assert list(suite.tasks) == ["loads-notes", "loads-maps", "unrelated"]
+    settings = given(scratch)[0][".claude/settings.json"]
+    assert settings["enabledPlugins"] == {"a@local-0": True, "b@local-0": True}
+
+
+@pytest.mark.parametrize("config", ["passgate.yaml", "evals/passgate.yaml"])
+def test_a_lone_skill_is_found_and_its_evals_become_the_tasks(scratch, config):
+    files = {"SKILL.md": skill("notes"), "references/a.md": "", "evals/evals.json": EVALS}
+    install_claude(scratch, LISTER)
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit(files | {"evals/answer.md": "42"})
+    said = scratch.passgate("init", "--preset", "claude-code", "--config", config).stdout
+    assert "need a judge" in said
+    assert list(suite_of(scratch, config=config).tasks) == ["notes/1"]
+    scratch.write({config.replace("passgate", "tasks/a"): TASK})
+    seen = json.loads(first_trial(scratch, live=False, config=config)["evidence"]["response"])
+    assert seen["here"] == [f".claude/skills/notes/{e}" for e in ("SKILL.md", "references/a.md")]
+
+
+def test_files_may_name_the_whole_repository(scratch):
+    install_claude(scratch, LISTER)
+    config = {"agent": {"preset": "claude-code", "files": {".claude/skills/a": "."}}}
+    scratch.write({"SKILL.md": "", "passgate.yaml": config, "tasks/starter.yaml": ""})
+    scratch.git("init", "-q", "-b", "main")
+    assert given(scratch)[0]["here"] == [".claude/skills/a/SKILL.md"]
+
+
+def test_tests_that_cannot_be_read_are_named_and_a_skill_without_any_gets_a_task(scratch):
+    files = {f"skills/{name}/SKILL.md": skill(name) for name in "abc"}
+    files |= {"skills/a/evals/evals.json": EVALS, "skills/b/evals/evals.json": [{"prompt": "a"}]}
+    suite, said = start(scratch, files | OWN, "--judge", "other")
+    assert "skills/b/evals/evals.json are left out: the eval has no" in said
+    assert (list(suite.tasks), suite.config.judge.name) == (["a/1", "loads-b", "loads-c"], "other")
+
+
+SERVERS = [
+    (
+        {
+            "pyproject.toml": '[project]\nscripts = {mcp-server-time = "clock.cli:main"}',
+            "src/clock/cli.py": "from mcp.server import Server",
+        },
+        "time",
+        "import clock.cli; clock.cli.main()",
+    ),
+    (
+        {"package.json": {"name": "@a/notes-mcp", "bin": "cli.js"}, "cli.js": "new McpServer()"},
+        "notes",
+        "/cli.js",
+    ),
+    ({"weather.py": "app = FastMCP('a')"}, "weather", "/weather.py"),
+]
+
+
+@pytest.mark.parametrize(("files", "name", "ending"), SERVERS)
+def test_a_server_is_started_as_its_users_start_it(scratch, files, name, ending):
+    suite, _ = start(scratch, files | OWN)
+    assert suite.tasks[f"calls-{name}"].behavior[0].name == f"mcp__{name}__*"
+    seen = given(scratch)[0]
+    assert seen["here"] == []
+    assert seen[".claude.json"]["mcpServers"][name]["args"][-1].endswith(ending)
+
+
+def test_an_ordinary_repository_keeps_its_instructions(scratch):
+    files = {"tests/skills/a/SKILL.md": "", "tests/server.py": "FastMCP('a')", "app.py": ""}
+    suite, _ = start(scratch, files | OWN | {".claude/skills/b/SKILL.md": skill("b")})
+    assert "capital" in suite.tasks
+    assert given(scratch)[0]["here"] == [".claude/skills/b/SKILL.md", "CLAUDE.md"]
+
+
+STARTER = """
+import subprocess
+server = json.load(open(".mcp.json"))["mcpServers"]["a"]
+ask("Hello.")
+print(subprocess.check_output([server["command"], *server["args"]], text=True), os.listdir("."))
+"""
+PROGRAMS = {
+    "python": {
+        ".mcp.json": {"mcpServers": {"a": {"command": "python3", "args": ["-m", "hints"]}}},
+        "hints/__main__.py": "from . import words  # .env\nprint(words.TEXT, '.env')",
+        "hints/words.py": "import os\nTEXT = open(os.path.join('hints', 'words.txt')).read()",
+        "hints/words.txt": "It runs.",
+    },
+    "node": {
+        ".mcp.json": {"mcpServers": {"a": {"command": "node", "args": ["mcp/main.js"]}}},
+        "mcp/main.js": "console.log(require('./words'), '.env')",
+        "mcp/words.js": "module.exports = require('package')",
+        "node_modules/package/index.js": "module.exports = 'It runs.'",
+    },
+}
+
+
+@needs_sandbox
+@pytest.mark.parametrize("language", PROGRAMS)
+def test_a_server_that_the_settings_start_has_its_modules_data_and_packages(scratch, language):
+    if language == "node" and not shutil.which("node"):
+        pytest.skip("Node is not installed")
+    install_claude(scratch, STARTER)
+    config = {"agent": {"preset": "claude-code"}, "sandbox": True}
+    scratch.git("init", "-q", "-b", "main")
+    files = {"passgate.yaml": config, "tasks/a.yaml": TASK, "other.py": "", ".env": "KEY=1"}
+    scratch.commit(PROGRAMS[language] | files | {".gitignore": "node_modules\n.env"})
+    trial = first_trial(scratch, live=False)
+    assert trial["status"] == "pass", trial["reasons"]
+    said, _, listed = trial["evidence"]["response"].partition("\n")
+    assert (said, ".env" in listed, "other.py" in listed) == ("It runs. .env", False, False)
