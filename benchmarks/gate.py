@@ -25,6 +25,7 @@ CHOICES = {
     "decline": "histories of merges, and the warning of a decline",
     "merges": "histories of merges, each baseline made from the last gate's trials",
     "month": "what a month of merges costs",
+    "floor": "`gate.floor` is set at or above the true pass rate",
     "metrics": "the gate also tests three metrics and a slice",
 }
 

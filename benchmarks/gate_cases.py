@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from gate_suites import Change, Suite, best_tasks_fall, even_drop, flaky_drop, unchanged
+from gate_suites import Change, Suite, best_tasks_fall, even_drop, flaky_drop, flaky_to, unchanged
 from gate_world import Agent, Burst, Judged, World
 from scipy import stats
 
@@ -14,6 +14,7 @@ from passgate.stats.trials import Side
 from passgate.suite.config import FULL_TRIALS, THIN_TRIALS
 
 RULE_ROUNDS = 5
+FLOOR = 0.8
 METRICS = {"cost": "25%", "tokens": "25%", "grounded": 0.05}
 SLICES = {"critical": {"rounds": 10, "tasks": ["0", "1", "2"]}}
 
@@ -325,6 +326,30 @@ SPENDINGS = {
     **_each_added("cost of tests: 1 breaks", broken=True),
 }
 
+
+async def floored(bench: Bench, below: float, touched: float | None, alike: bool = False) -> dict:
+    """The change is harmless, and main is as far `below` the floor. With `touched`, trials are
+    reused. Tasks that are all `alike` vary most, which is the hardest case for `alpha`."""
+    rates = bench.rates()
+    rates = np.full(len(rates), FLOOR - below) if alike else flaky_to(rates, FLOOR - below)
+    shares = None if touched is None else np.full(len(rates), touched)
+    world = bench.world(main := Agent(rates), shares=shares)
+    judged = await world.gate(bench.policy.model_copy(update={"floor": FLOOR}), main, main)
+    return {
+        "blocked": blocked(judged),
+        "by the floor": bool(judged.decision.found(Code.BELOW_FLOOR)),
+        "inconclusive": undecided(judged),
+        "rounds": judged.rounds,
+    }
+
+
+_BELOW = {"10 points above": -0.1, "at the floor": 0, "10 points below": 0.1, "20 points below": 0.2}
+_TOUCHED = {"no reuse": None, "a quarter touched": 0.25, "none touched": 0}
+FLOORS = {
+    **{f"{a}, {b}": (_BELOW[a], _TOUCHED[b]) for b in _TOUCHED for a in _BELOW},
+    **{f"at the floor, alike, {b}": (0, _TOUCHED[b], True) for b in _TOUCHED},
+}
+
 TABLES = {
     "plain": (plain, PLAIN),
     "drift": (drifting, DRIFTS),
@@ -332,5 +357,6 @@ TABLES = {
     "errors": (erring, ERRORS),
     "reuse": (reusing, REUSES),
     "decline": (history, HISTORIES),
+    "floor": (floored, FLOORS),
     "metrics": (measuring, SPENDINGS),
 }

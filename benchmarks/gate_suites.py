@@ -73,12 +73,12 @@ def even_drop(drop: float) -> Change:
 def flaky_drop(drop: float) -> Change:
     """Every task's odds fall by the same factor, so the flaky tasks take most of the drop."""
 
-    def change(rates: np.ndarray) -> np.ndarray:
-        odds = logit(rates.clip(1e-9, 1 - 1e-9))
-        wanted = max(rates.mean() - drop, 1e-6)
-        return expit(odds - brentq(lambda shift: expit(odds - shift).mean() - wanted, 0, 60))
+    return lambda rates: flaky_to(rates, max(rates.mean() - drop, 1e-6))
 
-    return change
+
+def flaky_to(rates: np.ndarray, mean: float) -> np.ndarray:
+    odds = logit(rates.clip(1e-9, 1 - 1e-9))
+    return expit(odds - brentq(lambda shift: expit(odds - shift).mean() - mean, -60, 60))
 
 
 def best_tasks_fall(tasks: int, to: float) -> Change:

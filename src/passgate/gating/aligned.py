@@ -133,8 +133,10 @@ def _fingerprints(run: Run) -> dict[str, str | None]:
 
 
 def _setting_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[SettingChange]:
+    # A floor is listed only where it is set.
+    keys = {*(before.keys() & after), "gate.floor"} if before and after else ()
     return [
-        SettingChange(key=key, before=before[key], after=after[key])
-        for key in sorted(before.keys() & after)
-        if before[key] != after[key]
+        SettingChange(key=key, before=before.get(key), after=after.get(key))
+        for key in sorted(keys)
+        if before.get(key) != after.get(key)
     ]

@@ -44,6 +44,7 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "gate.max_error_rate": min,
     "gate.constraints": lambda *both: max(both, key=["warn", "test", "block"].index),
     "gate.drift": min,
+    "gate.floor": lambda *both: max(both, key=lambda floor: floor or 0),
     "gate.metrics": _stricter_metrics,
     "gate.slices": _stricter_slices,
     "baseline.trials": lambda *both: max(both, key=lambda trials: trials or THIN_TRIALS),
@@ -78,8 +79,10 @@ class BaseCommit:
         stored = self.stored()
         return stored.baseline() if stored else None
 
-    def why_no_baseline(self) -> Finding:
-        return Finding.of(Code.UNRELATED_BASELINE if self._store.entries() else Code.EMPTY_STORE)
+    def why_no_baseline(self) -> list[Finding]:
+        why = Finding.of(Code.UNRELATED_BASELINE if self._store.entries() else Code.EMPTY_STORE)
+        untested = Finding.of(Code.FLOOR_UNTESTED, why="no-gate")
+        return [why, untested] if self._project.config.gate.floor else [why]
 
     def held(self, baseline: Baseline) -> Project:
         """The project without what the change loosens, which takes effect only once merged.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from passgate.gating.loop import findings, recording_number, settle
 from passgate.gating.setup import Setup
-from passgate.records import Outlook, Purpose, Status
+from passgate.records import Code, Outlook, Purpose, Status
 from passgate.stats.belief import Belief
 from passgate.stats.measures import Measure, shares, violates
 from passgate.stats.pairs import Pair
@@ -29,6 +29,7 @@ class Rehearsed(NamedTuple):
     outlook: Outlook
     paid_trials: float
     reliable_tasks: int
+    below_floor: float | None
 
 
 async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -> Rehearsed:
@@ -44,8 +45,10 @@ async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -
     times = min(_SIMULATED_TASKS // len(tallies), _MOST_REHEARSALS) // (4 if policy.metrics else 1)
     times = max(times, _FEWEST_REHEARSALS)
     harmless = _Rehearsal(stored, setup, touched)
+    below = 0
     for _ in range(times):
-        await harmless.play()
+        trials = await harmless.play()
+        below += bool(policy.floor and Code.BELOW_FLOOR in harmless.blocks(trials))
 
     level = shares(policy, baseline_violates=violates(tallies))[Measure.PASSES].tasks / len(tallies)
     size = FULL_TRIALS if setup.thin else 0
@@ -63,7 +66,7 @@ async def forecast(stored: Trials, setup: Setup, touched: Mapping[str, float]) -
             _Rehearsal(stored, replace(setup, reuses=False), {}), times
         ),
     )
-    return Rehearsed(outlook, harmless.paid / times, reliable)
+    return Rehearsed(outlook, harmless.paid / times, reliable, policy.floor and below / times)
 
 
 async def _detectable_drop(rehearsal: "_Rehearsal", times: int) -> float | None:
@@ -103,8 +106,12 @@ class _Rehearsal:
         return await settle(self._stored, self.setup, self._run)
 
     async def catches(self, drop: float) -> bool:
-        found = findings(await self.play(drop), self.setup).findings
-        return any(EFFECTS[each.code] is Effect.BLOCK for each in found)
+        """Not by the floor, which can block without any drop."""
+        return bool(self.blocks(await self.play(drop)) - {Code.BELOW_FLOOR})
+
+    def blocks(self, trials: Trials) -> set[Code]:
+        found = findings(trials, self.setup).findings
+        return {each.code for each in found if EFFECTS[each.code] is Effect.BLOCK}
 
     async def _run(self, slots: Sequence[Slot], trials: Trials) -> dict[Slot, Outcome]:
         self.spent += sum(slot.purpose is not Purpose.PROOF for slot in slots)

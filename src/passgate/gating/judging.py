@@ -30,6 +30,7 @@ async def judge(
     is_finished: bool = True,
     ks: Sequence[int] = (),
     configured: Mapping[str, str] | None = None,
+    with_floor: bool = True,
 ) -> Comparison:
     """`run` is the change's, as far as it has got. `configured` is the model in the base commit's
     config file."""
@@ -37,6 +38,11 @@ async def judge(
     require_same_source(then.source, header.source)
     trials = table_of({Side.STORED: baseline.run, Side.CANDIDATE: run}, project.config)
     policy, thin = policy_for(project, header, then), None
+    untested = []
+    if not with_floor:
+        policy = policy.model_copy(update={"floor": None})
+    elif project.config.gate.floor and not policy.floor:
+        untested = [Finding.of(Code.FLOOR_UNTESTED, why="some-tasks")]
     if live and not is_finished:
         thin = thin_size(baseline, policy, has_base=bool(live.base))
     setup = Setup(
@@ -61,7 +67,9 @@ async def judge(
     if live:
         trials, run = await live.settle(trials, setup, run)
     found = findings(trials, setup, ks)
-    decision = found.decision(*unmeasured(baseline, run, configured), *held_settings(project))
+    decision = found.decision(
+        *unmeasured(baseline, run, configured), *held_settings(project), *untested
+    )
     before = split_figures({each.task: each.baseline for each in decision.tasks}, header, ks)
     after = split_figures({each.task: each.candidate for each in decision.tasks}, header, ks)
     base = live.base if live else None
@@ -83,10 +91,16 @@ async def judge(
 
 
 async def compare_runs(
-    project: Project, baseline: Run, candidate: Run, ks: Sequence[int] = ()
+    project: Project,
+    baseline: Run,
+    candidate: Run,
+    ks: Sequence[int] = (),
+    *,
+    with_floor: bool = True,
 ) -> Comparison:
     """Without a base agent."""
-    return await judge(project, Aligned(Baseline(baseline), candidate), candidate, ks=ks)
+    aligned = Aligned(Baseline(baseline), candidate)
+    return await judge(project, aligned, candidate, ks=ks, with_floor=with_floor)
 
 
 def require_same_source(baseline: Source, candidate: Source) -> None:
@@ -103,6 +117,7 @@ def policy_for(project: Project, header: RunHeader, baseline: RunHeader) -> Gate
     constrained = header.constrained and not header.imported_from
     update: dict[str, Any] = {} if constrained else {"constraints": "warn"}
     update["max_rounds"] = most_rounds(project, baseline)
+    update["floor"] = None if header.left_out else policy.floor
     # Taking a tag off a task has effect only once it is merged.
     tagged = [(task, info.tags) for run in (header, baseline) for task, info in run.tasks.items()]
     update["slices"] = {}

@@ -17,6 +17,7 @@ from passgate.records import Code, Decision, Finding, Purpose, Statistics
 from passgate.stats.comparison import statistics
 from passgate.stats.errors import Errors
 from passgate.stats.estimates import figures
+from passgate.stats.floor import Floor
 from passgate.stats.look import Look
 from passgate.stats.trials import TESTED, Outcome, Side, Slot, Trials
 from passgate.verdict.decide import decide
@@ -66,7 +67,8 @@ def findings(trials: Trials, setup: Setup, ks: Sequence[int] = ()) -> Conclusion
     shown, found = with_outdated(whole, sure, drift.reference)
     if not drift.blocks_stand:
         found = [each for each in found if each not in shown.blocks]
-    found += [] if setup.is_finished else shown.ending()
+    below_floor = any(each.code is Code.BELOW_FLOOR for each in drift.findings)
+    found += [] if setup.is_finished else shown.ending(below_floor=below_floor)
     known = {each.code for each in found}
     found += (each for each in drift.findings if each.code not in known)
     found += lost_cover(whole.sides.trials, setup, drift.reference)
@@ -120,7 +122,35 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
             answer = answer._replace(findings=[*answer.findings, drift])
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.
     yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
-    return answer, look_at(answer.reference, True), look_at(answer.reference, False)
+    whole, sure = look_at(answer.reference, True), look_at(answer.reference, False)
+    if setup.policy.floor and not setup.gaps:
+        is_blocked = errors_rose or bool(answer.blocks_stand and sure.blocks)
+        timeouts = errors.open_timeouts if errors else None
+        found = yield from _hold_to_floor(trials, setup, whole, timeouts, is_blocked=is_blocked)
+        found = [each for each in found if each not in answer.findings]
+        answer = answer._replace(findings=[*answer.findings, *found])
+    return answer, whole, sure
+
+
+def _hold_to_floor(
+    trials: Trials, setup: Setup, look: Look, timeouts: Finding | None, *, is_blocked: bool
+) -> Steps[list[Finding]]:
+    """It comes last, so that a block by the floor also says whether the change did harm.
+
+    Like any block, it must stand without the `timeouts` that nothing lays on the change.
+    """
+    most = None if look.sides.rounds is None else look.sides.most_rounds
+
+    def floor_of(table: Trials) -> Floor:
+        assert setup.policy.floor
+        tallies = table.sample(Side.CANDIDATE).only(setup.tasks).tallies
+        return Floor(tallies, setup.policy.floor, setup.policy, most)
+
+    floor = floor_of(trials.with_timeouts_as_errors() if timeouts else trials)
+    yield [] if is_blocked else floor.wanted(trials, free_rounds=setup.thin)
+    if timeouts and not floor.blocks and floor_of(trials).blocks:
+        return [timeouts]
+    return floor.findings(trials.sample(Side.STORED).tallies)
 
 
 def _looks(trials: Trials, setup: Setup, first: Reference) -> Callable[[Reference, bool], Look]:

@@ -22,6 +22,7 @@ from passgate.github.verdicts import JobResult
 from passgate.records import RefreshOutcome, Verdict
 from passgate.records.wording import count
 from passgate.reporting import Format, render
+from passgate.reporting.baselines import floor_in_words
 from passgate.reporting.holdout import public_error
 from passgate.reporting.inert import code
 from passgate.reporting.trend import decline_in_words
@@ -174,6 +175,7 @@ async def _refresh(job: ActionJob, checkout: Checkout) -> JobReport:
     if done.outcome is RefreshOutcome.REJECTED:
         return JobReport(JobResult.INCONCLUSIVE, summary)
     warnings = [decline_in_words(done.decline)] if done.decline else []
+    warnings += [floor_in_words(done.below_floor)] if done.below_floor else []
     if done.comparison and done.comparison.decision.verdict is Verdict.REGRESSION:
         reason = done.comparison.decision.reasons[0]
         warnings.insert(

@@ -7,7 +7,7 @@ from passgate.github.job import Labels
 from passgate.github.marker import LiveReport
 from passgate.github.results import Assessment
 from passgate.github.verdicts import JobResult
-from passgate.records import Decision, Verdict
+from passgate.records import Code, Decision, Verdict
 from passgate.reporting.bill import bill_in_words
 from passgate.reporting.comment import pull_request_comment
 from passgate.reporting.comparison import BLOCKED_BEFORE
@@ -102,11 +102,11 @@ def _live_report(
 
 
 def _remedy(decision: Decision) -> list[str]:
-    """What the verdict advises and `_advice` does not, which is how to end a doubt or an outage.
+    """What the verdict advises and `_advice` does not, as for a doubt, an outage or the floor.
 
     Only its first sentence is taken: the second speaks of the accept label without naming it.
     """
-    if decision.verdict is Verdict.REGRESSION:
+    if decision.verdict is Verdict.REGRESSION and not decision.found(Code.BELOW_FLOOR):
         return []
     told = (each for each in decision.reasons if each.startswith(TO_GREEN))
     return [each.partition(". ")[0].removesuffix(".") + "." for each in told]
@@ -152,7 +152,7 @@ def _verdict_alone(found: Assessment) -> str | None:
     """For a verdict whose report is gone, as after a force-push back to an older commit."""
     words = {
         JobResult.PASS: "✅ **Pass.** An earlier live run on {} found no regression.",
-        JobResult.REGRESSION: "❌ **Regression.** An earlier live run on {} found the agent worse.",
+        JobResult.REGRESSION: "❌ **Regression.** An earlier live run on {} blocked this change.",
         JobResult.INCONCLUSIVE: "⚠️ **Inconclusive.** An earlier live run on {} gave no answer.",
         JobResult.NO_BASELINE: "**No baseline.** An earlier run on {} had nothing to compare with.",
     }.get(found.result)

@@ -163,6 +163,8 @@ class Forecast(Record):
     """An earlier gate has measured this very agent. The other figures are of a new draw."""
     reliable_tasks: int
     """How many tasks pass so often that the gate would name one that broke alone."""
+    below_floor: float | None = None
+    """The chance that `gate.floor`, if it is set, blocks a change that does no harm."""
     source: Source = Source.LIVE
     """Of the baseline."""
     expected_tokens: int | None = None

@@ -19,6 +19,7 @@ class Code(StrEnum):
     SLICE_DROPPED = "slice-dropped"
     METRIC_WORSE = "metric-worse"
     ERRORS_ROSE = "errors-rose"
+    BELOW_FLOOR = "below-floor"
 
     INCOMPLETE_RUN = "incomplete-run"
     MISSING_TRIALS = "missing-trials"
@@ -56,6 +57,8 @@ class Code(StrEnum):
     EMPTY_STORE = "empty-store"
 
     NO_DROP = "no-drop"
+    FLOOR_UNSURE = "floor-unsure"
+    FLOOR_UNTESTED = "floor-untested"
     METRIC_ROSE = "metric-rose"
     METRIC_UNSURE = "metric-unsure"
     METRIC_DRIFT = "metric-drift"

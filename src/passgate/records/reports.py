@@ -9,6 +9,7 @@ from passgate.records.base import Record
 from passgate.records.bill import Bill
 from passgate.records.decision import Decision, Figures, Tally
 from passgate.records.evidence import ModelUse, Usage
+from passgate.records.findings import Finding
 from passgate.records.reuse import Flip, Savings
 from passgate.records.run import RunHeader, Source, Split
 from passgate.records.trial import Trial
@@ -136,6 +137,8 @@ class Refresh(Record):
     measured: RunSummary | None = None
     """The trials that this refresh ran, if any of them started from a recording."""
     decline: Decline | None = None
+    below_floor: Finding | None = None
+    """If the baseline's own trials are significantly under `gate.floor`."""
     unrecorded: list[str] = Field(default_factory=list)
     """Tasks with a trial whose recording is missing."""
     cut: list[str] = Field(default_factory=list)

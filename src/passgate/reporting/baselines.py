@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from passgate.records import Refresh, RefreshOutcome, Source, Verdict
+from passgate.records import Finding, Refresh, RefreshOutcome, Source, Verdict
 from passgate.records.wording import count
 from passgate.reporting import comparison, display, reuse, sections
 from passgate.reporting.bill import bill_in_words
@@ -21,6 +21,8 @@ from passgate.reporting.document import (
 )
 from passgate.reporting.run import background, cautions, figures_of, unpassed_tasks
 from passgate.reporting.trend import slow_decline
+from passgate.verdict.effects import Effect
+from passgate.verdict.reasons import reasons
 
 _OUTCOMES = {
     RefreshOutcome.STORED: (Mood.GOOD, "Baseline stored"),
@@ -37,6 +39,9 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
     if previous and previous.decision.verdict is Verdict.REGRESSION:
         mood = Mood.UNSURE
         body.append(Notice([Strong("A drop slipped in since the previous baseline.")]))
+    if refresh.below_floor:
+        mood = Mood.UNSURE
+        body.append(Notice([floor_in_words(refresh.below_floor)]))
     if refresh.decline:
         mood = Mood.UNSURE
         body += slow_decline(refresh.decline)
@@ -56,6 +61,11 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
     body += sections.quoted("Notes", refresh.notes)
     headline = Headline(mood, [*display.title(title, refresh.suite, source), refresh.reason])
     return Document(headline, body, _footer(refresh, now))
+
+
+def floor_in_words(below: Finding) -> str:
+    [reason] = reasons([below], Effect.NONE)
+    return f"{reason} Expect live gates to block until a change raises it."
 
 
 def _unkept(refresh: Refresh) -> list[Block]:

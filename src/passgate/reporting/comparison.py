@@ -50,6 +50,8 @@ def labels(comparison: Comparison) -> tuple[str, str]:
 
 def headline(comparison: Comparison) -> Headline:
     mood, word = _VERDICTS[comparison.decision.verdict]
+    if any(each.code is Code.BELOW_FLOOR for each in comparison.decision.findings[:1]):
+        word = "Below the floor"
     title = display.title(word, comparison.suite, source_of(comparison) or Source.LIVE)
     return Headline(mood, [*title, *comparison.decision.reasons[:1]])
 

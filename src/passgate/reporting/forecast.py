@@ -38,7 +38,7 @@ def describe_forecast(forecast: Forecast) -> Document:
 def _facts(forecast: Forecast) -> list[str]:
     drop, tokens = forecast.now.detectable_drop, forecast.expected_tokens
     often = f"{forecast.power:.0%} of the time"
-    return [
+    facts = [
         f"Expected tokens: {display.UNKNOWN if tokens is None else format(tokens, ',')}",
         f"Expected cost: {display.cost(forecast.expected_cost)}",
         f"This suite is too small to detect any drop in pass rate {often}."
@@ -47,3 +47,6 @@ def _facts(forecast: Forecast) -> list[str]:
         f"Tasks reliable enough to be named if one broke alone: {forecast.reliable_tasks:,} "
         f"of {forecast.now.tasks:,}",
     ]
+    if (chance := forecast.below_floor) is not None:
+        facts.append(f"The floor would block a harmless change about {chance:.0%} of the time.")
+    return facts

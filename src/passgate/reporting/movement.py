@@ -105,10 +105,21 @@ def moved(comparison: Comparison) -> list[Block]:
     return [
         *causes.grouped(title, worse, ignored),
         *causes.grouped("Lower too, some perhaps by chance", lower, ignored, excerpts=0),
+        *_under_the_floor(comparison, but={task.task for task, _ in found}),
         *drift(decision),
         *section("What improved", better[:IN_PLAIN_SIGHT]),
         *fold("More of these", better[IN_PLAIN_SIGHT:]),
     ]
+
+
+def _under_the_floor(comparison: Comparison, *, but: set[str]) -> list[Block]:
+    """They need not have moved at all."""
+    cases = []
+    for task in (t for each in comparison.decision.found(Code.BELOW_FLOOR) for t in each.tasks):
+        if task not in but and (summary := summary_of(comparison, task)):
+            result: Line = [f": passed {display.score(summary.tally)}"]
+            cases.append(_case(comparison, task, result, ("Commonest failure", summary.reason)))
+    return causes.grouped("Tasks under the floor", cases, ignored_in(comparison))
 
 
 def noise(comparison: Comparison) -> list[Block]:

@@ -66,14 +66,16 @@ class Look:
         remarks += large_rises(self.ungated, sides.policy.alpha)
         return [*blocks, *doubts, *(each for each in remarks if each not in doubts)]
 
-    def ending(self) -> list[Finding]:
+    def ending(self, *, below_floor: bool) -> list[Finding]:
         """Why a gate that ran its own trials ran no more."""
         sides = self.sides
-        if stop := sides.trials.stop(Side.CANDIDATE, sides.candidate.tallies):
+        # The floor needs the tasks that have no baseline too.
+        needed = None if sides.policy.floor else sides.candidate.tallies
+        if stop := sides.trials.stop(Side.CANDIDATE, needed):
             code = Code.CAP_REACHED if stop.fault is Fault.CAPPED else Code.STOPPED
             return [Finding.of(code, reason=stop.detail)]
         reasons = (test.reason_to_stop for test in self.all(Passes) if not self._outages)
-        if not (why := StopReason.CLEAR if self.blocks else next(reasons, None)):
+        if not (why := StopReason.CLEAR if self.blocks or below_floor else next(reasons, None)):
             return []
         tallies = sides.candidate.tallies.values()
         return [

@@ -7,8 +7,8 @@ from passgate.records import Tally
 from passgate.stats.trials import Outcome, Tallies, shared_tally
 from passgate.suite.config import GatePolicy
 
-_ERRORS, _SLICES, _METRICS = 0.05, 0.22, 0.15
-"""The parts of `alpha` for the test of errors, for all slices together, and for all metrics."""
+_ERRORS, _SLICES, _METRICS, _FLOOR = 0.05, 0.22, 0.15, 0.2
+"""The parts of `alpha` for the test of errors, all slices together, all metrics, and the floor."""
 
 
 class Measure(Enum):
@@ -38,6 +38,7 @@ def shares(
 ) -> dict[Measure, Share]:
     """The measures that are tested. Where the first violation blocks, a test could add nothing."""
     alpha = policy.alpha * (1 - _SLICES * bool(policy.slices) - _METRICS * bool(policy.metrics))
+    alpha -= floor_level(policy)
     # The task tests are too coarse to use all of their part, so they can best spare some.
     spared = errors_level(policy) * tests_errors
     if policy.constraints == "test" or (policy.constraints == "block" and baseline_violates):
@@ -50,6 +51,10 @@ def shares(
 
 def errors_level(policy: GatePolicy) -> float:
     return policy.alpha * _ERRORS
+
+
+def floor_level(policy: GatePolicy) -> float:
+    return policy.alpha * _FLOOR if policy.floor else 0.0
 
 
 def slice_level(policy: GatePolicy) -> float:

@@ -64,6 +64,8 @@ class GatePolicy(Strict):
     `block`, the first one also blocks if the baseline has none."""
     drift: bool = True
     """Before blocking, run the base commit's agent to see whether it fell too."""
+    floor: float | None = Field(default=None, gt=0, lt=1)
+    """A pass rate that is significantly lower blocks, whatever the baseline's is."""
     metrics: dict[Label, Tolerance] = Field(default_factory=dict)
     """How much worse cost, tokens, seconds, tool_calls or a check's score may get."""
     slices: dict[Label, Slice] = Field(default_factory=dict)
@@ -224,7 +226,8 @@ class Config(Strict):
             for key, value in keys.items()
         }
         del flat["run.trials"], flat["run.concurrency"]
-        if self.baseline.trials is None:
-            del flat["baseline.trials"]
+        for key in ("baseline.trials", "gate.floor"):
+            if flat[key] is None:
+                del flat[key]
         flat["sandbox"] = self.sandbox and self.sandbox.model_dump(mode="json")
         return flat | {"name": self.name, "reuse": self.reuse, "agent.watch": self.agent.watch}

@@ -27,6 +27,7 @@ _CODES = {
         Code.SUITE_DROPPED,
         Code.SLICE_DROPPED,
         Code.METRIC_WORSE,
+        Code.BELOW_FLOOR,
     ),
     Effect.OUTAGE: (
         Code.INCOMPLETE_RUN,
@@ -66,6 +67,8 @@ _CODES = {
     Effect.NO_BASELINE: (Code.EMPTY_STORE,),
     Effect.NONE: (
         Code.NO_DROP,
+        Code.FLOOR_UNSURE,
+        Code.FLOOR_UNTESTED,
         Code.METRIC_ROSE,
         Code.METRIC_UNSURE,
         Code.METRIC_DRIFT,

@@ -10,6 +10,7 @@ from passgate.verdict.effects import EFFECTS, Effect
 
 _BASE = "base commit's agent"
 _METRIC = "The mean of `{name}` went from {before:amount} to {after:amount} a trial"
+_FLOOR = "The pass rate of {rate:percent} is under the floor of {floor:percent}"
 
 _SENTENCES = {
     Code.ERRORS_ROSE: (
@@ -33,6 +34,7 @@ _SENTENCES = {
         "than chance explains."
     ),
     Code.METRIC_WORSE: f"{_METRIC}, clearly beyond its tolerance of {{tolerance}}.",
+    Code.BELOW_FLOOR: f"{_FLOOR} by more than chance explains{{why}}.",
     Code.INCOMPLETE_RUN: "The {side}'s results are incomplete.",
     Code.MISSING_TRIALS: "The {side} lacks {trials:planned trial}.",
     Code.STOPPED: "{reason:sentence}",
@@ -121,6 +123,8 @@ _SENTENCES = {
     Code.NO_DROP: (
         "Nothing got measurably worse; a drop of up to {possible_drop:bound} is still possible."
     ),
+    Code.FLOOR_UNSURE: f"{_FLOOR}, but chance can explain that.",
+    Code.FLOOR_UNTESTED: "`gate.floor` was not tested, as {why}.",
     Code.METRIC_ROSE: (
         f"{_METRIC}, more than chance explains. That does not block unless `gate.metrics` names it."
     ),
@@ -190,6 +194,10 @@ _PHRASES = {
     "warn": "; the gate is set only to warn of that",
     "within-chance": "; chance can explain that",
     "shown": "",
+    # Whether a pass rate under the floor is new, and why the floor was not tested.
+    "baseline-too": "; the baseline's is under it too, at {before:percent}",
+    "some-tasks": "it is for the whole suite, and some tasks were left out",
+    "no-gate": "a gate needs a baseline",
     # Why a metric is not measured.
     "no-values": "most trials have no value for it",
     "values-lost": "some tasks that always had a value for it now lack one",
@@ -212,6 +220,9 @@ _FIX = "fix what made the agent worse"
 _ADVICE = {
     **{code: _FIX for code, effect in EFFECTS.items() if effect is Effect.BLOCK},
     **{code: _AGAIN for code, effect in EFFECTS.items() if effect is Effect.OUTAGE},
+    Code.BELOW_FLOOR: (
+        "bring the pass rate up to the floor (a lower `gate.floor` counts only once it is merged)"
+    ),
     Code.INCOMPLETE_RUN: "finish the run, or merge all of its shards",
     Code.MISSING_TRIALS: "finish the run, or merge all of its shards",
     Code.STOPPED: "mend what stopped the run, and run the gate again",
@@ -273,11 +284,14 @@ _TOLD_ONLY_FOR = {
     Code.NO_DROP: {Effect.NONE},
     Code.ROUNDS_RUN: {Effect.NONE, Effect.BLOCK},
 }
+"""By the effect of the comparison. Whoever accepts a rate under the floor must know if it fell."""
 
 
 def reasons(findings: Sequence[Finding], effect: Effect) -> list[str]:
     """One sentence for each finding, and then the way to a pass. `effect` is the strongest."""
-    told = [each for each in findings if effect in _TOLD_ONLY_FOR.get(each.code, Effect)]
+    effects = (EFFECTS[each.code] for each in findings if each.code is not Code.BELOW_FLOOR)
+    compared = max(effects, default=effect)
+    told = [each for each in findings if compared in _TOLD_ONLY_FOR.get(each.code, Effect)]
     costlier = any(each.code in (Code.METRIC_ROSE, Code.METRIC_UNSURE) for each in findings)
     sentences = [_sentence(each, costlier=costlier) for each in told]
     steps = [_ADVICE.get(each.code) for each in findings if EFFECTS[each.code] is effect]

@@ -54,7 +54,7 @@ async def gate(
     if baseline is None:
         # A missing key is worth knowing about before there is a baseline, too.
         async with open_runner(suite, source):
-            return Comparison(suite=name, decision=decide([start.why_no_baseline()]))
+            return Comparison(suite=name, decision=decide(start.why_no_baseline()))
     require_same_source(baseline.run.header.source, source)
     chosen = replace(runnable(suite, source), project=start.held(baseline))
     summary = summarize(baseline.run, chosen.config.gate)

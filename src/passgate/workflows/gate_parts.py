@@ -89,7 +89,7 @@ async def gate_results(
     start = BaseCommit(project, base)
     if (baseline := start.baseline()) is None:
         summary = summarize(run, project.config.gate)
-        return Comparison(suite=name, decision=decide([start.why_no_baseline()]), candidate=summary)
+        return Comparison(suite=name, decision=decide(start.why_no_baseline()), candidate=summary)
     described = {"suite": name, "settings": project.config.settings(), "left_out": {}}
     run = Run(run.header.model_copy(update=described), run.trials)
     project, aligned = start.held(baseline), Aligned(baseline, run)

@@ -39,7 +39,7 @@ async def plan(
     start = BaseCommit(suite.project, base)
     baseline = baseline or start.baseline()
     if baseline is None:
-        reason = decide([start.why_no_baseline()]).reasons[0]
+        reason = decide(start.why_no_baseline()).reasons[0]
         raise UsageError(f"a plan is made from a baseline. {reason}")
     source = baseline.run.header.source
     header = header_for(suite, source, Plan(tasks=list(suite.tasks)))
@@ -74,6 +74,7 @@ async def plan(
         power=POWER,
         now=found.outlook,
         reliable_tasks=found.reliable_tasks,
+        below_floor=found.below_floor,
         source=source,
         expected_tokens=tokens and round(tokens * times),
         expected_cost=cost and cost * times,

@@ -9,10 +9,11 @@ from passgate.gating.aligned import Aligned
 from passgate.gating.learning import is_provable
 from passgate.gating.trend import save
 from passgate.recordings.packed import Packed
-from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary
+from passgate.records import Finding, Refresh, RefreshOutcome, Run, RunHeader, RunSummary
 from passgate.records.wording import count
 from passgate.running.outcomes import tallies
 from passgate.running.summary import summarize
+from passgate.suite.config import GatePolicy
 from passgate.workflows.refresh.previous import Previous
 
 NO_REFS = (
@@ -67,7 +68,7 @@ async def store(
         reason = "The agent, the model and the tasks are unchanged, and the baseline is young."
         summary = summarize(before, config.gate)
         update = {"outcome": RefreshOutcome.UNCHANGED, "reason": reason, "summary": summary}
-        return result.model_copy(update=update)
+        return result.model_copy(update=update | {"below_floor": _below_floor(before, config.gate)})
     notes = []
     if recordings and not previous.store.refs.are_accepted:
         recordings, notes = [], [NO_REFS]
@@ -79,7 +80,7 @@ async def store(
     if before and not kept:
         from passgate.gating.judging import compare_runs
 
-        comparison = await compare_runs(previous.project, before, whole)
+        comparison = await compare_runs(previous.project, before, whole, with_floor=False)
     if fell := len(whole.header.fell):
         notes.append(f"{count(fell, 'task')} fell, and the next refresh measures that again.")
     return result.model_copy(
@@ -90,6 +91,7 @@ async def store(
             "comparison": comparison,
             "notes": notes,
             "decline": entry.decline,
+            "below_floor": _below_floor(whole, config.gate),
             "unrecorded": sorted(
                 {
                     e.task
@@ -100,6 +102,16 @@ async def store(
             "cut": sorted({each.task for each in recordings if each.cut}),
         }
     )
+
+
+def _below_floor(baseline: Run, policy: GatePolicy) -> Finding | None:
+    """It is stored all the same, since the change that mends it needs a baseline too."""
+    if not policy.floor:
+        return None
+    from passgate.stats.floor import Floor
+
+    floor = Floor(tallies(baseline), policy.floor, policy)
+    return floor.findings()[0] if floor.blocks else None
 
 
 def _hidden_outage(fresh: Run, before: Aligned, limit: float) -> list[str]:
