@@ -30,6 +30,10 @@ SAMPLE = results.inspect_sample(
 DOCUMENTS = {
     "results": results.promptfoo_output(results.promptfoo_row("a", False, case={"vars": {"q": 1}})),
     "log": results.inspect_log(SAMPLE),
+    "run": results.deepeval_run(
+        results.deepeval_case("a", 0, toolsCalled=[{"name": "f"}], tokenCost=1, inputTokenCount=1),
+        {"name": "b", "turns": [{"role": "user", "content": "x"}], "trace": {"llmSpans": [{}]}},
+    ),
     "job/trial-0/result.json": results.harbor_trial("a", 0, "AgentTimeoutError"),
 }
 FILES = {

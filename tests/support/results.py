@@ -66,6 +66,20 @@ def promptfoo_output(*rows, **fields):
     } | fields
 
 
+def deepeval_case(name, score=1, **fields):
+    metric = {"name": "Match", "success": score >= 0.5, "score": score}
+    return {
+        "name": name,
+        "input": "2+2?",
+        "success": score >= 0.5,
+        "metricsData": [metric],
+    } | fields
+
+
+def deepeval_run(*cases, **fields):
+    return {"testCases": list(cases), "conversationalTestCases": [], "testPassed": 0} | fields
+
+
 def inspect_sample(name, value="C", epoch=1, **fields):
     return {"id": name, "epoch": epoch, "scores": {"match": {"value": value}}} | fields
 

@@ -120,7 +120,8 @@ def import_(
 ) -> None:
     """Turn another tool's results into a run file.
 
-    Reads promptfoo JSON, Inspect .json and .eval, a Harbor job folder, JUnit XML, and tables.
+    Reads promptfoo JSON, deepeval's last run, Inspect .json and .eval, a Harbor job folder, JUnit
+    XML, and tables.
 
     \b
     Example:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from passgate.errors import InputError
-from passgate.importers import harbor, inspect_log, junit, promptfoo, table
+from passgate.importers import deepeval, harbor, inspect_log, junit, promptfoo, table
 from passgate.importers.imported import Imported, Streamed
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Results
@@ -24,7 +24,7 @@ class Importer(Protocol):
 
 
 # A table comes first: to tell other JSON apart, the whole file is read into memory.
-IMPORTERS: tuple[Importer, ...] = (table, promptfoo, inspect_log, harbor, junit)
+IMPORTERS: tuple[Importer, ...] = (table, promptfoo, deepeval, inspect_log, harbor, junit)
 
 
 def import_results(path: Path, options: ImportOptions) -> Run:

@@ -1,5 +1,7 @@
 """What an importer hands back, and the rules that all formats share."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +27,7 @@ from passgate.records import (
 from passgate.records.metrics import LARGEST, score_name
 
 REASON_LIMIT = 2_000
+_NAME_LIMIT = 80
 _NOTHING = Usage()
 """Shared, as making two for each trial takes as long as making the trial."""
 
@@ -160,3 +163,13 @@ def task_ids(spellings: Mapping[Case, Sequence[str]]) -> dict[Case, str]:
             name = None if numbered in uses else numbered
         ids[case] = name
     return ids
+
+
+def shortened(text: str) -> str:
+    """For a part of an id."""
+    line = " ".join(text.split())
+    return line if len(line) <= _NAME_LIMIT else f"{line[:_NAME_LIMIT]}… {hashed(text)}"
+
+
+def hashed(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,33 +1,32 @@
 """The JSON that `promptfoo eval --output results.json` writes."""
 
-import hashlib
-import json
 from collections import Counter
 from datetime import datetime
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
 from passgate.errors import InputError
 from passgate.host.json_text import as_text
-from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
+from passgate.importers.imported import (
+    Amount,
+    Count,
+    Imported,
+    ImportedGrade,
+    hashed,
+    shortened,
+    task_ids,
+)
 from passgate.importers.options import ImportOptions, choose
-from passgate.importers.reading import Results, shaped
+from passgate.importers.reading import Camel, Results, shaped
 from passgate.records import ErrorKind, Evidence, Status, Usage
-from passgate.suite.strict import Foreign
 
 NAME = "promptfoo"
 DESCRIPTION = "promptfoo's JSON output"
 
-_NAME_LIMIT = 80
 _CACHED = "the answer came from promptfoo's cache, and is no new trial; run it with --no-cache"
-
-
-class _Camel(Foreign):
-    model_config = ConfigDict(alias_generator=to_camel)
 
 
 class _FailureReason(IntEnum):
@@ -36,7 +35,7 @@ class _FailureReason(IntEnum):
     ERROR = 2
 
 
-class _Labelled(_Camel):
+class _Labelled(Camel):
     id: str | None = None
     label: str | None = None
 
@@ -45,18 +44,18 @@ class _Labelled(_Camel):
         return self.label or self.id or ""
 
 
-class _TokenUsage(_Camel):
+class _TokenUsage(Camel):
     prompt: Count = 0
     completion: Count = 0
 
 
-class _Response(_Camel):
+class _Response(Camel):
     output: Any = None
     token_usage: _TokenUsage | None = None
     cached: bool | None = None
 
 
-class _Grading(_Camel):
+class _Grading(Camel):
     passed: bool = Field(alias="pass")
     reason: str | None = None
     component_results: list["_Grading"] | None = None
@@ -70,7 +69,7 @@ class _Grading(_Camel):
         )
 
 
-class _TestCase(_Camel):
+class _TestCase(Camel):
     description: str | None = None
     vars: dict[str, Any] | None = None
     assertions: Any = Field(default=None, alias="assert")
@@ -83,13 +82,13 @@ class _TestCase(_Camel):
             for name, value in sorted((self.vars or {}).items())
             if not name.startswith(("__", "_conversation", "sessionId"))
         }
-        shown = _short(", ".join(f"{name}={as_text(value)}" for name, value in inputs.items()))
-        name = _short(self.description or "") or shown or "test"
+        shown = shortened(", ".join(f"{name}={as_text(value)}" for name, value in inputs.items()))
+        name = shortened(self.description or "") or shown or "test"
         fuller = f"{name} ({shown})" if shown and shown != name else name
-        return [name, fuller, f"{fuller} [{_hash([inputs, self.assertions, self.options])}]"]
+        return [name, fuller, f"{fuller} [{hashed([inputs, self.assertions, self.options])}]"]
 
 
-class _Row(_Camel):
+class _Row(Camel):
     provider: _Labelled
     prompt: _Labelled
     prompt_idx: int
@@ -117,16 +116,16 @@ class _Row(_Camel):
         return named | {"score": self.score}
 
 
-class _Summary(_Camel):
+class _Summary(Camel):
     timestamp: datetime | None = None
     results: list[_Row]
 
 
-class _RuntimeOptions(_Camel):
+class _RuntimeOptions(Camel):
     repeat: int | None = None
 
 
-class _OutputFile(_Camel):
+class _OutputFile(Camel):
     results: _Summary
     runtime_options: _RuntimeOptions | None = None
 
@@ -162,7 +161,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
 def _of_one_prompt(path: Path, rows: list[_Row], wanted: str | None) -> list[_Row]:
     """Labels can be long or shared, so a prompt can also be chosen by its column's number."""
     labels = {row.prompt_idx: row.prompt.name for row in rows}
-    names = {index: f"{index + 1}: {_short(label)}" for index, label in sorted(labels.items())}
+    names = {index: f"{index + 1}: {shortened(label)}" for index, label in sorted(labels.items())}
     meant = [names[index] for index in names if wanted in (labels[index], str(index + 1))]
     chosen = choose(path, "prompt", names.values(), meant[0] if len(meant) == 1 else wanted)
     return [row for row in rows if names[row.prompt_idx] == chosen]
@@ -201,12 +200,3 @@ def _details(row: _Row) -> dict[str, Any]:
             input_tokens=tokens.prompt, output_tokens=tokens.completion, cost=row.cost or None
         )
     return details
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _NAME_LIMIT else f"{line[:_NAME_LIMIT]}… {_hash(text)}"
-
-
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

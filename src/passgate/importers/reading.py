@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
 
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, read_text, unreadable
@@ -19,6 +20,10 @@ HEAD_LENGTH = 64 * 1024
 
 
 Shape = TypeVar("Shape", bound=Foreign)
+
+
+class Camel(Foreign):
+    model_config = ConfigDict(alias_generator=to_camel)
 
 
 class Results:
