@@ -25,6 +25,7 @@ def test_base_and_variant_take_turns_and_a_worse_variant_is_called(scratch):
         ("t1", "fake-model"),
     ]
     assert (result["difference"], len(provider.requests)) == (-1, 40)
+    assert (result["better"], result["verdict"]) == ("base", "regression")
 
 
 def test_a_variant_that_cannot_run_spends_nothing_on_the_base(scratch):

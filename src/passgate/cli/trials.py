@@ -251,7 +251,8 @@ def ab(
 ) -> None:
     """Run the agent and a variant of it side by side, interleaved.
 
-    The variant's trials go to the run file, and the base's to NAME.base.jsonl beside it.
+    Says which is better, and exits 1 if the variant is worse. The variant's trials go to the run
+    file, and the base's to NAME.base.jsonl beside it.
 
     \b
     Example:

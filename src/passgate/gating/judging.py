@@ -19,6 +19,7 @@ from passgate.stats.trials import Side
 from passgate.suite.config import GatePolicy
 from passgate.suite.loading import DEFAULT_CONFIG
 from passgate.suite.suite import Project
+from passgate.verdict.better import which_is_better
 
 
 async def judge(
@@ -101,6 +102,15 @@ async def compare_runs(
     """Without a base agent."""
     aligned = Aligned(Baseline(baseline), candidate)
     return await judge(project, aligned, candidate, ks=ks, with_floor=with_floor)
+
+
+async def compare_variant(project: Project, base: Run, variant: Run) -> Comparison:
+    """An A/B test, which no floor bears on."""
+    result = await compare_runs(project, base, variant, with_floor=False)
+    swapped = await compare_runs(project, variant, base, with_floor=False)
+    better, decision = which_is_better(result.decision, swapped.decision)
+    update = {"decision": decision, "better": better, "baseline_was_run": True}
+    return result.model_copy(update=update)
 
 
 def require_same_source(baseline: Source, candidate: Source) -> None:

@@ -41,6 +41,7 @@ from passgate.records.findings import Code, Finding
 from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
     BaselineEntry,
+    Better,
     Comparison,
     Decline,
     Refresh,
@@ -81,6 +82,7 @@ __all__ = [
     "Amount",
     "Aspect",
     "BaselineEntry",
+    "Better",
     "Bill",
     "Change",
     "CheckFinding",

@@ -79,6 +79,16 @@ class SettingChange(Record):
     after: Any
 
 
+class Better(StrEnum):
+    """The side that wins an A/B test by more than chance explains."""
+
+    BASE = "base"
+    VARIANT = "variant"
+    EACH = "each"
+    """At different things."""
+    NEITHER = "neither"
+
+
 class Comparison(Record):
     suite: str
     decision: Decision
@@ -94,6 +104,8 @@ class Comparison(Record):
     """An earlier gate of the same change found a regression."""
     baseline_was_run: bool = False
     """Both sides were run by this command, as in an A/B test."""
+    better: Better | None = None
+    """Of an A/B test that is not inconclusive."""
     splits: dict[Split, tuple[Figures, Figures]] = Field(default_factory=dict)
     """The baseline's and the candidate's figures on the compared tasks of each split."""
     changes: SuiteChanges = Field(default_factory=SuiteChanges)

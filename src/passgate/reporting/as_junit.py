@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from passgate.records import Code, Comparison, RunSummary, Source, TaskSummary, Verdict
 from passgate.reporting import display, movement
-from passgate.reporting.comparison import source_of
+from passgate.reporting.comparison import WINNERS, source_of
 from passgate.reporting.inert import for_log, one_line
 from passgate.reporting.movement import Movement
 from passgate.reporting.run import Showing, showing
@@ -63,7 +63,8 @@ def _run_cases(run: RunSummary) -> Iterator[_JUnitCase]:
 def _comparison_cases(comparison: Comparison) -> Iterator[_JUnitCase]:
     """Noise must not turn a CI system red, so a task fails only if the verdict rests on it."""
     decision = comparison.decision
-    reasons = " ".join(decision.reasons)
+    winner = [f"{WINNERS[comparison.better]}."] if comparison.better else []
+    reasons = " ".join([*winner, *decision.reasons])
     yield _JUnitCase("verdict", _BY_VERDICT.get(decision.verdict), reasons, group="gate")
     faults: dict[str, _Fault] = {}
     if decision.verdict is not Verdict.PASS:

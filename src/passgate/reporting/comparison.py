@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from passgate.records import Code, Comparison, RunSummary, Source, Verdict
+from passgate.records import Better, Code, Comparison, RunSummary, Source, Verdict
 from passgate.records.wording import count
 from passgate.reporting import display, doubts, movement, numbers, reuse, sections, traffic
 from passgate.reporting.bill import bill_in_words
@@ -34,6 +34,12 @@ _VERDICTS = {
     Verdict.INCONCLUSIVE: (Mood.UNSURE, "Inconclusive"),
     Verdict.NO_BASELINE: (Mood.NEUTRAL, "No baseline"),
 }
+WINNERS = {
+    Better.BASE: "The base is better",
+    Better.VARIANT: "The variant is better",
+    Better.EACH: "Each side is better at something",
+    Better.NEITHER: "Neither side is clearly better",
+}
 
 
 def source_of(comparison: Comparison) -> Source | None:
@@ -52,6 +58,8 @@ def headline(comparison: Comparison) -> Headline:
     mood, word = _VERDICTS[comparison.decision.verdict]
     if any(each.code is Code.BELOW_FLOOR for each in comparison.decision.findings[:1]):
         word = "Below the floor"
+    if comparison.better:
+        mood, word = Mood.NEUTRAL, WINNERS[comparison.better]
     title = display.title(word, comparison.suite, source_of(comparison) or Source.LIVE)
     return Headline(mood, [*title, *comparison.decision.reasons[:1]])
 
@@ -118,7 +126,8 @@ def next_steps(
 def background(comparison: Comparison) -> list[Block]:
     """What else a reviewer must know, and then the folds."""
     run, decision = comparison.candidate, comparison.decision
-    blocks = sections.suite_changes(comparison.changes, comparison.settings)
+    blocks = sections.skipped_assertions(run.header.tasks) if run else []
+    blocks += sections.suite_changes(comparison.changes, comparison.settings)
     blocks += sections.quoted("Notes", [*comparison.notes, *(run.notes if run else [])])
     blocks += traffic.interference(run) if run else []
     blocks += movement.noise(comparison) + _statistics(comparison) + movement.flaky(decision)

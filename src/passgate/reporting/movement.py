@@ -102,12 +102,15 @@ def moved(comparison: Comparison) -> list[Block]:
         if move is Movement.IMPROVED
     ]
     title = "What broke" if decision.verdict is Verdict.REGRESSION else "Tasks in doubt"
+    praise = "What improved"
+    if comparison.better:
+        title, praise = "Where the base is better", "Where the variant is better"
     return [
         *causes.grouped(title, worse, ignored),
         *causes.grouped("Lower too, some perhaps by chance", lower, ignored, excerpts=0),
         *_under_the_floor(comparison, but={task.task for task, _ in found}),
         *drift(decision),
-        *section("What improved", better[:IN_PLAIN_SIGHT]),
+        *section(praise, better[:IN_PLAIN_SIGHT]),
         *fold("More of these", better[IN_PLAIN_SIGHT:]),
     ]
 

@@ -22,6 +22,7 @@ from passgate.reporting.document import (
     Fold,
     Line,
     Notice,
+    Paragraph,
     Quote,
     Table,
     fold,
@@ -158,6 +159,24 @@ def budgets_and_skips(run: RunSummary) -> list[Block]:
     over = by_task({task: summary.over_budget for task, summary in run.tasks.items()})
     skipped = by_task({task: summary.skipped for task, summary in run.tasks.items()})
     return [*fold("Over budget, which fails no trial", over), *fold("Checks skipped", skipped)]
+
+
+def skipped_types(tasks: Mapping[str, TaskInfo]) -> dict[str, list[str]]:
+    """For each type of another tool's assertions, the tasks that go without it."""
+    found: dict[str, list[str]] = {}
+    for task, info in tasks.items():
+        for kind in dict.fromkeys(info.skipped):
+            found.setdefault(kind, []).append(task)
+    return dict(sorted(found.items()))
+
+
+def skipped_assertions(tasks: Mapping[str, TaskInfo]) -> list[Block]:
+    if not (number := sum(bool(info.skipped) for info in tasks.values())):
+        return []
+    *others, last = skipped_types(tasks)
+    kinds = joined([names(others), [Quote(last)]], " or ")
+    subject = "1 task goes without its" if number == 1 else f"{number:,} tasks go without their"
+    return [Paragraph([f"{subject} ", *kinds, " assertions."])]
 
 
 def suite_changes(changes: SuiteChanges, settings: Sequence[SettingChange]) -> list[Block]:

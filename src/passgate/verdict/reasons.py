@@ -333,10 +333,10 @@ class _Figure:
             case "percent":
                 return _hundredths(value) + "%"
             case "points":
-                return _points(value)
+                return points(value)
             case "bound":
                 # Rounded up, so as never to claim more than was shown.
-                return _points(ceil(value * 1000) / 1000)
+                return points(ceil(value * 1000) / 1000)
             case "sentence":
                 text = str(value).strip()
                 return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
@@ -352,6 +352,6 @@ def _hundredths(share: float) -> str:
     return f"{abs(share) * 100:.1f}".removesuffix(".0")
 
 
-def _points(share: float) -> str:
+def points(share: float) -> str:
     amount = _hundredths(share)
     return f"{amount} point" if amount == "1" else f"{amount} points"

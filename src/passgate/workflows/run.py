@@ -53,7 +53,7 @@ async def ab(
     base: Suite, variant: Suite, output: Output, *, live: bool, trials: int | None
 ) -> Comparison:
     """The variant's trials go to `output`, and the base's beside it."""
-    from passgate.gating.judging import compare_runs
+    from passgate.gating.judging import compare_variant
 
     base_output = output.for_base()
     source = Source.LIVE if live else Source.SCRIPTED
@@ -80,8 +80,8 @@ async def ab(
         await execute(jobs, f"{source} trials")
     before, after = (read_run(each.path, examples=True) for each in (base_output, output))
     notes = allowance.why_stopped() + remarks(base, first, source)
-    result = await compare_runs(base.project, before, after)
-    return result.model_copy(update={"notes": notes, "baseline_was_run": True})
+    result = await compare_variant(base.project, before, after)
+    return result.model_copy(update={"notes": notes})
 
 
 def remarks(suite: Suite, chosen: Suite, source: Source) -> list[str]:
