@@ -14,9 +14,10 @@ from passgate.records import (
     Refresh,
     RunSummary,
 )
-from passgate.reporting.check import sources_of
+from passgate.reporting.check import present_tasks, sources_of
 from passgate.reporting.comparison import source_of
 from passgate.reporting.display import caveat
+from passgate.reporting.sections import skipped_types
 
 Fields = dict[str, Any]
 
@@ -53,7 +54,7 @@ def run_fields(run: RunSummary) -> Fields:
         task: _dump(summary.tally)
         | {"pass_rate": summary.tally.rate}
         | _dump(summary, exclude={"tally", "passing", "failing", "trials", "withheld"})
-        | _dump(header.info(task))
+        | _dump(header.info(task), exclude={"skipped"})
         for task, summary in run.tasks.items()
     }
     return (
@@ -61,13 +62,17 @@ def run_fields(run: RunSummary) -> Fields:
         | {"notice": caveat(header.source), "fingerprint": header.fingerprints.suite}
         | _dump(run.figures)
         | _dump(run, exclude={"header", "figures", "tasks"})
-        | {"results": results}
+        | {"skipped_assertions": skipped_types(header.tasks), "results": results}
     )
 
 
 def check_fields(check: CheckReport) -> Fields:
     sources = sources_of(check)
-    return {"passed": check.passed, "sources": sources, "notice": caveat(*sources)} | _dump(check)
+    return (
+        {"passed": check.passed, "sources": sources, "notice": caveat(*sources)}
+        | _dump(check)
+        | {"skipped_assertions": skipped_types(present_tasks(check))}
+    )
 
 
 def refresh_fields(refresh: Refresh) -> Fields:

@@ -42,8 +42,9 @@ def sources_of(check: CheckReport) -> list[Source]:
 def describe_check(check: CheckReport) -> Document:
     body = [
         *results(check, advise=True),
+        *sections.skipped_assertions(present_tasks(check)),
         *sections.suite_changes(check.changes, check.settings),
-        *sections.suite_fold(check.fingerprint, _present(check)),
+        *sections.suite_fold(check.fingerprint, present_tasks(check)),
     ]
     return Document(headline(check), body)
 
@@ -65,7 +66,7 @@ def in_short(check: CheckReport) -> str:
         (severities[Severity.WARNING], "warning"),
     ]
     found = ", ".join(count(number, noun) for number, noun in counts if number)
-    tasks = count(len(_present(check)), "task")
+    tasks = count(len(present_tasks(check)), "task")
     return f"{found or 'No fault found'} in {tasks}."
 
 
@@ -88,7 +89,7 @@ def results(check: CheckReport, *, advise: bool) -> list[Block]:
     return blocks + fold("Notes", _findings(check, Severity.NOTE))
 
 
-def _present(check: CheckReport) -> dict[str, TaskInfo]:
+def present_tasks(check: CheckReport) -> dict[str, TaskInfo]:
     """Removed tasks are listed only so that a removed holdout task stays hidden."""
     removed = set(check.changes.removed)
     return {task: info for task, info in check.tasks.items() if task not in removed}

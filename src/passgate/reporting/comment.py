@@ -11,6 +11,7 @@ from passgate.reporting.as_markdown import COMMENT_LIMIT, as_markdown
 from passgate.reporting.document import Block, Document, Fold, Headline, Mood, Paragraph
 from passgate.reporting.holdout import public_report
 from passgate.reporting.movement import every_task
+from passgate.reporting.sections import skipped_assertions
 
 
 def pull_request_comment(
@@ -54,6 +55,7 @@ def _with_verdict(
     body = [*verdict.body, *every_task(comparison.decision, live.labels(comparison))]
     if check is None:
         return replace(verdict, body=body)
+    body += [] if comparison.candidate else skipped_assertions(offline.present_tasks(check))
     results = offline.results(check, advise=False)
     if check.passed or (check.suite_is_sound and comparison.candidate):
         lead = (

@@ -47,7 +47,7 @@ FieldTable = Mapping[type[Record], PublicFields]
 
 IN_REPORTS: FieldTable = {
     # The records of one task.
-    TaskInfo: PublicFields("split"),
+    TaskInfo: PublicFields("split", "skipped"),
     TaskSummary: PublicFields("tally seconds flip", "reason violation error over_budget skipped"),
     Flip: PublicFields("trials"),
     TaskComparison: PublicFields("task baseline candidate difference p_value"),
@@ -67,7 +67,7 @@ IN_REPORTS: FieldTable = {
 
 IN_RUN_FILES: FieldTable = {
     # A later job judges and stores these, so they keep the ids and all that a verdict needs.
-    TaskInfo: PublicFields("split tags scores blind setup imports former"),
+    TaskInfo: PublicFields("split tags scores blind setup imports former", "skipped"),
     Trial: PublicFields(
         "type task trial purpose round attempt status outcome behavior constraints error crashed "
         "timed_out uncalled scores calls usage user_usage judge_usage carried models duration "

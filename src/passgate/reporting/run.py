@@ -91,6 +91,7 @@ def cautions(run: RunSummary) -> list[Block]:
 
 def background(run: RunSummary) -> list[Block]:
     return [
+        *sections.skipped_assertions(run.header.tasks),
         *sections.quoted("Notes", run.notes),
         *traffic.interference(run),
         *traffic.models_fold(run),
