@@ -343,7 +343,12 @@ async def floored(bench: Bench, below: float, touched: float | None, alike: bool
     }
 
 
-_BELOW = {"10 points above": -0.1, "at the floor": 0, "10 points below": 0.1, "20 points below": 0.2}
+_BELOW = {
+    "10 points above": -0.1,
+    "at the floor": 0,
+    "10 points below": 0.1,
+    "20 points below": 0.2,
+}
 _TOUCHED = {"no reuse": None, "a quarter touched": 0.25, "none touched": 0}
 FLOORS = {
     **{f"{a}, {b}": (_BELOW[a], _TOUCHED[b]) for b in _TOUCHED for a in _BELOW},

@@ -15,6 +15,8 @@ SETTINGS = [
     ("gate.constraints", "block", "test"),
     ("gate.constraints", "test", "warn"),
     ("gate.drift", False, True),
+    ("gate.floor", 0.8, 0.5),
+    ("gate.floor", 0.8, None),
     ("gate.metrics", {"tokens": "25%"}, {"tokens": "900%"}),
     ("gate.metrics", {"tokens": 5}, {}),
     ("gate.slices", {"a": {"rounds": 9, "tasks": ["t"]}}, {"a": {"rounds": 2, "tasks": ["t"]}}),

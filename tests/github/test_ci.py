@@ -6,7 +6,7 @@ import time
 
 from support.actions import BROKEN, WORDS, agent, config, results, suite
 from support.agents import bot
-from support.gating import LIVE
+from support.gating import ACCEPT, LIVE
 from support.github import TOKEN
 from support.provider import FakeProvider
 from support.shop import tasks
@@ -121,3 +121,17 @@ def test_a_parser_fix_passes_live_against_a_baseline_that_shards_made(hosted, gi
     assert {seen.prompt for seen in provider.requests} == {"l3"}
     assert github.comment().startswith("✅ **Pass.**")
     assert "1 broken replay" in github.comment()
+
+
+def test_results_under_the_floor_warn_on_main_and_block_until_accepted(hosted, github):
+    weak = results(WORDS[:4])
+    stored = hosted.ci(hosted.push_main(config(gate={"floor": 0.8})), *RESULTS, files=weak)
+    assert stored.outputs["verdict"] == "refreshed"
+    assert "::warning title=passgate::The pass rate of 50%25 is under the floor" in stored.log
+
+    ran = hosted.ci(hosted.push_pull(config(gate={"floor": 0.1})), *RESULTS, files=weak)
+    assert (ran.code, ran.outputs["verdict"]) == (1, "regression")
+    for words in ("**Below the floor.**", "floor of 80%", "up to the floor", ACCEPT):
+        assert words in github.comment()
+    accepted = hosted.ci(hosted.pull.event("labeled", ACCEPT), *RESULTS, files=weak)
+    assert (accepted.code, accepted.outputs["verdict"]) == (0, "accepted")

@@ -4,7 +4,14 @@ import pytest
 
 from passgate import GatePolicy
 from passgate.records import Code, Finding
-from passgate.stats.measures import Measure, errors_level, metric_level, shares, slice_level
+from passgate.stats.measures import (
+    Measure,
+    errors_level,
+    floor_level,
+    metric_level,
+    shares,
+    slice_level,
+)
 from passgate.verdict import reasons
 from passgate.verdict.decide import decide
 from passgate.verdict.effects import EFFECTS, Effect
@@ -34,10 +41,12 @@ def test_every_finding_has_words_and_every_red_verdict_a_way_to_green(code):
 @pytest.mark.parametrize("errors", [False, True])
 @pytest.mark.parametrize("metrics", [{}, {"cost": "25%", "care": 0.1}])
 @pytest.mark.parametrize("slices", [{}, {"critical": {}, "slow": {}}])
-def test_all_tests_together_take_alpha(mode, violates, errors, metrics, slices):
-    policy = GatePolicy(constraints=mode, metrics=metrics, slices=slices)
+@pytest.mark.parametrize("floor", [None, 0.8])
+def test_all_tests_together_take_alpha(mode, violates, errors, metrics, slices, floor):
+    policy = GatePolicy(constraints=mode, metrics=metrics, slices=slices, floor=floor)
     parts = shares(policy, baseline_violates=violates, tests_errors=errors)
-    levels = [*map(sum, parts.values()), errors * errors_level(policy)]
+    levels = [*map(sum, parts.values()), errors * errors_level(policy), floor_level(policy)]
     levels += [metric_level(policy) for _ in metrics] + [slice_level(policy) for _ in slices]
     assert sum(levels) == pytest.approx(policy.alpha)
-    assert parts[Measure.PASSES].suite >= policy.alpha / 5
+    assert parts[Measure.PASSES].suite >= policy.alpha / (6 if floor else 5)
+    assert parts[Measure.PASSES].tasks > 0
