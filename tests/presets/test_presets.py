@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import threading
 from dataclasses import replace
@@ -15,21 +14,10 @@ from passgate.suite.presets import preset
 from support.coding import ANY, needs_sandbox
 from support.guides import follow
 from support.other_days import yesterday
-from support.provider import KEY, FakeProvider, Say, call, fail
+from support.presets import MODELS, NAMES, SHELLS, init, live, only, provider_of, shell
+from support.provider import Say, call, fail
 
 pytestmark = needs_sandbox
-NAMES = os.environ["PASSGATE_PRESETS"].split()
-MODELS = dict.fromkeys(["opencode", "pi", "mini-swe-agent", "aider"], "gpt-6.1-sol")
-MODELS["codex"] = "gpt-5.5"
-"""The others choose their own."""
-SHELLS = {
-    "claude-code": ("Bash", "command"),
-    "codex": ("exec_command", "cmd"),
-    "gemini-cli": ("run_shell_command", "command"),
-    "opencode": ("bash", "command"),
-    "pi": ("bash", "command"),
-    "mini-swe-agent": ("bash", "command"),
-}
 READERS = {
     "claude-code": ("Read", "file_path"),
     "gemini-cli": ("read_file", "file_path"),
@@ -40,15 +28,6 @@ READERS = {
 FIX = 'mkdir "$HOME/notes" && echo "def add(a, b): return a + b" > calc.py'
 # Aider asks a model that it does not know for whole files.
 EDIT = "calc.py\n```\ndef add(a, b): return a + b\n```\n"
-
-
-def only(*names):
-    return [name for name in names if name in NAMES]
-
-
-def shell(name, command):
-    tool, key = SHELLS[name]
-    return tool, {key: command}
 
 
 def calls_of(name):
@@ -92,22 +71,6 @@ def project(scratch, name, says, task=None, **config):
             "hidden/check.py": "import calc; assert calc.add(1, 2) == 3",
         }
     )
-
-
-def init(scratch, name):
-    model = ["--model", MODELS[name]] if name in MODELS else []
-    scratch.passgate("init", "--preset", name, *model, expect=0)
-
-
-def provider_of(model):
-    """Left to choose its model, Gemini CLI first asks a small one how hard the task is."""
-    easy = '{"complexity_reasoning": "Easy.", "complexity_score": 10}'
-    return FakeProvider(lambda seen: easy if "complexity_score" in str(seen.body) else model(seen))
-
-
-def live(provider, name):
-    address = provider.url if "openai" in preset(name).model.api else provider.root
-    return {"EVAL_BASE_URL": address, "EVAL_API_KEY": KEY}
 
 
 def evidence(scratch, *flags):
@@ -303,65 +266,6 @@ def test_the_guide_ends_in_a_blocked_regression(scratch, name):
 
     with provider_of(model) as provider:
         follow(scratch, "coding-agents", provider)
-
-
-def skill(text):
-    return f"---\nname: fixing\ndescription: How to fix calc.py.\n---\n{text}\n"
-
-
-SERVER = """
-    import json, sys
-    RESULTS = {
-        "initialize": {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "hints", "version": "1"},
-        },
-        "tools/list": {"tools": [{"name": "hint", "inputSchema": {"type": "object"}}]},
-        "tools/call": {"content": [{"type": "text", "text": "Use a plus."}]},
-    }
-    for line in sys.stdin:
-        if "id" in (asked := json.loads(line)):
-            result = RESULTS.get(asked["method"], {})
-            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
-"""
-MCP = {".mcp.json": {"mcpServers": {"hints": {"command": "python3", "args": ["server.py"]}}}}
-SKILL = {"skills/fixing/SKILL.md": skill("Use a plus.")}
-PARTS = [
-    ("claude-code", SKILL, ("Skill", {"skill": "fixing"})),
-    ("claude-code", {"server.py": SERVER} | MCP, ("mcp__hints__hint", {})),
-    ("codex", SKILL, shell("codex", "cat .agents/skills/fixing/SKILL.md")),
-]
-
-
-@pytest.mark.parametrize(("name", "files", "load"), [each for each in PARTS if each[0] in NAMES])
-def test_an_edit_to_a_skill_or_a_server_pays_only_for_the_task_that_uses_it(
-    scratch, name, files, load
-):
-    def model(seen):
-        if "Fix it." not in str(seen.said(Role.USER)):
-            return "Fine."
-        return (
-            ("Fine." if "Use a plus" in str(seen.body) else "No.")
-            if seen.results
-            else Say(calls=[load])
-        )
-
-    scratch.git("init", "-q", "-b", "main")
-    init(scratch.write(files), name)
-    outcome = [{"type": "contains", "value": "Fine"}]
-    tasks = [{"id": e[0], "prompt": e, "outcome": outcome} for e in ("Fix it.", "Hello.", "Well?")]
-    config = (scratch.root / "passgate.yaml").read_text() + "baseline: {trials: 3}\n"
-    scratch.commit({"tasks/starter.yaml": tasks, "passgate.yaml": config})
-    with provider_of(model) as provider:
-        scratch.env |= live(provider, name)
-        assert scratch.json("baseline", "refresh", expect=0)["summary"]["pass_rate"] == 1
-        provider.requests.clear()
-        file = next(iter(files))
-        scratch.commit({file: files[file].replace("Use a plus.", "Use a plus sign.")})
-        result = scratch.json("baseline", "refresh", expect=0)
-    assert (result["summary"]["pass_rate"], result["trials_spent"]) == (1, 3)
-    assert [len(seen.results) for seen in provider.requests] == [1] * 3
 
 
 def signed_over(body, count):

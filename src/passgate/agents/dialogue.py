@@ -21,6 +21,8 @@ from passgate.suite.agent_config import AgentConfig
 
 LAST_WORDS_SECONDS = 5
 """An agent that keeps retrying a lost cause need not use up its whole time limit."""
+_LOG_SECONDS = 1.5
+"""A program takes a moment to write down why its server failed."""
 
 T = TypeVar("T")
 
@@ -54,11 +56,10 @@ class Dialogue:
         session, limit = model.session, self._limit
 
         def halts(request: Request) -> bool:
-            is_first = not session.ledger.has_reply
-            if (limit and limit.forbids(request)) or (is_first and self._failed_server()):
-                if not (self.is_halted or halt.expired()):
-                    halt.reschedule(0)
+            lacks_server = not session.ledger.has_reply and bool(self._failed_server())
+            if not self.is_halted and (lacks_server or (limit and limit.forbids(request))):
                 self.is_halted = True
+                halt.reschedule(asyncio.get_running_loop().time() + _LOG_SECONDS * lacks_server)
             return self.is_halted
 
         try:

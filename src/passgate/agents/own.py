@@ -54,7 +54,7 @@ class OwnAgent:
         try:
             attempt = await self._run(worker, assignment, model)
             ended = time.monotonic()
-            if self._config.state == "fresh":
+            if self._config.state == "fresh" and not worker.is_halted:
                 await worker.program.renew()
             # What it lacked may be missing from what it keeps, such as an index.
             keep = worker.is_fit and not (model and model.went_without)

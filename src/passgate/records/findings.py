@@ -34,6 +34,7 @@ class Code(StrEnum):
 
     CAP_REACHED = "cap-reached"
     CHECK_ERRORED = "check-errored"
+    SERVER_FAILED = "server-failed"
     TIMEOUTS_UNEXPLAINED = "timeouts-unexplained"
     GATEWAY_UNUSED = "gateway-unused"
     BASELINE_REQUIRED = "baseline-required"

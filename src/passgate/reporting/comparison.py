@@ -164,7 +164,8 @@ def _statistics(comparison: Comparison) -> list[Block]:
 
 def _commonest_error(comparison: Comparison) -> list[Block]:
     errors: Counter[str] = Counter()
-    told = {e for each in comparison.decision.found(Code.CHECK_ERRORED) for e in each.tasks}
+    found = comparison.decision.found(Code.CHECK_ERRORED, Code.SERVER_FAILED)
+    told = {task for each in found for task in each.tasks}
     for name, task in comparison.candidate.tasks.items() if comparison.candidate else ():
         if task.tally.errors and task.error and not (task.withheld or name in told):
             errors[task.error] += task.tally.errors

@@ -34,9 +34,10 @@ def unexplained(decision: Decision) -> list[Block]:
             for task, text in sorted(finding.details.items())[:MOST_DETAILS]
         )
         blocks += section(_TITLES[finding.code], items)
-    for finding in decision.found(Code.CHECK_ERRORED):
+    for finding in decision.found(Code.CHECK_ERRORED, Code.SERVER_FAILED):
+        what = "check" if finding.code is Code.CHECK_ERRORED else "server"
         errors: list[Line] = [[Quote(e)] for e in sorted(set(finding.details.values()))]
-        blocks += section("The check to mend", [[names(finding.tasks), *errors[:MOST_DETAILS]]])
+        blocks += section(f"The {what} to mend", [[names(finding.tasks), *errors[:MOST_DETAILS]]])
     for finding in decision.found(Code.REQUEST_REPLACED):
         texts = sorted(set(finding.details.values()))[:MOST_DETAILS]
         blocks += section("Not measured", [[["The agent ", Quote(text)]] for text in texts])

@@ -66,4 +66,6 @@ def _fault(trial: Trial) -> Fault | None:
     # One that was stored without its error may have had any.
     if trial.error is None or trial.error.kind is ErrorKind.GRADER:
         return Fault.UNGRADABLE if trial.ungradable else Fault.GRADER
-    return Fault.PROVIDER if trial.error.kind is ErrorKind.PROVIDER else None
+    return {ErrorKind.PROVIDER: Fault.PROVIDER, ErrorKind.SERVER: Fault.SERVER}.get(
+        trial.error.kind
+    )

@@ -1,4 +1,4 @@
-"""The test of timeouts and grader errors, which a change can cause as easily as a provider.
+"""The test of timeouts, grader errors and MCP servers that fail, all of which a change can cause.
 
 Where they are more frequent than in the baseline, both agents run those tasks side by side, so
 that a bad minute at the provider falls on both. Rate limits and server errors are left out.
@@ -49,6 +49,7 @@ class Errors(Test):
         )
         timeouts = ours.count(Fault.TIMEOUT)
         why = "timeouts" if timeouts == len(ours) else "both" if timeouts else "grader-errors"
+        why = "servers" if Fault.SERVER in ours else why
         figures = {"after": len(ours), "before": len(theirs), "all": len(pairs)}
         return [Finding.of(Code.ERRORS_ROSE, self._losing, why=why, **figures)]
 
@@ -146,9 +147,9 @@ class Errors(Test):
         ]
         details = {task: each.detail for task, each in erred}
         figures: dict[str, int | float | str] = {"trials": len(erred), "all": self._attempts}
-        return Finding(
-            code=Code.CHECK_ERRORED, tasks=sorted(details), figures=figures, details=details
-        )
+        is_server = any(each.fault is Fault.SERVER for _, each in erred)
+        code = Code.SERVER_FAILED if is_server else Code.CHECK_ERRORED
+        return Finding(code=code, tasks=sorted(details), figures=figures, details=details)
 
     def _tried(self, side: Side, task: str) -> list[Outcome]:
         """Every attempt counts, so that drawing a trial again hides nothing."""
@@ -195,7 +196,7 @@ class Errors(Test):
         """To judge by. That is not called an outage untested, as it might never pass."""
         sides = self.sides
         last = (each for own in sides.candidate.outcomes.values() for each in own)
-        remain = any(e.fault in (Fault.TIMEOUT, Fault.GRADER) and not e.graded for e in last)
+        remain = any(e.fault in TESTED - {Fault.UNGRADABLE} and not e.graded for e in last)
         limit = sides.policy.max_error_rate
         return remain and (bool(sides.ungraded) or has_outage(sides.candidate.tallies, limit))
 

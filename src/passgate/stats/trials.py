@@ -40,6 +40,8 @@ class Fault(Enum):
     GRADER = auto()
     UNGRADABLE = auto()
     """A check gave its error again on the same evidence, so another attempt would hide it."""
+    SERVER = auto()
+    """An MCP server of the agent's did not connect."""
     CRASH = auto()
     PROVIDER = auto()
 
@@ -49,7 +51,7 @@ class Fault(Enum):
     NO_AGENT = auto()
 
 
-TESTED = {Fault.TIMEOUT, Fault.GRADER, Fault.UNGRADABLE}
+TESTED = {Fault.TIMEOUT, Fault.GRADER, Fault.UNGRADABLE, Fault.SERVER}
 """Those that a change can cause, and that would otherwise drop out of its pass rate."""
 
 

@@ -44,6 +44,7 @@ _CODES = {
     Effect.IMPASSE: (
         Code.CAP_REACHED,
         Code.CHECK_ERRORED,
+        Code.SERVER_FAILED,
         Code.TIMEOUTS_UNEXPLAINED,
         Code.GATEWAY_UNUSED,
         Code.BASELINE_REQUIRED,

@@ -59,6 +59,7 @@ _SENTENCES = {
         "A check or a Python tool gave an error in {trials:number} of {all:trial}, so harm may be "
         "hidden there."
     ),
+    Code.SERVER_FAILED: "An MCP server did not connect in {trials:number} of {all:trial}.",
     Code.TIMEOUTS_UNEXPLAINED: (
         "{trials:number} of {all:trial} timed out, which is more than in the baseline. That may "
         "hide harm, but nothing shows that this change is the cause."
@@ -189,6 +190,7 @@ _PHRASES = {
     # Which errors rose.
     "timeouts": "timed out",
     "grader-errors": "made a check or a Python tool give an error",
+    "servers": "went without an MCP server",
     "both": "timed out or made a check give an error",
     # What became of a new violation.
     "warn": "; the gate is set only to warn of that",
@@ -230,6 +232,7 @@ _ADVICE = {
     Code.CHECK_ERRORED: (
         "mend that check so that it fails what it cannot read, or fix what made the agent do that"
     ),
+    Code.SERVER_FAILED: "mend that server, or install what it needs where the gate runs",
     Code.TIMEOUTS_UNEXPLAINED: (
         "run the gate again, with a base commit whose agent can be run beside this one, and "
         "refresh the baseline if the provider stays slower"
