@@ -28,8 +28,8 @@ class HoldoutError(InputError):
 class MissingKeyError(UsageError):
     """A live run was asked for, and the variable that should hold the key is empty."""
 
-    def __init__(self, variable: str) -> None:
-        super().__init__(f"a live run needs an API key, and {variable} is not set")
+    def __init__(self, variable: str, needed: str = "an API key") -> None:
+        super().__init__(f"a live run needs {needed}, and {variable} is not set")
 
 
 class SharedNameError(UsageError):

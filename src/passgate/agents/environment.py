@@ -8,7 +8,7 @@ from passgate.host.environment import child_environment, with_home
 from passgate.host.keys import SHORTEST_KEY
 from passgate.models.routing import PROVIDERS_PATH
 from passgate.suite.agent_config import WORKER
-from passgate.suite.model_config import Api, Sdk, sdk_of
+from passgate.suite.model_config import Api, Sdk, UpstreamConfig, sdk_of
 from passgate.suite.suite import Project
 
 _SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
@@ -86,11 +86,11 @@ def gateway_environment(project: Project, url: str, key: str, worker: int) -> di
     # Agents often choose their provider by the variables that are set, so the rarer ones are
     # announced only where they are configured.
     for sdk in {Sdk.OPENAI, Sdk.ANTHROPIC, config.model.api.sdk if config.model else Sdk.OPENAI}:
-        env |= _announcement(sdk, url, key)
+        env |= _announcement(sdk, url, key, config.model)
     for name, provider in config.providers.items():
         address, known = f"{url}{PROVIDERS_PATH}{name}", sdk_of(name)
         if known:
-            usual = _announcement(known, address, key)
+            usual = _announcement(known, address, key, provider)
             env = usual | env if provider.url_env and config.model else env | usual
             address += _USUAL[known].suffix
         told = {provider.url_env: address, provider.key_env or provider.api_key_env: key}
@@ -105,9 +105,13 @@ def gateway_environment(project: Project, url: str, key: str, worker: int) -> di
     return env | {"NO_PROXY": no_proxy, "no_proxy": no_proxy}
 
 
-def _announcement(sdk: Sdk, url: str, key: str) -> dict[str, str]:
+def _announcement(sdk: Sdk, url: str, key: str, upstream: UpstreamConfig | None) -> dict[str, str]:
     usual = _USUAL[sdk]
-    return dict.fromkeys(usual.addresses, url + usual.suffix) | dict.fromkeys(usual.keys, key)
+    addresses = usual.addresses
+    if sdk is Sdk.GEMINI and upstream and upstream.auth:
+        # Otherwise the agent may reach Vertex with credentials of its own.
+        addresses += ("GOOGLE_VERTEX_BASE_URL",)
+    return dict.fromkeys(addresses, url + usual.suffix) | dict.fromkeys(usual.keys, key)
 
 
 def gateway_address(env: Mapping[str, str], api: Api) -> str:

@@ -14,7 +14,8 @@ from passgate.errors import AgentFailure, RunnerError
 from passgate.host.json_text import as_text
 from passgate.host.process import tail
 from passgate.models.wire import MISSHAPEN, as_value, dump
-from passgate.suite.agent_config import IN_HEADER, AgentConfig
+from passgate.suite.agent_config import AgentConfig
+from passgate.suite.model_config import IN_HEADER
 
 _EVENTS = "text/event-stream"
 

@@ -22,6 +22,7 @@ from passgate.records import Recording, Source
 from passgate.suite.endpoints import (
     address_digest,
     agent_endpoints,
+    configured_headers,
     model_overrides,
     service_endpoints,
 )
@@ -126,4 +127,5 @@ class ModelSource:
             name_is_known="name" not in model_overrides(project.environ),
             address=(address_digest(self._model) or "") if self._source is Source.LIVE else None,
             reused={name for name, each in project.config.providers.items() if each.reuse},
+            headers=configured_headers(project.config),
         )

@@ -10,7 +10,7 @@ from passgate.errors import ProviderError
 from passgate.host.deadline import Deadline
 from passgate.models.formats import FORMATS
 from passgate.models.provider import Provider
-from passgate.models.requests import Request
+from passgate.models.requests import Request, header_digests
 from passgate.models.waiting import Waits
 from passgate.models.wire import dump
 from passgate.records import Usage
@@ -35,7 +35,7 @@ class Asker:
             "address": address_digest(model) or "",
             "model": f"{model.api} {model.name}",
             "params": dump(model.params),
-        }
+        } | header_digests(model.headers)
         """All that bears on an answer, beside the question."""
         self._wire = FORMATS[model.api]
         self._provider = provider

@@ -16,10 +16,11 @@ from passgate.host.files import MEGABYTE
 from passgate.host.rooms import Tunnel
 from passgate.models.background import BackgroundReply, is_background
 from passgate.models.formats import chat, responses
-from passgate.models.requests import KEY_HEADERS, Reply, Request, ServiceRequest, Target
+from passgate.models.requests import Reply, Request, ServiceRequest, Target
 from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
 from passgate.models.wire import Event, Json, WireFormat, dump
+from passgate.suite.model_config import KEY_HEADERS
 
 REQUEST_SIZE_LIMIT = 32 * MEGABYTE
 _KEY_PREFIX = "sk-passgate-"

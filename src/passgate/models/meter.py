@@ -1,12 +1,14 @@
 """Count one trial's requests and tokens for each model, and note what passgate replaced."""
 
-import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from passgate.models.requests import Request, ServiceRequest
+from passgate.models.requests import Request, ServiceRequest, digest
 from passgate.models.wire import Json, Said, dump
 from passgate.records import ModelUse, Role, Usage
 from passgate.suite.config import Config
+from passgate.suite.endpoints import configured_headers
+from passgate.suite.model_config import KEY_HEADERS
 
 MOST_FIXED_VALUES = 3
 """A parameter with more values than this is taken to be computed."""
@@ -36,6 +38,7 @@ class Meter:
     def __init__(self, config: Config | None = None) -> None:
         self._name = config.model.name if config and config.model else None
         self._params = config.params() if config else {}
+        self._headers = configured_headers(config) if config else {}
         self._tabs: dict[tuple[str | None, str | None, str | None], Tab] = {}
         self.paid: list[Usage | None] = []
         self.saved: list[Usage | None] = []
@@ -53,9 +56,8 @@ class Meter:
         tab.requests += 1
         tab.unread += isinstance(request, ServiceRequest) and request.generates
         if isinstance(request, Request) and request.target.path:
-            for key, value in self._params.get(provider, {}).items():
-                text = dump(own := request.body.get(key))[:_LONGEST_TEXT]
-                if own != value and tab.replaced.get(key, "null") == "null":
+            for key, text, is_replaced in self._own_values(request):
+                if is_replaced and tab.replaced.get(key, "null") == "null":
                     tab.replaced[key] = text
                 values = tab.own.setdefault(key, [])
                 if text not in values and len(values) <= MOST_FIXED_VALUES:
@@ -63,6 +65,18 @@ class Meter:
             if len(tab.prompts) < _MOST_PROMPTS and (prompt := _prompt(request)) not in tab.prompts:
                 tab.prompts.append(prompt)
         return tab
+
+    def _own_values(self, request: Request) -> Iterator[tuple[str, str, bool]]:
+        """For all that the config sets, what the agent sent, and whether that differs."""
+        target = request.target
+        for key, value in self._params.get(target.provider, {}).items():
+            own = request.body.get(key)
+            yield key, dump(own)[:_LONGEST_TEXT], own != value
+        for name, value in self._headers.get(target.provider, {}).items():
+            if name not in KEY_HEADERS:
+                sent = target.headers.get(name)
+                text = "null" if sent is None else f"#{digest(sent)}"
+                yield f"header {name}", text, sent not in (None, value)
 
     def uses(self, *, paid: bool) -> list[ModelUse]:
         return [
@@ -85,4 +99,4 @@ class Meter:
 def _prompt(request: Request) -> str:
     said = (each for each in request.format.history(request.body) if isinstance(each, Said))
     system = next((each.text for each in said if each.role is Role.SYSTEM), "")
-    return hashlib.sha256(dump([system, request.tools]).encode()).hexdigest()[:8]
+    return digest(dump([system, request.tools]))

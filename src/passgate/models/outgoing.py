@@ -9,7 +9,6 @@ from pydantic_core import to_json
 from passgate.blame.refusals import Cause, Refusal
 from passgate.errors import UsageError
 from passgate.models.requests import (
-    KEY_HEADERS,
     KEY_MARK,
     MODEL_IN_PATH,
     Request,
@@ -19,19 +18,24 @@ from passgate.models.requests import (
 )
 from passgate.models.wire import Json
 from passgate.suite.endpoints import Endpoint
-from passgate.suite.model_config import Api, Sdk
+from passgate.suite.model_config import KEY_HEADERS, Api, Sdk
 
 ANTHROPIC_OUTPUT_LIMIT = 20_000
 """That format needs one. This leaves room to think, and is still answered without a stream."""
 
 _AZURE_PATH = "/openai/"
+_BEARER = ("authorization", "Bearer {}")
 _KEY_HEADER = {
-    Sdk.OPENAI: ("authorization", "Bearer {}"),
+    Sdk.OPENAI: _BEARER,
     Sdk.ANTHROPIC: ("x-api-key", "{}"),
     Sdk.GEMINI: ("x-goog-api-key", "{}"),
     Sdk.AZURE: ("api-key", "{}"),
 }
-_VERSION = re.compile(r"(/v1(beta|alpha)?)?$")
+_V1 = r"/v1(?:(?:beta|alpha)\d?)?"
+_VERSION = re.compile(rf"({_V1})?$")
+_LOCATION = r"/projects/[^/]+/locations/[^/]+"
+_VERTEX_BASE = re.compile(rf"(.*{_LOCATION})(?:/publishers/google)?")
+_VERTEX_PREFIX = re.compile(rf"^{_V1}(?:{_LOCATION})?(?=/)")
 
 
 def poll(sent: httpx.Request, identifier: str) -> httpx.Request:
@@ -49,6 +53,7 @@ class Outgoing:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._sdk = endpoint.sdk
+        self._headers = endpoint.headers
         try:
             self.base = httpx.URL(endpoint.base_url)
         except httpx.InvalidURL as error:
@@ -105,15 +110,15 @@ class Outgoing:
         if sdk:
             headers |= {"anthropic-version": "2023-06-01"} if sdk is Sdk.ANTHROPIC else {}
             headers |= {n: value for n, value in target.headers.items() if n not in KEY_HEADERS}
-            name, form = _KEY_HEADER[sdk]
-            headers[name] = form.format(key)
             query = "&".join(pair for pair in query.split("&") if KEY_MARK not in pair)
         else:
             for name, value in target.headers.items():
                 if key or swapped(value, KEY_MARK, "") == value:
                     headers[name] = swapped(value, KEY_MARK, key)
             path, query = (each.replace(KEY_MARK, quote(key, safe=":")) for each in (path, query))
-        headers |= {"content-type": kind} if kind else {}
+        if place := _BEARER if self._endpoint.config.auth else sdk and _KEY_HEADER[sdk]:
+            headers[place[0]] = place[1].format(key)
+        headers |= self._headers | ({"content-type": kind} if kind else {})
         query = "&".join(filter(None, [self.base.query.decode(), query]))
         url = self._url(self._below_base(sdk, path) + (f"?{query}" if query else ""))
         encoded = [
@@ -129,6 +134,9 @@ class Outgoing:
             path = re.sub(r"^/v1(?=/)", "", path)
         elif sdk is Sdk.AZURE and path.startswith(_AZURE_PATH):
             folder = _VERSION.sub("", folder, count=1).removesuffix("/openai")
+        elif sdk is Sdk.GEMINI and (vertex := _VERTEX_BASE.fullmatch(folder)):
+            folder, path = vertex[1], _VERTEX_PREFIX.sub("", path)
+            folder += "/publishers/google" * path.startswith("/models/")
         elif sdk and path.startswith("/v1"):
             folder = _VERSION.sub("", folder, count=1)
         return folder + path or "/"

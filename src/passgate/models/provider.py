@@ -50,7 +50,7 @@ class Provider:
         outgoing = self._outgoing.model_call(request)
         tiers = self._tiers(self._endpoint.name or request.model)
         with waits.one((request.target.path, request.body)) as wait:
-            receiver = Receiver(request, self._endpoint.key, wait)
+            receiver = Receiver(request, self._endpoint.secrets, wait)
             body, turn = await self._with_retries(outgoing, receiver.receive, wait)
             if turn.pending:
                 if request.on_queued:
@@ -76,7 +76,7 @@ class Provider:
     async def _finished(self, request: Request, asking: httpx.Request, whole: Wait) -> Reply:
         # "Not yet" is no word from the model, so the polls must not end the request's silence.
         wait, pause = Wait(whole.deadline), _FIRST_POLL
-        receiver = Receiver(request, self._endpoint.key, wait)
+        receiver = Receiver(request, self._endpoint.secrets, wait)
         while True:
             await asyncio.sleep(pause)
             reply = await self._with_retries(asking, receiver.receive, wait)
@@ -128,7 +128,7 @@ class Provider:
             async with self._connections.send(request) as response:
                 return await receive(response)
         except (httpx.HTTPError, OSError) as error:
-            cause = redact(str(error), [self._endpoint.key]) or type(error).__name__
+            cause = redact(str(error), self._endpoint.secrets) or type(error).__name__
             message = f"the connection to {request.url.netloc.decode()} failed: {cause}"
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 advice = "add its CA to the system's store, or name it in SSL_CERT_FILE"

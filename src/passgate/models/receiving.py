@@ -1,7 +1,7 @@
 """Read a provider's reply, plain or streamed, and let no error pass for an answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
@@ -31,11 +31,11 @@ T = TypeVar("T")
 
 
 class Receiver:
-    """For all tries of one request. The key is taken out of all that it hands on."""
+    """For all tries of one request. The keys are taken out of all that it hands on."""
 
-    def __init__(self, request: Request, key: str, wait: Wait) -> None:
+    def __init__(self, request: Request, keys: Sequence[str], wait: Wait) -> None:
         self._request = request
-        self._keys = (key,)
+        self._keys = keys
         self._wait = wait
 
     async def receive(self, response: httpx.Response) -> Reply:
@@ -125,7 +125,7 @@ async def receive_other(
     """The reply to a request that is no model call. Raises Refusal."""
     if request.generates:
         require_fresh(response)
-    status, keys = response.status_code, [endpoint.key]
+    status, keys = response.status_code, endpoint.secrets
     basic = request.target.headers.get("authorization", "")
     if basic.startswith("Basic ") and endpoint.key:
         keys.append(swapped(basic, KEY_MARK, endpoint.key).removeprefix("Basic "))

@@ -1,6 +1,7 @@
 """What an agent asks of an upstream: a model call, or any other HTTP request."""
 
 import base64
+import hashlib
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -23,7 +24,6 @@ NOT_FORWARDED = frozenset(
     }
 )
 """Headers that belong to one connection, or would carry state from one trial to the next."""
-KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _EMBEDDINGS = ("/embeddings", ":embedContent", ":batchEmbedContents")
@@ -105,6 +105,16 @@ def swapped(text: str, key: str, other: str) -> str:
             pair = base64.b64decode(text[6:]).replace(key.encode(), other.encode())
             return f"Basic {base64.b64encode(pair).decode()}"
     return text.replace(key, other)
+
+
+def digest(text: str) -> str:
+    """For what is compared and must not be kept, as it may hold a credential."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def header_digests(configured: Mapping[str, str]) -> dict[str, str]:
+    """Of the config's headers as they are written, so a secret may be renewed."""
+    return {f"the config's header {name}": digest(value) for name, value in configured.items()}
 
 
 def _objects(value: Any) -> list[Json]:

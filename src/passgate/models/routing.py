@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from passgate.blame.refusals import Cause, Refusal
 from passgate.models.formats import FORMATS, gemini
 from passgate.models.requests import (
-    KEY_HEADERS,
     KEY_MARK,
     NOT_FORWARDED,
     READING_METHODS,
@@ -19,7 +18,7 @@ from passgate.models.requests import (
     swapped,
 )
 from passgate.models.wire import MISSHAPEN, WireFormat, parse
-from passgate.suite.model_config import sdk_of
+from passgate.suite.model_config import KEY_HEADERS, sdk_of
 
 PROVIDERS_PATH = "/providers/"
 _GEMINI = re.compile(r"/models/[^/]+:(generateContent|streamGenerateContent)$")

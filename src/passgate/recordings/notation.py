@@ -1,11 +1,10 @@
 """Write a trial's traffic down, the same way for keeping it and for comparing it."""
 
 import base64
-import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,17 @@ from passgate.host.json_text import map_text
 from passgate.host.keys import redact
 from passgate.models import routing
 from passgate.models.requests import (
-    KEY_HEADERS,
     KEY_MARK,
     Request,
     ServiceReply,
     ServiceRequest,
     Target,
+    digest,
+    header_digests,
 )
 from passgate.models.wire import Json, dump
 from passgate.records import Exchange
+from passgate.suite.model_config import KEY_HEADERS
 
 HTTP = "http"
 """The `api` of an exchange that is no model call."""
@@ -115,6 +116,8 @@ class Notation:
     """A digest of `model`'s address, in a live run."""
     reused: Collection[str] = ()
     """The `providers` that only read."""
+    headers: Mapping[str | None, Mapping[str, str]] = field(default_factory=dict)
+    """Those that the config file adds for each provider."""
 
     def is_reusable(self, request: Request | ServiceRequest) -> bool:
         if isinstance(request, Request) or request.embeds:
@@ -153,15 +156,16 @@ class Notation:
         )
 
     def _upstream(self, request: Request | ServiceRequest) -> dict[str, str]:
-        target, found = request.target, {}
+        target = request.target
+        found = header_digests(self.headers.get(target.provider, {}))
         if target.provider:
-            found["base_url"] = _digest(self.addresses.get(target.provider, ""))
+            found["base_url"] = digest(self.addresses.get(target.provider, ""))
         elif self.address is not None:
             found.update(zip(IN_EFFECT, (self.address, self.name or ""), strict=True))
         for name, value in target.headers.items():
             if name not in KEY_HEADERS and not _VOLATILE.search(name):
                 # Any of them can hold a credential.
-                found[f"header {name}"] = _digest(_UUID.sub("<uuid>", self.hidden(value)))
+                found[f"header {name}"] = digest(_UUID.sub("<uuid>", self.hidden(value)))
         return found
 
     def _service_options(self, request: ServiceRequest) -> dict[str, str] | None:
@@ -169,6 +173,7 @@ class Notation:
         if not routing.calls_service(request):
             return None
         headers = {n: value for n, value in target.headers.items() if not _INCIDENTAL.search(n)}
+        headers |= header_digests(self.headers.get(target.provider, {}))
         return {"base_url": self.addresses.get(target.provider or "", "")} | headers
 
     def hidden(self, value: Any) -> Any:
@@ -178,10 +183,6 @@ class Notation:
             if not self.places.shown_in(whole) and redact(whole, self.keys) == whole:
                 return from_json(whole)
         return map_text(value, lambda text: self.places.hide(redact(text, self.keys)))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def _options(target: Target) -> dict[str, str]:

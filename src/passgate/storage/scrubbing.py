@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from passgate.host.keys import SHORTEST_KEY, credentials_in, redact_with_parts
 from passgate.records import Exchange, Record
-from passgate.suite.agent_config import IN_HEADER
+from passgate.suite.model_config import IN_HEADER
 from passgate.suite.suite import Project, Suite
 
 DEPTH_LIMIT = 100

@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from passgate.errors import MissingKeyError, UsageError
 from passgate.suite.config import Config
 from passgate.suite.model_config import (
+    IN_HEADER,
     Api,
     ModelConfig,
     ProviderConfig,
@@ -42,6 +44,20 @@ class Endpoint:
     key: str = field(repr=False)
     provider: str | None = None
     """Its name under `providers`. None for the config's `model` or `judge`."""
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those that its headers name."""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {
+            name: IN_HEADER.sub(lambda found: self.variables[found[1]], template)
+            for name, template in self.config.headers.items()
+        }
+
+    @property
+    def secrets(self) -> list[str]:
+        """Longest first, as one may hold another."""
+        return sorted([self.key, *self.variables.values()], key=len, reverse=True)
 
     @property
     def sdk(self) -> Sdk | None:
@@ -63,7 +79,7 @@ def endpoint(
             f"a live run needs an address: set {role}.base_url or EVAL_BASE_URL, "
             "or set EVAL_PROVIDER to openai, anthropic or gemini"
         )
-    return Endpoint(model, model.name, base_url, key)
+    return Endpoint(model, model.name, base_url, key, variables=_variables(model, environ, role))
 
 
 def agent_endpoints(config: Config, environ: Mapping[str, str]) -> list[Endpoint]:
@@ -98,17 +114,23 @@ def service_endpoints(config: Config, environ: Mapping[str, str]) -> list[Endpoi
 
 def _provider(name: str, provider: ProviderConfig, environ: Mapping[str, str]) -> Endpoint:
     key = _key(provider.api_key_env, environ) if provider.api_key_env else ""
-    return Endpoint(provider, None, provider_address(name, provider), key, name)
+    variables = _variables(provider, environ, f"providers.{name}")
+    return Endpoint(provider, None, provider_address(name, provider), key, name, variables)
 
 
 def provider_address(name: str, provider: ProviderConfig) -> str:
     return provider.base_url or _OWN_URLS[Sdk(name)]
 
 
-def _key(variable: str, environ: Mapping[str, str]) -> str:
+def _variables(config: UpstreamConfig, environ: Mapping[str, str], place: str) -> dict[str, str]:
+    needed = f"the secrets in {place}.headers"
+    return {name: _key(name, environ, needed) for name in config.header_variables}
+
+
+def _key(variable: str, environ: Mapping[str, str], needed: str = "an API key") -> str:
     key = environ.get(variable, "").strip()
     if not key:
-        raise MissingKeyError(variable)
+        raise MissingKeyError(variable, needed)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds characters that no API key has")
     return key
@@ -151,6 +173,29 @@ def model_overrides(environ: Mapping[str, str]) -> dict[str, Any]:
         except ValueError as error:
             raise UsageError(f"EVAL_BASE_URL: {error}") from error
     return overrides
+
+
+def overridden(model: ModelConfig, overrides: Mapping[str, Any]) -> ModelConfig:
+    """Raises UsageError. A config without a `base_url` leaves the address to EVAL_BASE_URL."""
+    moved = model.model_copy(update=overrides)
+    if (model.base_url or "base_url" not in overrides) and misdirects(model, moved):
+        raise UsageError(
+            "the EVAL_ variables lead to another host than the config does, and the secrets in "
+            "model.headers are not sent there; unset them, or name that address in the config"
+        )
+    return moved
+
+
+def misdirects(model: ModelConfig, moved: ModelConfig) -> bool:
+    """Whether secret headers that were written for `model`'s host would go to another."""
+    before, after = (urlsplit(address_of(each) or "")[:2] for each in (model, moved))
+    return bool(model.header_variables and all(before) and before != after)
+
+
+def configured_headers(config: Config) -> dict[str | None, dict[str, str]]:
+    """As they are written: each of `providers` by its name, and `model` under None."""
+    upstreams = [(None, config.model), *config.providers.items()]
+    return {name: upstream.headers for name, upstream in upstreams if upstream}
 
 
 def settle_role(role: ModelConfig | None, model: ModelConfig | None) -> ModelConfig | None:

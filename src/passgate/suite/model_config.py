@@ -1,12 +1,18 @@
 """The keys of `model`, `judge` and `providers`."""
 
+import re
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag
+from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
-from passgate.suite.strict import Strict, Variable
+from passgate.suite.strict import Strict, Variable, mistake_at
+
+IN_HEADER = re.compile(r"\{env\.(\w+)\}")
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_HEADER_NAME = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
+_OF_THE_CONNECTION = re.compile(r"host|connection|content-(length|type)|\w+-encoding")
 
 
 class Api(StrEnum):
@@ -46,6 +52,27 @@ def web_address(url: str) -> str:
 Address = Annotated[str, AfterValidator(web_address)]
 
 
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    """No message quotes a value, which may be a key that was pasted in."""
+    checked: dict[str, str] = {}
+    for written, value in headers.items():
+        name = written.lower()
+        if not _HEADER_NAME.fullmatch(name):
+            raise mistake_at(written, "a header's name has no spaces, colons or accents")
+        if name in checked:
+            raise mistake_at(written, f"the header {name} is repeated")
+        if _OF_THE_CONNECTION.fullmatch(name):
+            raise mistake_at(written, f"passgate sets the header {name} itself")
+        if not (value.isascii() and value.isprintable()):
+            raise mistake_at(written, f"the header {name} has characters that HTTP does not allow")
+        if re.search(r"\$\{|\{\s*env\b", IN_HEADER.sub("{}", value)):
+            raise mistake_at(written, "a variable is written {env.NAME}")
+        if name in KEY_HEADERS and not IN_HEADER.search(value):
+            raise mistake_at(written, f"{name} must not hold a credential; write {{env.NAME}}")
+        checked[name] = value.strip()
+    return checked
+
+
 class Price(Strict):
     """For a million tokens."""
 
@@ -71,12 +98,20 @@ Prices = Annotated[
 class UpstreamConfig(Strict):
     base_url: Address | None = None
     """Defaults to the provider's own, where that is known."""
+    auth: Literal["bearer"] | None = None
+    """Sends the key as a Bearer token, and not in the header that is usual for the provider."""
+    headers: Annotated[dict[str, str], AfterValidator(_headers)] = Field(default_factory=dict)
+    """Sent with each request, over the agent's own. {env.NAME} fills in a secret."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
     """Sent as given with each model request, over the agent's own."""
     price: Prices | None = None
     """One price, or one for each model by name. It overrides the list price."""
     retries: int = Field(default=4, ge=0, le=20)
     """How often a request that the provider failed is sent again."""
+
+    @property
+    def header_variables(self) -> list[str]:
+        return IN_HEADER.findall(" ".join(self.headers.values()))
 
 
 class ModelConfig(UpstreamConfig):
@@ -85,7 +120,7 @@ class ModelConfig(UpstreamConfig):
     name: str | None = None
     """Replaces every model that the agent asks for. Without it, the agent's own names are sent."""
     api_key_env: Variable = "EVAL_API_KEY"
-    """The variable that holds the key. No other credential is ever read."""
+    """The variable that holds the key. Only a credential that the config names is ever read."""
 
 
 class ProviderConfig(UpstreamConfig):
@@ -99,3 +134,9 @@ class ProviderConfig(UpstreamConfig):
     """The variable in which the agent is given a throw-away key. Defaults to `api_key_env`."""
     reuse: bool = False
     """The service only reads, so its replies are reused like a model's."""
+
+    @model_validator(mode="after")
+    def _has_a_key_to_send(self) -> Self:
+        if self.auth and not self.api_key_env:
+            raise mistake_at("auth", "`auth` says how the key is sent, and so needs api_key_env")
+        return self
