@@ -20,6 +20,15 @@ SAMPLES = {
         "content_filter; content_policy_violation; invalid_prompt; ResponsibleAIPolicyViolation",
         "invalid_content; invalid_parameter",
     ),
+    Text.BLOCKED_CODE: (
+        "safety; image_recitation; prohibited_content; language; spii; blocklist; content_blocked",
+        "image_other; invalid_safety_setting",
+    ),
+    Text.MISWRITTEN_CODE: (
+        "malformed_function_call; malformed_tool_call; unexpected_tool_call; too_many_tool_calls; "
+        "missing_thought_signature; no_image",
+        "malformed_response",
+    ),
     Text.OVERFLOW_CODE: ("context_length_exceeded; request_too_large", "rate_limit_exceeded"),
     Text.SPENT: (
         "Your credit balance is too low; your specified API usage limits; "

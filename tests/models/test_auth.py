@@ -179,7 +179,8 @@ def test_a_secret_reaches_neither_the_agent_nor_any_file(scratch):
         attempt = Rig(scratch, files["passgate.yaml"]).live(env, record=True)
     assert sorted(each["status"] for each in run.trials) == ["error", "pass"]
     assert run.header["withheld"] == ["COPY", "TEAM"]
-    assert "You sent [redacted]" in (recorded := attempt.exchanges[0].model_dump_json())
+    recorded = attempt.exchanges[0].model_dump_json()
+    assert "You sent [redacted]" in recorded
     for text in (printed(run.summary), run.path.read_text(), recorded):
         assert SECRET not in text and SECRET[::-1] not in text
 
@@ -299,6 +300,26 @@ def test_replies_are_reused_after_a_secret_is_renewed_but_not_after_a_header_is_
     assert as_json(report)["verdict"] == "inconclusive"
     assert "header anthropic-workspace-id" in printed(report)
     assert "wrkspc_2" not in printed(report) + str(fake.requests)
+
+
+def test_the_base_agent_and_the_simulated_user_get_through_too(scratch):
+    def model(seen):
+        return guarded("no" if seen.system == "Refuse." else "yes")(seen)
+
+    def config(system):
+        keys = {"agent": {"system": system}, "baseline": {"trials": 4}, "reuse": False}
+        return {"passgate.yaml": keys | {"model": model_at(fake, api="anthropic")}}
+
+    talk = TASKS[0] | {"id": "talk", "user": {"goal": "Say yes.", "max_turns": 2}}
+    with FakeProvider(model) as fake:
+        scratch.git("init", "-q", "-b", "main")
+        scratch.commit(config("Agree.") | {"tasks/all.yaml": [*TASKS, talk]})
+        refreshed(scratch, ENV)
+        fake.requests.clear()
+        result = as_json(gated(scratch.write(config("Refuse.")), ENV))
+    systems = {each.system for each in fake.requests}
+    assert (result["verdict"], "Agree." in systems) == ("regression", True)
+    assert any("Say yes." in each for each in systems)
 
 
 @pytest.mark.parametrize("auth", [None, "bearer"])

@@ -13,11 +13,10 @@ from support.agents import bot, command_rig, printed, run_suite
 from support.grading import suite_at, tool, write_task
 from support.provider import FakeProvider, Raw
 
-INTERACTION = {
-    "id": "1",
+UNKNOWN = {
     "status": "requires_action",
-    "steps": [{"type": "function_call", "id": "c", "name": "refund", "arguments": {}}],
-    "usage": {"total_input_tokens": 10, "total_output_tokens": 2, "total_tokens": 15},
+    "actions": [{"call": "refund"}],
+    "usage": {"input_tokens": 10, "output_tokens": 2, "total_tokens": 15},
 }
 OFFERING = {"messages": [], "tools": []}
 
@@ -46,20 +45,6 @@ OFFERING = {"messages": [], "tools": []}
 def test_which_requests_may_hide_calls(provider, path, body, generates):
     request = read_request(Target(provider, path=path), json.dumps(body).encode(), "key")
     assert request.generates is generates
-
-
-@pytest.mark.long
-def test_googles_own_quickstart_is_such_a_request():
-    from google import genai  # It takes a second, which collecting need not.
-
-    if not hasattr(genai.Client, "interactions"):
-        pytest.skip("an older google-genai")
-    with (
-        FakeProvider(Raw(INTERACTION)) as fake,
-        genai.Client(api_key="k", http_options={"base_url": fake.root}) as client,
-    ):
-        client.interactions.create(model="m", input="hi")
-    assert read_request(Target(path=fake.requests[0].path), b"{}", "key").generates
 
 
 def trajectory(match, *calls):
@@ -98,7 +83,7 @@ def test_a_check_is_an_error_only_where_an_unseen_call_could_turn_it(scratch, ch
         response="done",
         tools=[tool(name) for name in calls],
         turns=[Turn(user="Do it."), Turn(user="More.")],
-        unread={2: "POST /interactions"},
+        unread={2: "POST /dialogues"},
     )
 
     async def grade(suite):
@@ -107,12 +92,12 @@ def test_a_check_is_an_error_only_where_an_unseen_call_could_turn_it(scratch, ch
 
     result = asyncio.run(grade(suite_at(scratch)))
     assert result.status == status
-    assert status != "error" or "POST /interactions" in result.error.message
+    assert status != "error" or "POST /dialogues" in result.error.message
 
 
 CODE = """
     def reply(prompt):
-        return json.load(post({"input": prompt}, "/v1beta/interactions"))["status"]
+        return json.load(post({"input": prompt}, "/v1beta/dialogues"))["status"]
 """
 
 
@@ -120,7 +105,7 @@ CODE = """
 def test_a_forbidding_check_is_not_passed_unless_the_agent_reports_its_calls(scratch, reports):
     task = {"id": "t", "prompt": "hi", "outcome": [{"type": "tool_not_called", "name": "refund"}]}
     scratch.write(bot("function", CODE, {"reports_calls": reports}) | {"tasks/t.yaml": task})
-    with FakeProvider(Raw(INTERACTION)) as fake:
+    with FakeProvider(Raw(UNKNOWN)) as fake:
         run = run_suite(scratch, fake.env("gemini"))
     [trial], said = run.trials, printed(run.summary)
     assert trial["status"] == ("pass" if reports else "error")
@@ -130,12 +115,12 @@ def test_a_forbidding_check_is_not_passed_unless_the_agent_reports_its_calls(scr
 
 def test_a_replay_stays_unread_and_a_live_one_is_no_reused_trial(scratch):
     rig = command_rig(scratch, CODE + "    print(reply('hi'))", model={})
-    with FakeProvider(Raw(INTERACTION)) as fake:
+    with FakeProvider(Raw(UNKNOWN)) as fake:
         first = rig.live(fake.env("gemini"), record=True)
         recording = Recording(task="t", status="pass", exchanges=first.exchanges)
         again = rig.live(fake.env("gemini"), recording=recording)
     assert (again.reuse.live_from, len(fake.requests)) == ("agent", 2)
-    assert rig.replay(first).evidence.unread == {1: "POST /v1beta/interactions"}
+    assert rig.replay(first).evidence.unread == {1: "POST /v1beta/dialogues"}
 
 
 def test_a_cached_one_is_an_error_but_a_cached_embedding_is_not(scratch):

@@ -202,7 +202,7 @@ class StrictProvider:
 
 
 def _is_the_models(message):
-    is_item = message.get("type") in ("reasoning", "function_call")
+    is_item = message.get("type") in ("reasoning", "function_call", "thought", "model_output")
     return is_item or message.get("role") in ("assistant", "model")
 
 
@@ -231,6 +231,9 @@ def _sign(reply, thought, signature):
         summary = [{"type": "summary_text", "text": thought}]
         item = {"type": "reasoning", "summary": summary, "encrypted_content": signature}
         reply["output"].insert(0, item)
+    elif "steps" in reply:
+        summary = [{"type": "text", "text": thought}]
+        reply["steps"].insert(0, {"type": "thought", "summary": summary, "signature": signature})
     elif "content" in reply:
         block = {"type": "thinking", "thinking": thought, "signature": signature}
         reply["content"].insert(0, block)

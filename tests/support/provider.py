@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from passgate.models import stand_ins
 from passgate.models.formats import FORMATS
 from passgate.models.requests import ServiceRequest, Target
-from passgate.models.wire import Call, Result, Said, as_value
+from passgate.models.wire import Call, Result, Said, as_value, path_end
 from passgate.records import Role
 
 KEY = "sk-fake-0123456789abcdef"
@@ -27,6 +27,7 @@ PROVIDERS = {
     "openai-responses": "openai",
     "anthropic": "anthropic",
     "gemini": "gemini",
+    "gemini-interactions": "gemini-interactions",
 }
 
 
@@ -91,7 +92,7 @@ class Seen:
     def format(self):
         if "generatecontent" in self.path.lower():
             return FORMATS["gemini"]
-        return next(each for each in FORMATS.values() if each.PATH in self.path)
+        return next(each for each in FORMATS.values() if path_end(each) in self.path)
 
     @property
     def model(self):
@@ -240,6 +241,9 @@ def _compose(seen, number, say):
     if "candidates" in body:
         names = ("promptTokenCount", "candidatesTokenCount")
         return body | {"usageMetadata": say.usage and dict(zip(names, say.usage, strict=True))}
+    if "steps" in body:
+        names = ("total_input_tokens", "total_output_tokens")
+        return body | {"usage": say.usage and dict(zip(names, say.usage, strict=True))}
     is_chat = "choices" in body
     unasked = seen.body.get("stream") and not seen.body.get("stream_options")
     if say.usage is None or (is_chat and unasked):

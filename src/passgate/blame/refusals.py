@@ -29,6 +29,9 @@ _CODE_KEYS = ("type", "code", "status", "error_code", "reason")
 _STATUSES = {
     "rate_limit": 429,
     "RESOURCE_EXHAUSTED": 429,
+    "too_many_requests": 429,
+    "quota_exceeded": 429,
+    "authentication": 401,
     "overloaded": 529,
     "invalid_": 400,
     "INVALID_ARGUMENT": 400,
@@ -139,14 +142,24 @@ def refusal_within(payload: Json) -> Refusal | None:
 def _error_within(payload: Json) -> Any:
     if payload.get("type") == "error":
         return payload.get("error") or payload
-    for part in (payload, payload.get("response") or {}, *(payload.get("choices") or ())):
+    if payload.get("event_type") == "interaction.status_update":
+        # A later event gives the reason.
+        return None
+    inner = (payload.get(key) or {} for key in ("response", "interaction"))
+    for part in (*_outputs(payload), payload, *inner, *(payload.get("choices") or ())):
         if part.get("error"):
             return part["error"]
         if (reason := part.get("finish_reason")) in _ENDED_IN_ERROR:
             return {"message": f"the reply ended with the reason {reason}"}
         if part.get("status") in ("failed", "cancelled"):
-            return {"message": "the reply ended in an error"}
+            return next(iter(part.get("errors") or ()), {"message": "the reply ended in an error"})
     return None
+
+
+def _outputs(payload: Json) -> list[Json]:
+    """The steps of an Interaction that can hold an error of the model's."""
+    steps = payload["steps"] if isinstance(payload.get("steps"), list) else [payload.get("step")]
+    return [each for each in steps if isinstance(each, dict) and each.get("type") == "model_output"]
 
 
 def _codes(error: Any, depth: int = 5) -> str:
@@ -169,13 +182,16 @@ def _over_budget(error: Any) -> tuple[Cause, str] | None:
 def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     codes, text = _codes(error), as_text(error)
     # A proxy wraps its provider's code in a message, and these statuses quote no request.
-    codes += text if status in (401, 402, 429) else ""
+    own_codes, codes = codes, codes + (text if status in (401, 402, 429) else "")
     if Text.SPENT_CODE.is_in(codes):
         return Cause.FATAL, "the provider's quota is spent"
     if Text.BAD_KEY_CODE.is_in(codes):
         return Cause.FATAL, "the provider refused the key"
-    if Text.FILTER_CODE.is_in(codes) or (status == 403 and Text.MODERATED.is_in(text)):
+    is_filtered = Text.FILTER_CODE.is_in(codes) or Text.BLOCKED_CODE.is_in(own_codes)
+    if is_filtered or (status == 403 and Text.MODERATED.is_in(text)):
         return Cause.AGENT, "the provider's content filter refused the request"
+    if Text.MISWRITTEN_CODE.is_in(own_codes):
+        return Cause.AGENT, "the model gave no usable reply"
     if Text.BROKEN_CALL.is_in(text):
         return Cause.AGENT, BROKEN_CALL
     if status != 429 and (Text.OVERFLOW_CODE.is_in(codes) or Text.OVERFLOW.is_in(text)):
@@ -217,4 +233,4 @@ def _wait(headers: Mapping[str, str], content: Any) -> float | None:
 def error_body(message: str) -> Json:
     """An error in a shape that the clients of every format understand, plain or as an event."""
     error = {"type": "api_error", "code": "passgate", "message": message}
-    return {"type": "error", "message": message, "error": error}
+    return {"type": "error", "event_type": "error", "message": message, "error": error}

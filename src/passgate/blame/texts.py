@@ -28,6 +28,16 @@ class Text(Enum):
         "OpenAI, Azure",
         *("content_filter", "content_policy", "invalid_prompt", "ResponsibleAI"),
     )
+    BLOCKED_CODE = (
+        "Gemini's Interactions",
+        r"\b(image_)?(safety|recitation|prohibited_content)\b",
+        r"\b(language|spii|blocklist|content_blocked)\b",
+    )
+    MISWRITTEN_CODE = (
+        "Gemini's Interactions",
+        *("malformed_(function|tool)_call", "unexpected_tool_call", "too_many_tool_calls"),
+        *("missing_thought_signature", r"\bno_image\b"),
+    )
     OVERFLOW_CODE = "OpenAI, Anthropic", "context_length_exceeded", "request_too_large"
 
     # Anywhere in a provider's error.

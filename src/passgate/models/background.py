@@ -1,4 +1,4 @@
-"""Responses with `background: true`, which an agent asks for again by their id.
+"""Requests with `background: true`, which an agent asks for again by their id.
 
 Each is one model call until it is finished, so it is read, counted and recorded once. The gateway
 answers the agent's polls itself, as the provider may no longer know a reply that is replayed.
@@ -10,18 +10,19 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import parse_qsl, unquote
 
-from passgate.models.formats import responses
+from passgate.models.formats import BACKGROUND
 from passgate.models.requests import Reply, Request, Target
-from passgate.models.wire import MISSHAPEN, Event, Json, parse
+from passgate.models.wire import MISSHAPEN, Event, Json, parse, path_end
 
 
 def is_background(request: Request) -> bool:
-    return request.format is responses and request.body.get("background") is True
+    return request.format.API in BACKGROUND and request.body.get("background") is True
 
 
 class BackgroundReply:
     def __init__(self, request: Request, start: Callable[[Request], asyncio.Task[Reply]]) -> None:
         self._request = request
+        self.format = BACKGROUND[request.format.API]
         self._first: Json = {}
         self._events: list[Event] = []
         self._known = asyncio.Event()
@@ -32,7 +33,7 @@ class BackgroundReply:
         self.task.add_done_callback(self._ended)
 
     def is_at(self, target: Target, ending: str = "") -> bool:
-        path = f"/responses/{self._first.get('id')}{ending}"
+        path = f"{path_end(self.format)}/{self._first.get('id')}{ending}"
         same = target.provider == self._request.target.provider
         return same and unquote(target.path).endswith(path) and not self.task.cancelled()
 
@@ -48,10 +49,11 @@ class BackgroundReply:
     async def events(self, query: str) -> list[Event]:
         """The rest of the stream, for an agent that takes it up again. Raises Refusal."""
         reply = await asyncio.shield(self.task)
-        events = self._events or list(responses.events(reply.body))
+        events = self._events or list(self.format.events(reply.body))
+        asked, own = self.format.RESUMES_BY
         with suppress(*MISSHAPEN):
-            seen = int(dict(parse_qsl(query))["starting_after"])
-            return [each for each in events if parse(each.data)["sequence_number"] > seen]
+            marks = [each.data and str(parse(each.data).get(own)) for each in events]
+            return events[marks.index(dict(parse_qsl(query))[asked]) + 1 :]
         return events
 
     def _queued(self, body: Json) -> None:
@@ -63,7 +65,7 @@ class BackgroundReply:
         self._events.append(event)
         if not self._first:
             with suppress(*MISSHAPEN):
-                self._queued(parse(event.data)["response"])
+                self._queued(self.format.announced(parse(event.data)))
         await self._request.relay(event)
 
     def _ended(self, task: asyncio.Task[Reply]) -> None:

@@ -1,6 +1,7 @@
 """A loopback server that stands where an agent expects its providers."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
@@ -15,17 +16,20 @@ from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
 from passgate.host.rooms import Tunnel
 from passgate.models.background import BackgroundReply, is_background
-from passgate.models.formats import chat, responses
-from passgate.models.requests import Reply, Request, ServiceRequest, Target
+from passgate.models.formats import BACKGROUND, chat, interactions
+from passgate.models.requests import Reply, Request, ServiceRequest, Target, goes_on_from
 from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
-from passgate.models.wire import Event, Json, WireFormat, dump
+from passgate.models.wire import Event, Json, Result, Said, WireFormat, dump
+from passgate.records import Role
 from passgate.suite.model_config import KEY_HEADERS
 
 REQUEST_SIZE_LIMIT = 32 * MEGABYTE
 _KEY_PREFIX = "sk-passgate-"
 _HOST = "127.0.0.1"
 _LAST_EVENTS_SECONDS = 1
+_MORE = re.compile(r"include(?!_input=false)")
+"""A poll for what only the provider can add."""
 T = TypeVar("T")
 
 
@@ -34,6 +38,8 @@ class _Serving:
     session: Session
     in_flight: set[asyncio.Task[Any]] = field(default_factory=set)
     jobs: list[BackgroundReply] = field(default_factory=list)
+    histories: dict[str, list[Said | Result]] = field(default_factory=dict)
+    """By the id of a reply, what a request that goes on from it need not repeat."""
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -42,7 +48,7 @@ class _Serving:
         return task
 
     def ask(self, request: Request) -> asyncio.Task[Reply]:
-        return self.start(_converse(self.session, request))
+        return self.start(_converse(self, request))
 
 
 class Gateway:
@@ -99,9 +105,8 @@ class Gateway:
             return _refuse(_trial_is_over())
         if isinstance(request, ServiceRequest):
             for job in trial.jobs:
-                # Only the provider can add what `include` asks for.
-                if target.method == "GET" and job.is_at(target) and "include" not in target.query:
-                    return await _poll(job, target, _Stream(http, responses, {}))
+                if target.method == "GET" and job.is_at(target) and not _MORE.search(target.query):
+                    return await _poll(job, target, _Stream(http, job.format, {}))
                 if job.is_at(target, "/cancel"):
                     job.task.cancel()
             return await _forward(trial, request)
@@ -144,6 +149,8 @@ class _Stream:
                 self.started = True
                 await self.response.prepare(self._http)
             await self.response.write(event.encode())
+            if event.name == interactions.COMPLETED:
+                await self.response.write(interactions.DONE.encode())
 
 
 async def _forward(trial: _Serving, request: ServiceRequest) -> web.StreamResponse:
@@ -191,9 +198,12 @@ async def _poll(job: BackgroundReply, target: Target, stream: _Stream) -> web.St
     return stream.response
 
 
-async def _converse(session: Session, request: Request) -> Reply:
-    ledger = session.ledger
-    entries, turn = ledger.note_request(request.format.history(request.body)), ledger.turn
+async def _converse(trial: _Serving, request: Request) -> Reply:
+    session, ledger = trial.session, trial.session.ledger
+    # Without the earlier part, a user who says the same again would seem to have said it once.
+    earlier = trial.histories.get(goes_on_from(request.body) or "", ())
+    history = [*earlier, *request.format.history(request.body)]
+    entries, turn = ledger.note_request(history), ledger.turn
     try:
         reply = await session.send(request)
     except asyncio.CancelledError:
@@ -202,6 +212,9 @@ async def _converse(session: Session, request: Request) -> Reply:
             ledger.unread[turn] = f"{request.target} in the background, which was left unfinished"
         raise
     entries.append(replace(reply.turn, must_call=request.must_call))
+    if request.format.API in BACKGROUND:
+        said = (each for each in history if isinstance(each, Result) or each.role is Role.USER)
+        trial.histories[str(reply.body.get("id"))] = list(said)
     return reply
 
 

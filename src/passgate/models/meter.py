@@ -51,13 +51,14 @@ class Meter:
         """The reply's usage is charged to the returned tab."""
         provider, asked = request.target.provider, request.model
         asked = asked and asked[:_LONGEST_TEXT]
-        name = (isinstance(request, Request) and provider is None and self._name) or asked
+        is_replaced = isinstance(request, Request) and request.sent_to(self._name) == self._name
+        name = (is_replaced and provider is None and self._name) or asked
         tab = self._tabs.setdefault((provider, name, None if asked == name else asked), Tab())
         tab.requests += 1
         tab.unread += isinstance(request, ServiceRequest) and request.generates
         if isinstance(request, Request) and request.target.path:
-            for key, text, is_replaced in self._own_values(request):
-                if is_replaced and tab.replaced.get(key, "null") == "null":
+            for key, text, differs in self._own_values(request):
+                if differs and tab.replaced.get(key, "null") == "null":
                     tab.replaced[key] = text
                 values = tab.own.setdefault(key, [])
                 if text not in values and len(values) <= MOST_FIXED_VALUES:

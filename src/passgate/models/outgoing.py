@@ -74,9 +74,11 @@ class Outgoing:
         if not path and api is Api.ANTHROPIC:
             body["max_tokens"] = ANTHROPIC_OUTPUT_LIMIT
         # Clients disagree on whether a base URL holds /v1.
-        if not path or (self._sdk and re.fullmatch(r"(/v1)*/(?!openai/)[a-z/]+", path)):
+        is_plain = api.sdk is not Sdk.GEMINI and re.fullmatch(r"(/v1)*/(?!openai/)[a-z/]+", path)
+        if not path or (self._sdk and is_plain):
             path = request.format.PATH
-        path, body = self._named(path, body)
+        if request.sent_to(self._endpoint.name) == self._endpoint.name:
+            path, body = self._named(path, body)
         params = self._endpoint.config.params
         if self._endpoint.name and api is Api.OPENAI_CHAT and (body | params).get("stream"):
             # Without this, a Chat stream does not say what it cost.

@@ -48,7 +48,7 @@ class Provider:
     async def send(self, request: Request, waits: Waits) -> Reply:
         """Raises Refusal."""
         outgoing = self._outgoing.model_call(request)
-        tiers = self._tiers(self._endpoint.name or request.model)
+        tiers = self._tiers(request.sent_to(self._endpoint.name))
         with waits.one((request.target.path, request.body)) as wait:
             receiver = Receiver(request, self._endpoint.secrets, wait)
             body, turn = await self._with_retries(outgoing, receiver.receive, wait)

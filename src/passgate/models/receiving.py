@@ -58,9 +58,9 @@ class Receiver:
         async for each in events:
             name = None if each.event == "message" else each.event
             event = Event(name, redact(each.data, self._keys))
+            payload = self._checked(as_value(event.data)) if event.data.startswith("{") else {}
             if name == "error":
                 self._checked({"type": "error", "error": as_value(event.data) or "no message"})
-            payload = self._checked(as_value(event.data)) if event.data.startswith("{") else {}
             payloads.append(payload)
             if event.data and name != "ping":
                 self._wait.heard()
@@ -152,7 +152,7 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
     usage = body.get("usage") if request.model and isinstance(body, dict) else None
     if isinstance(usage, dict):
         counts = {key: each for key, each in usage.items() if isinstance(each, int)}
-        for key in ("prompt_tokens", "input_tokens", "total_input_tokens", "total_tokens"):
+        for key in ("prompt_tokens", "input_tokens", "total_tokens"):
             if key in counts:
                 output = counts.get("output_tokens", 0), counts.get("total_tokens", 0) - counts[key]
                 return Usage(input_tokens=counts[key], output_tokens=max(output))

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from passgate.models.wire import Event, Json, ModelTurn, WireFormat, as_value, dump
 from passgate.records import Usage
+from passgate.suite.model_config import Api
 
 KEY_MARK = "passgate-key-of-the-trial"
 """Stands where the agent put its throw-away key, until the real one takes its place."""
@@ -66,7 +67,17 @@ class Request:
 
     @property
     def model(self) -> str | None:
-        return self.target.model(self.body)
+        return self._agent or self.target.model(self.body)
+
+    def sent_to(self, name: str | None) -> str | None:
+        """The model that answers, if `name` is to replace the one that it asks for."""
+        return self._agent or name or self.model
+
+    @property
+    def _agent(self) -> str | None:
+        """One of Google's own, which takes the place of a model and cannot be given one."""
+        agent = self.body.get("agent") if self.format.API is Api.GEMINI_INTERACTIONS else None
+        return str(agent) if agent else None
 
     @property
     def tools(self) -> list[str]:
@@ -84,18 +95,30 @@ class Request:
         choice = self.body.get("tool_choice")
         for config in _objects(self.body.get("toolConfig")):
             choice = config.get("functionCallingConfig")
+        for config in _objects(self.body.get("generation_config")):
+            choice = config.get("tool_choice")
+            for allowed in _objects(isinstance(choice, dict) and choice.get("allowed_tools")):
+                names = list(map(str, allowed.get("tools") or self.tools))
+                return names if allowed.get("mode") == "any" else []
         for each in _objects(choice):
             named = next(iter(_objects(each.get("function"))), each).get("name")
-            if names := [named] if named else each.get("allowedFunctionNames"):
-                return list(map(str, names))
+            if forced := [named] if named else each.get("allowedFunctionNames"):
+                return list(map(str, forced))
             choice = each.get("mode") or each.get("type")
         return self.tools if choice in ("required", "any", "ANY") else []
 
     @property
     def output_limit(self) -> int | None:
-        settings = [self.body, *_objects(self.body.get("generationConfig"))]
+        configs = [self.body.get(key) for key in ("generationConfig", "generation_config")]
+        settings = [self.body, *_objects(configs)]
         limits = (each.get(key) for each in settings for key in _LIMITS)
         return next((limit for limit in limits if isinstance(limit, int)), None)
+
+
+def goes_on_from(body: Json) -> str | None:
+    """The id of the reply that ends the conversation so far, if the provider keeps that."""
+    previous = body.get("previous_response_id") or body.get("previous_interaction_id")
+    return str(previous) if previous else None
 
 
 def swapped(text: str, key: str, other: str) -> str:

@@ -17,12 +17,12 @@ from passgate.models.requests import (
     Target,
     swapped,
 )
-from passgate.models.wire import MISSHAPEN, WireFormat, parse
+from passgate.models.wire import MISSHAPEN, WireFormat, parse, path_end
 from passgate.suite.model_config import KEY_HEADERS, sdk_of
 
 PROVIDERS_PATH = "/providers/"
 _GEMINI = re.compile(r"/models/[^/]+:(generateContent|streamGenerateContent)$")
-_PLAIN_PREFIX = re.compile(r"(/v1)*|/openai(/v1|/deployments/[^/]+)?")
+_PLAIN_PREFIX = re.compile(r"(/v1\w*)*|/openai(/v1|/deployments/[^/]+)?")
 
 _MAKES_NO_CALLS = re.compile(
     r"/(moderations|files|uploads?|vector_stores|fileSearchStores|cachedContents|containers|skills"
@@ -110,7 +110,7 @@ def read_request(target: Target, content: bytes, key: str) -> Request | ServiceR
                 return request
         except MISSHAPEN:
             # Elsewhere, a path such as /threads/7/messages only looks like a model call.
-            prefix = target.path.removesuffix(wire.PATH.removeprefix("/v1"))
+            prefix = target.path.removesuffix(path_end(wire))
             if not is_service(target) and (wire is gemini or _PLAIN_PREFIX.fullmatch(prefix)):
                 message = f"the request is not JSON in the {wire.API} format"
                 raise Refusal(Cause.AGENT, message, 400) from None
@@ -134,8 +134,4 @@ def _format(target: Target) -> WireFormat | None:
         return None
     if _GEMINI.search(target.path):
         return gemini
-    # Only the path's end is looked at, as clients disagree on whether a base URL holds /v1.
-    ends = (
-        each for each in FORMATS.values() if target.path.endswith(each.PATH.removeprefix("/v1"))
-    )
-    return next(ends, None)
+    return next((each for each in FORMATS.values() if target.path.endswith(path_end(each))), None)

@@ -140,6 +140,24 @@ class WireFormat(Protocol):
         """The plain reply that a stream's events add up to."""
 
 
+class BackgroundFormat(WireFormat, Protocol):
+    """One in which a reply can be made in the background, and asked for by its id."""
+
+    RESUMES_BY: tuple[str, str]
+    """The query's key that names the last event that the agent has had, and the event's own."""
+
+    def unfinished(self, reply: Json) -> Json:
+        """As it was before the model had written anything."""
+
+    def announced(self, payload: Json) -> Json:
+        """The unfinished reply in the event that opens a stream."""
+
+
+def path_end(wire: WireFormat) -> str:
+    """Without the version, on which clients disagree, as they do on who writes it."""
+    return re.sub(r"^/v1\w*", "", wire.PATH)
+
+
 def parse(text: str | bytes) -> Any:
     """JSON that can be written to a run file again. Raises ValueError."""
     try:

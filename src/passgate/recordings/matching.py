@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from passgate.host.json_text import map_text
 from passgate.host.keys import conceal
+from passgate.models.requests import goes_on_from
 from passgate.models.wire import Json, dump
 from passgate.recordings.ordering import APPENDED, in_order
 from passgate.recordings.pieces import said_in_pieces
@@ -56,7 +57,8 @@ def essence(request: Json, masks: Sequence[re.Pattern[str]]) -> Json:
     talk = {key: kept.pop(key) for key in CONVERSATION if kept.get(key) is not None}
     if unordered := [mask for mask in masks if _UNORDERED in mask.groupindex]:
         kept = _sorted_enums(kept, unordered)
-    talk = in_order(_numbered(talk, {}), masks)
+    # The calls that a chained request answers are not in it, so only their ids tell them apart.
+    talk = in_order(_numbered(talk, None if goes_on_from(request) else {}), masks)
     # Gemini's clients send a streamed reply back in the pieces in which it came.
     for first, *others in said_in_pieces(talk):
         first["text"] += "".join(each["text"] for each in others)

@@ -48,7 +48,7 @@ def _answered(item: Any) -> str:
         return ""
     if isinstance(answer := item.get("functionResponse"), dict):
         return str(answer.get("id") or answer.get("name"))
-    if str(item.get("type")).endswith("_call_output"):
+    if str(item.get("type")).endswith(("_call_output", "function_result")):
         return str(item.get("call_id"))
     return str(item.get("tool_call_id") or item.get("tool_use_id") or "")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from passgate.blame.refusals import Cause, Refusal, refusal
 from passgate.host.json_text import map_text
 from passgate.models import stand_ins
-from passgate.models.formats import responses
+from passgate.models.formats import BACKGROUND
 from passgate.models.requests import Backend, Reply, Request, ServiceReply, ServiceRequest
 from passgate.models.routing import calls_service
 from passgate.models.waiting import Waits
@@ -184,7 +184,7 @@ class ReplayedModel(Backend):
             tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
             self._go_on_from(found, ours)
             if found.queued and isinstance(request, Request) and request.on_queued:
-                request.on_queued(responses.unfinished(self._reply(found)))
+                request.on_queued(BACKGROUND[request.format.API].unfinished(self._reply(found)))
             await self._pace.wait_for(found)
             if found.answered:
                 self.served += [found] if is_reusable(found) and not found.setup else []

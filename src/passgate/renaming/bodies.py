@@ -4,13 +4,19 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-USER_DATA = {"input", "input_schema", "parameters", "schema", "args", "response"}
+USER_DATA = {
+    *("input", "input_schema", "parameters", "schema"),
+    *("args", "arguments", "response", "result"),
+}
 """Objects under these keys are not the format's own, so no key in them has a meaning here."""
-_REASONING = ("thinking", "redacted_thinking", "reasoning", "response.reasoning", "compaction")
+_REASONING = (
+    *("thinking", "redacted_thinking", "thought"),
+    *("reasoning", "response.reasoning", "compaction"),
+)
 _SEALED = {
     *("thinking", "thinking_blocks", "reasoning", "reasoning_content", "reasoning_details"),
     *("signature", "thoughtSignature", "thought_signature", "encrypted_content", "encrypted_index"),
-    *("model", "modelVersion", "created", "created_at", "completed_at", "createTime"),
+    *("model", "modelVersion", "created", "created_at", "completed_at", "createTime", "updated"),
 }
 
 

@@ -24,6 +24,7 @@ PROVIDERS = {
     "openai": Api.OPENAI_RESPONSES,
     "anthropic": Api.ANTHROPIC,
     "gemini": Api.GEMINI,
+    "gemini-interactions": Api.GEMINI_INTERACTIONS,
     "openai-compatible": Api.OPENAI_CHAT,
 }
 _OWN_URLS = {

@@ -20,6 +20,7 @@ class Api(StrEnum):
     OPENAI_RESPONSES = "openai-responses"
     ANTHROPIC = "anthropic"
     GEMINI = "gemini"
+    GEMINI_INTERACTIONS = "gemini-interactions"
 
     @property
     def sdk(self) -> "Sdk":

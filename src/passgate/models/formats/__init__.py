@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
-from passgate.models.formats import anthropic, chat, gemini, responses
-from passgate.models.wire import WireFormat
+from passgate.models.formats import anthropic, chat, gemini, interactions, responses
+from passgate.models.wire import BackgroundFormat, WireFormat
 from passgate.suite.model_config import Api
 
-_LISTED: tuple[WireFormat, ...] = (chat, responses, anthropic, gemini)
+_LISTED: tuple[WireFormat, ...] = (chat, responses, anthropic, gemini, interactions)
 FORMATS: Mapping[Api, WireFormat] = {each.API: each for each in _LISTED}
+_WITH_BACKGROUND: tuple[BackgroundFormat, ...] = (responses, interactions)
+BACKGROUND: Mapping[Api, BackgroundFormat] = {each.API: each for each in _WITH_BACKGROUND}

@@ -30,7 +30,7 @@ FAILURES = {
 _NO_REASON = "FINISH_REASON_UNSPECIFIED"
 FAULTS = ("OTHER", "IMAGE_OTHER", "MALFORMED_RESPONSE", "PUP_LIMITED_DISABLED", _NO_REASON)
 """The provider's. In this format, so is any reason that is not known."""
-_MEDIA = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
+MEDIA = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
 _MEDIA_COUNTS = {
     "promptTokensDetails": "input_{}_tokens",
     "toolUsePromptTokensDetails": "input_{}_tokens",
@@ -177,7 +177,7 @@ def _usage(reply: Json) -> Usage | None:
     details = Counter(web_searches=_searches(reply))
     for key, name in _MEDIA_COUNTS.items():
         for each in usage.get(key) or ():
-            if medium := _MEDIA.get(each.get("modality")):
+            if medium := MEDIA.get(each.get("modality")):
                 details[name.format(medium)] += each.get("tokenCount", 0)
     return Usage(
         input_tokens=usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0),
@@ -190,8 +190,12 @@ def _usage(reply: Json) -> Usage | None:
 def _searches(reply: Json) -> int:
     grounds = (each.get("groundingMetadata") or {} for each in reply.get("candidates") or ())
     queries = sum(bool(query) for each in grounds for query in each.get("webSearchQueries") or ())
-    # Before Gemini 3, the fee was for the request and not for each query.
-    return min(queries, 1) if reply.get("modelVersion", "").startswith("gemini-2") else queries
+    return paid_searches(queries, reply.get("modelVersion", ""))
+
+
+def paid_searches(queries: int, model: str) -> int:
+    """Before Gemini 3, the fee was for the request and not for each query."""
+    return min(queries, 1) if model.startswith("gemini-2") else queries
 
 
 def compose(identifier: str, text: str, calls: Sequence[Call]) -> Json:

@@ -13,6 +13,7 @@ from passgate.suite.model_config import Api
 
 API = Api.OPENAI_RESPONSES
 PATH = "/responses"
+RESUMES_BY = ("starting_after", "sequence_number")
 
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code")
@@ -85,8 +86,12 @@ def _is_pending(reply: Json) -> bool:
 
 
 def unfinished(reply: Json) -> Json:
-    """As it was before the model had written anything."""
     return reply | {"status": "in_progress", "output": [], "usage": None}
+
+
+def announced(payload: Json) -> Json:
+    reply: Json = payload["response"]
+    return reply
 
 
 def _failure(reply: Json, messages: Sequence[Json]) -> str | None:
