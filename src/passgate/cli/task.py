@@ -59,7 +59,7 @@ def from_(
 ) -> None:
     """Draft a task from a chat log, a trace or a trial.
 
-    Reads Chat Completions and Anthropic messages, OpenTelemetry GenAI spans, and run files. The
+    Reads OpenAI's, Anthropic's and Gemini's formats, OpenTelemetry GenAI spans and run files. The
     draft has the user's turns, the calls as checks to edit, and a script. No config is needed.
 
     \b

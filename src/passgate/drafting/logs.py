@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from passgate.drafting.bodies import KEYS, chains, read_chain
 from passgate.drafting.conversation import Conversation, Entry, conversation_of
-from passgate.drafting.messages import entries_of, read_message
+from passgate.drafting.items import is_item
+from passgate.drafting.messages import read_messages
 from passgate.drafting.reading import Value, read_values
 from passgate.drafting.spans import is_trace, spans_of
 from passgate.drafting.traces import NO_CONTENT, logs_of
 from passgate.errors import InputError
-from passgate.models.wire import Said
-from passgate.records import Role
 from passgate.records.wording import count
 from passgate.suite.tasks import MOST_TURNS
 
 _KNOWN = (
-    "passgate drafts from Chat Completions or Anthropic messages (a list, or an object with "
-    "`messages`), from OpenTelemetry spans, and from its own run files"
+    "passgate drafts from the messages of any format that its gateway speaks (a list, or a "
+    "request's body), from OpenTelemetry spans, and from its own run files"
 )
 log = logging.getLogger(__name__)
 
@@ -69,11 +69,11 @@ def _logs(path: Path) -> list[Log]:
         if logs := logs_of([span for value in values for span in spans_of(value)]):
             return [entries.copy for entries in logs]
         raise InputError(path, NO_CONTENT)
-    if values[0].has("role"):
-        return [lambda: [entry for value in values for entry in read_message(value)]]
-    if not (values[0].has("messages") or isinstance(values[0].data, list)):
+    if _is_message(values[0]):
+        return [partial(read_messages, values)]
+    if not (values[0].has(*KEYS) or isinstance(values[0].data, list)):
         raise values[0].mistake(f"the format is unknown. {_KNOWN}")
-    return [partial(_chat, value) for value in values]
+    return [partial(read_chain, chain) for chain in chains(values)]
 
 
 def _unlisted(value: Value) -> list[Value]:
@@ -81,13 +81,8 @@ def _unlisted(value: Value) -> list[Value]:
     if not isinstance(value.data, list):
         return [value]
     items = [value.inner(each, f"item {number}") for number, each in enumerate(value.data, start=1)]
-    return [value] if any(item.has("role") for item in items) else items
+    return [value] if any(map(_is_message, items)) else items
 
 
-def _chat(value: Value) -> list[Entry]:
-    if isinstance(value.data, list):
-        return entries_of(value)
-    if not value.has("messages"):
-        raise value.mistake("expected a conversation: a list, or an object with `messages`")
-    system: list[Entry] = [Said(Role.SYSTEM, "")] if value.data.get("system") else []
-    return system + entries_of(value._replace(data=value.data["messages"]))
+def _is_message(value: Value) -> bool:
+    return value.has("role") or is_item(value.data)

@@ -1,15 +1,16 @@
 """Messages as Chat Completions, Anthropic and OpenTelemetry write them. Their keys do not clash."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator
 
 from passgate.drafting.conversation import Entry, LoggedReply
+from passgate.drafting.items import is_item, read_item
 from passgate.drafting.reading import Value
 from passgate.host.json_text import as_text
 from passgate.models.results import read_result
-from passgate.models.wire import Call, Result, Said, read_call
+from passgate.models.wire import MISSHAPEN, Call, Result, Said, read_call
 from passgate.records import Role
 from passgate.suite.strict import Foreign
 
@@ -90,14 +91,30 @@ class _Content(Foreign):
 def entries_of(messages: Value) -> list[Entry]:
     if not isinstance(messages.data, list):
         raise messages.mistake("expected a list of messages")
-    return [
-        entry
-        for number, data in enumerate(messages.data, start=1)
-        for entry in read_message(messages.inner(data, f"message {number}"))
-    ]
+    numbered = enumerate(messages.data, start=1)
+    return read_messages(messages.inner(data, f"message {number}") for number, data in numbered)
 
 
-def read_message(value: Value) -> Iterator[Entry]:
+def read_messages(values: Iterable[Value]) -> list[Entry]:
+    entries: list[Entry] = []
+    for value in values:
+        if not is_item(value.data):
+            entries += _read_message(value)
+            continue
+        try:
+            read = list(read_item(value.data))
+        except MISSHAPEN:
+            raise value.mistake("this is no item of Responses, Gemini or Interactions") from None
+        # These formats cut one reply into several items.
+        match entries[-1:], read[:1]:
+            case [LoggedReply() as start], [LoggedReply() as rest]:
+                read[0] = LoggedReply(start.text + rest.text, start.calls + rest.calls)
+                entries.pop()
+        entries += read
+    return entries
+
+
+def _read_message(value: Value) -> Iterator[Entry]:
     message = value.shaped(_LoggedMessage)
     if message.role is Role.RESULT and message.parts is None:
         yield _result(message.tool_call_id, message.name, message.content)
