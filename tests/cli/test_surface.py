@@ -22,7 +22,7 @@ HOW = "--concurrency --variant --no-sandbox"
 IMPORT = "--agent --provider --prompt --scorer"
 FLAGS = {
     "init": "--preset --command --function --start --url --body --answer --build --gateway --env"
-    " --action --model",
+    " --action --model --judge",
     "doctor": "--task --live --variant --no-sandbox --format",
     "check": f"{SELECTION} --variant --no-sandbox --strict --fetch --live --format",
     "task from": "--id --conversation --task --trial --out --overwrite",
@@ -81,8 +81,8 @@ def test_the_keys_of_the_config_and_of_a_task():
     top = "name tasks python agent model providers judge user variants run gate baseline replay"
     top += " reuse sandbox"
     task = (
-        "id history prompt turns user tags split source tools workspace files prepare cleanup "
-        "outcome behavior constraints budget script samples accept"
+        "id history prompt turns user tags split source tools workspace files copies prepare "
+        "cleanup stop_after skipped outcome behavior constraints budget script samples accept"
     )
     assert (list(Config.model_fields), list(Task.model_fields)) == (top.split(), task.split())
 

@@ -65,7 +65,7 @@ def interference_with(
                 "The agent's own ",
                 Quote(f"{key}: {value}"),
                 " was replaced by ",
-                Quote("params"),
+                Quote("headers" if key.startswith("header ") else "params"),
                 ".",
             ]
             for key, value in use.replaced.items()

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from passgate.suite.model_config import web_address
+from passgate.suite.model_config import IN_HEADER, web_address
 from passgate.suite.presets import NAMES, Preset, preset
 from passgate.suite.strict import (
     Argv,
@@ -34,7 +34,6 @@ from passgate.suite.suggestions import suggest
 BUILTIN_TOOLS = ("read_file", "write_file", "edit_file", "shell")
 IN_HOME = "~/"
 WORKER = "PASSGATE_WORKER"
-IN_HEADER = re.compile(r"\{env\.(\w+)\}")
 
 
 def _tool(tool: str, info: ValidationInfo) -> str:

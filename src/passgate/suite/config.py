@@ -212,9 +212,10 @@ class Config(Strict):
         return {name: upstream.params if upstream else {} for name, upstream in upstreams}
 
     def key_variables(self) -> list[str]:
-        """The variables that hold the real keys."""
+        """The variables that hold the real keys, and the secrets in headers."""
         models = [model or ModelConfig() for model in (self.model, self.judge, self.user)]
         names = [each.api_key_env for each in models]
+        names += (name for e in (*models, *self.providers.values()) for name in e.header_variables)
         return names + [each.api_key_env for each in self.providers.values() if each.api_key_env]
 
     def settings(self) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def agent_fingerprint(suite: Suite) -> str:
     agent = config.agent.model_dump(mode="json", exclude_defaults=True, exclude={"reports_calls"})
     providers = {
         name: provider.model_dump(
-            mode="json", exclude_defaults=True, exclude={"api_key_env", "price", "retries"}
+            mode="json", exclude_defaults=True, exclude={"api_key_env", "auth", "price", "retries"}
         )
         for name, provider in config.providers.items()
     }
@@ -168,7 +168,8 @@ def _is_name(text: str) -> bool:
 
 def _model(model: ModelConfig | None) -> Any:
     # The address is left out: a proxy or a port can change while the model stays the same.
-    return model and model.model_dump(mode="json", include={"api", "name", "params"})
+    later_keys = {"headers"} if model and model.headers else set()
+    return model and model.model_dump(mode="json", include={"api", "name", "params", *later_keys})
 
 
 def _hash(value: Any) -> str:

@@ -15,7 +15,13 @@ from passgate.records.metrics import SPENDING
 from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
 from passgate.suite.config import Config, Name
 from passgate.suite.documents import FILE_LIMIT, Blame, Place, YamlFile, explain, validated
-from passgate.suite.endpoints import model_choice, model_overrides, settle_role
+from passgate.suite.endpoints import (
+    misdirects,
+    model_choice,
+    model_overrides,
+    overridden,
+    settle_role,
+)
 from passgate.suite.foreign import translated
 from passgate.suite.foreign.source import From, Source
 from passgate.suite.model_config import ModelConfig
@@ -39,7 +45,7 @@ def load_project(path: Path, environ: Mapping[str, str], variant: str | None = N
     config = named(document.validate(Config, document.data, [], context), environ)
     model, configured = _with_defaults(config.model, config.agent), model_choice(config.model)
     if overrides := model_overrides(environ):
-        model = (model or ModelConfig()).model_copy(update=overrides)
+        model = overridden(model or ModelConfig(), overrides)
     # These are settled first, so that a variant's model meets the same judge and user.
     roles = {role: settle_role(getattr(config, role), model) for role in ("judge", "user")}
     config = config.model_copy(update={"model": model} | roles)
@@ -86,6 +92,14 @@ def _with_variant(
     if variant.model:
         merged = (model.model_dump(exclude_unset=True) if model else {}) | variant.model
         model = document.validate(ModelConfig, merged, [*place, "model"], context)
+    if (
+        config.model
+        and model
+        and "headers" not in variant.model
+        and misdirects(config.model, model)
+    ):
+        cause = "it leads to another host than `model`, whose headers hold secrets; give it its own"
+        raise document.mistake(place, f"{cause} `headers`")
     return config.model_copy(update={"agent": agent, "model": model})
 
 
