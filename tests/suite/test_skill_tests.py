@@ -97,6 +97,7 @@ def test_a_trigger_prompt_stops_after_one_reply_and_keeps_its_id(scratch, wrap):
         (evals(EVAL, EVAL), "the id 'notes/1' is repeated"),
         (files([{"query": "a", "should_trigger": "no"}]), "must be true or false"),
         (files(TRIGGERS, "list.json"), "nothing says which skill"),
+        (files({"cases": []}), "the file holds no test"),
         (files({"name": "a"}), "none of the formats that `from` reads"),
         (files('{"evals": [\n{"id": 1,}'), f"{FILE}:2: "),
         ({"tasks/a.yaml": [{"from": "gone.json"}]}, "there is no file 'gone.json'"),
@@ -105,6 +106,11 @@ def test_a_trigger_prompt_stops_after_one_reply_and_keeps_its_id(scratch, wrap):
 )
 def test_mistakes_are_named(scratch, written, said):
     assert said in mistake(scratch, written)
+
+
+def test_a_missing_input_can_be_gone_without_and_reports_say_so(scratch):
+    task = load(scratch, evals(EVAL | {"files": ["gone.csv"]}, skip=["files"])).tasks["notes/1"]
+    assert (task.skipped, task.copies, task.prompt[-8:]) == (["files"], {}, "gone.csv")
 
 
 def test_a_mistake_in_held_out_tests_is_kept_from_others(scratch):

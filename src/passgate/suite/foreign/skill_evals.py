@@ -60,9 +60,11 @@ def hide_evals(source: Source) -> None:
 
 
 def _claims(data: Any) -> bool:
-    entries = [each for each in listed(data, _LISTS)[1] if isinstance(each, dict)]
-    is_graded = any(each.keys() & {*_EXPECTATIONS, "expected_output"} for each in entries)
-    return is_graded or any("prompt" in each and "should_trigger" not in each for each in entries)
+    at, entries = listed(data, _LISTS)
+    keys = {key for each in entries if isinstance(each, dict) for key in each}
+    if not keys.isdisjoint([*_EXPECTATIONS, "expected_output"]):
+        return True
+    return "should_trigger" not in keys and ("prompt" in keys or at not in ([], ["tests"]))
 
 
 def _read(source: Source) -> Iterator[Translated]:
@@ -82,14 +84,16 @@ def _read(source: Source) -> Iterator[Translated]:
             "outcome": [
                 {"type": "judge", "rubric": each, "show_calls": True} for each in _rubrics(entry)
             ],
-            # skill-creator does not define these, and so does nothing with them.
-            "skipped": sorted(str(key) for key in entry if key not in _KNOWN and entry[key]),
         }
+        # skill-creator does not define these, and so does nothing with them.
+        unknown = sorted(str(key) for key in entry if key not in _KNOWN and entry[key])
         if "should_trigger" in entry:
             task["behavior"] = [trigger_check(source, entry["should_trigger"], blame)]
         elif not task["outcome"]:
             raise blame([], "the eval has no `expectations` and no `expected_output` to judge by")
-        yield Translated(task | _inputs(source, prompt, entry.get("files") or [], blame), blame)
+        inputs = _inputs(source, prompt, entry.get("files") or [], blame)
+        task["skipped"] = [*unknown, *inputs.pop("skipped")]
+        yield Translated(task | inputs, blame)
 
 
 def _rubrics(entry: dict[str, Any]) -> list[str]:
@@ -114,7 +118,7 @@ def _statement(expectation: Any) -> str:
 def _inputs(source: Source, prompt: str, names: Any, blame: Blame) -> dict[str, Any]:
     """The agent is told of the files, as skill-creator tells it."""
     file = source.document.path.resolve()
-    copies, files = {}, {}
+    copies, files, missing = {}, {}, []
     for index, name in enumerate(names if isinstance(names, list) else [names]):
         if isinstance(name, dict) and isinstance(name.get("content"), str):
             files[str(name.get("path") or name.get("name"))] = name["content"]
@@ -122,22 +126,27 @@ def _inputs(source: Source, prompt: str, names: Any, blame: Blame) -> dict[str, 
         name = name.get("path") if isinstance(name, dict) else name
         if not isinstance(name, str):
             raise blame(["files", index], "an entry of `files` must be a file's path")
-        if not (path := _input(name, file, source.root)):
-            cause = f"there is no input file {name!r}; paths start at the skill's folder"
-            raise blame(["files", index], cause)
+        if not (path := _input(name, file, source.root, source.top or source.root)):
+            if "files" in source.skip:
+                missing.append(name)
+                continue
+            cause = f"there is no input file {name!r} in the skill's folder; add it, or go without"
+            raise blame(["files", index], f"{cause} by `skip: [files]`")
         if file.is_relative_to(path):
             raise blame(["files", index], f"{name!r} holds the evals, which the agent must not see")
         copies[re.sub(r"^(\.\./)+", "", str(plain(Path(name))))] = source.name(path)
-    if unnamed := [place for place in (*copies, *files) if place not in prompt]:
+    if unnamed := [place for place in (*copies, *files, *missing) if place not in prompt]:
         prompt += f"\n\nInput files: {', '.join(unnamed)}"
-    return {"prompt": prompt, "copies": copies, "files": files}
+    return {"prompt": prompt, "copies": copies, "files": files, "skipped": ["files"] * bool(missing)}
 
 
-def _input(name: str, file: Path, root: Path) -> Path | None:
+def _input(name: str, file: Path, root: Path, top: Path) -> Path | None:
     if Path(name).is_absolute() or "\0" in name or len(name) > 255:
         return None
     folders = (tested_skill(file) or file.parent.parent, file.parent, root)
-    return next((path for each in folders if (path := plain(each / name)).exists()), None)
+    # A path may start with the name that the folder had on its author's machine.
+    paths = (plain(e / own) for own in (name, name.partition("/")[2]) if own for e in folders)
+    return next((path for path in paths if path.is_relative_to(top) and path.exists()), None)
 
 
-FORMAT = Format("skill-creator's evals", ("**/evals/evals.json",), _claims, _read)
+FORMAT = Format("skill-creator's evals", ("**/evals/evals.json",), _claims, _read, is_of_skill=True)

@@ -39,5 +39,5 @@ def _read(source: Source) -> Iterator[Translated]:
 
 
 FORMAT = Format(
-    "skill-creator's trigger prompts", ("**/*trigger*.json", "**/eval_set.json"), _claims, _read
+    "skill-creator's trigger prompts", ("**/*trigger*eval*.json", "**/evals/*trigger*.json", "**/evals/eval_set.json"), _claims, _read, is_of_skill=True
 )

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,23 +39,20 @@ class FirstTasks:
 def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
     agent, found = project.config.agent, FirstTasks()
     skills = AgentFiles(Suite(project, {}, frozenset())).skills if agent.known else {}
-    untested, ids = dict(skills), set[str]()
-    for file in _test_files(project, files):
+    ids = set[str]()
+    for file in _test_files(project, files, skills):
         name = os.path.relpath(file, project.root)
-        skill = tested_skill(file)
         try:
             tasks = list(_tasks_in(file, project))
         except InputError as error:
             found.refused[name] = " ".join(error.cause.split())
             continue
-        is_of_skill = skill and file.suffix == ".json" and not file.name.startswith("promptfoo")
-        if (is_of_skill and skill not in skills) or not ids.isdisjoint(e.id for e in tasks):
-            continue
-        ids.update(each.id for each in tasks)
-        found.tests.append(name)
-        found.needs_judge |= any(each.uses_judge for each in tasks)
-        untested = {each: own for each, own in untested.items() if is_of_skill and each != skill}
-    named = {each.name: each for each in untested.values() if each.description}
+        if ids.isdisjoint(each.id for each in tasks):
+            ids.update(each.id for each in tasks)
+            found.tests.append(name)
+            found.needs_judge |= any(each.uses_judge for each in tasks)
+    tested = {each.partition("/")[0] for each in ids}
+    named = {e.name: e for e in skills.values() if e.description and e.name not in tested}
     found.skills = [_about(each, project) for each in list(named.values())[:MOST_SKILLS]]
     if agent.known and agent.known.servers and not found.tests:
         tools = agent.known.servers.tools
@@ -63,17 +60,21 @@ def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
     return found
 
 
-def _test_files(project: Project, files: Sequence[Path]) -> list[Path]:
+def _test_files(project: Project, files: Sequence[Path], skills: Collection[Path]) -> Iterator[Path]:
+    """Those of a skill count only if the agent has it."""
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-    usual = glob.compile([name for each in FORMATS for name in each.usual_names], flags=flags)
-    return [each for each in files if usual.match(str(each.relative_to(project.top)))]
+    for file in files:
+        name = str(file.relative_to(project.top))
+        found = next((e for e in FORMATS if glob.globmatch(name, e.usual_names, flags=flags)), None)
+        if found and (not found.is_of_skill or (skills and tested_skill(file) in (*skills, None))):
+            yield file
 
 
 def _tasks_in(file: Path, project: Project) -> Iterator[Task]:
     ids, context = set[str](), {"root": project.root, "checks": CHECKS}
-    for data, blame in translated(Source(YamlFile(file), project.root)):
+    for data, blame in translated(Source(YamlFile(file, foreign=True), project.root, top=project.top)):
         task = validated(Task, data, context, blame)
         if task.id in ids:
             raise blame(["id"], f"the id {task.id!r} is repeated")
