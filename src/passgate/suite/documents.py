@@ -32,9 +32,10 @@ _HINTS = {
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, foreign: bool = False) -> None:
+        """A `foreign` file is another tool's, and is read as leniently as that does."""
         self.path = path
-        first, *others = _parse(path) or [yaml_core.Node(None, 1)]
+        first, *others = _parse(path, foreign) or [yaml_core.Node(None, 1)]
         if others:
             cause = "a second YAML document starts here; a file holds one, which may list tasks"
             raise InputError(path, cause, others[0].line)
@@ -67,10 +68,10 @@ def validated(model: type[Model], data: Any, context: Mapping[str, Any], blame: 
         raise blame([], f"a path cannot be used: {error.strerror}") from error
 
 
-def _parse(path: Path) -> list[yaml_core.Node]:
+def _parse(path: Path, foreign: bool) -> list[yaml_core.Node]:
     text = read_text(path, FILE_LIMIT)
     try:
-        return yaml_core.parse(text)
+        return yaml_core.parse(text, foreign=foreign)
     except yaml_core.YamlMistake as error:
         raise InputError(path, str(error), error.line) from error
     except MarkedYAMLError as error:

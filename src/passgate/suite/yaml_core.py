@@ -73,24 +73,27 @@ class Node:
         _check_depth(self.height, line)
 
 
-def parse(text: str) -> list[Node]:
+def parse(text: str, *, foreign: bool = False) -> list[Node]:
     """The documents that hold anything. Raises YamlMistake or the library's YAMLError.
+
+    A `foreign` file means what it does to its own tool, so nothing is refused as a likely slip.
 
     The speed limit in docs/figures.md needs the C parser, which is seven times as fast.
     But it follows YAML 1.1, which refuses `[tools.py:name]`.
     """
     if not _READ_DIFFERENTLY.search(text):
         try:
-            return _Builder(iter(CParser(text).get_event, None), text).documents()
+            return _Builder(iter(CParser(text).get_event, None), text, foreign).documents()
         except YAMLError:
             pass
-    return _Builder(YAML(typ="safe", pure=True).parse(text), text).documents()
+    return _Builder(YAML(typ="safe", pure=True).parse(text), text, foreign).documents()
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[Any], text: str) -> None:
+    def __init__(self, stream: Iterator[Any], text: str, foreign: bool) -> None:
         self._events = stream
-        self._lines = text.split("\n") if _HASH_IN_TEXT.search(text) else []
+        self._scalar = _foreign_scalar if foreign else _scalar
+        self._lines = text.split("\n") if not foreign and _HASH_IN_TEXT.search(text) else []
         self._anchors: dict[str, Node] = {}
 
     def documents(self) -> list[Node]:
@@ -109,7 +112,7 @@ class _Builder:
             cause = f"the tag {event.tag!r} is not read; text that starts with ! needs quotes"
             raise YamlMistake(cause, line)
         if isinstance(event, events.ScalarEvent):
-            node = Node(_scalar(event), line, _BYTES_FOR_A_VALUE + len(event.value))
+            node = Node(self._scalar(event), line, _BYTES_FOR_A_VALUE + len(event.value))
             self._require_whole(event, node.value)
         elif isinstance(event, events.SequenceStartEvent):
             node = self._sequence(line, depth + 1)
@@ -185,6 +188,17 @@ def _scalar(event: Any) -> Any:
         number.text = text
         return float(text) if repr(number) == text else number
     return float(text.replace(".", "")) if _NOT_FINITE.fullmatch(text) else text
+
+
+def _foreign_scalar(event: Any) -> Any:
+    """As JavaScript has it, where 007 and 7.0 are both 7."""
+    text = event.value
+    if not (event.style or event.tag) and _CODE.fullmatch(text) and len(text) < 1000:
+        return int(text, 0 if text[:2] in ("0o", "0x") else 10)
+    value = _scalar(event)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
+    return value
 
 
 def _line(event: Any) -> int:
