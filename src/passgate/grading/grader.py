@@ -130,11 +130,12 @@ async def _assess_twice(check: Check, context: Context) -> Ruling:
     """A mishap passes. The judge has had its own attempts, and others that are paid get one."""
     if not check.is_paid:
         with suppress(Exception):
-            return await _assess(check, context)
-    return await _assess(check, context)
+            return await apply(check, context)
+    return await apply(check, context)
 
 
-async def _assess(check: Check, context: Context) -> Ruling:
+async def apply(check: Check, context: Context) -> Ruling:
+    """With its `not` and its `turn`."""
     if check.stage.needs_workspace and not context.workspace.is_dir():
         return fails("expected files to check, but the agent removed its workspace")
     context = context.of_turn(check.turn) if check.turn else context

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, JsonValue
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
+from passgate.grading.json_objects import objects_in
 from passgate.grading.json_text import NotJson, parse_json
 from passgate.grading.quoting import clip
 from passgate.host.patterns import finds
@@ -63,6 +64,8 @@ class JsonSchema(Check):
     """A JSON Schema: draft 2020-12, unless its $schema names another."""
     allow_fence: bool = False
     """Accept one Markdown code fence around the JSON."""
+    anywhere: bool = False
+    """Accept any one object within the response, even a loosely written one."""
 
     reads_response = True
 
@@ -71,15 +74,19 @@ class JsonSchema(Check):
         from referencing import Registry
 
         try:
-            actual = parse_json(context.response, allow_fence=self.allow_fence)
+            found = (
+                objects_in(context.response)
+                if self.anywhere
+                else [parse_json(context.response, allow_fence=self.allow_fence)]
+            )
         except NotJson as error:
             return fails(str(error))
         # With no registry of its own, the validator would fetch references from the network.
         validator = _dialect(self.definition)(self.definition, registry=Registry())
         _limit_match_time()
-        worst = best_match(validator.iter_errors(actual))
-        if worst is None:
-            return HOLDS
+        for actual in found:
+            if (worst := best_match(validator.iter_errors(actual))) is None:
+                return HOLDS
         return fails(
             f"expected JSON that meets the schema's {worst.validator!r} at {worst.json_path}, "
             f"but {clip(worst.message, 300)}"
