@@ -44,8 +44,9 @@ class _ToolLoop:
     async def take_turn(self, assignment: Assignment, deadline: Deadline) -> Ending:
         config, wire, session = self._config, self._model.format, self._model.session
         messages, note = self._messages, session.ledger.note
+        system = "\n\n".join(filter(None, [config.system, assignment.system])) or config.system
         if assignment.turn == 1:
-            note(Said(Role.SYSTEM, config.system or ""))
+            note(Said(Role.SYSTEM, system or ""))
             messages += assignment.earlier
         elif (answer := assignment.earlier[-1])["content"].strip():
             # Some providers refuse a message that is empty.
@@ -56,7 +57,7 @@ class _ToolLoop:
         try:
             async with deadline.running():
                 for _ in range(config.max_turns):
-                    request = Request(wire, wire.request(config.system, messages, tools))
+                    request = Request(wire, wire.request(system, messages, tools))
                     reply, turn = await session.send(request)
                     note(turn := _with_unique_ids(turn, self._used_ids))
                     owed = [call for call in turn.calls if not call.hosted]

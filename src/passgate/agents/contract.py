@@ -49,6 +49,8 @@ class Assignment:
     turn: int = 1
     worker: int = 0
     """No other trial in flight has this number."""
+    system: str = ""
+    """Follows the builtin agent's own system prompt."""
 
     @property
     def workspace(self) -> Path:

@@ -67,7 +67,9 @@ def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     """A test for absolute paths in the checkout at `top`, whether they still exist or not."""
     files = AgentFiles(suite)
     named = _own_paths(suite) if _is_shown(suite) else _named_files(suite, files)
-    return _filter(suite, top, files, named)
+    # A template is the agent's even where it shares a file with tests.
+    templates = {name for task in suite.loaded if task.wording for name in task.wording.files}
+    return _filter(suite, top, files, named | {plain(suite.root / name) for name in templates})
 
 
 def docs_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:

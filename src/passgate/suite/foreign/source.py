@@ -33,6 +33,8 @@ class Source:
     skip: frozenset[str] = frozenset()
     private: set[Path] = field(default_factory=set)
     """A reader adds every further file that holds tests or answers. No agent sees those."""
+    top: Path | None = None
+    """Of the repository. A reader opens no file outside it."""
 
     def name(self, path: Path) -> str:
         """As a task names a file."""

@@ -1,4 +1,4 @@
-"""The tests in a config of promptfoo."""
+"""The tests in a config of promptfoo. What each key means follows its release 0.126."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,10 @@ from passgate.suite.foreign.source import Format, Source, Translated
 
 
 def _read(source: Source) -> Iterator[Translated]:
-    raise source.document.mistake([], "promptfoo's tests are not read yet")
+    # Most suites have no such file, and commands must start quickly.
+    from passgate.suite.foreign.promptfoo.tasks import tasks_in
+
+    return tasks_in(source)
 
 
 FORMAT = Format(
