@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
+from passgate.errors import InputError
 from passgate.grading import open_grader
 from passgate.grading.check import Spent
 from passgate.records import Evidence, Usage
-from support.grading import suite_at
+from support.grading import suite_at, write_task
 from support.promptfoo import case, load
 from support.provider import FakeProvider
 
@@ -115,3 +116,17 @@ def test_the_judge_grades_what_a_model_would(scratch, test, lowest):
         assert statuses(scratch, test, ["a", "b"], env=judge.env()) == ["pass", "fail"]
     assert "greets Hi" in judge.requests[0].system
     assert statuses(scratch, test, ["a"]) == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        ({"type": "group", "checks": [{"type": "no_tools"}]}, "reads no calls or files"),
+        ({"type": "group", "checks": [that("equals", "a")], "weights": [1, 2]}, "one weight for"),
+        ({"type": "spends"}, "either seconds or cost"),
+        ({"type": "assertion"}, "either function or code"),
+    ],
+)
+def test_their_checks_refuse_keys_that_do_not_fit(scratch, check, message):
+    with pytest.raises(InputError, match=message):
+        suite_at(write_task(scratch, outcome=[check]))

@@ -114,6 +114,7 @@ def test_rows_of_a_csv_file(scratch):
         ("q;__expected\na;b\n", "t.csv:1: promptfoo's columns are separated by commas"),
         ("q,__Expected\na,b\n", "t.csv:1: the column '__Expected' must be written as __expected"),
         ("q,__expected\na,b\na,b,c\n", "t.csv:3: the row has 3 cells"),
+        ("Title,\nq,__expected\na,b\n", "t.csv:2: the header must be the first line"),
         ('q,__expected\n"a,b\n', "t.csv:2: the row's quotes do not pair up"),
         ("Q,__expected\na,b\n", "t.csv:2: the test gives its prompt nothing to ask"),
         (
@@ -333,3 +334,40 @@ def test_a_test_may_name_the_only_provider(scratch):
         "tests": [case(provider="a", providers=["A"])],
     }
     assert load(scratch, config).loaded[0].skipped == []
+
+
+def test_prompts_that_are_the_questions_keep_their_ids(scratch):
+    def ids(*questions):
+        config = {"prompts": questions, "defaultTest": {"assert": OK}}
+        return {task.prompt: task.id for task in load(scratch, config).loaded}
+
+    assert ids("Who?", "Why?").items() < ids("How?", "Why?", "Who?").items()
+
+
+def test_a_test_need_not_fill_every_prompt(scratch):
+    config = {"prompts": ["A {{q}}", "B {{other}}"], "tests": [case()]}
+    assert prompts(scratch, config) == ["A Hi", "B "]
+
+
+def test_a_variable_from_code_matters_only_where_it_is_used(scratch):
+    made = {"context": "file://find.py"}
+    assert prompts(scratch, [case(vars=made)]) == ["Hi"]
+    for test in (
+        case("{{context}}", vars=made),
+        case(vars=made, checks=[{"type": "contains", "value": "a {{context}}"}]),
+        case(vars=made, checks=[{"type": "python", "value": "True"}]),
+    ):
+        assert "'context' is made by code" in mistake(scratch, [test])
+
+
+def test_a_prompt_that_promptfoo_would_not_fill_is_named(scratch):
+    config = {"prompts": ["{{#each q}}\n{{q}}"], "tests": [case()]}
+    assert "a tag is left open" in mistake(scratch, config)
+
+
+def test_an_edit_inside_a_group_edits_the_task(scratch):
+    def mark(*words):
+        checks = [{"type": "contains-any", "value": words}]
+        return task_fingerprints(load(scratch, [case(checks=checks, description="T")]))["t"]
+
+    assert mark("a", "b") == mark("a", "b") != mark("a", "c")

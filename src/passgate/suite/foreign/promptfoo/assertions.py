@@ -140,7 +140,7 @@ def _python(assertion: _Assertion) -> Check:
     if names_file(written.value) and is_code(written.value):
         file, _, name = written.value.removeprefix(FILE).partition(":")
         path = reader.hide(reader.paths(written.having(file))[0])
-        return check | {"function": f"{reader.source.name(path)}:{name or 'get_assert'}"}
+        return check | {"function": f"{reader.name(path)}:{name or 'get_assert'}"}
     code = assertion.text()
     # Or else an edit of any variable would be an edit of the check.
     if "context" not in code:
@@ -239,6 +239,7 @@ class Translator:
             return None
         if not (check := self._check(part, kind)):
             return None
+        self.reader.spend(part, len(as_json(check)))
         return Weighted(check | ({} if kind == written else {"not": True}), weight, part)
 
     def _set(self, part: Part, weight: float) -> Weighted | None:

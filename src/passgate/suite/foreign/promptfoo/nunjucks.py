@@ -21,7 +21,7 @@ STEP_LIMIT = 1_000_000
 """Both are for all templates of one config together."""
 
 _TAG = re.compile(r"\{[{%#]")
-_UNCLOSED = re.compile(r"\{%[^%\n]{0,2000}$|\{\{[^}\n]{0,2000}$|\{#[^#\n]{0,2000}$", re.MULTILINE)
+_CLOSERS = {"{{": "}", "{%": "%", "{#": "#"}
 _UNAVAILABLE = {
     "env": "it reads `env`, and no variable of the environment goes into a task; use `vars`",
     "_conversation": "it reads `_conversation`, and trials share nothing; use a task's `turns`",
@@ -73,7 +73,7 @@ def names_in(template: str) -> frozenset[str]:
 @lru_cache(maxsize=256)
 def _parsed(template: str) -> tuple[list[nodes.Node], frozenset[str]]:
     # promptfoo takes a text with an unclosed tag as it stands.
-    if not _TAG.search(template) or (_UNCLOSED.search(template) and "endraw" not in template):
+    if not _TAG.search(template) or (_has_open_tag(template) and "endraw" not in template):
         return [nodes.TemplateData(template)], frozenset()
     try:
         tree = Environment(keep_trailing_newline=True).parse(template)
@@ -84,6 +84,14 @@ def _parsed(template: str) -> tuple[list[nodes.Node], frozenset[str]]:
         raise TemplateMistake("it is nested too deeply, or has too long a number") from error
     own = {each.name for each in found if each.ctx != "load"} | {"loop"}
     return tree.body, frozenset(each.name for each in found) - own
+
+
+def _has_open_tag(template: str) -> bool:
+    return any(
+        opener in line and closer not in line.rpartition(opener)[2]
+        for line in template.split("\n")
+        for opener, closer in _CLOSERS.items()
+    )
 
 
 def _is_true(value: Any) -> bool:
@@ -156,7 +164,7 @@ class Renderer:
             case nodes.TemplateData(data=value) | nodes.Const(value=value):
                 return value
             case nodes.Name(name=name) if name in _UNAVAILABLE and name not in scope:
-                raise TemplateMistake(_UNAVAILABLE[name])
+                raise TemplateMistake(f"in its line {node.lineno}, {_UNAVAILABLE[name]}")
             case nodes.Name(name=name):
                 return scope.get(name, None if name == "null" else _UNDEFINED)
             case nodes.List(items=items) if all(isinstance(e, nodes.Const) for e in items):

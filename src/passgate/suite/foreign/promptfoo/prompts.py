@@ -42,14 +42,15 @@ class Chat(NamedTuple):
     prompt: str
     names: frozenset[str]
     """The variables that the template asks for."""
+    template: str
 
 
 def prompts_in(reader: Reader) -> list[Prompt]:
     written = reader.config["prompts"]
-    if isinstance(written.value, dict):
+    if written.value and isinstance(written.value, dict):
         entries = [e.having({"raw": raw, "label": e.value}) for raw, e in written.entries().items()]
     else:
-        entries = list(written.each()) or [written.having("{{prompt}}")]
+        entries = list(written.each()) if written.value else [written.having("{{prompt}}")]
     return [prompt for entry in entries for prompt in _prompts(reader, entry)]
 
 
@@ -111,6 +112,7 @@ def chat_of(reader: Reader, template: Part, variables: Variables, test: Part) ->
 
     def filled(text: str) -> str:
         names.update(needed := names_in(text))
+        variables.require(needed)
         values = variables.values if is_json else variables.for_prompt(needed)
         return reader.render(template.having(text), values)
 
@@ -124,7 +126,7 @@ def chat_of(reader: Reader, template: Part, variables: Variables, test: Part) ->
         if data is None and (is_yaml or re.match(r'\s*\[\s*\{\s*"role"', text)):
             raise test.mistake(f"with these variables, the chat in {template.path} does not parse")
     if not (isinstance(data, list) and data and all(map(_is_message, data))):
-        return Chat("", [], text, frozenset(names))
+        return Chat("", [], text, frozenset(names), template.value)
     messages = [_message(each, template) for each in data]
     system = []
     while messages and messages[0]["role"] in ("system", "developer"):
@@ -135,7 +137,8 @@ def chat_of(reader: Reader, template: Part, variables: Variables, test: Part) ->
             "a chat must be system messages, then those of the user and the assistant, and end "
             "with the user's"
         )
-    return Chat("\n\n".join(system), messages[:-1], messages[-1]["content"], frozenset(names))
+    *history, last = messages
+    return Chat("\n\n".join(system), history, last["content"], frozenset(names), template.value)
 
 
 def _is_message(value: Any) -> bool:

@@ -38,6 +38,7 @@ class Reader:
         self._folder = source.document.path.parent
         self._allowed = ((source.top or source.root).resolve(), self._folder.resolve())
         self._renderer = Renderer()
+        self.name = cache(source.name)
         self.text = cache(lambda path: read_text(path, FILE_LIMIT))
         self._document = cache(lambda path: YamlFile(path, foreign=True))
 

@@ -35,6 +35,8 @@ def tests_in_rows(path: Path, text: str) -> Iterator[Part]:
             row, line = Part(None, path, line=line), rows.line_num + 1
             if not "".join(cells).strip():
                 continue
+            if "__expected" in cells:
+                raise row.mistake("the header must be the first line of the file, and stand once")
             if len(cells) != len(header):
                 raise row.mistake(
                     f"the row has {len(cells)} cells, and the first line has {len(header)}; that "

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -81,8 +82,7 @@ class _Maker:
         self._only_provider = _only_provider(providers)
         self._sent = set(re.findall(r"\{\{\s*(\w+)", as_json(providers.value))) - {"prompt"}
         """The variables that a provider puts into its request by itself."""
-        labels = [each.label or "prompt" for each in self.prompts]
-        self._endings = [f"/{each}" for each in _numbered([*map(_slug, labels)])]
+        self._endings = dict(zip(map(id, self.prompts), _endings(self.prompts), strict=True))
 
     def tasks(self, case: Case) -> Iterator[_Made]:
         reader, skipped = self.reader, set(self._skipped)
@@ -95,13 +95,16 @@ class _Maker:
             (n for n in names if not any(p.is_named(n) for p in self.prompts)), None
         ):
             raise chosen.mistake(f"no prompt has the label or the id {unknown!r}")
-        for prompt, ending in zip(self.prompts, self._endings, strict=True):
-            if checks and (not chosen or any(map(prompt.is_named, names))):
-                task = self._asked(case, prompt, variables, skipped)
-                task |= {"outcome": [each.check for each in checks], "skipped": sorted(skipped)}
-                yield _Made(task, _name(case), ending * (len(self.prompts) > 1), case, checks)
         if not checks:
             self.lost |= skipped
+            return
+        prompts = [e for e in self.prompts if not chosen or any(map(e.is_named, names))]
+        chats = [self._chat(case, each, variables) for each in prompts]
+        self._require_asked(case, chats, variables, skipped)
+        for prompt, chat in zip(prompts, chats, strict=True):
+            task = self._asked(case, prompt, chat, variables)
+            task |= {"outcome": [each.check for each in checks], "skipped": sorted(skipped)}
+            yield _Made(task, _name(case), self._endings[id(prompt)], case, checks)
 
     def _checks(self, case: Case, variables: Variables, skipped: set[str]) -> list[Weighted]:
         reader = self.reader
@@ -121,17 +124,24 @@ class _Maker:
         about = {"description": case.key("description").value, "metadata": metadata}
         context = {"vars": variables.values, "test": about}
         translator = Translator(reader, context, case.option("rubricPrompt"), skipped)
-        return translator.checks(case.assertions, case.key("threshold"))
+        checks = translator.checks(case.assertions, case.key("threshold"))
+        if variables.made_by_code:
+            words = as_json([each.value for each in case.assertions])
+            variables.require(
+                variables.made_by_code if "python" in words else re.findall(r"\w+", words)
+            )
+        return checks
 
-    def _asked(
-        self, case: Case, prompt: Prompt, variables: Variables, skipped: set[str]
-    ) -> dict[str, Any]:
-        reader, source = self.reader, self.reader.source
+    def _chat(self, case: Case, prompt: Prompt, variables: Variables) -> Chat:
         before, after = (case.option(key).expect(str, "") for key in ("prefix", "suffix"))
         template = prompt.template.having(before + prompt.template.value + after)
-        chat = chat_of(reader, template, variables, case.test)
+        return chat_of(self.reader, template, variables, case.test)
+
+    def _asked(
+        self, case: Case, prompt: Prompt, chat: Chat, variables: Variables
+    ) -> dict[str, Any]:
+        reader = self.reader
         used = variables.reached(chat.names)
-        self._require_asked(case, chat, used, skipped)
         shown = {variables.files[name] for name in used & variables.files.keys()}
         self.shown |= shown
         # Whatever several tests can share is the template's. It may be the prompt under test.
@@ -142,30 +152,45 @@ class _Maker:
             "inputs": _digest(
                 [own, {n: variables.loaded[n] for n in variables.files.keys() - used}]
             ),
-            "template": _digest([template.value, common]),
-            "files": sorted(map(source.name, files)),
+            "template": _digest([chat.template, common]),
+            "files": sorted(map(reader.name, files)),
             "system": chat.system,
         }
         return {
             "history": chat.history,
             "prompt": chat.prompt,
             "wording": wording,
-            "source": source.name(case.test.path),
+            "source": reader.name(case.test.path),
         }
 
-    def _require_asked(self, case: Case, chat: Chat, used: set[str], skipped: set[str]) -> None:
+    def _require_asked(
+        self, case: Case, chats: list[Chat], variables: Variables, skipped: set[str]
+    ) -> None:
         """A provider can read variables by itself, and an agent gets only the prompt."""
-        if not chat.prompt.strip() or (case.own and chat.names and not used):
-            names = ", ".join(sorted(chat.names)) or "no variable"
-            has = ", ".join(sorted(case.shared | case.own)) or "none"
+        wanted = set[str]().union(*(chat.names for chat in chats))
+        used, given = variables.reached(wanted), case.shared | case.own
+        if not all(chat.prompt.strip() for chat in chats) or (case.own and wanted and not used):
+            names, has = (", ".join(sorted(each)) or "none" for each in (wanted, given))
             raise case.test["vars"].mistake(
-                f"the test gives its prompt nothing to ask: the prompt uses {names}, and the test "
-                f"has {has}; the agent gets only what `prompts` makes of them"
+                f"the test gives its prompt nothing to ask: of variables, the prompts use {names}, "
+                f"and the test has {has}; the agent gets only what `prompts` makes of them"
             )
-        unsent = (case.shared | case.own).keys() & self._sent - used
-        if unsent := unsent or (set() if chat.names else set(case.own)):
-            why = f"the agent would not get the variable {min(unsent)!r}, unless a prompt uses it"
-            self.reader.leave_out(case.test["vars"][min(unsent)], "vars", why, skipped)
+        if unsent := (given.keys() & self._sent - used) or (set() if wanted else set(case.own)):
+            name = min(unsent)
+            why = f"the agent would not get the variable {name!r}, as no prompt has {{{{{name}}}}}"
+            if any("{{" in chat.template for chat in chats) and not wanted:
+                why += ", other than one that is not filled because a tag is left open"
+            self.reader.leave_out(given[name], "vars", why, skipped)
+
+
+def _endings(prompts: Sequence[Prompt]) -> list[str]:
+    """Prompts without variables are often the questions themselves, and come and go as tests do."""
+
+    def label(prompt: Prompt) -> str:
+        text = prompt.template.value
+        return _slug(prompt.label or ("prompt" if "{{" in text else text))
+
+    return [f"/{each}" for each in _numbered([*map(label, prompts)])] if prompts[1:] else [""]
 
 
 def _only_provider(providers: Part) -> list[Any]:
@@ -184,7 +209,8 @@ def _name(case: Case) -> str:
     described = _slug(as_text(case.key("description").value))
     if described and case.test["description"] and not case.is_one_of_many:
         return described
-    words = _slug(" ".join(as_text(own[name])[:100] for name in sorted(own)))[:40].rstrip("-")
+    texts = (each for _, each in sorted(own.items()) if isinstance(each, str))
+    words = _slug(" ".join(each[:100] for each in texts if not names_file(each)))[:40].rstrip("-")
     return f"{described or words or 'test'}-{_digest(own)[:6]}"
 
 
@@ -216,7 +242,9 @@ def _lead(source: Source) -> str:
 
 
 def _slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", text[:200].lower()))[:50].rstrip("-")
+    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text[:200]).lower()))[
+        :50
+    ].rstrip("-")
 
 
 def _digest(value: Any) -> str:

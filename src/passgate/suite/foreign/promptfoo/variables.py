@@ -18,8 +18,14 @@ class Variables:
     def __init__(self, reader: Reader, written: Mapping[str, Part]) -> None:
         self._reader = reader
         self._written = written
+        self.made_by_code = {name for name, part in written.items() if _is_made(part.value)}
+        """They have no value, which matters only where one is used."""
         self.files: dict[str, Path] = {}
-        self.loaded = {name: self._load(name, part) for name, part in written.items()}
+        self.loaded = {
+            name: self._load(name, part)
+            for name, part in written.items()
+            if name not in self.made_by_code
+        }
         """With the text of each file in place of its name."""
         self.values = dict(self.loaded)
         """With plain mentions of each other filled in. Assertions see these."""
@@ -27,6 +33,11 @@ class Variables:
             for name, value in self.values.items():
                 if isinstance(value, str) and "{{" in value:
                     self.values[name] = self._with_next(name, value)
+
+    def require(self, names: Iterable[str]) -> None:
+        if made := self.made_by_code and self.made_by_code & self.reached(names):
+            cause = f"the variable {min(made)!r} is made by code, which passgate does not run as it"
+            raise self._written[min(made)].mistake(f"{cause} loads; give its text")
 
     def for_prompt(self, names: Iterable[str]) -> dict[str, Any]:
         """There a value is a template itself, unless it needs a variable that is missing."""
@@ -41,9 +52,11 @@ class Variables:
         """Those of the names that it has, and all that their values mention."""
         found, pending = set[str](), list(names)
         while pending:
-            if (name := pending.pop()) in self.loaded and name not in found:
+            if (name := pending.pop()) in self._written and name not in found:
                 found.add(name)
-                pending += names_in(value) if isinstance(value := self.loaded[name], str) else ()
+                pending += (
+                    names_in(value) if isinstance(value := self.loaded.get(name), str) else ()
+                )
         return found
 
     def _with_next(self, name: str, value: str) -> str:
@@ -56,11 +69,7 @@ class Variables:
 
     def _load(self, name: str, part: Part) -> Any:
         value = part.value
-        if isinstance(value, str) and value.startswith("package:"):
-            raise part.mistake(f"the variable {name!r} is made by JavaScript; give its text")
         if names_file(value):
-            if is_code(value) and not value.endswith((".rb", ".go", ".sh")):
-                raise part.mistake(f"the variable {name!r} is made by code; give its text")
             self.files[name] = path = self._reader.paths(part)[0]
             if path.suffix.lower() in _NOT_TEXT:
                 raise part.mistake(f"the variable {name!r} is no text, and a prompt must be")
@@ -69,3 +78,9 @@ class Variables:
             value = value.strip()
         self._reader.spend(part, len(value if isinstance(value, str) else as_json(value)))
         return value.removesuffix("\n") if isinstance(value, str) else value
+
+
+def _is_made(value: Any) -> bool:
+    if names_file(value):
+        return is_code(value) and not value.endswith((".rb", ".go", ".sh"))
+    return isinstance(value, str) and value.startswith("package:")
