@@ -81,8 +81,8 @@ def test_the_keys_of_the_config_and_of_a_task():
     top = "name tasks python agent model providers judge user variants run gate baseline replay"
     top += " reuse sandbox"
     task = (
-        "id history prompt turns user tags split source tools workspace files copies prepare "
-        "cleanup stop_after skipped outcome behavior constraints budget script samples accept"
+        "id history prompt wording turns user tags split source tools workspace files copies "
+        "prepare cleanup stop_after skipped outcome behavior constraints budget script samples accept"
     )
     assert (list(Config.model_fields), list(Task.model_fields)) == (top.split(), task.split())
 

@@ -177,3 +177,10 @@ def test_trajectory_on_real_airline_trials():
         assert holds["in_order"] == all(step in remaining for step in steps)
         verdicts |= holds.items()
     assert len(verdicts) == 2 * len(Match)
+
+
+@pytest.mark.parametrize(("name", "is_called"), [("mcp__time__*", True), ("mcp__git__*", False)])
+def test_a_star_in_a_name_stands_for_any_text(scratch, name, is_called):
+    checks = [{"type": each, "name": name} for each in ("tool_called", "tool_not_called")]
+    found = grade(scratch, *checks, tools=[{"name": "mcp__time__now"}]).checks
+    assert [each.state == "held" for each in found] == [is_called, not is_called]

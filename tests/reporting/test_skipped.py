@@ -29,7 +29,7 @@ def test_a_task_file_reaches_the_report(scratch, command):
     Echo(scratch).tasks(*(task("a", **keys) | {"id": name} for name in "abc"))
     scratch.write({"passgate.yaml": {"agent": {}}})
     text = scratch.passgate(command, expect=0).stdout
-    assert text.count("3 tasks go without their javascript assertions.") == 1
+    assert text.count("In 3 tasks from another tool's tests, this is left out: javascript.") == 1
     assert scratch.json(command)["skipped_assertions"] == {"javascript": ["a", "b", "c"]}
 
 
@@ -37,7 +37,7 @@ def test_the_comment_says_it_once_with_or_without_trials():
     _, check, comparison = reports(a=TaskInfo(skipped=["python", "javascript"]))
     for each in (comparison, edited(comparison, candidate=None), None):
         text = pull_request_comment(now=NOW, check=check, comparison=each)
-        assert text.count("1 task goes without its `javascript` or `python` assertions.") == 1
+        assert text.count("this is left out: `javascript`, `python`.") == 1
 
 
 def test_a_type_is_inert_and_a_holdout_tasks_is_withheld():
@@ -45,7 +45,7 @@ def test_a_type_is_inert_and_a_holdout_tasks_is_withheld():
     found = reports(a=TaskInfo(skipped=[HOSTILE]), b=held_out)
     for report in found:
         page = Rendered(render(report, Format.MARKDOWN, now=NOW))
-        assert "2 tasks go without their" in page.prose
+        assert "In 2 tasks from another" in page.prose
         assert (HOSTILE in page.code, "(withheld)" in page.code) == (True, True)
         assert "secret-type" not in render(report, Format.JSON, now=NOW, public=True)
     assert public_header(found[0].header).tasks["b"].skipped == ["(withheld)"]

@@ -108,6 +108,11 @@ def test_mistakes_are_named(scratch, written, said):
     assert said in mistake(scratch, written)
 
 
+def test_trigger_prompts_may_stand_in_a_list_of_each_kind(scratch):
+    lists = {"should_trigger": ["Notes, please."], "should_not_trigger": [{"prompt": "Hi"}]}
+    assert load(scratch, files(lists)).tasks == load(scratch, files(TRIGGERS)).tasks
+
+
 def test_a_missing_input_can_be_gone_without_and_reports_say_so(scratch):
     task = load(scratch, evals(EVAL | {"files": ["gone.csv"]}, skip=["files"])).tasks["notes/1"]
     assert (task.skipped, task.copies, task.prompt[-8:]) == (["files"], {}, "gone.csv")

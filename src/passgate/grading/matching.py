@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 from passgate.grading.phrases import composed
 from passgate.grading.quoting import contrast, quote
+from passgate.records import ToolCall
 from passgate.suite.strict import mistake_at
 from passgate.suite.suggestions import suggest
 
@@ -137,3 +139,7 @@ def _path_to_free_item(
                     return right, wanted_by
                 queue.append(owners[right])
     return None, wanted_by
+
+
+def is_named(call: ToolCall, pattern: str) -> bool:
+    return call.name == pattern or ("*" in pattern and fnmatchcase(call.name, pattern))

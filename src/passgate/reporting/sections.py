@@ -173,10 +173,8 @@ def skipped_types(tasks: Mapping[str, TaskInfo]) -> dict[str, list[str]]:
 def skipped_assertions(tasks: Mapping[str, TaskInfo]) -> list[Block]:
     if not (number := sum(bool(info.skipped) for info in tasks.values())):
         return []
-    *others, last = skipped_types(tasks)
-    kinds = joined([names(others), [Quote(last)]], " or ")
-    subject = "1 task goes without its" if number == 1 else f"{number:,} tasks go without their"
-    return [Paragraph([f"{subject} ", *kinds, " assertions."])]
+    lead = f"In {count(number, 'task')} from another tool's tests, this is left out: "
+    return [Paragraph([lead, *names(list(skipped_types(tasks))), "."])]
 
 
 def suite_changes(changes: SuiteChanges, settings: Sequence[SettingChange]) -> list[Block]:

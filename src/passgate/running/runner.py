@@ -27,6 +27,7 @@ from passgate.records import Recording, Source, Status, Trial, TrialError, Usage
 from passgate.renaming.names import Names
 from passgate.running.agent_code import agent_code
 from passgate.running.setting_up import open_workspace
+from passgate.running.wording import worded_for
 from passgate.running.workspace import Workspace
 from passgate.storage.scrubbing import scrub, scrub_text, secrets_of
 from passgate.suite.endpoints import endpoint
@@ -126,6 +127,7 @@ class Runner:
         )
         attempt, seconds, facts = None, None, None
         try:
+            task = worded_for(self.owner, task, self.project)
             async with open_workspace(self.project, task, self.owner) as workspace:
                 started = time.monotonic()
                 assignment = self._assignment(task, workspace, recording)
@@ -192,6 +194,7 @@ class Runner:
             user=user,
             stop_after=task.stop_after,
             worker=workspace.worker,
+            system=task.wording.system if task.wording else "",
         )
 
     async def _grade(

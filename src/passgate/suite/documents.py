@@ -23,6 +23,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _UNION_TAGS = ("[one]", "[each]")
 """pydantic puts these in an error's place, and they are no keys of the file."""
+_ONLY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+"""Its strings may hold these as they are, and YAML's may not."""
 _HINTS = {
     r"(?m)(^ *|[:-])\xa0": "a no-break space stands where a space should",
     r"(?m)^ *\t|\t$|[:-]\t": "YAML takes spaces here, not tabs",
@@ -70,6 +72,8 @@ def validated(model: type[Model], data: Any, context: Mapping[str, Any], blame: 
 
 def _parse(path: Path, foreign: bool) -> list[yaml_core.Node]:
     text = read_text(path, FILE_LIMIT)
+    if foreign and path.suffix.lower() == ".json":
+        text = _ONLY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\t", " "))
     try:
         return yaml_core.parse(text, foreign=foreign)
     except yaml_core.YamlMistake as error:

@@ -101,6 +101,7 @@ def agent_fingerprint(suite: Suite) -> str:
     known, sandbox = config.agent.known, config.sandbox
     later_keys = {
         "providers": providers,
+        "templates": sorted({task.wording.template for task in suite.loaded if task.wording}),
         "preset": known
         and [agent_version(suite.project), known.model_dump(mode="json", include=_RUN_AS)],
         "sandbox": sandbox and [sandbox.model_dump(mode="json", exclude_defaults=True)],
@@ -147,6 +148,7 @@ def _setup(task: Task, config: Config, content: Content) -> dict[str, Any]:
             "files": task.files,
             "prepare": task.prepare,
         }
+        | ({"prompt": task.wording.inputs, "history": None} if task.wording else {})
     )
 
 

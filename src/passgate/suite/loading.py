@@ -183,7 +183,9 @@ def _foreign_data(
     path = project.path.parent / written.file
     if not path.is_file():
         raise document.mistake([*place, "from"], f"there is no file {written.file!r}")
-    source = Source(YamlFile(path), project.root, frozenset(written.skip))
+    source = Source(
+        YamlFile(path, foreign=True), project.root, frozenset(written.skip), top=project.top
+    )
     for task, blame in translated(source):
         tags = [*task.get("tags", ()), *written.tags]
         yield task | {"tags": tags, "split": written.split}, partial(_blame_test, blame, entry)

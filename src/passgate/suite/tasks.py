@@ -206,6 +206,19 @@ class Budget(Strict):
     seconds: float | None = Field(default=None, ge=0)
 
 
+class Wording(Strict):
+    """How another tool's template made the prompt. That template is part of the agent."""
+
+    inputs: str
+    """A digest of what the test puts in. In fingerprints it stands for the prompt and history."""
+    template: str
+    """A digest of all else that made them."""
+    files: list[str]
+    """Where that is written."""
+    system: str = ""
+    """The system message that it made."""
+
+
 def _task_id(value: Any) -> Any:
     text = str(value) if type(value) is int else value
     if isinstance(text, str) and not (text.isprintable() and text.strip()):
@@ -220,6 +233,8 @@ class Task(Strict):
     history: list[Earlier] = Field(default_factory=list)
     """What was said before the prompt."""
     prompt: str = Field(min_length=1)
+    wording: Wording | None = None
+    """`from` sets it."""
     turns: list[Words] = Field(default_factory=list, max_length=MOST_TURNS)
     """What the user says next, whatever the agent answers."""
     user: SimulatedUser | None = None

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, fails
 from passgate.grading.json_text import NotJson, parse_json
-from passgate.grading.matching import Matcher, require_lists
+from passgate.grading.matching import Matcher, is_named, require_lists
 from passgate.grading.quoting import clip, listing, quote
 from passgate.records import ToolCall
 from passgate.records.wording import count
@@ -20,6 +20,7 @@ class ToolCalled(Check):
     reads_calls = True
 
     name: str = Field(min_length=1)
+    """A * stands for any text."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     result: JsonValue = None
     times: int | None = Field(default=None, ge=0)
@@ -37,7 +38,7 @@ class ToolCalled(Check):
         return self.times is not None
 
     def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
-        good = sum(call.name == self.name and not self._flaw(call) for call in calls)
+        good = sum(is_named(call, self.name) and not self._flaw(call) for call in calls)
         return self.times is None or good < self.times
 
     async def assess(self, context: Context) -> Ruling:
@@ -45,7 +46,7 @@ class ToolCalled(Check):
         flaws = [
             (number, self._flaw(call))
             for number, call in enumerate(calls, start=1)
-            if call.name == self.name
+            if is_named(call, self.name)
         ]
         good = sum(flaw is None for _, flaw in flaws)
         if good == self.times or (good and self.times is None):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field, JsonValue
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling
-from passgate.grading.matching import Matcher
+from passgate.grading.matching import Matcher, is_named
 from passgate.grading.quoting import listing, quote, quote_call
 from passgate.records import ToolCall
 
@@ -16,6 +16,7 @@ class ToolNotCalled(Check):
     reads_calls = True
 
     name: str = Field(min_length=1)
+    """A * stands for any text."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Forbid only the calls whose arguments include these."""
 
@@ -31,7 +32,7 @@ class ToolNotCalled(Check):
         forbidden = [
             call
             for call in (*context.evidence.tools, *context.evidence.outputs)
-            if call.name == self.name
+            if is_named(call, self.name)
             and not (self.args and matcher.difference(self.args, call.args))
         ]
         if not forbidden:

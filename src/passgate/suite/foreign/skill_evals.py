@@ -15,12 +15,13 @@ from passgate.suite.documents import Blame, Place
 from passgate.suite.foreign.source import Format, Source, Translated
 from passgate.suite.skills import Skill, tested_skill
 
-_LISTS = ("evals", "test_cases", "cases", "tests")
+_LISTS = ("evals", "test_cases", "cases", "tests", "scenarios")
 _PROMPTS = ("prompt", "query", "input")
 _EXPECTATIONS = ("expectations", "assertions", "expected_behavior")
+_OUTPUTS = ("expected_output", "expected")
 _STATEMENTS = ("text", "description", "assertion")
 _LABELS = ("id", "name", "eval_name", "title", "description", "category", "difficulty", "notes")
-_KNOWN = {*_PROMPTS, *_EXPECTATIONS, *_LABELS, "expected_output", "files", "should_trigger", "tags"}
+_KNOWN = {*_PROMPTS, *_EXPECTATIONS, *_OUTPUTS, *_LABELS, "files", "should_trigger", "tags"}
 
 
 def listed(data: Any, keys: tuple[str, ...]) -> tuple[Place, list[Any]]:
@@ -62,9 +63,14 @@ def hide_evals(source: Source) -> None:
 def _claims(data: Any) -> bool:
     at, entries = listed(data, _LISTS)
     keys = {key for each in entries if isinstance(each, dict) for key in each}
-    if not keys.isdisjoint([*_EXPECTATIONS, "expected_output"]):
+    is_promptfoos_too = at in (["tests"], ["scenarios"])
+    if is_promptfoos_too and not data.keys().isdisjoint(["prompts", "providers"]):
+        return False
+    if not keys.isdisjoint([*_EXPECTATIONS, *_OUTPUTS]):
         return True
-    return "should_trigger" not in keys and ("prompt" in keys or at not in ([], ["tests"]))
+    return "should_trigger" not in keys and (
+        "prompt" in keys or (bool(at) and not is_promptfoos_too)
+    )
 
 
 def _read(source: Source) -> Iterator[Translated]:
@@ -100,7 +106,7 @@ def _rubrics(entry: dict[str, Any]) -> list[str]:
     """skill-creator grades only the expectations. A first draft of its file has none yet."""
     found = [entry[key] for key in _EXPECTATIONS if entry.get(key)]
     each = [one for own in found for one in (own if isinstance(own, list) else [own])]
-    if each or not (output := entry.get("expected_output")):
+    if each or not (output := next(filter(None, map(entry.get, _OUTPUTS)), None)):
         return list(map(_statement, each))
     return [f"The result is this: {_statement(output)}"]
 
@@ -137,7 +143,12 @@ def _inputs(source: Source, prompt: str, names: Any, blame: Blame) -> dict[str, 
         copies[re.sub(r"^(\.\./)+", "", str(plain(Path(name))))] = source.name(path)
     if unnamed := [place for place in (*copies, *files, *missing) if place not in prompt]:
         prompt += f"\n\nInput files: {', '.join(unnamed)}"
-    return {"prompt": prompt, "copies": copies, "files": files, "skipped": ["files"] * bool(missing)}
+    return {
+        "prompt": prompt,
+        "copies": copies,
+        "files": files,
+        "skipped": ["files"] * bool(missing),
+    }
 
 
 def _input(name: str, file: Path, root: Path, top: Path) -> Path | None:

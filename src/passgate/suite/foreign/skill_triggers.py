@@ -4,22 +4,31 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+from passgate.suite.documents import Place
 from passgate.suite.foreign.skill_evals import blame_at, hide_evals, listed, trigger_check
 from passgate.suite.foreign.source import Format, Source, Translated
 
 _LISTS = ("queries", "evals", "test_cases", "cases", "tests")
 
 
+def _entries(data: Any) -> Iterator[tuple[Place, Any]]:
+    """Some files have one list of each kind."""
+    at, entries = listed(data, _LISTS)
+    yield from (([*at, index], each) for index, each in enumerate(entries))
+    for key in ("should_trigger", "should_not_trigger") if isinstance(data, dict) else ():
+        for index, each in enumerate(listed(data, (key,))[1]):
+            entry = each if isinstance(each, dict) else {"query": each}
+            yield [key, index], entry | {"should_trigger": key == "should_trigger"}
+
+
 def _claims(data: Any) -> bool:
-    entries = listed(data, _LISTS)[1]
-    return any(isinstance(each, dict) and "should_trigger" in each for each in entries)
+    return any(isinstance(each, dict) and "should_trigger" in each for _, each in _entries(data))
 
 
 def _read(source: Source) -> Iterator[Translated]:
     hide_evals(source)
-    at, entries = listed(source.document.data, _LISTS)
-    for index, entry in enumerate(entries):
-        blame = blame_at(source, [*at, index])
+    for place, entry in _entries(source.document.data):
+        blame = blame_at(source, place)
         query = entry.get("query", entry.get("prompt")) if isinstance(entry, dict) else None
         if not (isinstance(query, str) and query.strip()):
             raise blame([], "a trigger prompt needs text as its `query`")
@@ -39,5 +48,9 @@ def _read(source: Source) -> Iterator[Translated]:
 
 
 FORMAT = Format(
-    "skill-creator's trigger prompts", ("**/*trigger*eval*.json", "**/evals/*trigger*.json", "**/evals/eval_set.json"), _claims, _read, is_of_skill=True
+    "skill-creator's trigger prompts",
+    ("**/*trigger*eval*.json", "**/evals/*trigger*.json", "**/evals/eval_set.json"),
+    _claims,
+    _read,
+    is_of_skill=True,
 )

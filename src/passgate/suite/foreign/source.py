@@ -56,3 +56,4 @@ class Format(NamedTuple):
     """By the file's data."""
     read: Callable[[Source], Iterator[Translated]]
     """Raises InputError for all that it cannot translate."""
+    is_of_skill: bool = False

@@ -60,7 +60,9 @@ def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
     return found
 
 
-def _test_files(project: Project, files: Sequence[Path], skills: Collection[Path]) -> Iterator[Path]:
+def _test_files(
+    project: Project, files: Sequence[Path], skills: Collection[Path]
+) -> Iterator[Path]:
     """Those of a skill count only if the agent has it."""
     from wcmatch import glob
 
@@ -74,7 +76,9 @@ def _test_files(project: Project, files: Sequence[Path], skills: Collection[Path
 
 def _tasks_in(file: Path, project: Project) -> Iterator[Task]:
     ids, context = set[str](), {"root": project.root, "checks": CHECKS}
-    for data, blame in translated(Source(YamlFile(file, foreign=True), project.root, top=project.top)):
+    for data, blame in translated(
+        Source(YamlFile(file, foreign=True), project.root, top=project.top)
+    ):
         task = validated(Task, data, context, blame)
         if task.id in ids:
             raise blame(["id"], f"the id {task.id!r} is repeated")
