@@ -82,7 +82,8 @@ def test_the_keys_of_the_config_and_of_a_task():
     top += " reuse sandbox"
     task = (
         "id history prompt wording turns user tags split source tools workspace files copies "
-        "prepare cleanup stop_after skipped outcome behavior constraints budget script samples accept"
+        "prepare cleanup stop_after skipped outcome behavior constraints budget script samples "
+        "accept"
     )
     assert (list(Config.model_fields), list(Task.model_fields)) == (top.split(), task.split())
 

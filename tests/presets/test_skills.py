@@ -10,6 +10,7 @@ from passgate.host.json_text import map_text
 from passgate.records import Role
 from passgate.suite.presets import preset
 from support.coding import needs_sandbox
+from support.guides import follow
 from support.presets import NAMES, init, live, only, provider_of, shell
 from support.provider import Say
 
@@ -199,3 +200,13 @@ def test_a_change_that_kills_a_server_is_blocked_and_its_own_trials_cost_nothing
         said = " ".join(scratch.passgate("gate", "--live", expect=1).stdout.split())
     assert ("went without an MCP server" in said, "No module named 'gone'" in said) == (True, True)
     assert not any("failed to connect" in str(each.body) for each in provider.requests)
+
+
+@pytest.mark.parametrize("name", only("claude-code"))
+def test_the_guide_ends_in_a_blocked_regression(scratch, name):
+    def model(seen):
+        fits = "notes: Write release notes" in str(seen.body) and "My job" in str(seen.body)
+        return loading(name, "notes") if fits and not seen.results else "42"
+
+    with provider_of(model) as provider:
+        follow(scratch, "skills", provider)
