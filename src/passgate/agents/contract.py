@@ -45,9 +45,12 @@ class Assignment:
     earlier: Messages = ()
     """The fixed history, and then the turns so far."""
     user: User | None = None
+    stop_after: int | None = None
     turn: int = 1
     worker: int = 0
     """No other trial in flight has this number."""
+    system: str = ""
+    """Follows the builtin agent's own system prompt."""
 
     @property
     def workspace(self) -> Path:

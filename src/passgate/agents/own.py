@@ -54,7 +54,7 @@ class OwnAgent:
         try:
             attempt = await self._run(worker, assignment, model)
             ended = time.monotonic()
-            if self._config.state == "fresh":
+            if self._config.state == "fresh" and not worker.is_halted:
                 await worker.program.renew()
             # What it lacked may be missing from what it keeps, such as an index.
             keep = worker.is_fit and not (model and model.went_without)
@@ -129,6 +129,7 @@ class OwnAgent:
         is_first = not worker.trials and worker.program.is_warm and self._config.state == "shared"
         assignment.recording.note_setup(worker.setup, is_first=is_first)
         worker.trials += 1
+        worker.is_halted = dialogue.is_halted
         return dialogue.attempt(ending)
 
 

@@ -1,7 +1,7 @@
 """Read a provider's reply, plain or streamed, and let no error pass for an answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
@@ -31,11 +31,11 @@ T = TypeVar("T")
 
 
 class Receiver:
-    """For all tries of one request. The key is taken out of all that it hands on."""
+    """For all tries of one request. The keys are taken out of all that it hands on."""
 
-    def __init__(self, request: Request, key: str, wait: Wait) -> None:
+    def __init__(self, request: Request, keys: Sequence[str], wait: Wait) -> None:
         self._request = request
-        self._keys = (key,)
+        self._keys = keys
         self._wait = wait
 
     async def receive(self, response: httpx.Response) -> Reply:
@@ -58,9 +58,9 @@ class Receiver:
         async for each in events:
             name = None if each.event == "message" else each.event
             event = Event(name, redact(each.data, self._keys))
+            payload = self._checked(as_value(event.data)) if event.data.startswith("{") else {}
             if name == "error":
                 self._checked({"type": "error", "error": as_value(event.data) or "no message"})
-            payload = self._checked(as_value(event.data)) if event.data.startswith("{") else {}
             payloads.append(payload)
             if event.data and name != "ping":
                 self._wait.heard()
@@ -125,7 +125,7 @@ async def receive_other(
     """The reply to a request that is no model call. Raises Refusal."""
     if request.generates:
         require_fresh(response)
-    status, keys = response.status_code, [endpoint.key]
+    status, keys = response.status_code, endpoint.secrets
     basic = request.target.headers.get("authorization", "")
     if basic.startswith("Basic ") and endpoint.key:
         keys.append(swapped(basic, KEY_MARK, endpoint.key).removeprefix("Basic "))
@@ -152,7 +152,7 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
     usage = body.get("usage") if request.model and isinstance(body, dict) else None
     if isinstance(usage, dict):
         counts = {key: each for key, each in usage.items() if isinstance(each, int)}
-        for key in ("prompt_tokens", "input_tokens", "total_input_tokens", "total_tokens"):
+        for key in ("prompt_tokens", "input_tokens", "total_tokens"):
             if key in counts:
                 output = counts.get("output_tokens", 0), counts.get("total_tokens", 0) - counts[key]
                 return Usage(input_tokens=counts[key], output_tokens=max(output))

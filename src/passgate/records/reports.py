@@ -9,6 +9,7 @@ from passgate.records.base import Record
 from passgate.records.bill import Bill
 from passgate.records.decision import Decision, Figures, Tally
 from passgate.records.evidence import ModelUse, Usage
+from passgate.records.findings import Finding
 from passgate.records.reuse import Flip, Savings
 from passgate.records.run import RunHeader, Source, Split
 from passgate.records.trial import Trial
@@ -78,6 +79,16 @@ class SettingChange(Record):
     after: Any
 
 
+class Better(StrEnum):
+    """The side that wins an A/B test by more than chance explains."""
+
+    BASE = "base"
+    VARIANT = "variant"
+    EACH = "each"
+    """At different things."""
+    NEITHER = "neither"
+
+
 class Comparison(Record):
     suite: str
     decision: Decision
@@ -93,6 +104,8 @@ class Comparison(Record):
     """An earlier gate of the same change found a regression."""
     baseline_was_run: bool = False
     """Both sides were run by this command, as in an A/B test."""
+    better: Better | None = None
+    """Of an A/B test that is not inconclusive."""
     splits: dict[Split, tuple[Figures, Figures]] = Field(default_factory=dict)
     """The baseline's and the candidate's figures on the compared tasks of each split."""
     changes: SuiteChanges = Field(default_factory=SuiteChanges)
@@ -136,6 +149,8 @@ class Refresh(Record):
     measured: RunSummary | None = None
     """The trials that this refresh ran, if any of them started from a recording."""
     decline: Decline | None = None
+    below_floor: Finding | None = None
+    """If the baseline's own trials are significantly under `gate.floor`."""
     unrecorded: list[str] = Field(default_factory=list)
     """Tasks with a trial whose recording is missing."""
     cut: list[str] = Field(default_factory=list)

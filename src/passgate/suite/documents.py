@@ -23,6 +23,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _UNION_TAGS = ("[one]", "[each]")
 """pydantic puts these in an error's place, and they are no keys of the file."""
+_ONLY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+"""Its strings may hold these as they are, and YAML's may not."""
 _HINTS = {
     r"(?m)(^ *|[:-])\xa0": "a no-break space stands where a space should",
     r"(?m)^ *\t|\t$|[:-]\t": "YAML takes spaces here, not tabs",
@@ -32,9 +34,10 @@ _HINTS = {
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, foreign: bool = False) -> None:
+        """A `foreign` file is another tool's, and is read as leniently as that does."""
         self.path = path
-        first, *others = _parse(path) or [yaml_core.Node(None, 1)]
+        first, *others = _parse(path, foreign) or [yaml_core.Node(None, 1)]
         if others:
             cause = "a second YAML document starts here; a file holds one, which may list tasks"
             raise InputError(path, cause, others[0].line)
@@ -67,10 +70,12 @@ def validated(model: type[Model], data: Any, context: Mapping[str, Any], blame: 
         raise blame([], f"a path cannot be used: {error.strerror}") from error
 
 
-def _parse(path: Path) -> list[yaml_core.Node]:
+def _parse(path: Path, foreign: bool) -> list[yaml_core.Node]:
     text = read_text(path, FILE_LIMIT)
+    if foreign and path.suffix.lower() == ".json":
+        text = _ONLY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\t", " "))
     try:
-        return yaml_core.parse(text)
+        return yaml_core.parse(text, foreign=foreign)
     except yaml_core.YamlMistake as error:
         raise InputError(path, str(error), error.line) from error
     except MarkedYAMLError as error:

@@ -99,13 +99,14 @@ def agent_fingerprint(suite: Suite) -> str:
     agent = config.agent.model_dump(mode="json", exclude_defaults=True, exclude={"reports_calls"})
     providers = {
         name: provider.model_dump(
-            mode="json", exclude_defaults=True, exclude={"api_key_env", "price", "retries"}
+            mode="json", exclude_defaults=True, exclude={"api_key_env", "auth", "price", "retries"}
         )
         for name, provider in config.providers.items()
     }
     known, sandbox = config.agent.known, config.sandbox
     later_keys = {
         "providers": providers,
+        "templates": sorted({task.wording.template for task in suite.loaded if task.wording}),
         "preset": known
         and [agent_version(suite.project), known.model_dump(mode="json", include=_RUN_AS)],
         "sandbox": sandbox and [sandbox.model_dump(mode="json", exclude_defaults=True)],
@@ -152,6 +153,7 @@ def _setup(task: Task, project: Project, content: Content) -> dict[str, Any]:
             "files": task.files,
             "prepare": task.prepare,
         }
+        | ({"prompt": task.wording.inputs, "history": None} if task.wording else {})
     )
 
 
@@ -190,7 +192,8 @@ def _is_name(text: str) -> bool:
 
 def _model(model: ModelConfig | None) -> Any:
     # The address is left out: a proxy or a port can change while the model stays the same.
-    return model and model.model_dump(mode="json", include={"api", "name", "params"})
+    later_keys = {"headers"} if model and model.headers else set()
+    return model and model.model_dump(mode="json", include={"api", "name", "params", *later_keys})
 
 
 def _hash(value: Any) -> str:

@@ -40,9 +40,8 @@ def watched_paths(suite: Suite) -> set[Path]:
 
 def named_paths(project: Project) -> list[Path]:
     """The files and folders that the agent's command and variables name."""
-    agent = project.config.agent
-    words = [*agent.argv, *agent.set.values()]
-    return [each for each in root_paths(words, project.root) if each != project.root]
+    named = root_paths(project.config.agent.words, project.root)
+    return [each for each in named if each != project.root]
 
 
 def _is_shown(suite: Suite) -> bool:
@@ -68,7 +67,9 @@ def watch_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:
     """A test for absolute paths in the checkout at `top`, whether they still exist or not."""
     files = AgentFiles(suite)
     named = _own_paths(suite) if _is_shown(suite) else _named_files(suite, files)
-    return _filter(suite, top, files, named)
+    # A template is the agent's even where it shares a file with tests.
+    templates = {name for task in suite.loaded if task.wording for name in task.wording.files}
+    return _filter(suite, top, files, named | {plain(suite.root / name) for name in templates})
 
 
 def docs_filter(suite: Suite, top: Path) -> Callable[[Path], bool]:

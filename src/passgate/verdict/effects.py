@@ -27,6 +27,7 @@ _CODES = {
         Code.SUITE_DROPPED,
         Code.SLICE_DROPPED,
         Code.METRIC_WORSE,
+        Code.BELOW_FLOOR,
     ),
     Effect.OUTAGE: (
         Code.INCOMPLETE_RUN,
@@ -43,6 +44,7 @@ _CODES = {
     Effect.IMPASSE: (
         Code.CAP_REACHED,
         Code.CHECK_ERRORED,
+        Code.SERVER_FAILED,
         Code.TIMEOUTS_UNEXPLAINED,
         Code.GATEWAY_UNUSED,
         Code.BASELINE_REQUIRED,
@@ -66,6 +68,8 @@ _CODES = {
     Effect.NO_BASELINE: (Code.EMPTY_STORE,),
     Effect.NONE: (
         Code.NO_DROP,
+        Code.FLOOR_UNSURE,
+        Code.FLOOR_UNTESTED,
         Code.METRIC_ROSE,
         Code.METRIC_UNSURE,
         Code.METRIC_DRIFT,
