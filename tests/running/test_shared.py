@@ -162,12 +162,12 @@ def test_a_copy_must_exist_and_hold_no_link_that_leads_out(scratch):
     assert "the link a in" in first_trial(scratch)["error"]["message"]
 
 
-def test_another_task_does_not_get_a_copy_among_the_agents_files(scratch):
+def test_the_agent_keeps_a_file_of_its_own_that_a_task_copies(scratch):
     config = shell("ls skill")
     config["agent"]["files"] = {"skill": "skill"}
     scratch.write({"skill/SKILL.md": "", "skill/input.png": BYTES})
     write_task(scratch, config, copies={"a.png": "skill/input.png"}, outcome=ANY)
-    assert first_trial(scratch)["evidence"]["response"].split() == ["SKILL.md"]
+    assert first_trial(scratch)["evidence"]["response"].split() == ["SKILL.md", "input.png"]
 
 
 @pytest.mark.parametrize(

@@ -98,18 +98,25 @@ class Workspace:
     def lay(self, files: AgentFiles) -> None:
         """Over whatever a fixture has in their places."""
         for place, (source, *more) in files.laid.items():
-            base = self.home if self.home and place.startswith(IN_HOME) else self.path
-            target = base / place.removeprefix(IN_HOME)
+            target = self._agents_place(place)
             if place in files.yielding and os.path.lexists(target):
                 continue
-            if not real(target.parent).is_relative_to(base):
-                raise RunnerError(f"the path {place!r} leaves the workspace")
-            target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
             if more:
                 target.write_bytes(b"\n\n".join(each.read_bytes() for each in (source, *more)))
             else:
                 shutil.copy(source, target)
+        for place, packages in files.linked.items():
+            if not os.path.lexists(target := self._agents_place(place)):
+                target.symlink_to(real(packages))
+
+    def _agents_place(self, place: str) -> Path:
+        base = self.home if self.home and place.startswith(IN_HOME) else self.path
+        target = base / place.removeprefix(IN_HOME)
+        if not real(target.parent).is_relative_to(base):
+            raise RunnerError(f"the path {place!r} leaves the workspace")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return target
 
     def copy(
         self,

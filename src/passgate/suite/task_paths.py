@@ -27,7 +27,9 @@ class TaskPaths:
         self.named = {task.id: self._named(task) for task in suite.loaded}
         """What its commands and checks name, and what links in all of those lead to."""
         others = {real(project.root / project.config.tasks), real(project.top / ".git")}
-        secret = self.documents.union(others, *self.folders.values())
+        # What a task copies is no answer, and may be the agent's own, such as a skill's example.
+        own = (e for task in suite.loaded for e in task.folders if e not in task.copies.values())
+        secret = self.documents.union(others, (real(project.root / each) for each in own))
         self.secret = {each for each in secret if not project.root.is_relative_to(each)}
         self._used = set[Path]().union(*self.named.values())
 
