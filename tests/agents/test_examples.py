@@ -79,7 +79,7 @@ def test_the_manuals_configs_load(scratch):
     for config in configs:
         scratch.write({"passgate.yaml": config, "tools.py": "", "bot.py": ""})
         agents.append(load_project(scratch.root / "passgate.yaml", {}).config.agent.type)
-    assert agents == ["function", "function", "http", "command", "builtin", "function", "builtin"]
+    assert " ".join(agents) == "function function http command builtin function command builtin"
 
 
 def test_the_manuals_evidence_line_is_a_call(tmp_path):
