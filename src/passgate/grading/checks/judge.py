@@ -16,9 +16,9 @@ from passgate.records import Change, Evidence, FileChange, ToolCall
 from passgate.suite.tasks import Task
 
 SHOWN_LIMIT = 30_000
-"""Characters of the response, and of all calls together."""
-FILES_LIMIT = 100_000
-"""Of all files together."""
+"""Characters of the response."""
+WORK_LIMIT = 100_000
+"""Of all files together, and of all calls together."""
 CONVERSATION_LIMIT = 400_000
 
 
@@ -87,7 +87,7 @@ class Judged(OfWords):
         )
         if self.show_calls and self.sees == "answer":
             material["agent_tool_calls"] = _shown(
-                "\n".join(map(_call, evidence.tools)), "the calls", unseen
+                "\n".join(map(_call, evidence.tools)), "the calls", unseen, WORK_LIMIT
             )
         return material | ({UNSEEN: unseen} if unseen else {})
 
@@ -100,7 +100,7 @@ def _call(call: ToolCall) -> str:
 def _files(files: Mapping[str, FileChange], unseen: list[str]) -> str:
     """The shortest come first in the sharing of the room, so that one long file hides no other."""
     texts = {name: e.extract or e.text or "" for name, e in files.items()}
-    room, shown = FILES_LIMIT, {}
+    room, shown = WORK_LIMIT, {}
     for name in sorted(texts, key=lambda name: (len(texts[name]), name)):
         file, text = files[name], texts[name]
         lacks = None
@@ -118,8 +118,8 @@ def _files(files: Mapping[str, FileChange], unseen: list[str]) -> str:
     return "\n".join(shown[name] for name in sorted(shown))
 
 
-def _shown(text: str, what: str, unseen: list[str]) -> str:
-    if (left_out := len(text) - SHOWN_LIMIT) <= 0:
-        return clip(text, SHOWN_LIMIT)
+def _shown(text: str, what: str, unseen: list[str], limit: int = SHOWN_LIMIT) -> str:
+    if (left_out := len(text) - limit) <= 0:
+        return clip(text, limit)
     unseen.append(f"the end of {what}")
-    return f"{clip(text, SHOWN_LIMIT)} [{left_out:,} more characters]"
+    return f"{clip(text, limit)} [{left_out:,} more characters]"
