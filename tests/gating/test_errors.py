@@ -28,6 +28,7 @@ def burst(ending, trials):
         ("timeout", "timeouts"),
         ("judge", "grader-errors"),
         ("raise", "grader-errors"),
+        ("server", "servers"),
     ],
 )
 def test_a_rise_is_a_regression_and_nothing_is_drawn_again(ending, why):
@@ -40,6 +41,12 @@ def test_a_rise_is_a_regression_and_nothing_is_drawn_again(ending, why):
     assert not any(slot.attempt for slot in played.slots)
     assert "too-many-errors" not in played.codes
     assert ("check-errored" in played.codes) == (why == "grader-errors")
+
+
+@pytest.mark.parametrize("base", [lambda _: "server", None])
+def test_a_server_that_connects_for_neither_agent_is_no_verdict(base):
+    played = gate(lambda _: "server", base, SUITE)
+    assert (played.verdict, "server-failed" in played.codes) == ("inconclusive", True)
 
 
 def test_both_agents_run_the_same_slots_in_turn_for_two_rounds_or_more():

@@ -199,6 +199,7 @@ def test_a_change_that_kills_a_server_is_blocked_and_its_own_trials_cost_nothing
         scratch.write({"words.py": "import gone"})
         said = " ".join(scratch.passgate("gate", "--live", expect=1).stdout.split())
     assert ("went without an MCP server" in said, "No module named 'gone'" in said) == (True, True)
+    assert "touched none" not in said
     assert not any("failed to connect" in str(each.body) for each in provider.requests)
 
 

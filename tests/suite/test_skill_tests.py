@@ -99,7 +99,7 @@ def test_a_trigger_prompt_stops_after_one_reply_and_keeps_its_id(scratch, wrap):
         (files(TRIGGERS, "list.json"), "nothing says which skill"),
         (files({"cases": []}), "the file holds no test"),
         (files({"name": "a"}), "none of the formats that `from` reads"),
-        (files('{"evals": [\n{"id": 1,}'), f"{FILE}:2: "),
+        (files('{"evals": [\n{"id": 1,}'), f"{FILE}:2: invalid JSON"),
         ({"tasks/a.yaml": [{"from": "gone.json"}]}, "there is no file 'gone.json'"),
         (evals(EVAL, tag=["a"]), "unknown key 'tag'"),
     ],

@@ -41,6 +41,7 @@ ENDINGS = {
     "excused": Outcome(Status.ERROR),
     "raise": Outcome(Status.ERROR, fault=Fault.UNGRADABLE, detail="checks.py:f raised"),
     "judge": Outcome(Status.ERROR, fault=Fault.GRADER, detail="the judge gave no score"),
+    "server": Outcome(Status.ERROR, fault=Fault.SERVER, detail="it did not connect"),
     "capped": Outcome(None, fault=Fault.CAPPED, detail="the cap was reached"),
     "refused": Outcome(None, fault=Fault.REFUSED, detail="the key was refused"),
     "absent": Outcome(None, fault=Fault.NO_AGENT),

@@ -16,6 +16,7 @@ from passgate.errors import GraderError, PassgateError, ProviderError, RunnerErr
 from passgate.host.deadline import Deadline
 from passgate.models.ledger import Ledger
 from passgate.models.requests import Request
+from passgate.recordings.lookup import Miss
 from passgate.records import Evidence, Turn, Usage
 from passgate.suite.agent_config import AgentConfig
 
@@ -102,6 +103,8 @@ class Dialogue:
             evidence = with_turns(evidence, self._history, turns)
         if self._reports and not ending.trouble:
             ending = replace(ending, trouble=self._reports.failure)
+        if (failed := self._failed_server(ending.output)) and model:
+            model.recording.course.leave("agent", Miss("the start of an MCP server", failed))
         facts = Facts(
             ending,
             model.traffic() if model else None,
@@ -109,7 +112,7 @@ class Dialogue:
             is_builtin=config.is_builtin,
             user_error=self._user_error,
             repeats_answer=hash(evidence.response) in now.answers,
-            failed_server=self._failed_server(ending.output),
+            failed_server=failed,
         )
         if not model:
             return Attempt(evidence, blame(facts), waited=self._waited)

@@ -90,6 +90,8 @@ def _parse(path: Path, foreign: bool) -> list[yaml_core.Node]:
 
 def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:
     mark = error.problem_mark or error.context_mark
+    if path.suffix.lower() == ".json":
+        return InputError(path, f"invalid JSON at column {mark.column + 1}", mark.line + 1)
     cause = f"invalid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != mark.line:
         cause += f" ({error.context} that starts at line {error.context_mark.line + 1})"

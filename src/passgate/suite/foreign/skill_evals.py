@@ -37,7 +37,7 @@ def skill_name(source: Source) -> str | None:
         return Skill.at(folder, source.root).name
     data = source.document.data
     name = data.get("skill_name") if isinstance(data, dict) else None
-    return name if isinstance(name, str) and name.strip() else None
+    return name.strip() or None if isinstance(name, str) else None
 
 
 def trigger_check(source: Source, should: Any, blame: Blame) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """skill-creator's lists of prompts that should, or should not, make the agent load a skill."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,8 +35,9 @@ def _read(source: Source) -> Iterator[Translated]:
             raise blame([], "a trigger prompt needs text as its `query`")
         check = trigger_check(source, entry.get("should_trigger"), blame)
         # An entry has no id, and its place changes whenever one is added before it.
-        start = "".join(filter(str.isprintable, " ".join(query.split())))[:40].strip()
-        mark = hashlib.sha256(query.encode()).hexdigest()[:4]
+        words = unicodedata.normalize("NFC", " ".join(query.split()))
+        start = "".join(filter(str.isprintable, words))[:40].strip()
+        mark = hashlib.sha256(words.encode()).hexdigest()[:6]
         task = {
             "id": f"{check['name']}/trigger-{mark} {start}",
             "source": source.name(source.document.path),
