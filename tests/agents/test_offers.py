@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from support.agents import first_trial, suite_of
+from passgate.host.bubblewrap import can_layer
+from support.agents import as_json, first_trial, gated, refreshed, run_suite, suite_of
 from support.coding import ANY, install_claude, needs_sandbox
 
 LISTER = """
@@ -62,7 +63,9 @@ def test_each_local_plugin_of_a_marketplace_is_enabled(scratch):
     ]
     names = {"skills/notes": "notes", "skills/unlisted": "unlisted", "b/skills/maps": "maps"}
     files = {f"{folder}/SKILL.md": skill(name) for folder, name in names.items()}
-    suite, _ = start(scratch, files | {".claude-plugin/marketplace.json": {"plugins": entries}})
+    suite, _ = start(
+        scratch, files | {".claude-plugin/marketplace.json": {"name": "a", "plugins": entries}}
+    )
     assert list(suite.tasks) == ["loads-notes", "loads-maps", "unrelated"]
     settings = given(scratch)[0][".claude/settings.json"]
     assert settings["enabledPlugins"] == {"a@local-0": True, "b@local-0": True}
@@ -80,6 +83,46 @@ def test_a_lone_skill_is_found_and_its_evals_become_the_tasks(scratch, config):
     scratch.write({config.replace("passgate", "tasks/a"): TASK})
     seen = json.loads(first_trial(scratch, live=False, config=config)["evidence"]["response"])
     assert seen["here"] == [f".claude/skills/notes/{e}" for e in ("SKILL.md", "references/a.md")]
+
+
+def test_a_folder_of_skills_is_given_flat_and_without_keys_or_results(scratch):
+    files = {"skills/writing/notes/SKILL.md": skill("notes"), ".gitignore": "*.log"}
+    start(scratch, files | {"skills/writing/notes-workspace/answers.md": ""})
+    scratch.commit({"skills/meta/notes/SKILL.md": skill("notes"), "skills/common.md": ""})
+    scratch.write({f"skills/meta/notes/{name}": "" for name in (".env", "a.log", "new.md")})
+    names = ["common.md", "notes-2/SKILL.md", "notes/SKILL.md", "notes/new.md"]
+    assert given(scratch)[0]["here"] == [f".claude/skills/{name}" for name in names]
+
+
+@pytest.mark.parametrize("text", ["{", json.dumps({"name": "A B", "plugins": [{"source": "./"}]})])
+def test_a_marketplace_that_nobody_can_add_loads_nothing(scratch, text):
+    market = {"name": "a", "plugins": [{"name": "p", "source": "./"}]}
+    start(scratch, {".claude-plugin/plugin.json": {}, ".claude-plugin/marketplace.json": market})
+    assert ".claude/settings.json" in given(scratch)[0]
+    seen = given(scratch.write({".claude-plugin/marketplace.json": text}))[0]
+    assert (".claude/settings.json" in seen, "--plugin-dir" in seen["argv"]) == (False, False)
+
+
+def test_two_skills_of_one_name_keep_their_evals_and_doctor_is_content(scratch):
+    files = {f"{e}/.claude-plugin/plugin.json": {"name": e} for e in "ab"}
+    files |= {f"{e}/skills/notes/SKILL.md": skill("notes") for e in "ab"}
+    suite, _ = start(scratch, files | {f"{e}/skills/notes/evals/evals.json": EVALS for e in "ab"})
+    assert list(suite.tasks) == ["notes/1", "2/notes/1"]
+    said = scratch.passgate("doctor", expect=0).stdout
+    assert ("only --live can grade it" in said, "were not offered" in said) == (True, True)
+
+
+def test_harm_to_a_skills_file_that_a_task_copies_is_a_regression(scratch):
+    agent = {"type": "command", "command": ["cat", "in.md"], "files": {"skill": "skill"}}
+    task = {"id": "a", "prompt": "a", "copies": {"in.md": "skill/template.md"}}
+    task["outcome"] = [{"type": "equals", "value": "good"}]
+    scratch.git("init", "-q", "-b", "main")
+    scratch.commit(
+        {"passgate.yaml": {"agent": agent}, "tasks/a.yaml": task, "skill/template.md": "good"}
+    )
+    refreshed(scratch)
+    result = as_json(gated(scratch.write({"skill/template.md": "bad"})))
+    assert (result["verdict"], result["changes"]["changed"]) == ("regression", [])
 
 
 def test_files_may_name_the_whole_repository(scratch):
@@ -168,3 +211,31 @@ def test_a_server_that_the_settings_start_has_its_modules_data_and_packages(scra
     assert trial["status"] == "pass", trial["reasons"]
     said, _, listed = trial["evidence"]["response"].partition("\n")
     assert (said, ".env" in listed, "other.py" in listed) == ("It runs. .env", False, False)
+
+
+WRITER = """
+import subprocess
+server = json.load(open(os.path.expanduser("~/.claude.json")))["mcpServers"]["weather"]
+ask("Hello.")
+print(subprocess.check_output([server["command"], *server["args"]], text=True))
+"""
+LOGGER = """
+import os  # FastMCP(
+here = os.path.dirname(__file__)
+open(f"{here}/log", "x").close()
+print(os.listdir(f"{here}/examples/a"))
+"""
+
+
+@needs_sandbox
+def test_a_server_can_write_beside_its_code_and_sees_no_evals(scratch):
+    if not can_layer(scratch.env["PATH"], scratch.root):
+        pytest.skip("bubblewrap has no overlays here")
+    files = {"examples/a/SKILL.md": "", "examples/a/evals/evals.json": EVALS}
+    start(scratch, files | {"weather.py": LOGGER})
+    install_claude(scratch, WRITER)
+    config = (scratch.root / "passgate.yaml").read_text() + "sandbox: true\n"
+    scratch.write({"passgate.yaml": config, "tasks/starter.yaml": TASK})
+    trials = run_suite(scratch, live=False, trials=2).trials[:2]
+    assert [each["evidence"]["response"] for each in trials] == ["['SKILL.md']"] * 2
+    assert not (scratch.root / "log").exists()

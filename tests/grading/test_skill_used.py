@@ -42,6 +42,8 @@ def holds(scratch, evidence, name="notes", type_="skill_used"):
         (called("Read", NUMBERED, file_path="/workspace/.claude/skills/notes/SKILL.md"), True),
         (called("Read", NUMBERED, file_path="/home/agent/plugins/plugin/SKILL.md"), True),
         (called("exec_command", f"Output:\n{TEXT}", cmd="cd a && sed -n 1,99p SKILL.md"), True),
+        (called("exec_command", TEXT, True, cmd="cat notes/SKILL.md; false"), True),
+        (called("read", None, True, path="notes/SKILL.md"), False),
         (called("read", path=".pi/skills/notes/SKILL.md"), True),
         (said("Base directory for this skill: /workspace/.claude/skills/notes\n\nWrite."), True),
         (said("<skill>\n<name>notes</name>\n<path>/w/notes/SKILL.md</path>\n</skill>"), True),

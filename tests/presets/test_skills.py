@@ -80,7 +80,7 @@ def test_an_edit_to_a_skill_or_a_server_pays_only_for_the_task_that_uses_it(
 
 def loading(name, skill_name="fixing"):
     known = preset(name)
-    values = {"name": skill_name, "folder": f"{known.skills}/{skill_name}"}
+    values = {"name": skill_name, "own_name": skill_name, "folder": f"{known.skills}/{skill_name}"}
     return Say(calls=[tuple(map_text(known.loads_skill, lambda e: filled(e, values)).values())])
 
 

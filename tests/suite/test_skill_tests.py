@@ -1,6 +1,7 @@
 """`from`, on skill-creator's evals and trigger prompts."""
 
 import json
+import re
 
 import pytest
 
@@ -29,7 +30,8 @@ def test_each_expectation_is_a_judges_check_and_the_files_are_given(scratch):
     entry = EVAL | {"expected_output": "Notes.", "files": ["evals/files/log.pdf", "SKILL.md"]}
     inputs = {"notes/evals/files/log.pdf": b"%PDF\xff", "notes/evals/answer.md": "1.2"}
     suite = load(scratch, evals(entry, tags=["slow"], split="holdout") | inputs)
-    task = suite.tasks["notes/1"]
+    [task] = suite.tasks.values()
+    assert re.fullmatch("holdout-[0-9a-f]{8}", task.id)
     assert rubrics(task) == EVAL["expectations"]
     assert task.prompt == "Write notes.\n\nInput files: evals/files/log.pdf, SKILL.md"
     assert task.copies == {
@@ -111,6 +113,13 @@ def test_mistakes_are_named(scratch, written, said):
 def test_trigger_prompts_may_stand_in_a_list_of_each_kind(scratch):
     lists = {"should_trigger": ["Notes, please."], "should_not_trigger": [{"prompt": "Hi"}]}
     assert load(scratch, files(lists)).tasks == load(scratch, files(TRIGGERS)).tasks
+
+
+def test_a_lone_skills_trigger_prompts_outlive_its_name_but_not_its_front_matter(scratch):
+    written = files(TRIGGERS, "evals/triggers.json") | {"SKILL.md": "---\nname: a\n---\n"}
+    before = list(load(scratch, written).tasks)
+    assert list(load(scratch, {"SKILL.md": "---\nname: b\n---\n"}).tasks) == before
+    assert "SKILL.md:1: its front matter gives no" in mistake(scratch, {"SKILL.md": "name: b"})
 
 
 def test_a_missing_input_can_be_gone_without_and_reports_say_so(scratch):

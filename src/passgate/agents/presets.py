@@ -1,6 +1,7 @@
 """Set a preset's program up for one trial: its settings, plugins and servers."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from passgate.errors import RunnerError
 from passgate.suite.presets import Addition, Preset
 from passgate.suite.skills import MARKETPLACE, is_plugin, local_plugins, manifest, plugin_place
 from passgate.suite.suite import Project
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+"""Of a marketplace. With another, nobody can add it."""
 
 
 def set_up(
@@ -45,11 +49,11 @@ def _plugins(
         folder, path = home / place, f"{values['home']}/{place}"
         if is_plugin(folder):
             yield known.plugin, {"path": path}
-        elif plugins := local_plugins(manifest(folder / MARKETPLACE)):
+        elif _VALID_NAME.fullmatch(str((data := manifest(folder / MARKETPLACE)).get("name", ""))):
             # The program refuses the name of an official marketplace to a local folder.
             name = f"local-{number}"
             _write(folder, {MARKETPLACE: {"name": name}}, {})
-            for each in plugins:
+            for each in local_plugins(data):
                 yield known.marketplace, {"name": name, "path": path, "plugin": each.get("name")}
 
 

@@ -55,6 +55,8 @@ class Bubblewrap(Room):
     read: Sequence[Path] = ()
     stand_ins: Mapping[Path, Path] = field(default_factory=dict)
     """For a place, the folder that is shown there, read-only."""
+    scratch: Path | None = None
+    """The one of those that takes writes, where it can. They end with the process."""
     network: bool = False
     lasting: tuple[Path, Path] | None = None
     """Its home and /tmp. Without them, each process gets empty ones."""
@@ -144,6 +146,9 @@ class Bubblewrap(Room):
             if not shown.isdisjoint(each.parents):
                 mounts[each] = ["--tmpfs"]
         mounts |= {place: ["--ro-bind", str(each)] for place, each in self.stand_ins.items()}
+        code = self.stand_ins.get(self.scratch) if self.scratch else None
+        if self.scratch and code and can_layer(self.search_path, code):
+            mounts[self.scratch] = ["--overlay-src", str(code), "--tmp-overlay"]
         for place, kept in zip((HOME, Path("/tmp")), self.lasting or (None, None), strict=True):
             mounts[place] = ["--bind", str(kept)] if kept else ["--tmpfs"]
         mounts |= {each: ["--bind", str(each)] for each in write}

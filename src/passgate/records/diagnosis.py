@@ -5,7 +5,7 @@ from pydantic import Field
 from passgate.records.base import Record
 from passgate.records.recording import Reach
 from passgate.records.run import Source
-from passgate.records.trial import Trial
+from passgate.records.trial import CheckState, Trial
 
 
 class Volatile(Record):
@@ -36,8 +36,14 @@ class Diagnosis(Record):
     """Trials that run together get in each other's way."""
 
     @property
+    def has_run(self) -> bool:
+        """Offline, a trial that only a judge can grade has no grade."""
+        states = {each.state for each in self.trial.checks}
+        return self.trial.graded or states == {CheckState.SKIPPED}
+
+    @property
     def works(self) -> bool:
         """A wrong answer is the agent's affair, and no fault of the setup."""
-        return self.trial.graded and not (
+        return self.has_run and not (
             self.trial.agent_failure or self.trial.uncalled or self.disturbed
         )

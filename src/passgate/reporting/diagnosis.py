@@ -30,11 +30,11 @@ def describe_diagnosis(found: Diagnosis) -> Document:
     trial = found.trial
     evidence = trial.evidence or Evidence()
     ending = {"pass": "passed", "fail": "failed", "error": "ended in an error"}[trial.status]
+    ending = "ran, and only --live can grade it" if found.has_run and not trial.graded else ending
+    reasons = [trial.error.message] if trial.error and not found.has_run else trial.reasons
     title = Strong("The agent runs." if found.works else "The agent does not run as it should.")
     line: Line = [title, f" A {found.source} trial of ", Quote(trial.task), f" {ending}."]
-    body: list[Block] = [
-        Paragraph([ShellCommand(" ".join(each.split()))]) for each in trial.reasons
-    ]
+    body: list[Block] = [Paragraph([ShellCommand(" ".join(each.split()))]) for each in reasons]
     body += [Paragraph([NEVER_CALLED])] if trial.uncalled else []
     if evidence.response:
         body.append(Paragraph(["Its answer: ", Quote(evidence.response)]))

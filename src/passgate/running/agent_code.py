@@ -17,6 +17,7 @@ from passgate.suite.agent_files import AgentFiles
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_suite
 from passgate.suite.program_files import needed_files
+from passgate.suite.shipping import is_private
 from passgate.suite.suite import Project, Suite
 from passgate.suite.task_paths import TaskPaths
 from passgate.suite.watching import named_paths, watched_paths
@@ -81,6 +82,7 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     files: set[Path] = set()
     if not agent.is_builtin and (not agent.preset or "{root}" in words):
         files = {e for e in watched_paths(suite) if not (own.is_secret(e) or own.used(e))}
+        files = {e for e in files if not any(is_private(p, project) for p in e.parents)}
     for path in named:
         files |= _in_named(path, own, top, shown)
     if agent.servers:

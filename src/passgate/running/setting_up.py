@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 from passgate.agents.environment import agent_environment
 from passgate.errors import CleanupError, GitError, RunnerError
 from passgate.host.cancelling import uninterrupted
 from passgate.host.deadline import Deadline
 from passgate.host.files import with_place
+from passgate.host.links import plain
 from passgate.host.threads import in_thread
 from passgate.running.agent_code import agent_files
 from passgate.running.fixtures import Fixtures, is_layered, shared_source
@@ -48,7 +50,7 @@ async def open_workspace(
             if task.workspace:
                 await _start_from(task, project, agent, workspace)
             for place, name in task.copies.items():
-                await in_thread(workspace.copy, project.root / name, place)
+                await in_thread(workspace.copy, _to_copy(name, project, agent), place)
             workspace.write(task.files)
             if task.prepare:
                 await in_thread(workspace.fix_times)
@@ -66,6 +68,13 @@ async def _free_worker(concurrency: int) -> int:
         await asyncio.sleep(_POLL_SECONDS)
     _workers.add(worker := next(each for each in count() if each not in _workers))
     return worker
+
+
+def _to_copy(name: str, project: Project, agent: Project) -> Path:
+    """Each agent has its own file, or the base agent would share the harm of an edit to it."""
+    own = plain(agent.root / name)
+    is_agents = agent.root != project.root and own.exists() and agent_files(agent).covers(own)
+    return own if is_agents else project.root / name
 
 
 async def _start_from(task: Task, project: Project, agent: Project, workspace: Workspace) -> None:

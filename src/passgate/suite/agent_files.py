@@ -16,18 +16,14 @@ from passgate.suite import mentions
 from passgate.suite.agent_config import IN_HOME
 from passgate.suite.documents import YamlFile
 from passgate.suite.program_files import needed_files
-from passgate.suite.skills import Skill, is_evals, offered_folders, plugin_skills
+from passgate.suite.shipping import is_local, is_private
+from passgate.suite.skills import SKILL, Skill, offered_places, plugin_skills
 from passgate.suite.suite import Suite
 from passgate.suite.task_paths import TaskPaths
 
 _ANYWHERE = "**/"
 _PROSE = (".md", ".txt")
 _AT_SKILL = re.compile(r"(?:~/)?\.\w+/skills/([^/]+)/SKILL\.md")
-_PARTS = (
-    *("SKILL.md", "references", "scripts", "assets"),
-    *(".claude-plugin", ".mcp.json", "skills", "hooks", "commands", "agents"),
-)
-"""Of a skill or a plugin. They count even before git tracks them."""
 
 
 class AgentFiles:
@@ -92,11 +88,22 @@ class AgentFiles:
             self.laid |= {at: [file] for at, file in self._files(place, source)}
 
     def _add_offered(self) -> None:
-        taken = set(self.laid)
-        for key, place, folder in offered_folders(self._project.config.agent, self._project.root):
-            for at, file in self._files(place, self._allowed(folder, key)):
-                if at not in taken and (other := self.laid.setdefault(at, [file])) != [file]:
-                    raise self._clash(at, *other, file)
+        project, agent = self._project, self._project.config.agent
+        for key in ("skills", "plugins"):
+            for name in getattr(agent, key) or ():
+                self._sought.add(self._allowed(plain(project.root / name), key))
+
+        def is_out(path: Path) -> bool:
+            if self._is_installed(path):
+                return False
+            return self._own.is_secret(path) or is_private(path, project) or is_local(path, project)
+
+        for place, source in offered_places(agent, project.root, is_out):
+            if self._is_installed(source) and not (source / SKILL).exists():
+                self.linked[place] = source
+                continue
+            for at, file in self._files(place, source, shipped=True):
+                self.laid.setdefault(at, [file])
 
     def _allowed(self, source: Path, *keys: str) -> Path:
         if self._own.is_secret(source) or real(source) in self._project.top.parents:
@@ -136,8 +143,11 @@ class AgentFiles:
                 return Path(str(path)[:index], name)
         return None
 
-    def _files(self, place: str, source: Path) -> Iterator[tuple[str, Path]]:
-        top = self._project.top
+    def _files(
+        self, place: str, source: Path, *, shipped: bool = False
+    ) -> Iterator[tuple[str, Path]]:
+        """With `shipped`, and of the whole repository, only what its users would get."""
+        project, top = self._project, self._project.top
         self._sought |= {source, real(source)}
         is_whole = real(source) in self._levels
 
@@ -145,7 +155,9 @@ class AgentFiles:
             if path != source and self._is_installed(path):
                 self.linked[str(Path(place, path.relative_to(source)))] = path
                 return True
-            return self._own.is_aside(path) or is_evals(path) or (is_whole and self._is_local(path))
+            if self._own.is_aside(path) or (path != source and is_private(path, project)):
+                return True
+            return (shipped or is_whole) and is_local(path, project)
 
         # The search never enters the top, so that a link cannot lead it to the whole repository.
         starts = children(source) if is_whole else [source]
@@ -164,18 +176,6 @@ class AgentFiles:
 
     def _is_installed(self, path: Path) -> bool:
         return path not in self._project.tracked_folders and path.is_dir() and is_installation(path)
-
-    def _is_local(self, path: Path) -> bool:
-        """Whether it lies beside the config or above it, and is no part of what users get."""
-        project = self._project
-        if real(path.parent) not in self._levels or path.name in _PARTS:
-            return False
-        if path.name.startswith((".github", ".passgate", ".env")):
-            return True
-        is_built = bool(project.config.agent.build) and path.is_dir() and path.name[0] != "."
-        return project.in_git and not (
-            is_built or path in project.tracked or path in project.tracked_folders
-        )
 
     def _rule(self, place: str) -> str | None:
         """The key of `files` that is nearest above the place."""

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from passgate.host.files import ABSENT, digest, digest_tree, walk
 from passgate.host.links import plain, real
 from passgate.records import Fingerprints
+from passgate.suite.agent_files import AgentFiles
 from passgate.suite.imports import Imports
 from passgate.suite.model_config import ModelConfig
 from passgate.suite.programs import agent_version
@@ -77,12 +78,18 @@ def contents(suite: Suite) -> Content:
     project = suite.project
     folders = {name for task in suite.loaded for name in task.folders}
 
+    copied = {name for task in suite.loaded for name in task.copies.values()}
+    files = AgentFiles(suite) if copied else None
+    of_agent = {name for name in copied if files and files.covers(plain(suite.root / name))}
+
     def counts(file: Path) -> bool:
         return not (project.in_git and project.top in file.parents and project.may_be_output(file))
 
     @cache
     def content(name: str, *without: str) -> str:
         path = (suite.root / name).resolve()
+        if name in of_agent:
+            return "the agent's"
         if name in folders and path.is_dir():
             return _hash(digest_tree(path, without))
         if not path.is_dir():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from passgate.errors import HoldoutError, InputError, UsageError
 from passgate.host.files import read_text, unreadable, walk
+from passgate.records import Split
 from passgate.records.metrics import SPENDING
 from passgate.suite.agent_config import AgentConfig, AgentType, tool_name
 from passgate.suite.config import Config, Name
@@ -188,7 +190,13 @@ def _foreign_data(
     )
     for task, blame in translated(source):
         tags = [*task.get("tags", ()), *written.tags]
-        yield task | {"tags": tags, "split": written.split}, partial(_blame_test, blame, entry)
+        # Ids are public, and many of these quote their test.
+        is_held_out = written.split is Split.HOLDOUT
+        name = (
+            f"holdout-{sha256(task['id'].encode()).hexdigest()[:8]}" if is_held_out else task["id"]
+        )
+        own = {"id": written.prefix + name, "tags": tags, "split": written.split}
+        yield task | own, partial(_blame_test, blame, entry)
     task_files |= {each.resolve() for each in (path, *source.private)}
 
 

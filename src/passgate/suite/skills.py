@@ -3,7 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,9 @@ _FRONT = re.compile(r"\A\W*?---[ \t]*\n(.*?\n)---", re.DOTALL)
 
 class Skill(NamedTuple):
     name: str
+    """Of its folder in a trial."""
+    own_name: str
+    """In its front matter. Empty if that is missing."""
     description: str
     is_for_model: bool
     """Otherwise only a user can call it."""
@@ -27,10 +32,11 @@ class Skill(NamedTuple):
         """A folder that holds the config's has another name in each clone, so that is not used."""
         found = _FRONT.match(text_of(folder / SKILL))
         front = found[1] if found else ""
-        own = re.sub(r"[^\w-]+", "-", _value(front, "name")).strip("-")[:64] or "skill"
-        name = own if root.is_relative_to(folder) else folder.name
+        own = _value(front, "name")
+        as_folder = re.sub(r"[^\w-]+", "-", own).strip("-")[:64] or "skill"
+        name = as_folder if root.is_relative_to(folder) else folder.name
         is_for_model = _value(front, "disable-model-invocation") != "true"
-        return cls(name, _value(front, "description"), is_for_model)
+        return cls(name, own, _value(front, "description"), is_for_model)
 
 
 def _value(front: str, key: str) -> str:
@@ -47,25 +53,36 @@ def tested_skill(file: Path) -> Path | None:
     return None
 
 
-def is_evals(folder: Path) -> bool:
-    """Whether it holds a skill's tests and their answers. skill-creator ships a skill without."""
-    return folder.name == "evals" and (folder.parent / SKILL).is_file()
-
-
 def plugin_place(name: str) -> str:
     """In the home. A plugin with no manifest is called as its folder is."""
     return f"plugins/{Path(os.path.normpath(name)).name.strip('.') or 'plugin'}"
 
 
-def offered_folders(agent: AgentConfig, root: Path) -> Iterator[tuple[str, str, Path]]:
-    """Those of `skills` and `plugins`, each after its key and its place in a trial."""
-    for name in agent.skills or ():
-        assert agent.known
-        folder = plain(root / name)
-        own = f"/{Skill.at(folder, root).name}" if (folder / SKILL).is_file() else ""
-        yield "skills", f"{agent.known.skills}{own}", folder
-    for name in agent.plugins or ():
-        yield "plugins", IN_HOME + plugin_place(name), plain(root / name)
+def offered_places(
+    agent: AgentConfig, root: Path, skip: Callable[[Path], bool]
+) -> Iterator[tuple[str, Path]]:
+    """What `skills` and `plugins` name, each after its place in a trial."""
+    found = [
+        (f"{agent.known and agent.known.skills}/{Skill.at(path, root).name}", path)
+        for name in agent.skills or ()
+        for path in _flat(plain(root / name), skip)
+    ]
+    found += ((IN_HOME + plugin_place(e), plain(root / e)) for e in agent.plugins or ())
+    seen: Counter[str] = Counter()
+    for place, path in dict.fromkeys(found):
+        seen[place] += 1
+        yield place + (f"-{seen[place]}" if seen[place] > 1 else ""), path
+
+
+def _flat(folder: Path, skip: Callable[[Path], bool]) -> list[Path]:
+    """Its skills, also those sorted into categories, and what else lies directly in it."""
+    if (folder / SKILL).is_file():
+        return [folder]
+    found = []
+    for path in filterfalse(skip, children(folder)):
+        inner = [each for each in children(path) if (each / SKILL).is_file() and not skip(each)]
+        found += inner if inner and not (path / SKILL).is_file() else [path]
+    return found
 
 
 def manifest(file: Path) -> dict[str, Any]:
@@ -98,8 +115,10 @@ def plugin_skills(folder: Path) -> list[Path]:
 
 
 def is_plugin(folder: Path) -> bool:
-    """Otherwise it is a marketplace."""
-    return (folder / PLUGIN).exists() or not (folder / MARKETPLACE).exists()
+    """Otherwise its users install it through the marketplace there, even if that is corrupt."""
+    data = manifest(folder / MARKETPLACE)
+    is_elsewhere = bool(data.get("plugins")) and not local_plugins(data)
+    return not (folder / MARKETPLACE).exists() or is_elsewhere
 
 
 def _paths(value: Any) -> list[str]:

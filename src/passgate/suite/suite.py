@@ -110,6 +110,8 @@ class Project:
             private=self.private,
             read=self.further_reads,
             stand_ins=stand_ins or {},
+            # Servers keep logs and data beside their code.
+            scratch=self.top if self.config.agent.servers else None,
             network=sandbox.network,
             lasting=(home, home.with_suffix(".tmp")) if home else None,
         )

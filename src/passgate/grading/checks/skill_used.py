@@ -49,18 +49,20 @@ def _used(evidence: Evidence) -> Iterator[str]:
         if message.role is Role.USER:
             yield from (name for found in _GIVEN.findall(message.text) for name in found if name)
     for call in evidence.tools:
-        if not call.is_error:
-            yield from _loaded_by(call)
+        yield from _loaded_by(call)
 
 
 def _loaded_by(call: ToolCall) -> list[str]:
     args, result = call.args if isinstance(call.args, dict) else {}, as_text(call.result)
     if re.fullmatch(r"(\w+_)?skill", call.name, re.IGNORECASE):
+        if call.is_error:
+            return []
         name = next((args[key] for key in ("skill", "name", "skill_name") if key in args), "")
         return [str(name).removeprefix("/"), *_FOLDER_IN_RESULT.findall(result)[-1:]]
     if "SKILL.md" not in (words := as_text(call.args)):
         return []
-    # To list the file, or to write it, is not to read it. A sample need not give a result.
-    if (names := _FRONT_NAME.findall(result)) or "description:" in result or call.result is None:
+    # The result tells: a command can read it and then fail, or only list it. A sample has none.
+    is_sample = call.result is None and not call.is_error
+    if (names := _FRONT_NAME.findall(result)) or "description:" in result or is_sample:
         return [*names, *_FOLDER.findall(words)]
     return []

@@ -4,16 +4,18 @@ A model writes these files and a model reads them, so their keys vary. The usual
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from passgate.errors import InputError
 from passgate.host.files import walk
 from passgate.host.links import plain
 from passgate.suite.documents import Blame, Place
 from passgate.suite.foreign.source import Format, Source, Translated
-from passgate.suite.skills import Skill, tested_skill
+from passgate.suite.skills import SKILL, Skill, tested_skill
 
 _LISTS = ("evals", "test_cases", "cases", "tests", "scenarios")
 _PROMPTS = ("prompt", "query", "input")
@@ -34,7 +36,11 @@ def listed(data: Any, keys: tuple[str, ...]) -> tuple[Place, list[Any]]:
 
 def skill_name(source: Source) -> str | None:
     if folder := tested_skill(source.document.path):
-        return Skill.at(folder, source.root).name
+        skill = Skill.at(folder, source.root)
+        if source.root.is_relative_to(folder) and not skill.own_name:
+            cause = "its front matter gives no `name`, so its tests cannot tell which skill it is"
+            raise InputError(os.path.relpath(folder / SKILL), cause, 1)
+        return skill.name
     data = source.document.data
     name = data.get("skill_name") if isinstance(data, dict) else None
     return name.strip() or None if isinstance(name, str) else None

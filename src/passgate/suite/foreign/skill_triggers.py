@@ -8,6 +8,7 @@ from typing import Any
 from passgate.suite.documents import Place
 from passgate.suite.foreign.skill_evals import blame_at, hide_evals, listed, trigger_check
 from passgate.suite.foreign.source import Format, Source, Translated
+from passgate.suite.skills import tested_skill
 
 _LISTS = ("queries", "evals", "test_cases", "cases", "tests")
 
@@ -28,6 +29,8 @@ def _claims(data: Any) -> bool:
 
 def _read(source: Source) -> Iterator[Translated]:
     hide_evals(source)
+    # A lone skill can be renamed without a move of its tests, which then keep their ids.
+    is_lone = (folder := tested_skill(source.document.path)) and source.root.is_relative_to(folder)
     for place, entry in _entries(source.document.data):
         blame = blame_at(source, place)
         query = entry.get("query", entry.get("prompt")) if isinstance(entry, dict) else None
@@ -39,7 +42,7 @@ def _read(source: Source) -> Iterator[Translated]:
         start = "".join(filter(str.isprintable, words))[:40].strip()
         mark = hashlib.sha256(words.encode()).hexdigest()[:6]
         task = {
-            "id": f"{check['name']}/trigger-{mark} {start}",
+            "id": f"{'' if is_lone else check['name'] + '/'}trigger-{mark} {start}",
             "source": source.name(source.document.path),
             "prompt": query,
             # skill-creator too goes by the model's first reply.

@@ -20,6 +20,8 @@ class From(Strict):
     """skill-creator's evals or trigger prompts, or a config of promptfoo."""
     skip: list[str] = Field(default_factory=list)
     """Types of assertion to leave out. Reports name them."""
+    prefix: str = ""
+    """For the tasks' ids, where two files would give the same."""
     tags: list[str] = Field(default_factory=list)
     split: Split = Split.DEV
 

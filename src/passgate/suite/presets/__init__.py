@@ -63,7 +63,7 @@ class Preset(Strict):
     skills: str | None = None
     """Where `agent.skills` are laid."""
     loads_skill: dict[str, JsonValue] | None = None
-    """The call with which a script loads the skill {name}, which lies in {folder}."""
+    """The call with which a script loads a skill, by its {name}, {own_name} or {folder}."""
     plugin: Addition | None = None
     """For the plugin at {path}."""
     marketplace: Addition | None = None

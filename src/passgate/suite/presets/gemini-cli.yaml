@@ -11,7 +11,7 @@ settings:
     privacy: {usageStatisticsEnabled: false}
 reads: ["**/GEMINI.md", .gemini, .agents]
 skills: .gemini/skills
-loads_skill: {name: activate_skill, args: {name: "{name}"}}
+loads_skill: {name: activate_skill, args: {name: "{own_name}"}}
 servers:
   settings:
     .gemini/settings.json: {mcpServers: {"{name}": {command: "{program}", args: "{args}"}}}

@@ -16,7 +16,7 @@ settings:
         models: {"{model}": {}}
 reads: ["**/AGENTS.md", "**/CLAUDE.md", opencode.json, .opencode, .agents, .claude/skills]
 skills: .opencode/skills
-loads_skill: {name: skill, args: {name: "{name}"}}
+loads_skill: {name: skill, args: {name: "{own_name}"}}
 packages: [ripgrep]  # to load a skill
 servers:
   settings:
@@ -27,4 +27,4 @@ servers:
 masks:
   - 'ses_\w{26}'
 # It does not tell the model the exit code of a command.
-failed_calls: ['\A(File not found: |File \S+ not found|Could not find oldString|Found multiple matches)']
+failed_calls: ['\A(File not found: |File \S+ not found|Could not find oldString|Found multiple matches|Skill "[^"]*" not found|ripgrep execution failed)']

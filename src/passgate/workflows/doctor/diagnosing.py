@@ -43,7 +43,7 @@ async def diagnose(suite: Suite, *, live: bool) -> Diagnosis:
         behind_gateway=project.has_model,
         withheld=withheld_variables(project),
     )
-    if result.recording and result.recording.exchanges and result.trial.graded:
+    if result.recording and result.recording.exchanges and found.has_run:
         unoffered = _unoffered(project, task, result.trial.evidence or Evidence())
         found = found.model_copy(update={"unoffered": unoffered})
         found = await _with_replays(found, suite, task, result.recording)
@@ -55,7 +55,9 @@ def _unoffered(project: Project, task: Task, evidence: Evidence) -> dict[str, bo
     if not project.config.agent.known:
         return {}
     before_calls = takewhile(lambda each: each.role is not Role.CALL, evidence.transcript)
-    sent = html.unescape("\n".join(each.text.replace(task.prompt, "") for each in before_calls))
+    sent = html.unescape(
+        "\n".join(each.text.strip().removesuffix(task.prompt.strip()) for each in before_calls)
+    )
     letters = _letters(sent)
     return {
         each.name: bool(re.search(rf"(?m)(^- (\S+:)?|<name>){re.escape(each.name)}(?![\w-])", sent))
@@ -93,7 +95,7 @@ async def _with_replays(
             masks += (mask for mask in each.masks if mask not in masks)
         if len(masks) == before:
             break
-    error = result.trial.error and result.trial.error.message
+    error = result.trial.error.message if result.trial.error and not result.trial.checks else None
     problem = result.difference or result.shortfall or error
     problem = problem or (known.unsettled and f"a live trial pays anew from {known.unsettled}")
     if problem and not result.differences:

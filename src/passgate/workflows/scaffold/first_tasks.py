@@ -25,8 +25,8 @@ _LONGEST_NEED = 400
 
 @dataclass
 class FirstTasks:
-    tests: list[str] = field(default_factory=list)
-    """Files that `from` reads."""
+    tests: dict[str, str] = field(default_factory=dict)
+    """Files that `from` reads, each with its `prefix`."""
     refused: dict[str, str] = field(default_factory=dict)
     """Those that it does not, with the cause."""
     needs_judge: bool = False
@@ -47,11 +47,13 @@ def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
         except InputError as error:
             found.refused[name] = " ".join(error.cause.split())
             continue
-        if ids.isdisjoint(each.id for each in tasks):
-            ids.update(each.id for each in tasks)
-            found.tests.append(name)
-            found.needs_judge |= any(each.uses_judge for each in tasks)
-    tested = {each.partition("/")[0] for each in ids}
+        found.tests[name] = (
+            "" if ids.isdisjoint(e.id for e in tasks) else f"{len(found.tests) + 1}/"
+        )
+        found.needs_judge |= any(each.uses_judge for each in tasks)
+        ids.update(each.id for each in tasks)
+    folders = {tested_skill(project.root / name) for name in found.tests if "promptfoo" not in name}
+    tested = {e.partition("/")[0] for e in ids} | {skills[e].name for e in skills.keys() & folders}
     named = {e.name: e for e in skills.values() if e.description and e.name not in tested}
     found.skills = [_about(each, project) for each in list(named.values())[:MOST_SKILLS]]
     if agent.known and agent.known.servers and not found.tests:
@@ -91,7 +93,11 @@ def _tasks_in(file: Path, project: Project) -> Iterator[Task]:
 def _about(skill: Skill, project: Project) -> dict[str, Any]:
     known = project.config.agent.known
     assert known
-    values = {"name": skill.name, "folder": f"{known.skills}/{skill.name}"}
+    values = {
+        "name": skill.name,
+        "own_name": skill.own_name,
+        "folder": f"{known.skills}/{skill.name}",
+    }
     need = skill.description
     need = need if len(need) <= _LONGEST_NEED else f"{need[:_LONGEST_NEED]}..."
     prompt = f"My job fits this description. Get started, and ask me for what you lack.\n{need}"

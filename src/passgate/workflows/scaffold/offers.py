@@ -17,7 +17,9 @@ from passgate.suite.skills import MARKETPLACE, PLUGIN, SKILL, local_plugins, man
 _SERVES = re.compile(
     r"\b(FastMCP|MCPServer|McpServer)\(|mcp\.server\b|@modelcontextprotocol/(sdk/)?server|tools/list"
 )
-_NO_PRODUCT = re.compile(r"\..*|_*(tests?|examples?|fixtures?|templates?|evals|docs)_*")
+_NO_PRODUCT = re.compile(
+    r"\.(?!curated|experimental).*|_*(tests?|examples?|fixtures?|templates?|evals|docs)_*"
+)
 
 
 def offered(known: Preset, root: Path, top: Path, files: Sequence[Path]) -> dict[str, Any]:
@@ -41,14 +43,14 @@ def _in(folder: Path, known: Preset, root: Path, files: Sequence[Path]) -> dict[
     listed = [plain(folder / e["source"]) for e in local_plugins(manifest(folder / MARKETPLACE))]
     own = [each.parent.parent for each in files if each.match(PLUGIN)]
     if known.plugin and (listed or own):
-        is_market = listed and folder not in own
-        return {"plugins": named([folder] if is_market else own)}
+        return {"plugins": named([folder] if listed else own)}
     if known.skills and (folder / SKILL).is_file():
         return {"skills": named([folder])}
     places = {folder, *(each / "skills" for each in (folder, *listed, *own))}
     holders = [each.parent.parent for each in files if each.name == SKILL]
     # Skills may be sorted into folders. Those that the program finds itself are its contributors'.
-    holders = [e for e in holders if e in places or e.parent == folder / "skills"]
+    holders = [e.parent if e.parent in places - {folder} else e for e in holders]
+    holders = [each for each in holders if each in places]
     holders = [e for e in holders if known.skills and real(e) != real(folder / known.skills)]
     if holders:
         return {"skills": named(holders)}
