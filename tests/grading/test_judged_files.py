@@ -115,7 +115,7 @@ def test_a_score_counts_only_if_it_does_not_hang_on_the_unseen(scratch, said, st
     assert judged(scratch, {"a.png": PICTURE}, said)[0].status == status
 
 
-def test_it_is_told_of_ignored_files_but_not_of_packages(scratch):
+def test_what_the_fixtures_git_ignores_is_no_work_to_judge(scratch):
     command = ["sh", "-c", "mkdir node_modules; touch a.pdf node_modules/cache"]
     with FakeProvider(reply(needs_unseen=False)) as provider:
         config = {"agent": {"type": "command", "command": command}}
@@ -123,4 +123,4 @@ def test_it_is_told_of_ignored_files_but_not_of_packages(scratch):
         write_task(scratch, config, files={".gitignore": "*.pdf\nnode_modules"}, outcome=[JUDGE])
         first_trial(scratch, {"EVAL_API_KEY": "key"})
     material = json.loads(provider.requests[0].prompt)
-    assert material["not_shown"] == ["a.pdf: changed, but git ignores it"]
+    assert material.keys() == {"task", "agent_response"}

@@ -103,3 +103,8 @@ def test_a_run_that_did_not_end_is_incomplete(scratch):
 
 def test_the_link_of_an_uploaded_run_names_the_file_to_use(scratch):
     assert ".latest_run_full.json" in refusal(scratch, {"testRunLink": "https://example.com/1"})
+
+
+def test_cases_that_differ_only_in_their_context_are_two_tasks(scratch):
+    cases = (deepeval_case("a", score, context=[f"Page {score}"]) for score in (0, 1))
+    assert sorted(statuses(load(scratch, deepeval_run(*cases))).values()) == ["f", "p"]

@@ -258,7 +258,8 @@ def test_only_a_written_header_changes_a_fingerprint(scratch):
 
     assert marks() == marks(auth="bearer", headers={})
     assert marks(headers=HEADERS) == marks(ENV, headers=HEADERS)
-    assert set(marks()).isdisjoint(marks(headers=HEADERS))
+    (agent, tasks), (other_agent, same_tasks) = marks(), marks(headers=HEADERS)
+    assert (agent != other_agent, tasks) == (True, same_tasks)
 
 
 ASKING = """

@@ -53,6 +53,18 @@ def test_the_repository_is_the_same_in_every_trial_and_run(scratch):
     assert len({each["evidence"]["response"] for each in trials}) == 1
 
 
+def test_another_tasks_hidden_tests_do_not_change_the_files(scratch):
+    old, _ = old_commit(scratch, {"tests/a.sh": ""})
+    other = {
+        "id": "u",
+        "prompt": "a",
+        "outcome": [{"type": "command", "run": ["true"], "hidden": "tests"}],
+    }
+    at(scratch, old, shell(EVERYTHING)).write({"tasks/u.yaml": other})
+    trials = run_suite(scratch, {"EVAL_API_KEY": "never used"}).trials
+    assert "./tests/a.sh" in next(e for e in trials if e["task"] == "t")["evidence"]["response"]
+
+
 def test_the_suite_of_then_and_of_today_is_left_out(scratch):
     check = {"type": "command", "run": "sh {root}/verify.sh", "hidden": "exams"}
     then = {

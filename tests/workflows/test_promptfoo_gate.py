@@ -76,3 +76,35 @@ def test_harm_is_not_green_where_the_tests_changed_with_the_template(scratch, pr
     verdict, codes = gate(scratch, inline("Be rude. {{ask}}", renamed))
     assert (verdict, codes[0]) == ("inconclusive", "edited-tasks-fell")
     assert gate(scratch, inline("Be warm. {{ask}}", renamed))[0] == "pass"
+
+
+KIND, RUDE = "Be kind. {{q}}", "Be rude. {{q}}"
+
+
+def labelled(**prompts):
+    return [{"raw": text, "label": label} for label, text in prompts.items()]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([KIND, RUDE], [RUDE, KIND], "pass"),
+        ([KIND, RUDE], labelled(prod=KIND, legacy=RUDE), "pass"),
+        ([KIND], labelled(prod=KIND, naive=RUDE), "pass"),
+        (labelled(prod=KIND), labelled(prod=RUDE, new="Be warm. {{q}}"), "regression"),
+        (labelled(prod=KIND, cheap=RUDE), labelled(prod=RUDE, cheap=KIND), "regression"),
+        ([KIND], labelled(prod=RUDE, new="Be warm. {{q}}"), "inconclusive"),
+    ],
+)
+def test_a_prompt_is_followed_by_its_label_and_then_by_its_text(
+    scratch, provider, before, after, verdict
+):
+    start(scratch, {"prompts": before})
+    assert gate(scratch, {CONFIG: {"prompts": after, "tests": TESTS}})[0] == verdict
+
+
+def test_a_prompt_that_takes_anothers_text_is_not_excused_by_a_new_assertion(scratch, provider):
+    start(scratch, {"prompts": labelled(prod=KIND, cheap=RUDE)})
+    more = {"defaultTest": {"assert": [{"type": "not-contains", "value": "sorry"}]}}
+    config = {"prompts": labelled(prod=RUDE, cheap=RUDE), "tests": TESTS} | more
+    assert gate(scratch, {CONFIG: config})[0] != "pass"

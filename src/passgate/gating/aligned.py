@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from passgate.recordings.packed import Packed
-from passgate.records import Run, SettingChange, Status, SuiteChanges, Tally, Trial
+from passgate.records import Run, RunHeader, SettingChange, Status, SuiteChanges, Tally, Trial
 from passgate.running.outcomes import tallies
+from passgate.suite.pairing import Prompted, paired
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Aligned:
     def __init__(self, baseline: Baseline, now: Run) -> None:
         self._baseline = baseline
         then, left_out = baseline.run.header.fingerprints.tasks, now.header.left_out
-        renames = _renames(then, now.header.fingerprints.tasks | left_out)
+        renames = _renames(baseline.run.header, now.header)
         # A task that is gone needs another name if a renamed one has taken its id.
         displaced = (then.keys() - renames.keys()) & set(renames.values())
         self._ids = renames | {task: f"{task} (former)" for task in displaced}
@@ -96,8 +97,21 @@ def _differ(before: str | None, after: str | None) -> bool:
     return bool(before and after and before != after)
 
 
-def _renames(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
-    """By fingerprint. Twins are one task twice, so it does not matter which became which."""
+def _renames(then: RunHeader, now: RunHeader) -> dict[str, str]:
+    before, after = then.fingerprints.tasks, now.fingerprints.tasks | now.left_out
+    worded = {mark for task, mark in before.items() if then.info(task).wording}
+
+    def prompted(marks: Mapping[str, str], header: RunHeader) -> dict[str, Prompted]:
+        found = ((task, mark) for task, mark in marks.items() if mark in worded)
+        return {t: Prompted(mark, *header.info(t).wording or (None, None)) for t, mark in found}
+
+    pairs = paired(prompted(before, then), prompted(after, now))
+    others = {task: mark for task, mark in before.items() if mark not in worded}
+    return _by_fingerprint(others, after) | {old: new for old, new in pairs.items() if old != new}
+
+
+def _by_fingerprint(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    """Twins are one task twice, so it does not matter which became which."""
     gone: dict[str, list[str]] = {}
     for task, mark in sorted(before.items() - after.items(), reverse=True):
         gone.setdefault(mark, []).append(task)

@@ -88,6 +88,7 @@ class _Case(Camel):
     input: str | None = None
     actual_output: str | None = None
     expected_output: str | None = None
+    context: list[str] | None = None
     tools_called: list[_Call] | None = None
     scenario: str | None = None
     expected_outcome: str | None = None
@@ -121,7 +122,8 @@ class _Case(Camel):
             name = name[: found.start()] + (f"[{own}]" if own and is_named else "")
         name, shown = shortened(name), shortened(asked)
         fuller = f"{name} ({shown})" if name and shown else name or shown or "test"
-        fullest = f"{fuller} [{hashed([asked, self.expected_output, self.expected_outcome])}]"
+        given = [asked, self.expected_output, self.expected_outcome, self.context]
+        fullest = f"{fuller} [{hashed(given)}]"
         return (name, fuller, fullest) if is_named else (fuller, fullest, f"{fuller} [{own}]")
 
 

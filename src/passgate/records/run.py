@@ -38,6 +38,8 @@ class TaskInfo(Record):
     """It checks tool calls, and nothing is known to report them."""
     skipped: list[str] = Field(default_factory=list)
     """Types of another tool's assertions that it goes without."""
+    wording: tuple[str | None, str] | None = None
+    """Digests of the label and the text of another tool's template, if one made its prompt."""
     setup: str | None = None
     """A fingerprint of all that the agent meets in it, without its checks."""
     imports: str | None = None

@@ -70,16 +70,23 @@ class Fixtures:
                 self._commits[written] = found
             return self._commits[written]
 
-    def tree(self, project: Project, agent: Project, spec: WorkspaceSpec) -> Path:
-        """A repository of the commit's files, without the suite's and without the agent's."""
-        assert spec.commit
+    def tree(self, project: Project, agent: Project, task: Task) -> Path:
+        """A repository of the commit's files, without the suite's and without the agent's.
+
+        Another task's hidden tests stay, or adding that task would change this one.
+        """
+        spec = task.workspace
+        assert spec and spec.commit
         with self._lock:
-            key = (self.commit(spec.commit), *spec.shared), project.root, *_agents_places(agent)
+            if TaskPaths not in project.memo:
+                project.memo[TaskPaths] = TaskPaths(load_suite(project, CHECKS))
+            answers = frozenset(project.memo[TaskPaths].answers_of([task]))
+            key = (self.commit(spec.commit), *spec.shared), answers, *_agents_places(agent)
             if key not in self._trees:
                 tree = real(Path(tempfile.mkdtemp(prefix="passgate-commit-")))
                 weakref.finalize(self, shutil.rmtree, tree, ignore_errors=True)
                 export(self._git, self.commit(spec.commit), tree := tree / "tree")
-                _clear(tree, project, [*spec.shared, *_agents_places(agent)])
+                _clear(tree, project, answers, [*spec.shared, *_agents_places(agent)])
                 make_repository(tree, project.environ.get("PATH", os.defpath), spec.shared)
                 self._trees[key] = tree
             return self._trees[key]
@@ -160,11 +167,8 @@ def _reads(agent: AgentConfig) -> Iterable[str]:
     return () if agent.is_builtin else (each for name in NAMES for each in preset(name).reads)
 
 
-def _clear(tree: Path, project: Project, places: list[str]) -> None:
+def _clear(tree: Path, project: Project, today: Iterable[Path], places: list[str]) -> None:
     """Take out these places, the suite's files of today and of then, and links that lead out."""
-    if _clear not in project.memo:
-        project.memo[_clear] = TaskPaths(load_suite(project, CHECKS)).answers
-    today = project.memo[_clear]
     names = [str(e.relative_to(project.top)) for e in today if project.top in e.parents]
     names += (str(e.relative_to(tree)) for e in _answers_then(tree, project) if tree in e.parents)
     folders = [Path(each).relative_to(tree) for each, _, _ in os.walk(tree)]

@@ -83,7 +83,7 @@ async def _start_from(task: Task, project: Project, agent: Project, workspace: W
     if spec.folder:
         await in_thread(workspace.copy, project.root / spec.folder, without=spec.shared)
     else:
-        tree = await in_thread(fixtures.tree, project, agent, spec)
+        tree = await in_thread(fixtures.tree, project, agent, task)
         await in_thread(workspace.copy, tree, skip=())
     for name in spec.shared:
         source, base = shared_source(project, spec, name)

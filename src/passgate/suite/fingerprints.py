@@ -113,6 +113,7 @@ def agent_fingerprint(suite: Suite) -> str:
     known, sandbox = config.agent.known, config.sandbox
     later_keys = {
         "providers": providers,
+        "headers": config.model and config.model.headers,
         "templates": sorted({task.wording.template for task in suite.loaded if task.wording}),
         "preset": known
         and [agent_version(suite.project), known.model_dump(mode="json", include=_RUN_AS)],
@@ -199,8 +200,7 @@ def _is_name(text: str) -> bool:
 
 def _model(model: ModelConfig | None) -> Any:
     # The address is left out: a proxy or a port can change while the model stays the same.
-    later_keys = {"headers"} if model and model.headers else set()
-    return model and model.model_dump(mode="json", include={"api", "name", "params", *later_keys})
+    return model and model.model_dump(mode="json", include={"api", "name", "params"})
 
 
 def _hash(value: Any) -> str:

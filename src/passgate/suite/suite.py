@@ -249,6 +249,7 @@ class Suite:
                 scores=sorted({check.score for _, check in task.checks() if check.score}),
                 blind=task.checks_calls and not sees_calls,
                 skipped=task.skipped,
+                wording=(task.wording.label, task.wording.template) if task.wording else None,
             )
             for task in self.tasks.values()
         }

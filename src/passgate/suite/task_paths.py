@@ -1,7 +1,7 @@
 """Which paths are the suite's own, and so not the agent's."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -35,11 +35,14 @@ class TaskPaths:
 
     @property
     def answers(self) -> set[Path]:
-        """What says how a task is graded: the task files, hidden tests, and the checks' scripts.
+        return self.answers_of(self._suite.loaded)
+
+    def answers_of(self, tasks: Sequence[Task]) -> set[Path]:
+        """What says how they are graded: the task files, hidden tests, and the checks' scripts.
 
         A fixture, or a folder that a check names, may well be the project's own code.
         """
-        root, tasks = self._project.root, self._suite.loaded
+        root = self._project.root
         sources = (
             ROOT + e for task in tasks for _, check in task.checks() for e in check.sources()
         )

@@ -256,8 +256,10 @@ class Wording(Strict):
     """A digest of what the test puts in. In fingerprints it stands for the prompt and history."""
     template: str
     """A digest of all else that made them."""
+    label: str | None = None
+    """A digest of the prompt's label or file."""
     files: list[str]
-    """Where that is written."""
+    """Where the template is written."""
     system: str = ""
     """The system message that it made."""
 

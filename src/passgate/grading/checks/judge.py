@@ -11,7 +11,6 @@ from passgate.errors import GraderError
 from passgate.grading.check import Context, OfWords, Ruling, Stage
 from passgate.grading.judging import HIGHEST, LOWEST, UNSEEN
 from passgate.grading.quoting import clip, quote
-from passgate.host.files import INSTALLED
 from passgate.records import Change, Evidence, FileChange, ToolCall
 from passgate.suite.tasks import Task
 
@@ -80,11 +79,6 @@ class Judged(OfWords):
             material |= {"task": last.user, "agent_response": answer(evidence.response.strip())}
         if evidence.files:
             material["files_the_agent_changed"] = _files(evidence.files, unseen)
-        unseen += (
-            f"{name}: changed, but git ignores it"
-            for name in evidence.ignored
-            if INSTALLED.isdisjoint(name.split("/"))
-        )
         if self.show_calls and self.sees == "answer":
             material["agent_tool_calls"] = _shown(
                 "\n".join(map(_call, evidence.tools)), "the calls", unseen, WORK_LIMIT

@@ -153,6 +153,7 @@ class _Maker:
                 [own, {n: variables.loaded[n] for n in variables.files.keys() - used}]
             ),
             "template": _digest([chat.template, common]),
+            "label": prompt.label and _digest(prompt.label),
             "files": sorted(map(reader.name, files)),
             "system": chat.system,
         }
