@@ -78,7 +78,7 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     project, agent, own = suite.project, suite.config.agent, TaskPaths(suite)
     top, named = project.top, named_paths(project)
     shown = _further(project, own)
-    words = " ".join(agent.words)
+    words = " ".join(agent.all_words)
     files: set[Path] = set()
     if not agent.is_builtin and (not agent.preset or "{root}" in words):
         files = {e for e in watched_paths(suite) if not (own.is_secret(e) or own.used(e))}

@@ -230,7 +230,7 @@ class AgentConfig(Strict):
         ]
 
     @property
-    def words(self) -> list[str]:
+    def all_words(self) -> list[str]:
         """All in which it can name a file of the project."""
         return [*self.argv, *self.set.values(), *self.server_words]
 

@@ -40,7 +40,7 @@ def watched_paths(suite: Suite) -> set[Path]:
 
 def named_paths(project: Project) -> list[Path]:
     """The files and folders that the agent's command and variables name."""
-    named = root_paths(project.config.agent.words, project.root)
+    named = root_paths(project.config.agent.all_words, project.root)
     return [each for each in named if each != project.root]
 
 
