@@ -74,6 +74,8 @@ def _block(block: Block, rows: int) -> str:
             return "\n".join(map(_item, items[:rows])) + _left_out(items, rows)
         case Table():
             return _table(block, rows) + _left_out(block.rows, rows)
+        case Excerpt():
+            return diff_block(excerpt_text(block))
         case Fold(title, blocks):
             # Backticks do nothing until a blank line has followed the summary.
             inside = "\n\n".join(_block(each, rows) for each in blocks)

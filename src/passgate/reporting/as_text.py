@@ -74,6 +74,8 @@ def _block(block: Block) -> str:
             return "".join(map(_item, items)) + "\n"
         case Table():
             return "".join(_table(block)) + "\n"
+        case Excerpt():
+            return indent(excerpt_text(block), "  | ") + "\n\n"
         case Fold(title, blocks):
             return f"{title}:\n" + "".join(map(_block, blocks))
         case _:

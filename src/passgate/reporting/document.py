@@ -28,6 +28,23 @@ class TaskName(Quote):
 
 
 @dataclass(frozen=True)
+class Reason(Quote):
+    """Why trials of a task failed. The page makes it a link to one that shows it."""
+
+    task: str
+
+
+@dataclass(frozen=True)
+class Removed(Quote):
+    """In a diff of words, those that the change took out."""
+
+
+@dataclass(frozen=True)
+class Added(Quote):
+    """In a diff of words, those that the change put in."""
+
+
+@dataclass(frozen=True)
 class Strong:
     text: str
 
@@ -91,7 +108,7 @@ class Fold:
     blocks: list["Block"]
 
 
-Block = Heading | Paragraph | Notice | Bullets | Table | Fold
+Block = Heading | Paragraph | Notice | Bullets | Table | Excerpt | Fold
 
 
 class Mood(StrEnum):
