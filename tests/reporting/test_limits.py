@@ -32,7 +32,7 @@ from passgate.reporting.as_markdown import as_markdown
 from passgate.reporting.as_text import as_text, excerpt_text
 from passgate.reporting.causes import FailingTask, grouped
 from passgate.reporting.document import Bullets, Document, Excerpt, Headline, Mood, Quote, Table
-from passgate.reporting.page import curves, trials
+from passgate.reporting.page import curves, history, trials
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.files import changed_files
 from passgate.reporting.page.rows import page_data
@@ -189,7 +189,7 @@ def test_the_charts_have_only_so_many_points_and_ticks():
         chart, _ = curves.charts({"run": {"a": Tally(passed=graded)}})
         assert len(chart.curves["run"]) == points
     entry = BaselineEntry(commit="", created=NOW, source="live", tasks=1, trials=1, pass_rate=1)
-    charts = [curves.trend_chart([edited(entry, commit=e) for e in words(n)]) for n in (6, 7)]
+    charts = [history.trend_chart([edited(entry, commit=e) for e in words(n)]) for n in (6, 7)]
     assert [len(chart.ticks) for chart in charts] == [6, 4]
 
 

@@ -55,9 +55,9 @@ def render(report: Report, form: Format, *, now: datetime, public: bool = False)
     if form == Format.JSON:
         return as_json.as_json(_fields(report))
     if form == Format.HTML and isinstance(report, Sequence):
-        from passgate.reporting.page import trend_page
+        from passgate.reporting.page.history import history_page
 
-        return trend_page(report, now)
+        return history_page(report, now)
     if not isinstance(report, RunSummary | Comparison):
         raise UsageError(f"only a run or a comparison can be written as {form}")
     if form == Format.JUNIT:

@@ -1,7 +1,6 @@
 """Writes a run or a comparison as one HTML page that loads nothing."""
 
 from base64 import b64encode
-from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from hashlib import sha256
@@ -10,14 +9,13 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from passgate.records import BaselineEntry, Comparison, RunSummary
+from passgate.records import Comparison, RunSummary
 from passgate.reporting import comparison, reuse, run
 from passgate.reporting.as_text import excerpt_text, plain
 from passgate.reporting.document import Document, Fold
-from passgate.reporting.page.curves import charts, trend_chart
+from passgate.reporting.page.curves import charts
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.rows import page_data
-from passgate.reporting.trend import describe_history
 
 MOST_ROWS = 200
 """Of a list outside the table of tasks, which has pages."""
@@ -34,11 +32,6 @@ def as_html(report: RunSummary | Comparison, now: datetime) -> str:
         charts=charts({"This run": {task: each.tally for task, each in report.tasks.items()}}),
         data=page_data(report),
     )
-
-
-def trend_page(entries: Sequence[BaselineEntry], now: datetime) -> str:
-    document, chart = describe_history(entries, now), trend_chart(entries)
-    return _page("trend.html", document=document, chart=chart)
 
 
 def _comparison_page(report: Comparison, now: datetime) -> str:
@@ -61,17 +54,17 @@ def _comparison_page(report: Comparison, now: datetime) -> str:
     )
 
 
-def _page(template: str = "page.html", /, **content: object) -> str:
+def _page(**content: object) -> str:
     folder = resources.files(__name__) / "templates"
     style = (folder / "page.css").read_text("utf-8")
     script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
-    page = _environment().get_template(template).render(content, style=style, script=script)
+    page = jinja().get_template("page.html").render(content, style=style, script=script)
     # `##[` can only be in the page's JSON. Escaped there, it is no command in a CI log.
     return page.replace("##[", r"##\u005b")
 
 
 @cache
-def _environment() -> Environment:
+def jinja() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,

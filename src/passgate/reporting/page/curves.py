@@ -1,15 +1,13 @@
-"""Curves laid out for an SVG: pass@k and pass^k by k, and the pass rate by baseline."""
+"""Curves laid out for an SVG: pass@k and pass^k by k."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil
 
-from passgate.records import BaselineEntry, Tally
+from passgate.records import Tally
 from passgate.reporting.display import percent
 from passgate.stats.estimates import figures
 
 LARGEST_K = 16
-_MOST_TICKS = 6
 WIDTH, HEIGHT = 360, 150
 """Of the plotting area. The template adds the margins."""
 
@@ -49,30 +47,6 @@ def charts(sides: Mapping[str, Mapping[str, Tally]]) -> list[Chart]:
         _chart("pass@k", "at least one of k tries passes", any_try),
         _chart("pass^k", "all of k tries pass", every_try),
     ]
-
-
-def trend_chart(entries: Sequence[BaselineEntry]) -> Chart | None:
-    """`entries` have the last stored first. Only those of its source are drawn."""
-    rates = [
-        (entry, entry.pass_rate)
-        for entry in reversed(entries)
-        if entry.pass_rate is not None and entry.source is entries[0].source
-    ]
-    if not rates:
-        return None
-    points = [
-        ChartPoint(
-            round(WIDTH * (place + 0.5) / len(rates), 1),
-            round(HEIGHT * (1 - rate), 1),
-            f"{entry.commit[:7]}: {percent(rate)}",
-            marked=entry.decline is not None,
-        )
-        for place, (entry, rate) in enumerate(rates)
-    ]
-    named = range(len(rates) - 1, -1, -ceil(len(rates) / _MOST_TICKS))
-    ticks = {rates[place][0].commit[:7]: points[place].x for place in named}
-    meaning = "of each baseline, the oldest first. Red marks a slow decline"
-    return Chart("Pass rate", meaning, ticks, {"Baselines": points}, axis="")
 
 
 def _reach(tallies: Mapping[str, Tally]) -> int:
