@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import pytest
 
@@ -53,6 +54,16 @@ def test_a_plugin_is_loaded_whole_and_without_the_contributors_instructions(scra
     assert seen["home"] == sorted(f"plugins/plugin/{each}" for each in (*plugin, "CLAUDE.md"))
     assert seen["argv"][seen["argv"].index("--plugin-dir") + 1].endswith("/plugins/plugin")
     assert given(scratch.write({"hooks/start": "exit 1"}))[1] != before
+
+
+def test_plugins_whose_folders_have_one_name_are_each_loaded(scratch):
+    folders = ("a/tools", "b/tools", "c/tools-2")
+    start(scratch, {f"{e}/.claude-plugin/plugin.json": {"name": e[0]} for e in folders})
+    seen = given(scratch)[0]
+    loaded = [path for flag, path in pairwise(seen["argv"]) if flag == "--plugin-dir"]
+    places = ["plugins/tools", "plugins/tools-2", "plugins/tools-2-2"]
+    assert ["/".join(path.split("/")[-2:]) for path in loaded] == places
+    assert set(seen["home"]) == {f"{place}/.claude-plugin/plugin.json" for place in places}
 
 
 def test_each_local_plugin_of_a_marketplace_is_enabled(scratch):

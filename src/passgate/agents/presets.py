@@ -10,7 +10,7 @@ from passgate.agents.contract import Assignment
 from passgate.agents.program import filled
 from passgate.errors import RunnerError
 from passgate.suite.presets import Addition, Preset
-from passgate.suite.skills import MARKETPLACE, is_plugin, local_plugins, manifest, plugin_place
+from passgate.suite.skills import MARKETPLACE, is_plugin, local_plugins, manifest, plugin_places
 from passgate.suite.suite import Project
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
@@ -44,7 +44,7 @@ def set_up(
 def _plugins(
     project: Project, known: Preset, home: Path, values: Mapping[str, str]
 ) -> Iterator[tuple[Addition, dict[str, Any]]]:
-    for number, place in enumerate(map(plugin_place, project.config.agent.plugins or ())):
+    for number, place in enumerate(plugin_places(project.config.agent, project.root)):
         assert known.plugin and known.marketplace
         folder, path = home / place, f"{values['home']}/{place}"
         if is_plugin(folder):

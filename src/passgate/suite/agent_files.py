@@ -98,7 +98,7 @@ class AgentFiles:
                 return False
             return self._own.is_secret(path) or is_private(path, project) or is_local(path, project)
 
-        for place, source in offered_places(agent, project.root, is_out):
+        for place, source in offered_places(agent, project.root, is_out).items():
             if self._is_installed(source) and not (source / SKILL).exists():
                 self.linked[place] = source
                 continue

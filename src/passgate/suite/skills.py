@@ -1,11 +1,9 @@
 """Find skills and plugins in a repository, and say where a trial has them."""
 
 import json
-import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import filterfalse
+from collections.abc import Callable, Iterable
+from itertools import chain, count, filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,25 +51,34 @@ def tested_skill(file: Path) -> Path | None:
     return None
 
 
-def plugin_place(name: str) -> str:
-    """In the home. A plugin with no manifest is called as its folder is."""
-    return f"plugins/{Path(os.path.normpath(name)).name.strip('.') or 'plugin'}"
+def plugin_places(agent: AgentConfig, root: Path) -> dict[str, Path]:
+    """The folders that `plugins` names, by their places in a trial's home.
+
+    A plugin with no manifest is called as its folder is.
+    """
+    return _apart(
+        (f"plugins/{plain(Path(name)).name.strip('.') or 'plugin'}", plain(root / name))
+        for name in agent.plugins or ()
+    )
 
 
-def offered_places(
-    agent: AgentConfig, root: Path, skip: Callable[[Path], bool]
-) -> Iterator[tuple[str, Path]]:
-    """What `skills` and `plugins` name, each after its place in a trial."""
-    found = [
+def offered_places(agent: AgentConfig, root: Path, skip: Callable[[Path], bool]) -> dict[str, Path]:
+    """What `skills` and `plugins` name, by its place in a trial."""
+    skills = _apart(
         (f"{agent.known and agent.known.skills}/{Skill.at(path, root).name}", path)
         for name in agent.skills or ()
         for path in _flat(plain(root / name), skip)
-    ]
-    found += ((IN_HOME + plugin_place(e), plain(root / e)) for e in agent.plugins or ())
-    seen: Counter[str] = Counter()
-    for place, path in dict.fromkeys(found):
-        seen[place] += 1
-        yield place + (f"-{seen[place]}" if seen[place] > 1 else ""), path
+    )
+    return skills | {IN_HOME + place: path for place, path in plugin_places(agent, root).items()}
+
+
+def _apart(wanted: Iterable[tuple[str, Path]]) -> dict[str, Path]:
+    """A place that is taken gets a number."""
+    found: dict[str, Path] = {}
+    for place, path in dict.fromkeys(wanted):
+        numbered = chain([place], (f"{place}-{number}" for number in count(2)))
+        found[next(each for each in numbered if each not in found)] = path
+    return found
 
 
 def _flat(folder: Path, skip: Callable[[Path], bool]) -> list[Path]:
