@@ -38,7 +38,8 @@ def baseline() -> None:
 @click.option(
     "--scripted/--live",
     default=False,
-    help="Let the tasks' scripts answer, to try things out. By default a refresh is live.",
+    help="Let the tasks' scripts answer, to try things out. Such a baseline never replaces a live "
+    "one. By default a refresh is live.",
 )
 @shared.shard_option
 @shared.sandbox_option
@@ -60,7 +61,11 @@ def refresh(
     """Measure HEAD's agent live, and store and push the result.
 
     Given RESULTS (a run, its shards, or another tool's files), stores those and runs nothing.
-    Exits 3, leaving the store alone, if the trials cannot be relied on.
+
+    It runs only what no longer holds, and refuses uncommitted edits to the config, the tasks or
+    the agent. Exits 3, leaving the store alone, if errors pass gate.max_error_rate, if trials are
+    missing, or if the agent only ever crashes or times out. For 30 days, the next refresh of that
+    commit on this machine takes over the trials that were paid for.
 
     \b
     Example:

@@ -26,7 +26,9 @@ trials_option = click.option(
     "--trials", type=click.IntRange(1), help="For each task.  [default: run.trials]"
 )
 fresh_option = click.option(
-    "--fresh", is_flag=True, help="Reuse none of the baseline's replies, and pay for every request."
+    "--fresh",
+    is_flag=True,
+    help="Reuse no reply of the baseline or of the change's earlier gates, and pay for everything.",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an existing run file.")
 
@@ -44,7 +46,8 @@ sandbox_option = click.option(
     envvar="PASSGATE_NO_SANDBOX",
     expose_value=False,
     callback=_without_sandbox,
-    help="Run the agent's commands on this machine as it is, for one that has no sandbox.",
+    help="Run the agent's commands on this machine as it is, for one that has no sandbox. It "
+    "changes no fingerprint, but the agent sees other paths, so fewer replies are reused.",
 )
 
 
@@ -102,8 +105,13 @@ import_options = _bundle(
     "options",
     _import_options,
     **{
-        name: click.option(f"--{name}", help=f"The {name} to read, where a file holds several.")
-        for name in ("agent", "provider", "prompt", "scorer")
+        name: click.option(f"--{name}", help=f"Where a file holds several: {picks}.")
+        for name, picks in {
+            "agent": "a value of a table's column `agent`, or Harbor's NAME or NAME/MODEL",
+            "provider": "a promptfoo provider, by its label or else its id",
+            "prompt": "a promptfoo prompt, by its label or its column's number",
+            "scorer": "an Inspect scorer as NAME or NAME.KEY, or one of Harbor's rewards",
+        }.items()
     },
 )
 
@@ -122,7 +130,12 @@ output_options = _bundle(
     "destination",
     _destination,
     out=click.option("--out", type=FILE, help="The run file.  [default: a new one in .passgate/]"),
-    resume=click.option("--resume", is_flag=True, help="Keep the trials that --out already holds."),
+    resume=click.option(
+        "--resume",
+        is_flag=True,
+        help="Keep the trials that --out already holds, which count toward the caps. The suite, "
+        "the agent and the plan must be the same, though --trials may grow.",
+    ),
     overwrite=overwrite_option,
 )
 

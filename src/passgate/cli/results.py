@@ -40,7 +40,8 @@ def compare(
     """Judge two finished runs.
 
     Each is a run file, a table, or another tool's results. No config is needed; if there is one,
-    its `gate` settings apply.
+    its `gate` settings apply. There is no base agent, so edited tasks are left out of the figures,
+    and the verdict is inconclusive if one fell or newly breaks a constraint.
 
     \b
     Example:
@@ -121,7 +122,31 @@ def import_(
     """Turn another tool's results into a run file.
 
     Reads promptfoo JSON, deepeval's last run, Inspect .json and .eval, a Harbor job folder, JUnit
-    XML, and tables.
+    XML, and tables. Only full marks pass, and a deciding score outside 0 to 1 is refused.
+
+    promptfoo: run it with --no-cache, since a cached answer is an error, as is a failure of the
+    provider or of a grader alone. A task's id is the test's description, or else its variables.
+    Its scores are `score` and each of `namedScores`.
+
+    deepeval: run it with --ignore-errors, and catch your agent's exceptions, or those cases are
+    missing. A task's id is the case's name, or else the test's. A metric that is skipped, is marked
+    flaky or has no threshold decides nothing. A case is an error if a metric raised and none
+    failed, or if none decided. Each metric gives a score.
+
+    Inspect: C, true, yes and 1 pass. I, N, P, false, no and less than 1 fail. A sample with an
+    error or no score is an error. Each scorer gives a score, in which P counts as 0.5.
+
+    Harbor: a reward of 1 passes, even after a timeout. A missing or invalid reward is an error.
+
+    JUnit XML: a task is classname::name. Its trials are the tests of that name in a folder of
+    reports, pytest-repeat's numbered tests, and reruns. A <failure> is an error if a model's
+    client raised it for a rate limit, an outage, a timeout or a refused key.
+
+    Tables: CSV in UTF-8 with the header in its first 20 lines, or JSON objects. Cells may be
+    separated by commas, semicolons, tabs or |. The columns cost, tokens, seconds and tool_calls say
+    what a trial spent, and any further column of numbers is a score. A number may have a decimal
+    comma, thousands separators, a currency sign or %. A column whose numbers stay in doubt is left
+    out, with a warning.
 
     \b
     Example:
@@ -167,6 +192,11 @@ def regrade(
     format_: str,
 ) -> None:
     """Apply today's checks to stored evidence, without calling the agent.
+
+    It rebuilds each workspace from today's fixture and the stored changes, which hold up to 1 MB of
+    text and no binary file, link, file mode, empty folder or edit in a shared folder. A check that
+    needs those keeps its earlier result. The report lists such checks, and the tasks that must be
+    run again because more than their checks has changed.
 
     \b
     Example:

@@ -62,6 +62,14 @@ def from_(
     Reads OpenAI's, Anthropic's and Gemini's formats, OpenTelemetry GenAI spans and run files. The
     draft has the user's turns, the calls as checks to edit, and a script. No config is needed.
 
+    A log holds messages of Chat Completions or Anthropic, or requests to Responses, generateContent
+    or Interactions: as a list, an object or JSON Lines, of up to 100 MB, plain or gzipped. A trace
+    is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured.
+
+    Each conversation gives a task. System prompts and reasoning are left out. A run file does not
+    hold its task's workspace, files or checks, so copy those that you need. Keys, tokens and
+    passwords are redacted, but personal data stays, so read a draft before you commit it.
+
     \b
     Example:
       passgate task from chat.json --id refund --out tasks/refund.yaml

@@ -52,6 +52,9 @@ def doctor(config: Path, task: str | None, live: bool, variant: str | None, form
     Shows the providers and models that were called, the tool calls that were read, the requests
     that were not served, what differs between two runs, and whether a gate can reuse the trial.
 
+    Exits 1 if the trial was an error, if the agent crashed or never called the gateway, or if
+    trials disturb each other. A wrong answer is no fault of the setup.
+
     \b
     Example:
       passgate doctor --live
@@ -88,7 +91,12 @@ def check(
     """Test the suite offline, with no key.
 
     Validates it, grades the samples, runs the scripts, attacks the graders, and replays the
-    baseline's recordings. With --live, the judge grades the cases that only it can decide.
+    baseline's recordings. An agent that is not behind the gateway is never run. A replay is the
+    same if every request matches and no trial gets worse. It is broken if every request matches
+    and a trial that passed keeps failing, and otherwise stale, which only a live run can settle.
+
+    With --live, the judge and the Python checks that have `env` grade the cases that only they can
+    decide, and any disagreement with the expected grade fails. The agent's model is not called.
 
     \b
     Example:
@@ -155,7 +163,8 @@ def run(
     "--base",
     metavar="COMMIT",
     help="Where the change starts. Its agent is run on changed tasks, and to rule out drift; with "
-    "none, it is not.  [default: where HEAD left the default branch]",
+    "none, it is not, and HEAD's nearest baseline is used.  [default: where HEAD left the local or "
+    "the remote default branch, or the commit of its nearest baseline, whichever is newer]",
 )
 @click.option("--plan", is_flag=True, help="Spend nothing; say what it would cost and could catch.")
 @shared.fresh_option
@@ -251,8 +260,10 @@ def ab(
 ) -> None:
     """Run the agent and a variant of it side by side, interleaved.
 
-    Says which is better, and exits 1 if the variant is worse. The variant's trials go to the run
-    file, and the base's to NAME.base.jsonl beside it.
+    Says which is better. A side also loses by single tasks, constraints, slices or gated metrics.
+    In JSON, `better` is variant or neither (exit 0), base or each (exit 1), or null if the trials
+    cannot tell (exit 3). The variant's trials go to the run file, and the base's to
+    NAME.base.jsonl beside it.
 
     \b
     Example:
