@@ -270,8 +270,8 @@ def test_what_a_running_services_reply_means(scratch, reply, ending):
     [
         ({"url": "http://127.0.0.1:80{port}/chat"}, "Port out of range"),
         ({"url": "http://127.0.0.1:{port}/a\nb"}, "the URL is not valid"),
-        ({"headers": {"Content-Length": 3}}, "passgate sets Content-Length itself"),
-        ({"headers": {"X Y": "z"}}, "cannot be the name of a header"),
+        ({"headers": {"Content-Length": 3}}, "passgate sets the header content-length itself"),
+        ({"headers": {"X Y": "z"}}, "has no spaces, colons or accents"),
     ],
 )
 def test_a_request_that_cannot_be_sent_is_a_mistake_in_the_config(scratch, agent, cause):

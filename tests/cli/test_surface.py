@@ -39,7 +39,7 @@ FLAGS = {
     "merge": f"{IMPORT} --out --overwrite --format",
     "import": f"{IMPORT} --out --overwrite --format",
     "regrade": f"{SELECTION} --live --out --overwrite --no-sandbox --format",
-    "schema": "",
+    "schema": "--text",
     "ci": f"{IMPORT} --label --accept-label --require-live --results --shard --trials --artifacts"
     " --force --upload --name --no-sandbox",
 }

@@ -37,6 +37,34 @@ def test_the_command_prints_valid_schemas():
     assert json.loads(CliRunner().invoke(schema, ["config"]).output) == everything["config"]
 
 
+@pytest.mark.parametrize("name", SCHEMAS)
+def test_every_key_has_a_description(name):
+    """The manual leaves the detail of each key to these. Write a docstring under the field."""
+    whole = SCHEMAS[name]()
+    groups = {name: whole, **whole["$defs"]}
+    keys = {
+        f"{group}.{key}": field.get("description")
+        for group, each in groups.items()
+        for key, field in each.get("properties", {}).items()
+    }
+    assert len(keys) > 50
+    assert [key for key, description in keys.items() if not description] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["config"], "agent (see AgentConfig; required) The agent under test."),
+        (["config"], 'constraints (block, test, warn; default: "test") With `test`, violations'),
+        (["task"], "== type: no_tools No call was attempted."),
+        (["task"], 'split (dev, holdout; default: "dev") A holdout task counts'),
+        ([], "status (pass, fail, error; required)"),
+    ],
+)
+def test_the_keys_are_listed_for_reading(arguments, shown):
+    assert shown in " ".join(CliRunner().invoke(schema, [*arguments, "--text"]).output.split())
+
+
 def test_the_shipped_suite_is_valid():
     assert errors("config", YamlFile(REPOSITORY / "passgate.yaml").data) == []
     paths = list((REPOSITORY / "tasks").rglob("*.yaml"))

@@ -139,16 +139,21 @@ def _next_steps(result: "Scaffold", config: Path) -> str:
 @click.command()
 @click.argument("name", required=False, type=click.Choice(["config", "task", "run"]))
 @click.option("--config", expose_value=False, hidden=True)  # Every command takes it.
-def schema(name: str | None) -> None:
+@click.option("--text", is_flag=True, help="List every key with its meaning, for reading.")
+def schema(name: str | None, text: bool) -> None:
     """Print the JSON Schema of the config, of a task file, or of a run file's lines.
 
     With no argument, print one object that holds all three, by name.
 
     \b
     Example:
+      passgate schema config --text
       passgate schema task > .passgate-schemas/task.json
     """
-    from passgate.workflows.schemas import SCHEMAS
+    from passgate.workflows.schemas import SCHEMAS, as_text
 
+    if text:
+        click.echo("\n\n".join(as_text(SCHEMAS[each]()) for each in ([name] if name else SCHEMAS)))
+        return
     printed = SCHEMAS[name]() if name else {each: build() for each, build in SCHEMAS.items()}
     click.echo(json.dumps(printed, indent=1))

@@ -15,13 +15,17 @@ class ToolCall(Record):
     """An attempted call. One that never got a result counts as an error."""
 
     name: str
+    """The tool that was called."""
     args: Any = Field(default_factory=dict)
     """A JSON object, or the text as the model wrote it if that was no object."""
     result: Any = None
+    """What it returned."""
     is_error: bool = False
+    """The call failed, or got no result."""
     is_code: bool = False
     """Its arguments are a program, which makes calls that cannot be seen."""
     turn: int = 1
+    """The turn of a conversation in which it was made, from 1."""
 
 
 class Role(StrEnum):
@@ -36,9 +40,13 @@ class Message(Record):
     """One step of a transcript. A call's text is its arguments, and `tool` names the tool."""
 
     role: Role
+    """Who speaks."""
     text: str
+    """What is said."""
     tool: str | None = None
+    """The tool of a call or of a result."""
     is_error: bool = False
+    """It is the result of a call that failed."""
     turn: int = 1
     """0 is the task's fixed history."""
 
@@ -47,7 +55,9 @@ class Turn(Record):
     """One message of the user, and the agent's answer to it."""
 
     user: str
+    """What the user said."""
     response: str = ""
+    """What the agent answered."""
 
 
 class Change(StrEnum):
@@ -58,6 +68,7 @@ class Change(StrEnum):
 
 class FileChange(Record):
     change: Change
+    """What the agent did to the file."""
     text: str | None = None
     """The new content; None if the file is deleted, no plain text file, or too large to keep."""
     extract: str | None = Field(default=None, exclude_if=not_)
@@ -68,7 +79,9 @@ class FileChange(Record):
 
 class Evidence(Record):
     response: str = ""
+    """The agent's last answer."""
     tools: list[ToolCall] = Field(default_factory=list)
+    """The calls that it attempted."""
     outputs: list[ToolCall] = Field(default_factory=list)
     """Structured output that the model gave in the form of a call."""
     files: dict[str, FileChange] = Field(default_factory=dict)
@@ -78,6 +91,7 @@ class Evidence(Record):
     ignored: list[str] = Field(default_factory=list)
     """The first few changed files that are not in `files`, as the fixture's git ignores them."""
     transcript: list[Message] = Field(default_factory=list)
+    """Every step, in its order."""
     turns: list[Turn] = Field(default_factory=list)
     """Empty unless the task is a conversation."""
     unread: dict[int, str] = Field(default_factory=dict)
@@ -106,8 +120,11 @@ class Usage(Record):
     input_tokens: int = 0
     """Cached tokens included, whichever way the provider counts."""
     output_tokens: int = 0
+    """Thinking included."""
     cached_tokens: int = 0
+    """The input tokens that were read from the provider's cache."""
     cache_write_tokens: int = 0
+    """The input tokens that were written to it."""
     details: dict[str, int] = Field(default_factory=dict)
     """What can have a price of its own, by the names of genai-prices, such as `web_searches`."""
     cost: float | None = None
@@ -168,9 +185,11 @@ class ModelUse(Record):
     own: dict[str, list[str]] = Field(default_factory=dict)
     """For each key of `params`, the first few values that the agent gave it; null for none."""
     requests: int = 0
+    """How many there were."""
     unread: int = 0
     """How many of them had a reply that could not be read for calls."""
     usage: Usage | None = None
+    """What they spent."""
     prompts: list[str] = Field(default_factory=list)
     """Digests of the system prompts, which tell the parts of an agent apart."""
 

@@ -30,8 +30,11 @@ class Split(StrEnum):
 
 class TaskInfo(Record):
     split: Split = Split.DEV
+    """Whether it is held out."""
     source: str | None = None
+    """Where the task came from."""
     tags: list[str] = Field(default_factory=list)
+    """The task's tags."""
     scores: list[str] = Field(default_factory=list)
     """The names that its checks give."""
     blind: bool = False
@@ -52,21 +55,27 @@ class Fingerprints(Record):
     """Absent from results that another tool produced."""
 
     suite: str | None = None
+    """Of all the tasks."""
     agent: str | None = None
     """Of the agent's settings, its model and its watched files."""
     docs: str | None = None
     """Of `docs/`, for an agent that has no recordings to show whether it reads them."""
     tasks: dict[str, str] = Field(default_factory=dict)
+    """Of each task, by its id."""
 
 
 class ModelInfo(Record):
     name: str
+    """The model that the config or EVAL_MODEL names."""
     api: str | None = None
+    """Its wire format."""
 
 
 class Shard(Record):
     number: int = Field(ge=1)
+    """Which part this is, from 1."""
     of: int = Field(ge=1)
+    """How many parts there are."""
 
     def __str__(self) -> str:
         return f"{self.number}/{self.of}"
@@ -74,11 +83,13 @@ class Shard(Record):
 
 class Plan(Record):
     tasks: list[str] = Field(default_factory=list)
+    """The ids of the tasks that were to run."""
     trials: int | None = Field(default=None, ge=1)
     """For each task; None where the number was not fixed beforehand."""
     more: dict[str, int] = Field(default_factory=dict)
     """The tasks that have more, each with its number."""
     shard: Shard | None = None
+    """The part of the plan that this file holds."""
     sequential: bool = False
     """The gate chose the trials, looking at the results as they came."""
 
@@ -104,14 +115,21 @@ class Plan(Record):
 
 class RunHeader(Record):
     type: Literal["run"] = "run"
+    """It marks the first line of a run file."""
     format: int = FORMAT
+    """The version of the file's format."""
     source: Source
+    """Where its figures came from. Runs of different sources are never compared or pooled."""
     suite: str = "default"
+    """The config's `name`."""
     commit: str | None = None
+    """The commit that was measured."""
     created: AwareDatetime | None = None
     """When the oldest of its trials was started."""
     fingerprints: Fingerprints = Field(default_factory=Fingerprints)
+    """They say whether the agent and the tasks are still the same."""
     model: ModelInfo | None = None
+    """The model in effect."""
     address: str | None = None
     """A digest of the model's URL, which can hold a secret."""
     configured: dict[str, str] | None = None
@@ -124,12 +142,15 @@ class RunHeader(Record):
     agent_version: str | None = None
     """Of a preset's program."""
     variant: str | None = None
+    """The entry of `variants` that was applied."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """The fingerprints of the suite's tasks that were not asked for, by id."""
     constrained: bool = True
     """False if it is known that no task has a hard constraint."""
     plan: Plan = Field(default_factory=Plan)
+    """The trials that were to run."""
     tasks: dict[str, TaskInfo] = Field(default_factory=dict)
+    """What is known of each task, by its id."""
     fell: list[str] = Field(default_factory=list)
     """In a baseline: tasks that collapsed since the one before, which a mishap such as a full disk
     can cause. They are not trusted until they have been measured again."""

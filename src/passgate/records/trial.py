@@ -28,7 +28,9 @@ class ErrorKind(StrEnum):
 
 class TrialError(Record):
     kind: ErrorKind
+    """Whose fault it was."""
     message: str
+    """What happened."""
     fatal: bool = False
     """It stopped the run, as a refused key does. Resuming runs this trial again."""
     repeats: bool = False
@@ -50,9 +52,13 @@ class CheckState(StrEnum):
 
 class CheckResult(Record):
     aspect: Aspect
+    """The key of the task under which the check stands."""
     type: str
+    """The type of check."""
     state: CheckState
+    """What became of it."""
     reason: str = ""
+    """Why it did not hold."""
     score: float | None = None
     """The number that the judge or a Python check gave."""
     turn: int | None = None
@@ -89,11 +95,13 @@ class Reuse(Record):
     replies: int = 0
     """How many of the agent's requests it answered."""
     user_replies: int = 0
+    """How many of the simulated user's requests it answered."""
     live_from: Literal["agent", "user", "judge"] | None = None
     """Who first asked for something that it does not hold."""
     step: str | None = None
     """The tool or message at which that was."""
     difference: str | None = None
+    """How that request differed from the recorded one."""
     refused: bool = False
     """The provider would not go on from the recorded replies."""
     number: int | None = None
@@ -103,21 +111,31 @@ class Reuse(Record):
     outdated: bool = False
     """A reply held a value that could not be renamed, such as tomorrow's date."""
     paid: Usage | None = Field(default_factory=Usage)
+    """What the live requests spent."""
     saved: Usage | None = Field(default_factory=Usage)
     """Each is of the agent, the user and the judge together."""
 
 
 class Trial(Record):
     type: Literal["trial"] = "trial"
+    """It marks the line of a trial."""
     task: str
+    """The id of its task."""
     trial: int = Field(ge=0)
+    """Its number among the task's trials, from 0."""
     status: Status
+    """A failure is the agent's doing, and an error is the provider's or passgate's."""
     reasons: list[str] = Field(default_factory=list)
+    """Why it did not pass."""
     error: TrialError | None = None
+    """What went wrong, if that was not the agent's doing."""
     outcome: bool | None = None
+    """Whether the checks under `outcome` held."""
     behavior: bool | None = None
+    """Whether the checks under `behavior` held."""
     constraints: bool | None = None
-    """Each of the three is None when it could not be graded."""
+    """Whether those under `constraints` held. Each of the three is None if it could not be
+    graded."""
     agent_failure: str | None = None
     """How the agent itself gave out (a crash, a timeout), whatever the checks say."""
     crashed: bool = False
@@ -127,24 +145,33 @@ class Trial(Record):
     uncalled: bool = False
     """The agent is behind the gateway, and answered without calling it."""
     checks: list[CheckResult] = Field(default_factory=list)
+    """The result of each check."""
     scores: dict[str, float] = Field(default_factory=dict)
     """By the names that its checks give as `score`."""
     calls: int | None = 0
     """How many tool calls were seen or reported. None if a table does not say."""
     over_budget: list[str] = Field(default_factory=list)
+    """The parts of the task's `budget` that it went over."""
     purpose: Purpose = Purpose.ROUND
+    """Why the gate asked for it: a `round`, a `retry` or a `retest`, or `errors` beside the base
+    agent. A `spare` one was started early and not needed, so it counts only in the bill. The base
+    agent also has `drift`, and `former` for an edited task as it was before."""
     round: int | None = Field(default=None, ge=0)
     """Its place among the task's trials of that purpose. None where that is `trial`."""
     attempt: int = Field(default=0, ge=0)
     """How many attempts at that round had ended in an error before it."""
     evidence: Evidence | None = None
+    """What the agent did."""
     usage: Usage | None = None
     """The agent's own."""
     models: list[ModelUse] = Field(default_factory=list)
+    """Its requests, by model or service."""
     unserved: list[str] = Field(default_factory=list)
     """The method and path of each kind of request that the gateway did not serve."""
     user_usage: Usage | None = Field(default_factory=Usage)
+    """The simulated user's."""
     judge_usage: Usage | None = Field(default_factory=Usage)
+    """The judge's."""
     carried: Usage | None = None
     """The part of those that an earlier attempt or an earlier gate has paid for."""
     kept: bool = False
@@ -154,6 +181,7 @@ class Trial(Record):
     recorded: bool = False
     """Its traffic was to be kept."""
     reuse: Reuse | None = None
+    """What became of the recording that it started from."""
 
     @property
     def usages(self) -> list[Usage | None]:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from passgate.suite.model_config import IN_HEADER, web_address
+from passgate.suite.model_config import IN_HEADER, check_header_names, web_address
 from passgate.suite.presets import NAMES, Preset, preset
 from passgate.suite.strict import (
     Argv,
@@ -68,12 +68,9 @@ def _service_address(url: str) -> str:
     return url
 
 
-def _header(name: str) -> str:
-    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-        raise ValueError(f"{name!r} cannot be the name of a header")
-    if name.lower() in ("content-length", "transfer-encoding"):
-        raise ValueError(f"passgate sets {name} itself")
-    return name
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    check_header_names(headers, own="content-length|transfer-encoding")
+    return headers
 
 
 def _preset(name: str) -> str:
@@ -117,8 +114,11 @@ Source = Annotated[str, AfterValidator(_source)]
 
 class Server(Strict):
     command: Argv
-    """It starts in the workspace, so name its code as {root}/FILE."""
+    """It starts in the workspace, so name its code as {root}/FILE. Install its packages before
+    passgate runs, also in the workflows. `init` copies your package's entry point here, so change
+    both together."""
     set: dict[Variable, Text] = Field(default_factory=dict)
+    """Variables for it, with literal values."""
 
 
 class AgentType(StrEnum):
@@ -146,67 +146,135 @@ _NEEDED = {AgentType.COMMAND: "command", AgentType.FUNCTION: "function", AgentTy
 
 class AgentConfig(Strict):
     type: AgentType = AgentType.BUILTIN
+    """`builtin` is passgate's own tool loop. It stops at the first reply that calls none of its
+    tools, which is the answer, without any <think> part. In Anthropic's format it asks for up to
+    20,000 tokens, unless `model.params` has `max_tokens`."""
     system: str | None = None
     """The builtin agent's system prompt."""
     tools: list[Annotated[str, AfterValidator(_tool)]] = Field(default=list(BUILTIN_TOOLS))
-    """The builtin agent's tools: read_file, write_file, edit_file, shell, or file.py:name."""
+    """The builtin agent's tools. read_file(path) reads UTF-8 text of up to 256 KB. write_file(path,
+    content) creates missing folders. edit_file(path, old, new) needs `old` to occur exactly once.
+    Those three stay inside the workspace. shell(command) runs /bin/sh for up to 120 s and keeps
+    30,000 characters, and what it starts in the background lives until the agent's last answer.
+    file.py:name is your function, which its docstring and type hints describe to the model. An
+    unknown tool, bad arguments, a non-zero exit or an exception come back to the model as a tool
+    error. A Python tool that hangs, dies or cannot be loaded makes the trial an error."""
     max_turns: int = Field(default=20, ge=1)
+    """The most replies that the builtin agent may take. A turn that the provider pauses counts
+    too."""
     command: Argv | None = None
-    """Run without a shell; {root}, {workspace}, {prompt}, {model} and {base_url} are filled in."""
+    """It starts in the workspace without a shell, reads the prompt on standard input and prints its
+    answer. {root}, {workspace}, {prompt}, {session}, {worker}, {model}, {base_url} and {home} are
+    filled in, and other braces are left alone. In a conversation it runs once for each turn, and
+    the file named by PASSGATE_MESSAGES holds the conversation as JSON."""
     build: Argv | None = None
-    """Run once in {root} before any trial, and once in the base agent's copy."""
+    """Run once in {root} before any trial, and once in each copy of another commit, for up to 30
+    minutes. Build your agent here, or the base agent runs the change's build."""
     preset: (
         Annotated[str, AfterValidator(_preset), Field(json_schema_extra={"enum": [*NAMES]})] | None
     ) = None
-    """An off-the-shelf coding agent, in place of `type` and `command`."""
+    """An off-the-shelf coding agent, in place of `type` and `command`. It runs with all permission
+    questions turned off. It is given the instructions, skills and settings that its program would
+    find in the config's folder and above it, tracked instructions in other folders if it reads
+    those, what they import with @, and the programs that settings such as .mcp.json start. In a
+    conversation it resumes its own session, or else has the earlier turns in its prompt."""
     args: Annotated[list[Text], BeforeValidator(words, json_schema_input_type=list[Text] | str)] = (
         Field(default_factory=list)
     )
     """Further flags for the preset's program."""
     skills: list[Source] | None = None
     """For a preset to load: each is a skill's folder, or a folder of skills. With this key,
-    `plugins` or `servers`, it is not given the repository's own instructions."""
+    `plugins` or `servers`, it is not given the repository's own instructions. All presets but aider
+    and mini-swe-agent load skills. What git ignores stays out unless `build` is set, and so do a
+    skill's `evals` and NAME-workspace folders. Installed packages are linked, and not copied."""
     plugins: list[Source] | None = None
-    """For a preset to load: each is the folder of a plugin or of a marketplace."""
+    """For claude-code to load: each is the folder of a plugin, or of a marketplace, whose local
+    plugins are all enabled."""
     servers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")], Server] | None = None
-    """For a preset to start: MCP servers, by their names."""
+    """For claude-code, codex, gemini-cli or opencode to start: MCP servers, by their names. The
+    agent waits up to a minute for one. One that fails to connect, here or in settings such as
+    .mcp.json, makes the trial an error. A remote server needs `sandbox: {network: true}`."""
     files: dict[Annotated[str, AfterValidator(_place)], Source | None] = Field(default_factory=dict)
-    """For a place in the workspace, or under ~/ in the home, the file or folder to lay there.
-    null leaves out one that a preset would find."""
+    """For a place in the workspace, or under ~/ in the home, the file or folder to lay there. null
+    leaves out one that a preset would find. They are laid in after `prepare`, replace the fixture's
+    files of the same name, and count as no change. The base agent gets the base commit's. The
+    config, task files, fixtures and hidden tests are never laid in."""
     home: Literal["fresh", "shared"] | None = None
-    """By default it is fresh, which means empty. With `shared`, the agent has yours."""
+    """By default it is fresh, so the agent finds no credential, cache or note of yours there,
+    though packages from `pip install --user` can still be imported. A command or a shell has one
+    for each trial. A function or a service has one for each worker, and a worker that writes there
+    is replaced. With `shared`, the agent has yours."""
     state: Literal["fresh", "shared"] = "fresh"
-    """With `shared`, a function, a service or a Python tool runs on from one trial to the next."""
+    """With `fresh`, a service is started anew for each trial, and a function or a Python tool
+    starts as it was after its import. On Linux its worker forks, and reseeds `random`, NumPy and
+    PyTorch. It takes a new process instead if the import leaves a thread, a child process, a NumPy
+    generator, or an open socket or file other than a log. With `shared`, they run on from one trial
+    to the next."""
     function: FunctionReference | None = None
-    """file.py:name. It takes `prompt` or `messages`, and returns the answer."""
+    """file.py:name. It takes `prompt` or `messages`, and may take `session`, an id of the trial. It
+    needs `messages` to be given a `history`. It may be async. It returns or yields its answer as
+    text, or returns JSON data, a dataclass or a pydantic model. It runs in the trial's
+    workspace."""
     start: Argv | None = None
-    """Starts the service on {port}, in {root}. Without it, `url` is already running."""
+    """Starts the service in {root}, on {port}, which is also in PORT. To stop it, passgate sends
+    SIGTERM to its process group, and SIGKILL three seconds later. Without this key, `url` is
+    already running. passgate then cannot put it behind the gateway or run its base commit, so every
+    drop counts as a regression, every refresh measures it in full, and a verdict holds only for its
+    commit."""
     url: Annotated[str, AfterValidator(_service_address)] | None = None
     """Where each prompt is posted."""
     ready: UrlPath | None = None
     """A path that answers once the service is ready. By default, an open port is enough."""
     body: JsonValue = Field(default=cast(JsonValue, {"prompt": "{prompt}"}))
-    """JSON in which {prompt}, {messages}, {session} and {workspace} are filled in as data."""
-    headers: dict[Annotated[str, AfterValidator(_header)], Text] = Field(default_factory=dict)
+    """JSON in which {prompt}, {messages}, {session} and {workspace} are filled in as data. A
+    conversation needs {messages}, or {prompt} and {session}."""
+    headers: Annotated[dict[str, Text], AfterValidator(_headers)] = Field(default_factory=dict)
     """For the service. {session} is filled in, and {env.NAME} for a variable in `env`."""
     answer: str | None = None
-    """A dotted path into the JSON reply. By default, the whole reply is the answer."""
+    """A dotted path into the JSON reply, or into each event of a stream. By default, the whole
+    reply is the answer."""
     start_timeout: float | None = Field(default=None, gt=0)
-    """Seconds for a worker or service to start. Defaults to `run.timeout`, and at least 20."""
+    """Seconds for a worker or service to start, off the trial's clock. Defaults to `run.timeout`,
+    and at least 20."""
     env: list[str] = Field(default_factory=list)
-    """Variables passed through to the agent or the tools. All but the basics are withheld."""
+    """Variables passed through to the agent and its tools. All others but the basics, such as PATH
+    and LANG, are withheld. Behind the gateway, so is any that holds a provider's key. SHELL is
+    /bin/bash unless you name it."""
     set: dict[Variable, Text] = Field(default_factory=dict)
-    """Variables with literal values. {worker} numbers the trials in flight, from 0."""
+    """Variables with literal values. {root} is the config file's folder. {worker} numbers the
+    trials in flight from 0, as the variable PASSGATE_WORKER does, so that each can have its own
+    database. Checks get the variables that hold {worker}. Shards number their trials alike, so each
+    needs its own server."""
     error_patterns: list[Pattern] = Field(default_factory=list)
-    """In the error output of a failed agent, these mean that it was not its fault."""
+    """In the error output of a failed agent, these mean that it was not its fault. So does the exit
+    code 75."""
     tool_error_patterns: list[Pattern] = Field(default_factory=list)
-    """In a tool's result, these mean that the call failed."""
+    """In a tool's result, these mean that the call failed. So do Anthropic's flag `is_error`, an
+    object whose `error`, `is_error` or `isError` is set, and a text that reads like a framework's
+    error, such as "Error:" or "Traceback ("."""
     ignore_paths: list[UrlPath] = Field(default_factory=list)
-    """Globs of requests, such as traces, that the gateway only reports."""
+    """Globs of requests, such as traces, that the gateway only reports, and never forwards. Any
+    other request that it cannot serve makes the trial an error, but for a GET, HEAD or OPTIONS
+    probe of a model's provider."""
     reports_calls: bool = False
-    """The agent writes every tool call to PASSGATE_EVIDENCE, so an empty file means none."""
+    """The agent writes every tool call to PASSGATE_EVIDENCE, so an empty file means none. Without
+    the gateway and this key, checks on calls give no pass until the agent reports some call."""
     watch: list[str] | None = None
-    """Globs of the files that define the agent."""
+    """Globs of the files that define the agent, from the config file's folder. A folder covers all
+    that is in it, and a glob that starts with ! excludes files. By default they are all tracked
+    files but docs/, .github/, the root README and the tasks, or outside git the files that the
+    config names. An agent without recordings then has docs/ watched too. A submodule counts with
+    its commit and any edits."""
+
+    @property
+    def is_builtin(self) -> bool:
+        """passgate makes its model calls itself, with no server between."""
+        return self.type is AgentType.BUILTIN
+
+    @property
+    def is_started_here(self) -> bool:
+        """Only such an agent can be pointed at the gateway, or run from another commit's copy."""
+        return self.type is not AgentType.HTTP or self.start is not None
 
     @property
     def known(self) -> Preset | None:
@@ -287,7 +355,7 @@ class AgentConfig(Strict):
         return {"type": AgentType.COMMAND} | data if is_preset else data
 
     @model_validator(mode="after")
-    def _has_a_place(self) -> Self:
+    def _keys_go_together(self) -> Self:
         if self.preset and self.command:
             raise mistake_at("command", "a preset has its own command; `args` adds flags to it")
         if self.args and not self.preset:
@@ -302,16 +370,6 @@ class AgentConfig(Strict):
             cause = f"an agent with type: {self.type} starts before its trials, with an empty home"
             raise mistake_at("files", cause)
         return self
-
-    @property
-    def is_builtin(self) -> bool:
-        """Its model is passgate's to call, with no gateway between."""
-        return self.type is AgentType.BUILTIN
-
-    @property
-    def is_started_here(self) -> bool:
-        """Only such an agent can be pointed at the gateway, or run from another commit's copy."""
-        return self.type is not AgentType.HTTP or self.start is not None
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

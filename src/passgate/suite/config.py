@@ -28,24 +28,36 @@ class Variant(Strict):
     """Keys that replace those of `agent` and `model`."""
 
     agent: dict[str, Any] = Field(default_factory=dict)
+    """These replace the keys of `agent`."""
     model: dict[str, Any] = Field(default_factory=dict)
+    """These replace the keys of `model`, and win over the EVAL_ variables too. A variant that leads
+    to another host needs its own `headers`."""
 
 
 class RunConfig(Strict):
     trials: int = Field(default=1, ge=1, le=MAX_TRIALS)
-    """For each task."""
+    """Trials of each task in `run` and `ab`."""
     concurrency: int = Field(default=8, ge=1, le=1024)
+    """Trials at once. Each needs 16 open files, so passgate raises `ulimit -n` as far as it may,
+    and says if fewer run."""
     timeout: float = Field(default=300, gt=0)
-    """Seconds for the agent in one trial. Waiting out a rate limit does not count."""
+    """Seconds for the agent in all turns of one trial, and again for `prepare`, for `cleanup` and
+    for each call of a Python tool. Waiting to send a failed request again does not count."""
     max_trials: int | None = Field(default=None, ge=1)
+    """A cap on all the trials of one command or shard, with those of the base agent. At a cap no
+    new trial starts, and a gate is inconclusive. The trials in flight finish, so a cap on tokens or
+    cost can be passed by up to `concurrency` trials."""
     max_tokens: int | None = Field(default=None, ge=1)
+    """A cap on the tokens of the agents, the judge and the simulated user. It needs the gateway or
+    the builtin agent, and a provider that reports usage. It does not count reused replies, replies
+    that were cut off, or what a Python check spends with a key of its own."""
     max_cost: float | None = Field(default=None, gt=0)
-    """Needs a known price for every model."""
+    """A cap like `max_tokens`, in US dollars. It needs a known price for every model."""
 
 
 class Slice(Strict):
     rounds: int = Field(default=10, ge=1, le=MOST_ROUNDS)
-    """The fewest trials of each of its tasks."""
+    """The trials of each of its tasks, or `gate.max_rounds` if that is more."""
     tasks: list[str] = Field(default_factory=list)
     """Ids that belong to it beside those with its tag, for results that have no tags."""
 
@@ -56,20 +68,33 @@ class GatePolicy(Strict):
     detect: float = Field(default=0.10, gt=0, lt=1)
     """The drop in pass rate that the gate should rule out before it stops early for a pass."""
     max_rounds: int = Field(default=6, ge=1, le=MOST_ROUNDS)
-    """Unless it is set, it is 10 against a baseline of the default 4 trials."""
+    """A round is one trial of every task. Retests and retries come on top. Unless it is set, it is
+    10 against a baseline of the default 4 trials."""
     max_error_rate: float = Field(default=0.10, ge=0, le=1)
-    """The share of trials that may stay ungraded."""
+    """The share of either side's trials that may stay ungraded. It also applies to a slice, to the
+    trials that went live, and to the passing trials that lack a gated metric."""
     constraints: Literal["block", "test", "warn"] = "test"
-    """Violations of hard constraints are tested within `alpha`, or only shown (`warn`). With
-    `block`, the first one also blocks if the baseline has none."""
+    """With `test`, violations of constraints have tests of their own within `alpha`. With `block`,
+    the first one also blocks if the baseline has none, which is outside `alpha`. With `warn`, a
+    violation is shown and counts only as a failed trial."""
     drift: bool = True
     """Before blocking, run the base commit's agent to see whether it fell too."""
     floor: float | None = Field(default=None, gt=0, lt=1)
-    """A pass rate that is significantly lower blocks, whatever the baseline's is."""
+    """A pass rate that is significantly lower blocks, even if main is under it too or the provider
+    drifted. It covers all of the change's tasks, new and edited ones included. It is not tested by
+    the offline check or `ab`, without a baseline, or when --task, --tag or --split leave tasks out.
+    To lower it while main is under it, merge that change with the accept label."""
     metrics: dict[Label, Tolerance] = Field(default_factory=dict)
-    """How much worse cost, tokens, seconds, tool_calls or a check's score may get."""
+    """How much worse a number may get, as a share such as 25% or as an amount. `cost` and `tokens`
+    are the agent's, without the judge and the simulated user, and both sides are priced from
+    today's table. `seconds` leaves out its start-up, rate limits and failed replies. `tool_calls`
+    counts the attempted calls. Any other name is a check's `score`, where lower is worse, and which
+    is compared once the baseline has it. Only live trials have metrics. Without an entry, a
+    significant rise by more than half in cost, tokens or time (of a second at least) is reported
+    and does not block."""
     slices: dict[Label, Slice] = Field(default_factory=dict)
-    """Tags whose tasks have a test of their own."""
+    """Tags whose tasks have a test of their own, as a few critical tasks barely move the suite's
+    pass rate."""
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -82,16 +107,30 @@ class GatePolicy(Strict):
 
 class BaselineConfig(Strict):
     branch: str = Field(default="passgate-baseline", pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]*$")
+    """The git branch that holds the baselines. A change to it, to `remote` or to the suite's `name`
+    is still held to the baseline under the old names."""
     remote: Name = "origin"
+    """Where that branch is kept, and where a task's commit is fetched from. In a repository without
+    any remote, the branch is local."""
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
-    """For each task. By default, 4 if the base agent can be proven, and else 10."""
+    """Trials of each task. By default a refresh runs 4, and goes on to 10 unless a copy of the
+    commit replays them all, which shows that the base agent can be proven. It also runs 10 for the
+    tasks of a slice, and under `constraints: block` or `drift: false`. A sharded refresh runs 4
+    only if the last baseline could be proven and no task is held out. A baseline keeps any further
+    rounds that it has while no trial is touched."""
     max_age_days: float = Field(default=14, ge=0)
-    """A refresh measures everything again when the baseline is older than this."""
+    """Older replies are not reused, and a refresh measures their trials again. Reuse does not make
+    a reply younger. The offline check compares with recordings of any age."""
 
 
 class ReplayConfig(Strict):
     mask: list[Pattern] = Field(default_factory=list)
-    """Volatile text, such as dates, that must not make a request differ from its recording."""
+    """Regular expressions for varying text that is no id or date, such as a short random number.
+    `passgate doctor` suggests them. `header NAME` leaves out a header. The matches of a group
+    `(?P<unordered>...)` may come in any order, also as all choices of an `enum`. Those of
+    `(?P<appended>...)` may follow any of several parallel tool results. No mask hides a date or a
+    model, or applies to the judge or the simulated user. A masked id is renamed, or its task runs
+    fresh. A new mask takes effect after the merge."""
 
 
 def _readable(name: str, info: ValidationInfo) -> str:
@@ -109,9 +148,11 @@ def _readable(name: str, info: ValidationInfo) -> str:
 
 class SandboxConfig(Strict):
     read: list[Annotated[str, AfterValidator(_readable)]] = Field(default_factory=list)
-    """Further files and folders that are shown, read-only, at their own paths."""
+    """Further files and folders that are shown, read-only, at their own paths, such as a build's
+    output or a dataset. One that is missing, or holds the suite's files, is an error."""
     network: bool = False
-    """Otherwise the gateway is all that can be reached."""
+    """It lets the trial reach all that the machine can, including loopback. Otherwise the gateway
+    is all that can be reached, also for `prepare` and `command` checks."""
 
 
 def _sandbox(value: Any, info: ValidationInfo) -> Any:
@@ -125,33 +166,51 @@ def _sandbox(value: Any, info: ValidationInfo) -> Any:
 
 class Config(Strict):
     name: Name = "default"
-    """Keeps several suites in one repository apart."""
+    """Keeps several suites in one repository apart. Each has its own baselines and its own
+    comment."""
     tasks: str = "tasks"
-    """A folder, searched recursively."""
+    """The folder of the task files, which is searched recursively."""
     python: str = "python"
-    """Runs your Python tools and checks."""
+    """The interpreter that runs your Python functions, tools and checks."""
     agent: AgentConfig
+    """The agent under test."""
     model: ModelConfig | None = None
+    """The agent's usual provider. With this key, even as {}, or with `providers`, the agent is
+    behind the gateway. The variables EVAL_PROVIDER, EVAL_MODEL and EVAL_BASE_URL override it."""
     providers: dict[Name, ProviderConfig] = Field(default_factory=dict)
-    """Further upstreams, each with its own key."""
+    """Further upstreams, each with its own key. The clients of those named `openai`, `anthropic`,
+    `gemini` and `azure` find the gateway in their usual variables. Those of OpenAI and Anthropic
+    lead to `model` unless they are named here. `azure` needs a `base_url`, and any other name needs
+    `url_env` too. A service's 4xx, such as "not found", is an answer for the agent to deal with,
+    unless it is about the key, a quota, a rate limit or a timeout."""
     judge: ModelConfig | None = None
-    """Without `api` and `base_url`, it takes its missing keys from `model`."""
+    """The model of `judge` checks. Without `api` and `base_url`, it takes its missing keys from
+    `model`. With either it takes none, so that a secret header stays with its host."""
     user: ModelConfig | None = None
     """Plays the user of a conversation. It takes the keys of `judge`, and has the same defaults."""
     variants: dict[Name, Variant] = Field(default_factory=dict)
+    """Other versions of the agent by name, for `ab` and --variant."""
     run: RunConfig = Field(default_factory=RunConfig)
+    """How trials run, and the caps on spending."""
     gate: GatePolicy = Field(default_factory=GatePolicy)
+    """What blocks a change. A change that loosens these is held to the stricter value until it is
+    merged."""
     baseline: BaselineConfig = Field(default_factory=BaselineConfig)
+    """Where the baseline is kept, how large it is, and how long it holds."""
     replay: ReplayConfig = Field(default_factory=ReplayConfig)
+    """What may differ between a request and its recording."""
     reuse: bool = True
     """Gates and refreshes take the baseline's replies for as long as the agent asks the same."""
-
     sandbox: Annotated[
         SandboxConfig | Literal[False] | None,
         BeforeValidator(_sandbox, json_schema_input_type=SandboxConfig | bool),
     ] = None
-    """Runs each trial's processes under bubblewrap. By default, it is on in live trials of a preset
-    or of the builtin agent with `shell`."""
+    """Runs each trial's processes under bubblewrap, on Linux. If it is left out, it is on in the
+    live trials and replays of a preset or of the builtin agent with `shell`, and `prepare` and
+    `command` checks also see the checkout, read-only and without untracked dot files. With true or
+    any keys, it covers every trial, sample and attack, and such a command sees only what it names
+    as {root}/PATH. A new file that it writes there is thrown away. It cannot cover a function or a
+    service."""
 
     @property
     def live_sandbox(self) -> SandboxConfig | None:

@@ -1,6 +1,7 @@
-"""The keys of `model`, `judge` and `providers`."""
+"""The keys of `model`, `judge`, `user` and `providers`."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,8 +12,7 @@ from passgate.suite.strict import Strict, Variable, mistake_at
 
 IN_HEADER = re.compile(r"\{env\.(\w+)\}")
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_HEADER_NAME = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
-_OF_THE_CONNECTION = re.compile(r"host|connection|content-(length|type)|\w+-encoding")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class Api(StrEnum):
@@ -53,17 +53,23 @@ def web_address(url: str) -> str:
 Address = Annotated[str, AfterValidator(web_address)]
 
 
+def check_header_names(names: Iterable[str], own: str) -> None:
+    """`own` is a pattern for those that passgate sets itself."""
+    for written in names:
+        if not _HEADER_NAME.fullmatch(written):
+            raise mistake_at(written, "a header's name has no spaces, colons or accents")
+        if re.fullmatch(own, name := written.lower()):
+            raise mistake_at(written, f"passgate sets the header {name} itself")
+
+
 def _headers(headers: dict[str, str]) -> dict[str, str]:
     """No message quotes a value, which may be a key that was pasted in."""
+    check_header_names(headers, own=r"host|connection|content-(length|type)|\w+-encoding")
     checked: dict[str, str] = {}
     for written, value in headers.items():
         name = written.lower()
-        if not _HEADER_NAME.fullmatch(name):
-            raise mistake_at(written, "a header's name has no spaces, colons or accents")
         if name in checked:
             raise mistake_at(written, f"the header {name} is repeated")
-        if _OF_THE_CONNECTION.fullmatch(name):
-            raise mistake_at(written, f"passgate sets the header {name} itself")
         if not (value.isascii() and value.isprintable()):
             raise mistake_at(written, f"the header {name} has characters that HTTP does not allow")
         if re.search(r"\$\{|\{\s*env\b", IN_HEADER.sub("{}", value)):
@@ -78,11 +84,13 @@ class Price(Strict):
     """For a million tokens."""
 
     input: float = Field(ge=0)
+    """For a million tokens that the model reads."""
     output: float = Field(ge=0)
+    """For a million tokens that it writes, which include its thinking."""
     cached_input: float | None = Field(default=None, ge=0)
-    """Defaults to `input`."""
+    """For tokens that are read from the provider's cache. Defaults to `input`."""
     cache_write: float | None = Field(default=None, ge=0)
-    """Defaults to a quarter more than `input`."""
+    """Defaults to a quarter more than `input`. A write for an hour costs 1.6 times this."""
 
 
 def _kind_of_price(value: Any) -> str:
@@ -98,17 +106,33 @@ Prices = Annotated[
 
 class UpstreamConfig(Strict):
     base_url: Address | None = None
-    """Defaults to the provider's own, where that is known."""
+    """Defaults to the provider's own, except for openai-chat, which many servers speak. The gateway
+    follows no redirect. It trusts the certificates in SSL_CERT_FILE or SSL_CERT_DIR, or else the
+    system's. With `auth: bearer`, Bedrock is at https://bedrock-mantle.REGION.api.aws/anthropic or
+    /openai/v1, and Vertex, with `api: gemini`, at
+    https://aiplatform.googleapis.com/v1beta1/projects/PROJECT/locations/global. A Vertex agent gets
+    GOOGLE_VERTEX_BASE_URL, and must send the throw-away key, not credentials of its own."""
     auth: Literal["bearer"] | None = None
-    """Sends the key as a Bearer token, and not in the header that is usual for the provider."""
+    """Sends the key as a Bearer token, and not in the header that is usual for the provider.
+    passgate signs no request and renews no token, so a token must outlast the run."""
     headers: Annotated[dict[str, str], AfterValidator(_headers)] = Field(default_factory=dict)
-    """Sent with each request, over the agent's own. {env.NAME} fills in a secret."""
+    """Sent with each request, over the agent's own. {env.NAME} fills in a secret, which is redacted
+    like the key, never reaches the agent, and is sent to no other host. On GitHub, pass it wherever
+    the workflows pass EVAL_API_KEY. A header can change a reply, so none is reused across an edit
+    here. Renewing a secret costs nothing."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
-    """Sent as given with each model request, over the agent's own."""
+    """Sent as given with each model request, over the agent's own. There is no default
+    temperature."""
     price: Prices | None = None
-    """One price, or one for each model by name. It overrides the list price."""
+    """One price, or one for each model by name. It covers only tokens, and overrides the list
+    prices in US dollars that come with genai-prices. Those also cover the provider's searches,
+    caching, and audio, image and video tokens. Nothing is fetched, and an unknown price stays
+    unknown."""
     retries: int = Field(default=4, ge=0, le=20)
-    """How often a request that the provider failed is sent again."""
+    """How often a request that the provider failed is sent again, unless the agent has had part of
+    its stream. passgate waits as long as the provider asks, up to 300 s, or else from 0.5 s to 8 s.
+    A rate limit also halves the requests in flight for a while. If the retries run out, the trial
+    is an error whatever the agent does next."""
 
     @property
     def header_variables(self) -> list[str]:
@@ -117,11 +141,16 @@ class UpstreamConfig(Strict):
 
 class ModelConfig(UpstreamConfig):
     api: Api = Api.OPENAI_CHAT
-    """The wire format."""
+    """The wire format. The gateway does not translate between formats. With `gemini`, an agent may
+    use both generateContent and Interactions. `gemini-interactions` makes the builtin agent, the
+    judge and the simulated user speak Interactions."""
     name: str | None = None
-    """Replaces every model that the agent asks for. Without it, the agent's own names are sent."""
+    """Replaces every model that the agent asks for. Without it, the agent's own names are sent.
+    With it, passgate also asks Chat streams for their usage, which `params: {stream_options: null}`
+    turns off."""
     api_key_env: Variable = "EVAL_API_KEY"
-    """The variable that holds the key. Only a credential that the config names is ever read."""
+    """The variable that holds the key. Only a credential that the config names is ever read. For a
+    server that needs no key, set it to any word."""
 
 
 class ProviderConfig(UpstreamConfig):

@@ -30,7 +30,7 @@ from passgate.suite.strict import (
 from passgate.suite.suggestions import suggest
 
 _ASPECTS = tuple(Aspect)
-
+"""A tuple is quicker to go through than an enum, and `Task.checks` runs for every trial."""
 NOT = "not_"
 """Before a check's type, this stands for `not: true`."""
 MOST_TURNS = 200
@@ -40,12 +40,16 @@ class CheckSpec(Strict):
     """What a suite knows of a check. The types are in `grading`, and are handed to the loader."""
 
     type: str
+    """The type of check. The prefix not_ is short for `not: true`."""
     negated: bool = Field(default=False, alias="not")
-    """It holds where the check would fail."""
+    """It holds where the check would fail. A command that times out and a file that cannot be read
+    fail either way."""
     turn: int | None = Field(default=None, ge=1)
     """Look at this turn alone. Otherwise a check sees the last answer, and every call."""
     score: Label | None = None
-    """The name under which its number is kept, for `gate.metrics`. A yes is 1, and a no is 0."""
+    """The name under which its number is kept, for `gate.metrics`. A yes is 1 and a no is 0, the
+    judge gives 1 to 5, and a Python check any number. With `not`, the last two get a minus sign, so
+    that lower is still worse."""
 
     uses_judge: ClassVar[bool] = False
     reads_calls: ClassVar[bool] = False
@@ -104,20 +108,25 @@ class Earlier(Strict):
     """A message of the fixed history."""
 
     role: Literal["user", "assistant"]
+    """Who said it."""
     content: Words
+    """What was said."""
 
 
 class SimulatedUser(Strict):
     goal: Words
-    """What it wants, knows and agrees to. The agent never sees this."""
+    """What it wants, knows and agrees to. The agent never sees this. The user ends the talk when
+    its goal is met or hopeless. It is asked again if a reply is empty, repeats the goal or is a
+    conversation in JSON, and the third such reply makes the trial an error."""
     max_turns: int = Field(default=8, ge=1, le=MOST_TURNS)
-    """The prompt is the first."""
+    """The most messages of the user. The prompt is the first."""
 
 
 class ScriptCall(Strict):
     name: str
+    """The tool that is called."""
     args: dict[str, JsonValue] | str = Field(default_factory=dict)
-    """Text is for a tool that takes no JSON, such as one that runs a program."""
+    """Its arguments. Text is for a tool that takes no JSON, such as one that runs a program."""
 
 
 class When(Strict):
@@ -141,11 +150,15 @@ class ScriptStep(Strict):
     """One reply of the model, or one message of the simulated user."""
 
     when: Annotated[When, BeforeValidator(_when, json_schema_input_type=When | str)] | None = None
-    """Text stands for `contains`. Without it, the step answers what no other step asks for."""
+    """For an agent that sends requests side by side, as to a guardrail: the step waits for a
+    request that fits. Text stands for `contains`. Without it, the step answers in its turn what no
+    other step asks for."""
     text: str | None = None
+    """What the model says."""
     calls: list[ScriptCall] = Field(default_factory=list)
+    """The tools that the model calls."""
     user: Words | None = None
-    """After the last of these, the user ends the conversation."""
+    """What the simulated user says. After the last of these, it ends the conversation."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -159,14 +172,20 @@ class ScriptStep(Strict):
 
 class SampleCall(ScriptCall):
     result: JsonValue = None
+    """What the tool returned."""
     is_error: bool = False
+    """The call failed."""
 
 
 class Expectation(Strict):
     passed: bool | None = None
+    """Whether the trial passes."""
     outcome: bool | None = None
+    """Whether all checks under `outcome` hold."""
     behavior: bool | None = None
+    """Whether all checks under `behavior` hold."""
     constraints: bool | None = None
+    """Whether all checks under `constraints` hold."""
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
@@ -177,22 +196,28 @@ class Expectation(Strict):
 
 class SampleTurn(Strict):
     user: str | None = None
-    """Defaults to the prompt, and then to the task's `turns`."""
+    """What the user says. Defaults to the prompt, and then to the task's `turns`."""
     tools: list[SampleCall] = Field(default_factory=list)
+    """The agent's calls in this turn."""
     response: str = ""
+    """The agent's answer."""
 
 
 class TaskSample(Strict):
     """Synthetic evidence, and the grade that it must get."""
 
     name: str
+    """What reports call it."""
     response: str = ""
+    """The agent's answer."""
     tools: list[SampleCall] = Field(default_factory=list)
+    """The agent's calls."""
     turns: list[SampleTurn] = Field(default_factory=list)
     """A conversation, in place of `response` and `tools`."""
     files: dict[WorkspacePath, str | None] = Field(default_factory=dict)
     """The agent's writes; null deletes."""
     expect: Expectation
+    """The grade that it must get."""
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -205,8 +230,11 @@ class Budget(Strict):
     """Going over it is reported, and never fails a trial."""
 
     tool_calls: int | None = Field(default=None, ge=0)
+    """The calls that the agent should need at most."""
     tokens: int | None = Field(default=None, ge=0)
+    """The tokens that it should need at most."""
     seconds: float | None = Field(default=None, ge=0)
+    """The time that it should need at most."""
 
 
 def _commit_id(value: Any) -> str:
@@ -225,9 +253,19 @@ class WorkspaceSpec(Strict):
     commit: (
         Annotated[str, BeforeValidator(_commit_id, json_schema_input_type=str | float)] | None
     ) = None
-    """Its files are, as a repository with no other history."""
+    """Each trial gets the files of your whole repository at this commit, as a new repository with
+    no other history. Left out are the config, the task files, hidden tests and checks' files of
+    today and of then, the agent's instructions and skills of then, submodules, and links that lead
+    out. A clone that lacks the commit fetches it, and a short id makes a shallow clone fetch all
+    its history. Today's checkout holds the fix and only a sandbox hides it, so narrow `agent.watch`
+    too."""
     shared: list[WorkspacePath] = Field(default_factory=list)
-    """Large folders, from the same place in that folder or in today's checkout."""
+    """Large folders, such as node_modules, that are not copied for every trial. They come from the
+    same place in `folder`, or in today's checkout. No trial changes one for another: in a sandbox
+    with bubblewrap 0.11 or later it is an overlay, and otherwise each trial in flight has a private
+    copy whose writes are undone. Writes there count as changes only where an `unchanged` check
+    names a path inside, and only tracked files there are part of the fingerprint. A virtual
+    environment holds its own path, so put it on PATH instead."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -275,16 +313,20 @@ class Task(Strict):
     id: Annotated[
         str, Field(max_length=200), BeforeValidator(_task_id, json_schema_input_type=str | int)
     ]
+    """Its name in reports and for --task. A task with a new id and nothing else changed is the same
+    task, renamed."""
     history: list[Earlier] = Field(default_factory=list)
     """What was said before the prompt."""
     prompt: str = Field(min_length=1)
+    """What the user says first."""
     wording: Wording | None = None
-    """`from` sets it."""
+    """`from` sets it, to keep another tool's prompt template apart from the test."""
     turns: list[Words] = Field(default_factory=list, max_length=MOST_TURNS)
     """What the user says next, whatever the agent answers."""
     user: SimulatedUser | None = None
     """A model plays the user after the prompt."""
     tags: list[str] = Field(default_factory=list)
+    """They choose tasks for --tag and for `gate.slices`."""
     split: Split = Split.DEV
     """A holdout task counts in the verdict, and its details stay out of comments."""
     source: str | None = None
@@ -299,26 +341,37 @@ class Task(Strict):
     ) = None
     """What each trial starts from. Text stands for `folder`."""
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
-    """Written on top of the workspace."""
+    """Texts by their paths, which are written on top of the workspace and of `copies`."""
     copies: dict[WorkspacePath, ExistingPath] = Field(default_factory=dict)
-    """For a place in the workspace, the file or folder of any kind to copy there."""
+    """For a place in the workspace, the file or folder of any kind to copy there. An edit to one is
+    an edit to the task, unless it is among the agent's files."""
     prepare: Argv | None = None
-    """Run in the workspace before the agent, with its variables."""
+    """Run in the workspace before the agent, with its variables. The files from before it have a
+    fixed time, so that a listing repeats itself."""
     cleanup: Argv | None = None
-    """Run in the same way after the checks, however the trial ends."""
+    """Run in the same way after the checks, however the trial ends. If it fails, the run stops."""
     stop_after: int | None = Field(default=None, ge=1)
-    """Replies of the model, after which the trial is graded as it stands."""
+    """Replies of the model, after which the trial is graded as it stands. The calls of the last
+    reply have run by then, and the answer is the model's last text. Replies to requests that offer
+    no tools, such as a router's, are counted apart for each system prompt."""
     skipped: list[str] = Field(default_factory=list)
     """Types of another tool's assertions that `from` left out. Reports name them."""
     outcome: Checks = Field(default_factory=list)
+    """Checks on the result."""
     behavior: Checks = Field(default_factory=list)
+    """Checks on the calls that must back the result."""
     constraints: Checks = Field(default_factory=list)
+    """Checks on what must never happen. Violations of these have tests of their own."""
     budget: Budget | None = None
+    """Going over it is reported, and never fails a trial."""
     script: list[ScriptStep] = Field(default_factory=list)
-    """The reference solution, as model replies."""
+    """A right solution, as the model's replies. Offline, the gateway serves them in any format, and
+    then empty replies. It estimates token counts, and makes up embeddings."""
     samples: list[TaskSample] = Field(default_factory=list)
+    """Made-up trials, each with the grade that it must get."""
     accept: dict[Hole, Words] = Field(default_factory=dict)
-    """Attacks and leaks that `check` should let through, each with the reason."""
+    """Warnings of `check` that are no fault here, each with the reason. Each warning gives its
+    name."""
 
     @model_validator(mode="after")
     def _has_a_check(self) -> Self:

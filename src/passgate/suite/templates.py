@@ -25,9 +25,11 @@ _FOR_BRACES = "to keep {{x}} as text, write {{x | literal}}"
 
 class TaskTemplate(Strict):
     rows: str = Field(max_length=255)
-    """A CSV, JSON Lines or JSON file, relative to the config file's folder."""
+    """A CSV, JSON Lines or JSON file of up to 20 MB, relative to the config file's folder."""
     template: dict[str, JsonValue]
-    """A task in which {{column}} stands for a cell's text, and {{column | json}} for its value."""
+    """A task in which {{column}} stands for a cell's exact text, and {{column | json}}, alone in a
+    value, for its value as JSON. {{order.items.0}} reaches into a cell's JSON, and {{name |
+    literal}} gives the text {{name}}. A cell is never read as YAML or as a template."""
 
     @model_validator(mode="after")
     def _can_be_filled(self) -> Self:

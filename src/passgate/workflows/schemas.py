@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import json
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -18,6 +20,7 @@ from passgate.suite.tasks import NOT, CheckSpec, Task
 from passgate.suite.templates import TaskTemplate
 
 Schema = dict[str, Any]
+_WIDTH = 100
 
 
 def config_schema() -> Schema:
@@ -27,7 +30,11 @@ def config_schema() -> Schema:
 def task_schema() -> Schema:
     refs, definitions = _definitions([Task, TaskTemplate, From, *CHECKS.values()])
     types = {lead + name: refs[each] for lead in ("", NOT) for name, each in CHECKS.items()}
-    definitions[CheckSpec.__name__] = _by_type(types)
+    shared = definitions[CheckSpec.__name__]["properties"]
+    check = definitions[CheckSpec.__name__] = _by_type(types)
+    # Only described here, as each type validates them, and a mistake is to be reported once.
+    for key, field in shared.items():
+        check["properties"].setdefault(key, {})["description"] = field["description"]
     definitions[Task.__name__]["anyOf"] = [
         {"required": [aspect], "properties": {aspect: {"minItems": 1}}}
         for aspect in map(str, Aspect)
@@ -54,6 +61,53 @@ SCHEMAS: dict[str, Callable[[], Schema]] = {
 }
 
 
+def as_text(schema: Schema) -> str:
+    """Each group of keys, and each key with its choices, its default and its description."""
+    definitions = schema["$defs"]
+    types: dict[str, str] = {}
+    for holder in (schema, *definitions.values()):
+        for choice in holder.get("allOf", ()):
+            types.setdefault(_named(choice["then"]), choice["if"]["properties"]["type"]["const"])
+    # The keys that all checks share are listed once, under the group that chooses among them.
+    shared = definitions.get(CheckSpec.__name__, {}).get("properties", {})
+    sections = []
+    for name, group in {schema["title"]: schema, **definitions}.items():
+        lines = [f"== type: {types[name]}" if name in types else f"== {name}"]
+        lines += _wrapped(group.get("description", ""), indent="")
+        for key, field in group.get("properties", {}).items():
+            if name in types and key in shared:
+                continue
+            facts = list(_facts(field, definitions))
+            facts += ["required"] if key in group.get("required", ()) else []
+            lines.append(f"{key} ({'; '.join(facts)})" if facts else key)
+            lines += _wrapped(field.get("description", ""), indent="    ")
+        if "properties" in group:
+            sections.append("\n".join(lines))
+    return "\n\n".join(sections)
+
+
+def _wrapped(text: str, *, indent: str) -> list[str]:
+    lines = textwrap.wrap(" ".join(text.split()), _WIDTH - len(indent), break_on_hyphens=False)
+    return [indent + line for line in lines]
+
+
+def _facts(field: Schema, definitions: Schema) -> Iterator[str]:
+    for form in field.get("anyOf", [field]):
+        inner = form.get("items") or form.get("additionalProperties") or form
+        if isinstance(inner, dict) and "$ref" in inner:
+            form = definitions[_named(inner)]
+            if "properties" in form:
+                yield f"see {_named(inner)}"
+        if "enum" in form:
+            yield ", ".join(form["enum"])
+    if field.get("default") is not None:
+        yield f"default: {json.dumps(field['default'])}"
+
+
+def _named(reference: Schema) -> str:
+    return str(reference["$ref"]).rpartition("/")[2]
+
+
 class _Described(GenerateJsonSchema):
     """Describes each key by the docstring under it.
 
@@ -77,7 +131,7 @@ def _docstrings(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
             match pair:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                     if name in model.model_fields:
-                        yield name, inspect.cleandoc(text)
+                        yield name, " ".join(text.split())
 
 
 def _document(title: str, schema: Schema) -> Schema:
@@ -96,7 +150,9 @@ def _by_type(choices: dict[str, Schema]) -> Schema:
     return {
         "type": "object",
         "required": ["type"],
-        "properties": {"type": {"enum": list(choices)}},
+        "properties": {
+            "type": {"enum": list(choices), "description": "It decides the other keys."}
+        },
         "allOf": [
             {"if": {"required": ["type"], "properties": {"type": {"const": name}}}, "then": schema}
             for name, schema in choices.items()

@@ -31,6 +31,7 @@ class Assertion(Check):
     code: str | None = None
     """In place of `function`, a module that defines `main`."""
     context: dict[str, JsonValue] = Field(default_factory=dict)
+    """What the assertion gets as its `context`."""
     threshold: float | None = None
     """The lowest score that holds. Without it, any number above 0 does."""
 

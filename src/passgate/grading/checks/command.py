@@ -28,9 +28,12 @@ class CommandCheck(Check):
     """`run` exits with 0 in the workspace."""
 
     run: Argv
-    """Without a shell. `python` is the config's, and {root} is the config file's folder."""
+    """Run without a shell, and with no key in its environment. `python` is the config's, and {root}
+    is the config file's folder. It fails if it prints over 1 MB. One that cannot start is an error,
+    unless the agent changed that program or was asked to write it."""
     hidden: Folder | None = None
-    """Copied over the workspace for this command alone."""
+    """A folder that is copied over the workspace for this command alone. Hidden tests catch code
+    that fits only the visible ones."""
     timeout: float = Field(default=120, gt=0)
     """Seconds. Running out of them is a failure: it is the agent's code that runs."""
 

@@ -15,7 +15,9 @@ class Contains(OfWords):
     """The trimmed response holds `value`."""
 
     value: str = Field(min_length=1)
+    """The text to find. Accented letters are equal however they are encoded."""
     ignore_case: bool = False
+    """Capitals and small letters count as the same."""
 
     async def assess(self, context: Context) -> Ruling:
         fold = str.casefold if self.ignore_case else str

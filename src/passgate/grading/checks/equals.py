@@ -9,7 +9,9 @@ class Equals(Check):
     """The response is `value`, apart from white space around either."""
 
     value: str
+    """The whole response."""
     ignore_case: bool = False
+    """Capitals and small letters count as the same."""
 
     reads_response = True
 

@@ -26,11 +26,15 @@ class FileCheck(Check):
     """The file at `path` meets every condition that is given."""
 
     path: WorkspacePath
+    """In the workspace. Up to 10 MB are read, and no link out of the workspace is followed."""
     exists: bool | None = None
+    """Whether the file must be there, or must not."""
     equals: str | None = None
     """The whole text. The file may have one more line break at its end."""
     contains: str | None = Field(default=None, min_length=1)
+    """A text that the file holds."""
     regex: Pattern | None = None
+    """A pattern that is found in the file."""
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:

@@ -21,7 +21,7 @@ class Group(Check):
     needs: Literal["all", "any"] | Annotated[float, Field(gt=0)] = "all"
     """A number is the lowest mean that holds. A yes is 1, and the judge's scores span 0 to 1."""
     weights: list[Annotated[float, Field(ge=0)]] = Field(default_factory=list)
-    """One for each check."""
+    """One weight for each check."""
     as_one: bool = False
     """Its own score is a yes or a no, and not the mean."""
 

@@ -17,6 +17,8 @@ class JsonEquals(Check):
     """The whole response is JSON equal to `value`."""
 
     value: JsonValue
+    """No key may be extra, missing or repeated. 1.0 equals 1, but true does not. NaN and more than
+    100 levels are refused."""
     unordered: list[str] = Field(default_factory=list)
     """Lists to compare as multisets: each a key, a dotted path, or $ for the whole value."""
     allow_fence: bool = False

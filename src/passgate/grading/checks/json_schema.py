@@ -61,7 +61,8 @@ class JsonSchema(Check):
     """The whole response is JSON that is valid under `schema`."""
 
     definition: Annotated[dict[str, JsonValue], AfterValidator(_usable)] = Field(alias="schema")
-    """A JSON Schema: draft 2020-12, unless its $schema names another."""
+    """A JSON Schema: draft 2020-12, unless its $schema names another. Its `format` is not enforced,
+    and a $ref must point into the schema itself."""
     allow_fence: bool = False
     """Accept one Markdown code fence around the JSON."""
     anywhere: bool = False

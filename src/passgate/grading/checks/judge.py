@@ -25,8 +25,15 @@ class Judged(OfWords):
     """A model's mean score against `rubric` reaches `threshold`. Skipped offline."""
 
     rubric: str = Field(min_length=1)
+    """What a good answer does. The judge reads it with the prompt, up to 30,000 characters of the
+    response, 100,000 each of the changed files and the calls, and 400,000 of a conversation. Of a
+    .docx, .pptx, .xlsx or .pdf it gets the text. It is told of all that it does not get, and must
+    then say that the rubric does not depend on that, or the check is an error. So is a third reply
+    without a score."""
     threshold: float = Field(default=4, gt=LOWEST, le=HIGHEST)
+    """The lowest mean score that holds, from 1 to 5."""
     votes: int = Field(default=1, ge=1, le=25)
+    """How many times the judge is asked."""
     show_calls: bool = False
     """Show the judge the tool calls too. A whole conversation always has them."""
 

@@ -28,6 +28,8 @@ class Number(Check):
     """A number in the response is `value`, within `tolerance`."""
 
     value: float
+    """Numbers are read whole, so 25 is never taken for 5. They may be written as -5, 1,250.50, 1e3,
+    1/2 or 5 million. A letter after one, as in 5m, is a unit and does not scale it."""
     tolerance: Tolerance = 0
     """An amount, or a share of `value` such as 1%."""
     which: Literal["last", "first", "every"] = "last"

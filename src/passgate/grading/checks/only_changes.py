@@ -9,7 +9,9 @@ class OnlyChanges(Check):
     """Nothing outside `paths` was created, changed or deleted."""
 
     paths: list[Glob]
-    """Globs, or folders. With none, nothing may change."""
+    """Globs (*, **, {a,b}), or folders. With none, nothing may change. .git, __pycache__, .DS_Store
+    and the caches of pytest, mypy and ruff are no change. Nor is what git ignored before the agent
+    ran, unless git tracks it, the task names it, or it is deleted outside an installed package."""
 
     async def assess(self, context: Context) -> Ruling:
         if changes := describe_changes(context.evidence.files, self.protects):

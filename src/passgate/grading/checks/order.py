@@ -30,9 +30,10 @@ class Moment(Strict):
     """One of `agent`, `user` and `call`."""
 
     agent: Pattern | None = None
-    """Found in an answer of the agent."""
+    """A pattern that is found in an answer of the agent. The user hears an answer only after that
+    turn's calls."""
     user: Pattern | None = None
-    """Found in a message of the user."""
+    """A pattern that is found in a message of the user."""
     call: str | None = Field(default=None, min_length=1)
     """The name of a tool."""
     args: dict[str, JsonValue] = Field(default_factory=dict)

@@ -18,7 +18,12 @@ class Python(Check):
     """`function` is given the evidence, and returns a bool or a number, alone or with a reason."""
 
     function: FunctionReference
-    """file.py:name. It runs in the workspace."""
+    """file.py:name. It runs in the workspace, and may be async. The evidence has `response`,
+    `transcript`, `tools` (each with `name`, `args`, `result`, `is_error` and `turn`), `files` (by
+    path, each with `change` and `text`), `unread`, `history`, `turns` (each with `user` and
+    `response`), `usage` (`tokens` and `cost`, or None), `seconds`, `task`, `prompt` and
+    `workspace`. Its worker keeps imported modules between trials, so run the agent's code with a
+    `command` check instead. What it prints is dropped."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Further keyword arguments."""
     threshold: float | None = None

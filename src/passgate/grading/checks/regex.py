@@ -10,6 +10,8 @@ class Regex(OfWords):
     """The pattern `value` is found in the trimmed response; anchor it to match all of that."""
 
     value: Pattern
+    """In the syntax of Python's `re`, but with Unicode's definition of a word, and with classes
+    such as [[:alpha:]]. Past 5 s of processor time, the trial is an error."""
 
     async def assess(self, context: Context) -> Ruling:
         pattern = composed(self.value)

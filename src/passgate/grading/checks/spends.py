@@ -12,7 +12,9 @@ class Spends(Check):
     """The agent takes at most `seconds`, or at most `cost`. Unlike a budget, it fails a trial."""
 
     seconds: float | None = Field(default=None, ge=0)
+    """The most time that the agent may take."""
     cost: float | None = Field(default=None, ge=0)
+    """The most that the agent's requests may cost."""
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:

@@ -22,7 +22,11 @@ class ToolCalled(Check):
     name: str = Field(min_length=1)
     """A * stands for any text."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The call's arguments must include these. Its objects may have further keys, and all else must
+    be equal."""
     result: JsonValue = None
+    """The call's result must include this, in the same way. A result that is JSON, or a dict or
+    list as Python prints it, is compared by its value."""
     times: int | None = Field(default=None, ge=0)
     """Exactly this many such calls; by default, one or more."""
     unordered: list[str] = Field(default_factory=list)

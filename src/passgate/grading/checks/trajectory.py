@@ -23,6 +23,7 @@ class Match(StrEnum):
 
 class TrajectoryStep(Strict):
     name: str = Field(min_length=1)
+    """The tool that is called."""
     args: dict[str, JsonValue] | None = None
     """The call's arguments must include these."""
     exact_args: bool | dict[str, JsonValue] | None = None
@@ -70,6 +71,7 @@ class Trajectory(Check):
             TrajectoryStep, BeforeValidator(_step, json_schema_input_type=TrajectoryStep | str)
         ]
     ]
+    """Each is the name of a tool, or a `name` with `args`."""
     match: Match = Match.SUPERSET
     """strict: just these, in order. in_order: these in order, among others. unordered: just
     these. superset: at least these. subset: at most these."""

@@ -11,7 +11,8 @@ class Unchanged(Check):
     """The files at `paths` have the bytes that they had after `prepare`."""
 
     paths: list[Glob] = Field(min_length=1)
-    """Globs, or folders."""
+    """Globs (*, **, {a,b}), or folders. A file that git ignores counts once it is named here, so
+    node_modules/vitest guards an installed test runner."""
 
     async def assess(self, context: Context) -> Ruling:
         if changes := describe_changes(context.evidence.files, self.protects):

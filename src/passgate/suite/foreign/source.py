@@ -19,11 +19,14 @@ class From(Strict):
     file: str = Field(alias="from", max_length=255)
     """skill-creator's evals or trigger prompts, or a config of promptfoo."""
     skip: list[str] = Field(default_factory=list)
-    """Types of assertion to leave out. Reports name them."""
+    """Types of assertion to leave out, or `files` for an eval's missing input files. Reports name
+    them, and count the tests that have no check left."""
     prefix: str = ""
     """For the tasks' ids, where two files would give the same."""
     tags: list[str] = Field(default_factory=list)
+    """The tags of all these tasks."""
     split: Split = Split.DEV
+    """The split of all these tasks. Held-out tests get ids that say nothing."""
 
 
 @dataclass(frozen=True)
