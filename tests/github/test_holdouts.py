@@ -53,6 +53,7 @@ def test_the_uploaded_run_keeps_a_holdout_tasks_results_and_none_of_its_text(tmp
     infos = {"a": TaskInfo(source="the manual"), "b": edited(hidden, source="SECRET")}
     said = {"agent_failure": "SECRET", "over_budget": ["SECRET"], "unserved": ["GET /SECRET"]}
     reuse = Reuse(before="pass", replies=2, live_from="agent", step="SECRET", difference="SECRET")
+    reuse = edited(reuse, number=3, moved=True, outdated=True)
     trials = [
         trial("a", 0, "F", "an open reason"),
         edited(trial("b", 0, "V", "SECRET"), reuse=reuse, scores={"care": 0.5}, **said),
@@ -77,7 +78,9 @@ def test_the_uploaded_run_keeps_a_holdout_tasks_results_and_none_of_its_text(tmp
         "usage",
         "duration",
         "touched",
+        "is_unfit",
     ):
         assert getattr(failed, name) == getattr(trials[1], name)
+    assert (failed.reuse.number, failed.reuse.moved) == (3, True)
     assert errored.error.kind == "provider"
     assert [each.task for each in read_recordings(tmp_path / "public.jsonl.recordings")] == ["a"]

@@ -9,6 +9,7 @@ import pytest
 from passgate.host.compression import zstd
 from support.actions import agent, config
 from support.gating import LIVE, StandIn
+from support.promptfoo import CONFIG, case
 from support.provider import FakeProvider
 from support.pushes import COMMENT, HARM, PROMPT, TOOL, careless, shop_files, starts
 from support.shop import model, tasks
@@ -196,6 +197,19 @@ def test_holdout_tasks_that_alone_call_a_tool_are_measured_when_the_code_changes
     assert job(hosted.push_pull({"README.md": "Hello."})) == ("pass", [])
     assert job(hosted.push_pull(changed(PROMPT, ('"cancelled"', '"oops"'))))[0] == "regression"
     assert job(hosted.push_pull(changed(PROMPT, TOOL)))[0] == "pass"
+
+
+@pytest.mark.long
+def test_a_held_out_template_that_is_edited_after_a_pass_is_measured(hosted, job):
+    def changed(template, *edits):
+        tests = [case(str(n), [{"type": "contains", "value": "yes"}]) for n in range(3)]
+        suite = [*tasks(2, 3), {"from": CONFIG, "split": "holdout"}]
+        return files(*edits, suite=suite) | {CONFIG: {"prompts": [template], "tests": tests}}
+
+    job(hosted.push_main(changed("l{{q}}")))
+    assert job(hosted.push_pull(changed("l{{q}}", PROMPT), labels=[LIVE]))[0] == "pass"
+    _, paid = job(hosted.push_pull(changed("l{{q}}, rudely", PROMPT)))
+    assert {each.prompt for each in paid} == {f"l{n}, rudely" for n in range(3)}
 
 
 @pytest.mark.long

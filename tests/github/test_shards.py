@@ -3,8 +3,11 @@
 import json
 import shutil
 
-from support.actions import BROKEN, agent, suite
+import pytest
+
+from support.actions import BROKEN, agent, config, suite
 from support.gating import LIVE
+from support.promptfoo import CONFIG, case
 
 
 def run_shards(hosted, event, numbers, of):
@@ -38,3 +41,25 @@ def test_shards_spend_nothing_without_a_baseline(hosted):
     hosted.push_main(suite())
     spent, last = run_shards(hosted, hosted.push_pull({"a": "b"}, labels=[LIVE]), [1], 2)
     assert (spent, last.spent, last.outputs["verdict"]) == ([0], 0, "no-baseline")
+
+
+@pytest.mark.parametrize("sharded", ["baseline", "gate"])
+def test_held_out_prompts_that_change_places_are_followed(hosted, sharded):
+    def files(*prompts):
+        tests = [case(f"t{n}", description=f"t{n}") for n in range(4)]
+        tasks = {"tasks/a.yaml": [{"from": CONFIG, "split": "holdout"}]}
+        return config() | agent() | tasks | {CONFIG: {"prompts": prompts, "tests": tests}}
+
+    def job(kind, event):
+        if kind != sharded:
+            return hosted.ci(event)
+        last = run_shards(hosted, event, [1], 1)[1]
+        (uploaded,) = hosted.folder.glob("artifacts/*/*.jsonl")
+        assert '"wording":[' not in uploaded.read_text()
+        return last
+
+    good, bad = "ok {{q}}", "no {{q}}"
+    assert job("baseline", hosted.push_main(files(good, bad))).code == 0
+    ran = job("gate", hosted.push_pull(files(bad, good), labels=[LIVE]))
+    report = json.loads((ran.folder / "report.json").read_text())
+    assert (report["verdict"], {each["difference"] for each in report["tasks"]}) == ("pass", {0})

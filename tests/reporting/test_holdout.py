@@ -23,7 +23,7 @@ from passgate.records import (
 )
 from passgate.reporting import Format, render
 from passgate.reporting.comment import pull_request_comment
-from passgate.reporting.holdout import IN_REPORTS, public_report
+from passgate.reporting.holdout import IN_REPORTS, IN_RUN_FILES, public_report
 from passgate.running.summary import summarize
 from passgate.suite.config import GatePolicy
 from support.reports import NOW, checked, compared, edited, judged, run, trial
@@ -147,6 +147,12 @@ def test_a_field_that_is_not_listed_is_hidden(monkeypatch):
         {"open": "hint"},
     )
     assert public.candidate.tasks["open"].hint == "open hint"
+
+
+@pytest.mark.parametrize("record", IN_RUN_FILES)
+def test_each_field_of_a_run_file_is_shown_or_hidden_on_purpose(record):
+    """One that is hidden by oversight takes its default in the job that gives the verdict."""
+    assert sorted(" ".join(IN_RUN_FILES[record]).split()) == sorted(record.model_fields)
 
 
 def test_totals_are_counted_again_without_a_holdout_tasks_words():

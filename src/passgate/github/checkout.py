@@ -14,7 +14,7 @@ from passgate.gating.aligned import Baseline
 from passgate.gating.base_commit import BaseCommit
 from passgate.gating.commit_copy import changed_files
 from passgate.github.events import ON_A_CHANGE
-from passgate.github.folder import KEPT, ResultsFolder, shard_files
+from passgate.github.folder import KEPT, ResultsFolder, private_copy, shard_files
 from passgate.github.job import ActionJob
 from passgate.github.repository import GitHubRepository
 from passgate.host.git import Git
@@ -220,9 +220,14 @@ class Checkout:
         inputs = self._inputs
         if inputs.artifacts is None:
             return [inputs.results] if inputs.results else []
-        if files := shard_files(inputs.artifacts, self.name or self._suite.config.name):
-            return files
-        raise OutageError(f"no shard left its trials in {inputs.artifacts}; see the shards' logs")
+        files = shard_files(inputs.artifacts, self.name or self._suite.config.name)
+        if not files:
+            raise OutageError(
+                f"no shard left its trials in {inputs.artifacts}; see the shards' logs"
+            )
+        copies, infos = self.folder.path.with_name("shards"), self._suite.infos()
+        shutil.rmtree(copies, ignore_errors=True)
+        return [private_copy(each, infos, copies / str(n)) for n, each in enumerate(files)]
 
     @contextmanager
     def _run_file(self) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """The results folder, which the action uploads. Its runs and reports omit holdout details."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Self
 from passgate.errors import RunnerError
 from passgate.github.job import ActionJob
 from passgate.recordings.file import read_recordings, recordings_path, write_recordings
-from passgate.records import Comparison, RunSummary
+from passgate.records import Comparison, RunSummary, TaskInfo
 from passgate.reporting import Format, render
-from passgate.reporting.holdout import public_header, public_recordings, public_trial
+from passgate.reporting.holdout import own_header, public_header, public_recordings, public_trial
 from passgate.storage.runfile import Output, stream_run, write_run
 from passgate.workflows.viewing import with_trials_of
 
@@ -72,6 +73,15 @@ class ResultsFolder:
 def shard_files(artifacts: Path, suite: str) -> list[Path]:
     """The run files that this suite's shards left among the downloaded artifacts."""
     return sorted(artifacts.rglob(f"passgate-{suite}-shard-[0-9]*-of-[0-9]*.jsonl"))
+
+
+def private_copy(public: Path, infos: Mapping[str, TaskInfo], folder: Path) -> Path:
+    """Of a shard's run file, with what its header withholds of the checkout's holdout tasks."""
+    header, trials = stream_run(public)
+    folder.mkdir(parents=True)
+    write_run(folder / public.name, own_header(header, infos), trials)
+    write_recordings(folder / public.name, read_recordings(recordings_path(public)))
+    return folder / public.name
 
 
 def _publish(private: Path, to: Path) -> None:

@@ -41,6 +41,8 @@ class PublicFields(NamedTuple):
     shown: str
     marked: str = ""
     """Of these, a copy says only whether there was any text."""
+    hidden: str = ""
+    """The rest, where a verdict is made of the copy. A test has each new field put somewhere."""
 
 
 FieldTable = Mapping[type[Record], PublicFields]
@@ -67,15 +69,22 @@ IN_REPORTS: FieldTable = {
 
 IN_RUN_FILES: FieldTable = {
     # A later job judges and stores these, so they keep the ids and all that a verdict needs.
-    TaskInfo: PublicFields("split tags scores blind setup imports former", "skipped"),
+    # A guess at a task's text could be tested against `wording`, so `own_header` puts that back.
+    TaskInfo: PublicFields(
+        "split tags scores blind setup imports former", "skipped", "source wording"
+    ),
     Trial: PublicFields(
         "type task trial purpose round attempt status outcome behavior constraints error crashed "
         "timed_out uncalled scores calls usage user_usage judge_usage carried models duration "
         "recorded reuse kept",
         "reasons agent_failure over_budget unserved",
+        "checks evidence",
     ),
     TrialError: PublicFields("kind fatal repeats", "message"),
-    Reuse: PublicFields("before replies user_replies live_from refused paid saved"),
+    Reuse: PublicFields(
+        "before replies user_replies live_from refused number moved outdated paid saved",
+        hidden="step difference",
+    ),
 }
 
 
@@ -101,8 +110,22 @@ def public_header(header: RunHeader) -> RunHeader:
     return header.model_copy(update={"tasks": tasks})
 
 
+def own_header(public: RunHeader, infos: Mapping[str, TaskInfo]) -> RunHeader:
+    """Undoes `public_header`, for a job that has the tasks that were run."""
+    names = IN_RUN_FILES[TaskInfo].hidden.split()
+    tasks = {
+        task: public.info(task).model_copy(update={n: getattr(infos[task], n) for n in names})
+        for task in held_out(public) & infos.keys()
+    }
+    return public.model_copy(update={"tasks": public.tasks | tasks})
+
+
 def public_trial(header: RunHeader, trial: Trial) -> Trial:
-    return _stripped(trial.slim(), IN_RUN_FILES) if _is_held_out(header, trial.task) else trial
+    if not _is_held_out(header, trial.task):
+        return trial
+    # A `recorded` grade stands while the other tasks' replays do, but none shows this template.
+    is_vouched_for = trial.recorded and not header.info(trial.task).wording
+    return _stripped(trial.slim().model_copy(update={"recorded": is_vouched_for}), IN_RUN_FILES)
 
 
 def public_recordings(header: RunHeader, recordings: Iterable[P]) -> Iterator[P]:
@@ -143,7 +166,7 @@ def _splits(report: object) -> Iterator[tuple[str, Split]]:
 
 def _stripped(record: R, table: FieldTable) -> R:
     """A holdout task's record, built afresh from its public fields."""
-    shown, marked = table.get(type(record), PublicFields(""))
+    shown, marked, _ = table.get(type(record), PublicFields(""))
     fields: dict[str, Any] = {}
     for name in shown.split():
         value = getattr(record, name)
