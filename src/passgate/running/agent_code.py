@@ -13,6 +13,7 @@ from passgate.grading import CHECKS
 from passgate.host.files import INSTALLED, with_place
 from passgate.host.installations import installation_of, needed
 from passgate.host.links import reached, real
+from passgate.running.task_modules import task_modules
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_suite
@@ -79,15 +80,20 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     top, named = project.top, named_paths(project)
     shown = _further(project, own)
     words = " ".join(agent.all_words)
+
+    def is_for_tasks(path: Path) -> bool:
+        return own.is_secret(path) or bool(own.used(path))
+
     files: set[Path] = set()
     if not agent.is_builtin and (not agent.preset or "{root}" in words):
-        files = {e for e in watched_paths(suite) if not (own.is_secret(e) or own.used(e))}
+        files = {e for e in watched_paths(suite) if not is_for_tasks(e)}
         files = {e for e in files if not any(is_private(p, project) for p in e.parents)}
+        files -= task_modules(suite, files)
     for path in named:
         files |= _in_named(path, own, top, shown)
     if agent.servers:
         # A build's output is not tracked, and so not among the watched files.
-        files |= needed_files(project, named, lambda e: own.is_secret(e) or bool(own.used(e)))
+        files |= needed_files(project, named, is_for_tasks)
     files -= {each for each in files if each.is_dir() and not each.is_symlink()}
     folders = {top, project.root, *(each for path in files for each in path.parents)}
     beside = [each / name for each in folders for name in INSTALLED] if files else []
@@ -102,7 +108,7 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     for path in [e for e in shown if project.origin and installation_of(e, top) == e]:
         if (theirs := project.in_checkout(path)).exists():
             shown[theirs] = theirs
-    files |= {e for e in programs if e.is_file() and not (own.is_secret(e) or own.used(e))}
+    files |= {e for e in programs if e.is_file() and not is_for_tasks(e)}
     outside = (real(e) for e in named if os.path.exists(e) and top not in real(e).parents)  # noqa: PTH110
     shown |= {each: each for each in outside if not top.is_relative_to(each)}
     return {each for each in files if top in each.parents}, shown
