@@ -52,6 +52,55 @@ def test_real_traces(drafts, name, answers, order, form):
     assert (call.name, call.args, call.result) == ("refund", {"order": order}, {"refunded": order})
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "langsmith-openai.otlp",
+        "langsmith-responses.console",
+        "langsmith-anthropic.console",
+        "langsmith-langchain.otlp",
+        "phoenix-openai.otlp",
+        "phoenix-responses.console",
+        "phoenix-anthropic.console",
+    ],
+)
+def test_real_traces_of_langsmith_and_phoenix(drafts, name):
+    task = drafts.one(recorded(name))
+    assert (task.prompt, task.turns) == ("Refund A7.", ["Thanks!"])
+    first = "Let me see." if "anthropic" in name else None
+    assert [step.text for step in task.script] == [first, "Refunded.", "Welcome."]
+    [call] = task.samples[0].turns[0].tools
+    assert (call.name, call.args, call.result) == ("refund", {"order": "A7"}, {"refunded": "A7"})
+
+
+@pytest.mark.parametrize("form", ["otlp", "console"])
+def test_a_span_that_lost_attributes_is_refused(drafts, form):
+    assert "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in drafts.refusal(recorded(f"phoenix-dropped.{form}"))
+
+
+def flat(number, attributes):
+    texts = {f"gen_ai.prompt.{n}.content": f"{number}" for n in range(attributes)}
+    return span(number, "", trace=str(number)) | {"attributes": texts}
+
+
+def test_a_full_span_is_read_if_the_limit_was_raised_or_its_messages_are_whole(drafts):
+    assert len(drafts.tasks([flat(1, 128), flat(2, 129)])) == 2
+    others = {f"key{number}": 1 for number in range(126)}
+    assert drafts.one(span(1, "a", "b", **others)).prompt == "a"
+
+
+def test_messages_in_other_attributes_are_not_called_missing(drafts):
+    unread = span(1, "a") | {"attributes": {"ai.prompt.messages": json.dumps([said("user", "a")])}}
+    assert "in the attributes that passgate reads: gen_ai.input.messages" in drafts.refusal(unread)
+
+
+def test_a_reply_in_an_unknown_format_is_refused_and_a_missing_one_is_not(drafts):
+    asked = {"langsmith.span.kind": "llm", "gen_ai.prompt": '{"input": "a"}'}
+    assert drafts.story(span(1, "") | {"attributes": asked}) == [(["a"], [[""]])]
+    odd = span(1, "") | {"attributes": asked | {"gen_ai.completion": '{"said": "b"}'}}
+    assert "gen_ai.completion: this is no reply of a format" in drafts.refusal(odd)
+
+
 def test_a_trace_without_content_says_how_to_capture_it(drafts):
     assert "CAPTURE_MESSAGE_CONTENT" in drafts.refusal(recorded("no-content.otlp"))
 

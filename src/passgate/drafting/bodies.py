@@ -1,4 +1,4 @@
-"""Conversations that are logged as a request's body, with or without the keys of its reply."""
+"""Conversations that are logged as a request's body, with or without its reply."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -30,10 +30,10 @@ def chains(values: Sequence[Value]) -> list[list[Value]]:
 
 
 def read_chain(chain: Sequence[Value]) -> list[Entry]:
-    return [entry for value in chain for entry in _read(value)]
+    return [entry for value in chain for entry in read_body(value)]
 
 
-def _read(value: Value) -> list[Entry]:
+def read_body(value: Value) -> list[Entry]:
     if isinstance(value.data, list):
         return entries_of(value)
     if not value.has(*KEYS):
@@ -41,13 +41,47 @@ def _read(value: Value) -> list[Entry]:
     body = value.data
     system: list[Entry] = [Said(Role.SYSTEM, "")] if any(map(body.get, _SYSTEM)) else []
     try:
-        messages = body["messages"] if "messages" in body else list(_messages(body))
+        messages = _chat(body) if "messages" in body else list(_items(body))
     except MISSHAPEN:
         raise value.mistake("this is no request of Responses, Gemini or Interactions") from None
     return system + entries_of(value._replace(data=messages))
 
 
-def _messages(body: Json) -> Iterator[Any]:
+def read_reply(value: Value) -> list[Entry]:
+    """Of a reply that is logged apart from its request. A request that failed has none."""
+    match value.data or None:
+        case None | {"output": None}:
+            return []
+        case {"output": list(made)} | {"steps": list(made)}:
+            return entries_of(value._replace(data=made))
+    if made := _reply(value.data):
+        return entries_of(value._replace(data=made))
+    raise value.mistake("this is no reply of a format that passgate reads")
+
+
+def _chat(body: Json) -> Any:
+    match body["messages"]:
+        # LangChain sends a batch of one.
+        case [list(messages)] | list(messages):
+            return messages + _reply(body)
+    return body["messages"]
+
+
+def _reply(body: Any) -> list[Any]:
+    """Its message, if it is of Chat Completions, Gemini, Bedrock, LangChain or Anthropic."""
+    match body:
+        case (
+            {"choices": [{"message": message}, *_]}
+            | {"candidates": [{"content": message}, *_]}
+            | {"output": {"message": {"role": _} as message}}
+            | {"generations": [[{"message": message}, *_]]}
+            | ({"role": "assistant"} as message)
+        ):
+            return [message]
+    return []
+
+
+def _items(body: Json) -> Iterator[Any]:
     given = body.get("input") or body.get("contents") or []
     if isinstance(given, str):
         given = [{"role": "user", "content": given}]
@@ -59,4 +93,4 @@ def _messages(body: Json) -> Iterator[Any]:
     if not (made and made[0]["type"] in ("user_input", "function_result")):
         yield from given
     yield from made
-    yield from (each["content"] for each in (body.get("candidates") or [])[:1])
+    yield from _reply(body)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from passgate.drafting.bodies import KEYS, chains, read_chain
 from passgate.drafting.conversation import Conversation, Entry, conversation_of
-from passgate.drafting.items import is_item
-from passgate.drafting.messages import read_messages
+from passgate.drafting.messages import is_message, read_messages
 from passgate.drafting.reading import Value, read_values
+from passgate.drafting.sessions import sessions
 from passgate.drafting.spans import is_trace, spans_of
 from passgate.drafting.traces import NO_CONTENT, logs_of
 from passgate.errors import InputError
@@ -17,8 +17,9 @@ from passgate.records.wording import count
 from passgate.suite.tasks import MOST_TURNS
 
 _KNOWN = (
-    "passgate drafts from the messages of any format that its gateway speaks (a list, or a "
-    "request's body), from OpenTelemetry spans, and from its own run files"
+    "passgate drafts from the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain and the "
+    "Vercel AI SDK (a list, or a request's body), from OpenTelemetry spans, and from its own run "
+    "files"
 )
 log = logging.getLogger(__name__)
 
@@ -66,23 +67,29 @@ def _logs(path: Path) -> list[Log]:
     if not values:
         raise InputError(path, f"the file is empty. {_KNOWN}")
     if is_trace(values[0]):
-        if logs := logs_of([span for value in values for span in spans_of(value)]):
+        if logs := logs_of(spans_of(values)):
             return [entries.copy for entries in logs]
         raise InputError(path, NO_CONTENT)
-    if _is_message(values[0]):
-        return [partial(read_messages, values)]
+    if _is_single(values[0]):
+        return [partial(read_messages, each) for each in sessions(values)]
     if not (values[0].has(*KEYS) or isinstance(values[0].data, list)):
         raise values[0].mistake(f"the format is unknown. {_KNOWN}")
+    if len(values) == 1 and len(parted := sessions(_listed_messages(values[0]))) > 1:
+        return [partial(read_messages, each) for each in parted]
     return [partial(read_chain, chain) for chain in chains(values)]
 
 
 def _unlisted(value: Value) -> list[Value]:
     """A list of conversations or of spans is the same as one on each line."""
-    if not isinstance(value.data, list):
-        return [value]
-    items = [value.inner(each, f"item {number}") for number, each in enumerate(value.data, start=1)]
-    return [value] if any(map(_is_message, items)) else items
+    items = value.members("item")
+    return items if isinstance(value.data, list) and not any(map(_is_single, items)) else [value]
 
 
-def _is_message(value: Value) -> bool:
-    return value.has("role") or is_item(value.data)
+def _listed_messages(value: Value) -> list[Value]:
+    listed = value.data["messages"] if value.has("messages") else value.data
+    return value._replace(data=listed).members("message")
+
+
+def _is_single(value: Value) -> bool:
+    """A request that holds its reply can have a role too."""
+    return is_message(value) and not value.has("messages")

@@ -36,6 +36,11 @@ class Value(NamedTuple):
     def inner(self, data: Any, place: str) -> "Value":
         return Value(data, self.path, self.line, f"{self.place}{place}: ")
 
+    def members(self, word: str) -> list["Value"]:
+        """Those of a list, each at the place `word` with its number."""
+        listed = self.data if isinstance(self.data, list) else []
+        return [self.inner(each, f"{word} {n}") for n, each in enumerate(listed, start=1)]
+
     def mistake(self, cause: str) -> InputError:
         return InputError(self.path, self.place + cause, self.line)
 

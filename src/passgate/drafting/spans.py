@@ -1,7 +1,7 @@
 """Spans, from OTLP's JSON or as the Python SDK prints them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +10,9 @@ from pydantic.alias_generators import to_camel
 
 from passgate.drafting.reading import Value
 from passgate.suite.strict import Foreign
+
+_USUAL_LIMIT = 128
+"""On the attributes of one span, in OpenTelemetry's SDKs."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Span:
     attributes: dict[str, Any]
     """Those of its events too, where some instrumentations put the messages."""
     origin: Value
+    is_cut: bool | None
+    """Whether attributes were dropped. A printed span does not say."""
 
 
 class _Otlp(Foreign):
@@ -67,6 +72,7 @@ class _OtlpSpan(_OtlpEvent):
     name: str = ""
     start_time_unix_nano: int = Field(default=0, ge=0, lt=2**64)
     events: list[_OtlpEvent] = Field(default_factory=list)
+    dropped_attributes_count: int = 0
 
 
 class _Scope(_Otlp):
@@ -102,7 +108,17 @@ def is_trace(value: Value) -> bool:
     return _is_export(value) or (value.has("context") and value.has("start_time"))
 
 
-def spans_of(value: Value) -> Iterator[Span]:
+def spans_of(values: Iterable[Value]) -> list[Span]:
+    spans = [span for value in values for span in _spans(value)]
+    if max((len(span.attributes) for span in spans), default=0) > _USUAL_LIMIT:
+        return spans
+    return [
+        replace(span, is_cut=len(span.attributes) == _USUAL_LIMIT) if span.is_cut is None else span
+        for span in spans
+    ]
+
+
+def _spans(value: Value) -> Iterator[Span]:
     if not _is_export(value):
         printed = value.shaped(_Printed)
         holders = [each.attributes or {} for each in (*printed.events, printed)]
@@ -113,6 +129,7 @@ def spans_of(value: Value) -> Iterator[Span]:
             printed.start_time.timestamp(),
             {key: each for holder in holders for key, each in holder.items()},
             value.inner(None, f"span {printed.name!r:.60}"),
+            is_cut=None,
         )
         return
     for resource in value.shaped(_Export).resource_spans:
@@ -124,6 +141,7 @@ def spans_of(value: Value) -> Iterator[Span]:
                 span.start_time_unix_nano / 1e9,
                 _plain([pair for each in (*span.events, span) for pair in each.attributes]),
                 value.inner(None, f"span {span.name!r:.60} ({span.span_id:.32})"),
+                is_cut=span.dropped_attributes_count > 0,
             )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from passgate.drafting.attributes import exchange
 from passgate.drafting.conversation import Entry, LoggedReply
-from passgate.drafting.genai import answered, asked
 from passgate.drafting.spans import Span
 from passgate.host.json_text import as_text
 from passgate.models.results import read_result
@@ -14,11 +14,19 @@ from passgate.models.wire import Result, Said
 from passgate.records import Role
 
 NO_CONTENT = (
-    "the trace holds no message of a user. Switch capture on, and record it again: set "
+    "no span has a message of a user in the attributes that passgate reads: "
+    "gen_ai.input.messages, gen_ai.prompt.N.*, OpenInference's llm.input_messages.N.*, or "
+    "LangSmith's gen_ai.prompt. If it was recorded without content, record it again: set "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and "
     "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental for OpenTelemetry's own "
     "instrumentations, TRACELOOP_TRACE_CONTENT=true for OpenLLMetry, or include_content=True "
     "for pydantic-ai"
+)
+_KIND_KEYS = (
+    "gen_ai.operation.name",
+    "llm.request.type",
+    "traceloop.span.kind",
+    "openinference.span.kind",
 )
 _DEEPEST = 200
 """Also ends the walk where parents form a loop."""
@@ -72,7 +80,7 @@ def _requests(spans: Sequence[Span]) -> list[_TracedRequest]:
         lineage = list(_lineage(span, by_id))
         if any(map(_is_aside, lineage)):
             continue
-        request = _TracedRequest(span, asked(span), answered(span))
+        request = _TracedRequest(span, *exchange(span))
         if any(map(_is_talk, request.asked)):
             requests.append(request)
             above |= {(each.trace, each.id) for each in lineage[1:]}
@@ -88,9 +96,8 @@ def _lineage(span: Span, by_id: dict[tuple[str, str], Span]) -> Iterator[Span]:
 
 
 def _is_aside(span: Span) -> bool:
-    keys = ("gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
     kinds = ("execute_tool", "tool", "embeddings", "embedding")
-    return any(span.attributes.get(key) in kinds for key in keys)
+    return any(str(span.attributes.get(key)).lower() in kinds for key in _KIND_KEYS)
 
 
 def _is_talk(entry: Entry) -> bool:
