@@ -38,6 +38,7 @@ def test_a_run_file_can_be_graded_again(repository):
 def test_a_baseline_opens(repository):
     [entry] = repository.json("baseline", "history", expect=0)
     assert entry["commit"] == repository.git("rev-parse", "main")
+    assert (entry["paid"], entry["moves"]) == (None, None)
     shown = repository.json("baseline", "show", expect=0)
     assert (shown["passed"], shown["failed"], shown["source"]) == (3, 3, "live")
 

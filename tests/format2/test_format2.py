@@ -23,6 +23,8 @@ def repository(scratch):
 def test_the_baselines_and_their_trend_open(repository):
     history = repository.json("baseline", "history", expect=0)
     assert [(each["trials"], each["change"]) for each in history] == [(6, 0), (6, None)]
+    assert [each["paid"] for each in history] == [None, None]
+    assert history[0]["moves"]["since"] == history[1]["commit"]
     shown = repository.json("baseline", "show", expect=0)
     assert (shown["passed"], shown["failed"]) == (4, 2)
 

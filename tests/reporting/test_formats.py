@@ -167,7 +167,7 @@ def test_a_rejected_refresh_gives_the_errors():
 
 def test_the_history_lists_each_baseline():
     row = " ".join(text([stored(Source.LIVE)]).splitlines()[-3].split())
-    assert row == "1a2b3c4 2026-03-10 07:00 5 hours live n/a 6 60 n/a n/a"
+    assert row == "1a2b3c4 n/a n/a n/a unknown 2026-03-10 07:00 6 60 live n/a"
     assert (text([]), fields([])) == ("No baseline is stored yet.\n", [])
 
 

@@ -24,7 +24,7 @@ def test_small_drops_add_up_to_a_warning_that_names_the_commits(tmp_path):
         for passes in (400, 410, 390, 370):
             counts = {f"t{n}": (len(range(n, passes, 50)), 10) for n in range(50)}
             run = run_of(counts, commit=hosted.work.commit())
-            warned.append(bool(save(store, run, [], 0.05).decline))
+            warned.append(bool(save(store, run, [], 0.05)))
             commits.append(run.header.commit[:7])
         event = hosted.push_main(table(350))
         done = hosted.ci(event, "--results", "results.csv")

@@ -48,7 +48,8 @@ def test_only_what_changed_is_measured_and_the_checkout_is_left_alone(courier):
     other = Scratch(scratch.root.with_name("other"))
     scratch.git("clone", "-q", "--depth=1", "-b", "change", courier.remote.as_uri(), other.root)
     assert other.json("baseline", "show", expect=0)["passed"] == 30
-    assert commit in other.passgate("baseline", "history", "--format", "json", expect=0).stdout
+    last, first = other.json("baseline", "history", expect=0)
+    assert (last["commit"], last["paid"]["trials"], first["paid"]["trials"]) == (commit, 6, 24)
     stored = scratch.git("log", "-p", "origin/passgate-baseline", "--glob=refs/passgate")
     assert ("Check." in stored, KEY in stored, "bearer" in stored.lower()) == (True, False, False)
 

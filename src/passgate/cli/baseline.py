@@ -137,15 +137,15 @@ def show_(config: Path, ks: list[int], out: Path | None, overwrite: bool, format
 @shared.config_option
 @shared.format_option("html")
 def history(config: Path, format_: str) -> None:
-    """Show how the pass rate has moved from baseline to baseline, the last stored first.
+    """Show each baseline's pass rate, the tasks that moved, and what its refresh paid.
 
     \b
     Example:
       passgate baseline history
     """
     from passgate.gating.stored import open_store
-    from passgate.gating.trend import read_trend
+    from passgate.gating.trend import read_history
     from passgate.running.suites import open_settings
 
-    points = read_trend(open_store(open_settings(config, os.environ)))
-    show([point.entry for point in reversed(points)], format_)
+    project = open_settings(config, os.environ)
+    show(read_history(open_store(project), project.config.gate.alpha), format_)

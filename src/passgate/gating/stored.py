@@ -28,8 +28,15 @@ class Stored:
     entry: BaselineEntry
 
     def run(self) -> Run:
+        return self._parsed(self._details.run or self.store.run(self.entry))
+
+    def results(self) -> Run:
+        """What the branch itself has of it, so nothing is fetched."""
+        return self._parsed(self.store.run(self.entry))
+
+    def _parsed(self, content: bytes) -> Run:
         try:
-            with _as_file(self._details.run or self.store.run(self.entry)) as path:
+            with _as_file(content) as path:
                 run = read_run(path, examples=True)
         except InputError as error:
             raise self.store.corrupt(f"in {self._place(error)}") from error

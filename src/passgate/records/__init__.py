@@ -38,12 +38,11 @@ from passgate.records.evidence import (
     Usage,
 )
 from passgate.records.findings import Code, Finding
+from passgate.records.history import BaselineEntry, Decline, Direction, Movers, Moves, TaskMove
 from passgate.records.recording import Exchange, Recording
 from passgate.records.reports import (
-    BaselineEntry,
     Better,
     Comparison,
-    Decline,
     Refresh,
     RefreshOutcome,
     RunSummary,
@@ -95,6 +94,7 @@ __all__ = [
     "Decision",
     "Decline",
     "Diagnosis",
+    "Direction",
     "ErrorKind",
     "Evidence",
     "Exchange",
@@ -110,6 +110,8 @@ __all__ = [
     "MetricComparison",
     "ModelInfo",
     "ModelUse",
+    "Movers",
+    "Moves",
     "Outlook",
     "Plan",
     "Purpose",
@@ -137,6 +139,7 @@ __all__ = [
     "Tally",
     "TaskComparison",
     "TaskInfo",
+    "TaskMove",
     "TaskSummary",
     "ToolCall",
     "Touch",

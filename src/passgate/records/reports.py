@@ -3,15 +3,16 @@
 from enum import StrEnum
 from typing import Any
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from passgate.records.base import Record
 from passgate.records.bill import Bill
 from passgate.records.decision import Decision, Figures, Tally
 from passgate.records.evidence import ModelUse, Usage
 from passgate.records.findings import Finding
+from passgate.records.history import Decline
 from passgate.records.reuse import Flip, Savings
-from passgate.records.run import RunHeader, Source, Split
+from passgate.records.run import RunHeader, Split
 from passgate.records.trial import Trial
 
 
@@ -123,21 +124,6 @@ class RefreshOutcome(StrEnum):
     """The trials cannot be relied on, so the store was left alone."""
 
 
-class Decline(Record):
-    """A baseline that is worse than an earlier one by more than chance explains."""
-
-    best: str
-    """The commit of that earlier one."""
-    drop: float
-    """In the pass rate, over the tasks that both have unchanged."""
-    tasks: int
-    p_value: float
-    baselines: int
-    """How many have been stored since."""
-    commits: dict[str, float]
-    """Up to 20 of those that fell most, oldest first, each with its change from the one before."""
-
-
 class Refresh(Record):
     suite: str
     outcome: RefreshOutcome
@@ -159,20 +145,3 @@ class Refresh(Record):
     comparison: Comparison | None = None
     """With the baseline before this one."""
     notes: list[str] = Field(default_factory=list)
-
-
-class BaselineEntry(Record):
-    """One stored baseline, as the store lists it."""
-
-    commit: str
-    created: AwareDatetime
-    source: Source
-    model: str | None = None
-    tasks: int
-    trials: int
-    pass_rate: float | None = None
-    change: float | None = None
-    """From the baseline before, over the tasks that both have unchanged."""
-    decline: Decline | None = None
-    ref: str | None = Field(default=None, pattern=r"^[0-9a-z-]+$")
-    """The last part of the name of the ref that holds its recordings."""

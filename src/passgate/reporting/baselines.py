@@ -20,7 +20,7 @@ from passgate.reporting.document import (
     section,
 )
 from passgate.reporting.run import background, cautions, figures_of, unpassed_tasks
-from passgate.reporting.trend import slow_decline
+from passgate.reporting.trend import decline_notice
 from passgate.verdict.effects import Effect
 from passgate.verdict.reasons import reasons
 
@@ -44,7 +44,7 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
         body.append(Notice([floor_in_words(refresh.below_floor)]))
     if refresh.decline:
         mood = Mood.UNSURE
-        body += slow_decline(refresh.decline)
+        body += decline_notice(refresh.decline)
     if previous:
         body.append(Paragraph(["Against the previous one: ", *comparison.headline(previous).line]))
         body += [*comparison.overview(previous), *comparison.background(previous)]

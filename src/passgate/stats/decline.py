@@ -33,7 +33,7 @@ class Fall(NamedTuple):
 
 
 def change(before: Counts, after: Counts) -> float | None:
-    pairs = _pairs(before, after).values()
+    pairs = pairs_of(before, after).values()
     return round(fmean(pair.difference for pair in pairs), 14) + 0.0 if pairs else None
 
 
@@ -55,14 +55,14 @@ def slow_decline(
     strict = alpha / 2 / len(places) / (len(places) + 1)
     for place, level in ((best, strict), (standing, alpha / 2)):
         if place is not None:
-            pairs = _pairs(earlier[place], now)
+            pairs = pairs_of(earlier[place], now)
             if at_most(p_value := suite_p_value(profile_of(pairs)), level):
                 return Fall(place, -(change(earlier[place], now) or 0), len(pairs), p_value)
     if grades and grades[-1]:
         first, p_value = _steepest(grades)
         drop = -(change(earlier[first], now) or 0)
         if drop > 0 and at_most(p_value, strict):
-            return Fall(first, drop, len(_pairs(earlier[first], now)), p_value)
+            return Fall(first, drop, len(pairs_of(earlier[first], now)), p_value)
     return None
 
 
@@ -88,7 +88,7 @@ def _steepest(grades: Sequence[Grades]) -> tuple[int, float]:
     return -latest, p_value
 
 
-def _pairs(before: Counts, after: Counts) -> dict[str, Pair]:
+def pairs_of(before: Counts, after: Counts) -> dict[str, Pair]:
     return {task: Pair(*before[task], *now) for task, now in after.items() if task in before}
 
 

@@ -1,7 +1,7 @@
 """Bring the stored baseline up to date, spending only on what no longer holds."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from passgate.baselines.refs import REFUSED
@@ -11,10 +11,22 @@ from passgate.gating.packing import require_room
 from passgate.importers import ImportOptions
 from passgate.recordings.file import read_recordings, recordings_path
 from passgate.recordings.in_flight import clear_in_flight
-from passgate.records import Refresh, RefreshOutcome, Run, RunHeader, RunSummary, Shard, Source
+from passgate.records import (
+    Amount,
+    Refresh,
+    RefreshOutcome,
+    Run,
+    RunHeader,
+    RunSummary,
+    Shard,
+    Source,
+    Trial,
+)
 from passgate.records.wording import count
+from passgate.running.allowance import Allowance
 from passgate.running.suites import open_settings, runnable
 from passgate.storage.runfile import Output, collect, has_content, read_run
+from passgate.suite.config import RunConfig
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.measuring import Measurement
 from passgate.workflows.refresh.previous import Previous, with_lessons
@@ -47,7 +59,7 @@ async def refresh(
         planned = _storable(previous, chosen, planned)
     measurement = Measurement(chosen, previous, planned, fresh=fresh or force)
     if not planned.plan.tasks:
-        return await store(previous, Run(measurement.header, []), [])
+        return await store(previous, Run(measurement.header, []), [], paid=Amount())
     await measurement.take_over(None if fresh or force else folder)
     header = measurement.header
     unstored = Unstored(suite.project)
@@ -56,8 +68,10 @@ async def refresh(
     summary = await measurement.run(output)
     run = read_run(output.path, examples=True)
     recordings = read_recordings(recordings_path(output.path))
+    bill = measurement.allowance.bill() if source is Source.LIVE else None
+    paid = bill.paid + _paid_for(earlier) if bill else Amount()
     try:
-        result = await store(previous, run, recordings, summary)
+        result = await store(previous, run, recordings, summary, paid)
     except StoreError as error:
         raise StoreError(f"{error}. {_KEPT}") from error
     notes = measurement.notes + remarks(suite, chosen, source)
@@ -71,7 +85,6 @@ async def refresh(
     if earlier:
         notes.append(f"Trials taken over from an earlier refresh: {len(earlier):,}.")
     spent = max(result.trials_spent - sum(not trial.is_free for trial in earlier), 0)
-    bill = measurement.allowance.bill() if source is Source.LIVE else None
     update = {"notes": result.notes + notes, "trials_spent": spent, "bill": bill}
     return result.model_copy(update=update)
 
@@ -143,7 +156,17 @@ async def refresh_from(
             f"the run leaves out {count(len(dropped), 'task')} of the stored baseline, which "
             "nothing would guard any more; store a run without --task, --tag and --split"
         )
-    return await store(previous, run, read_recordings(*map(recordings_path, files)))
+    paid = _paid_for(run.trials) if run.header.source is Source.LIVE else Amount()
+    recordings = read_recordings(*map(recordings_path, files))
+    return await store(previous, run, recordings, paid=None if header.imported_from else paid)
+
+
+def _paid_for(trials: Iterable[Trial]) -> Amount:
+    """Of live trials that another command ran."""
+    allowance = Allowance(RunConfig(), Source.LIVE)
+    for trial in trials:
+        allowance.put_on_bill(trial)
+    return allowance.bill().paid
 
 
 async def _previous(suite: Suite, source: Source, *, fresh: bool) -> Previous:

@@ -9,7 +9,7 @@ from passgate.gating.aligned import Aligned
 from passgate.gating.learning import is_provable
 from passgate.gating.trend import save
 from passgate.recordings.packed import Packed
-from passgate.records import Finding, Refresh, RefreshOutcome, Run, RunHeader, RunSummary
+from passgate.records import Amount, Finding, Refresh, RefreshOutcome, Run, RunHeader, RunSummary
 from passgate.records.wording import count
 from passgate.running.outcomes import tallies
 from passgate.running.summary import summarize
@@ -31,7 +31,9 @@ async def store(
     fresh: Run,
     recordings: list[Packed],
     measured: RunSummary | None = None,
+    paid: Amount | None = None,
 ) -> Refresh:
+    """`paid` is for the history, and None if it is unknown."""
     config = previous.project.config
     measured = measured or summarize(fresh, config.gate)
     aligned = previous.aligned(fresh.header)
@@ -74,7 +76,7 @@ async def store(
         recordings, notes = [], [NO_REFS]
     drawn = {(trial.task, trial.trial) for trial in fresh.trials if not trial.reused}
     baseline = _as_baseline(whole, recordings)
-    entry = save(previous.store, baseline, recordings, config.gate.alpha, drawn)
+    decline = save(previous.store, baseline, recordings, config.gate.alpha, drawn, paid)
     have = {(each.task, each.trial) for each in recordings}
     comparison = None
     if before and not kept:
@@ -90,7 +92,7 @@ async def store(
             "summary": summarize(whole, config.gate),
             "comparison": comparison,
             "notes": notes,
-            "decline": entry.decline,
+            "decline": decline,
             "below_floor": _below_floor(whole, config.gate),
             "unrecorded": sorted(
                 {
