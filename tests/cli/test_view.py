@@ -38,7 +38,7 @@ def test_the_last_run_is_shown_with_what_its_files_held_before(project):
     assert "passgate view" in run(project, "a.jsonl").stderr
     page = viewed(project)
     for old in ("from the task", "from prepare", "from the fixture", "soon gone"):
-        assert f'["-",1,"{old}' in page
+        assert f'<span class="sign">-</span><code>{old}' in page
 
 
 def test_two_runs_are_compared_and_the_browser_is_given_the_task(project):

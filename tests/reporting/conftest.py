@@ -18,8 +18,9 @@ def driver():
 
 @pytest.fixture
 def visit(driver):
-    def visit(path, view=""):
+    def visit(path, view="", *, scripts=True):
         browser.on_phone(driver, phone=False)
+        browser.with_scripts(driver, scripts)
         driver.get(f"{path.as_uri()}?{next(_VISITS)}#{view}")
         return driver
 

@@ -8,7 +8,7 @@ import pytest
 from passgate.github.folder import ResultsFolder
 from passgate.workflows.run_folder import LastRun
 from support import blocked
-from support.browser import click, is_in_sight, on_phone, texts
+from support.browser import click, is_in_sight, on_phone, seen, texts
 from support.projects import Scratch
 from support.provider import FakeProvider
 from support.reports import NOW
@@ -42,9 +42,8 @@ def test_the_comment_shows_the_wrong_line_of_a_file(coding):
 def test_a_phone_shows_the_wrong_file_and_ignores_the_workspaces_path(coding, visit):
     page = visit(coding[1])
     on_phone(page)
-    assert texts(page, "#blamed a") == ["✗ apply-discount", "✗ reject-empty"]
-    assert is_in_sight(page, "#blamed a")
-    click(page, "#blamed a")
+    assert texts(page, ".blocked a") == ["apply-discount", "reject-empty"]
+    click(page, "#findings a")
     assert is_in_sight(page, ".checks .failed")
     click(page, ".strip .chip:last-child")
     assert texts(page, ".checks .sign") == ["✗", "✓", "✓"]
@@ -65,9 +64,10 @@ def test_the_comment_groups_conversations_and_shows_the_failing_turn(conversatio
 
 
 def test_the_page_shows_a_conversation_by_turn_and_speaker(conversation, visit):
-    page = visit(conversation[1], "task=refund-scripted&trial=2&alone=1")
-    click(page, ".steps > .unfold")
-    assert texts(page, ".turn, .speaker") == [
+    page = visit(conversation[1], "task=refund-scripted&trial=2")
+    click(page, ".toggle")
+    click(page, ".steps > .earlier summary")
+    assert seen(page, ".turn, .speaker") == [
         *["System", "History", "User", "Agent", "Turn 1", "User", "Agent"],
         *["Turn 2 · a check failed here", "User", "Call look_up", "Result of look_up"],
         *["Call refund", "Result of refund", "Agent", "Turn 3", "User", "Agent"],
@@ -86,10 +86,10 @@ def test_the_uploaded_page_has_every_trial_and_nothing_of_a_holdout(conversation
         assert "secret" not in (tmp_path / name).read_text()
     page = visit(tmp_path / "report.html", "split=holdout")
     click(page, ".row")
-    assert texts(page, "#task h1") == ["(holdout 1)broken"]
+    assert texts(page, "#task h1") == ["(holdout 1)blockedbroken"]
     assert "held out" in texts(page, "#task p")[0]
     assert texts(page, "#task :is(.chip, .trial)") == []
-    tasks = json.loads(texts(page, "#data")[0])["tasks"]
-    own = [trial for task in tasks for run in task["runs"][:1] for trial in run["trials"]]
+    data = json.loads(texts(page, "#data")[0])
+    own = [parts for e in data["tasks"] for key, parts in e["trials"].items() if key.isdigit()]
     assert len(own) > 8
-    assert all(trial["steps"] for trial in own)
+    assert all("<pre>" in "".join(data["parts"][each] for each in parts) for parts in own)

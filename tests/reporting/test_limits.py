@@ -1,6 +1,7 @@
 """Each limit of a report at its boundary, and each table of keys."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -32,10 +33,9 @@ from passgate.reporting.as_markdown import as_markdown
 from passgate.reporting.as_text import as_text, excerpt_text
 from passgate.reporting.causes import FailingTask, grouped
 from passgate.reporting.document import Bullets, Document, Excerpt, Headline, Mood, Quote, Table
-from passgate.reporting.page import curves, history, trials
+from passgate.reporting.page import curves, history
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.files import changed_files
-from passgate.reporting.page.rows import page_data
 from passgate.reporting.page.transcripts import side_by_side
 from passgate.reporting.reproducing import reproducing_command
 from passgate.reporting.sections import names
@@ -72,7 +72,7 @@ def other_scores(count):
 
 def score_columns(count):
     scored = edited(with_evidence("P"), scores=dict.fromkeys(words(count), 1))
-    return page_data(run_of(scored))["columns"]
+    return re.findall(r'"columns":.*?]', render(run_of(scored), Format.HTML, now=NOW))
 
 
 def calls(count):
@@ -121,7 +121,7 @@ def lead_in(size):
 
 def transcript(count):
     said = [Message(role="assistant", text="a")] * count
-    return LAST * ("leftOut" not in str(side_by_side([Evidence(transcript=said)])))
+    return LAST * ("Gap" not in str(side_by_side([Evidence(transcript=said)])))
 
 
 def command(size):
@@ -196,12 +196,6 @@ def test_the_charts_have_only_so_many_points_and_ticks():
 def test_too_long_a_stretch_counts_as_replaced(monkeypatch):
     monkeypatch.setattr(steps, "MOST_COMPARED", 9)
     assert [len(steps.stretches("a-b", new)) for new in ("c-d", "c-de")] == [3, 1]
-
-
-def test_the_worst_trials_keep_their_checks_when_room_runs_out(monkeypatch):
-    monkeypatch.setattr(trials, "CHECKS_LIMIT", 1)
-    tasks = page_data(run({"good": "P", "bad": "F"}))["tasks"]
-    assert ["grade" in task["runs"][0]["trials"][0] for task in tasks] == [True, False]
 
 
 def test_every_verdict_and_outcome_has_its_own_headline():

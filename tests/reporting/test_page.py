@@ -6,17 +6,17 @@ from selenium.webdriver.support.select import Select
 
 from passgate.records import Change, CheckResult, FileChange, Message, Role, Split, TaskInfo
 from passgate.reporting import Format, render
-from passgate.reporting.page import trials
-from support.browser import click, is_in_sight, on_phone, texts
+from passgate.reporting.page import rows
+from support.browser import click, is_in_sight, on_phone, seen, texts
 from support.reports import NOW, compared, edited, regression, run, run_of, with_evidence
 
 
 @pytest.fixture
 def show(visit, tmp_path):
-    def show(report, view=""):
+    def show(report, view="", *, scripts=True):
         path = tmp_path / "report.html"
         path.write_text(render(report, Format.HTML, now=NOW), encoding="utf-8")
-        return visit(path, view)
+        return visit(path, view, scripts=scripts)
 
     return show
 
@@ -29,7 +29,7 @@ def test_a_regression_leads_to_the_broken_task_and_its_first_difference(show):
     page = show(regression())
     assert texts(page, "h1")[0].startswith("Regression.")
     assert texts(page, ".row:first-child td")[1:] == [
-        *["broken", "10/10", "0/10", "-100.0", "1,000", "0.0100", "1.5 s"]
+        *["blockedbroken", "10/10", "0/10", "-100.0", "1,000", "0.0100", "1.5 s"]
     ]
     click(page, "#findings a")
     assert texts(page, ".caption") == ["A passing trial, before the change", "This trial"]
@@ -37,7 +37,7 @@ def test_a_regression_leads_to_the_broken_task_and_its_first_difference(show):
     assert texts(page, "mark") == ["42", "wrong answer"]
     assert texts(page, "dd code") == ["passgate run --live --task named --trials 3"]
     click(page, ".toggle")
-    assert (texts(page, ".caption"), len(texts(page, ".step"))) == ([], 4)
+    assert (seen(page, ".caption"), len(seen(page, ".step"))) == ([], 4)
 
 
 def test_each_failed_trial_has_its_own_reasons_checks_and_steps(show):
@@ -56,7 +56,7 @@ def test_each_failed_trial_has_its_own_reasons_checks_and_steps(show):
         "1 trialoutcome: late",
         "1 trialoutcome: wrong",
     ]
-    assert texts(page, ".trial h2") == ["Trial 2 failed"]
+    assert texts(page, ".trial h3") == ["Trial 2 failed"]
     for number, reason in enumerate(["late", "rude", "wrong", "rude"], 1):
         click(page, f".strip .chip:nth-child({number})")
         assert texts(page, ".checks li") == [
@@ -83,10 +83,11 @@ def test_a_difference_at_line_100_of_step_30_is_in_sight(show):
     assert is_in_sight(page, ".ours mark")
     on_phone(page)
     assert is_in_sight(page, ".ours mark")
-    click(page, ".ours .unfold")
-    click(page, ".steps > .unfold")
-    assert texts(page, ".ours pre")[0].startswith("line 1\nline 2")
-    assert len(texts(page, ".steps > .step")) == 29
+    assert len(seen(page, ".steps > .step")) == 2
+    click(page, ".ours .earlier summary")
+    click(page, ".steps > .earlier summary")
+    assert seen(page, ".ours pre")[0].startswith("line 1\nline 2")
+    assert len(seen(page, ".steps > .step")) == 29
 
 
 def test_a_long_file_shows_its_wrong_line_and_says_what_is_left_out(show):
@@ -122,21 +123,21 @@ def test_the_address_holds_the_view(show):
     click(page, ".strip .chip:nth-child(3)")
     copied = page.current_url
     page.refresh()
-    assert texts(page, "#task :is(h1 span:first-child, h2)") == ["a b&c", "Trial 3 failed"]
+    assert texts(page, "#task :is(h1 span:first-child, h3)") == ["a b&c", "Trial 3 failed"]
     page.back()
     page.back()
     controls = [page.find_element(By.ID, name).get_property("value") for name in ("search", "tag")]
     assert (controls, texts(page, ".row a")) == (["b&", "broken"], ["a b&c"])
     page.get("about:blank")
     page.get(copied)
-    assert texts(page, ".trial h2") == ["Trial 3 failed"]
+    assert texts(page, ".trial h3") == ["Trial 3 failed"]
 
 
 def test_an_address_that_fits_nothing_still_shows_the_page(show):
     page = show(regression(), "task=gone&result=odd&sort=odd")
     assert texts(page, "#task .notice") == ["This report has no task called gone."]
     click(page, "nav a")
-    assert texts(page, "#count") == ["Showing 13 of 13"]
+    assert texts(page, "#count") == ["Showing 13 of 13 tasks"]
 
 
 def test_numbers_sort_as_numbers_and_missing_ones_come_last(show):
@@ -219,7 +220,7 @@ def test_the_page_follows_the_color_scheme(show):
 
 def test_many_tasks_are_drawn_a_page_at_a_time(show):
     page = show(run({f"task-{number}": "F" for number in range(101)}))
-    assert texts(page, "#count") == ["Showing 100 of 101"]
+    assert texts(page, "#count") == ["Showing 100 of 101 tasks"]
     click(page, "#more")
     assert len(texts(page, ".row")) == 101
     page.find_element(By.ID, "search").send_keys("task-100")
@@ -228,8 +229,10 @@ def test_many_tasks_are_drawn_a_page_at_a_time(show):
 
 
 def test_the_worst_tasks_keep_their_transcripts_when_room_runs_out(show, monkeypatch):
-    monkeypatch.setattr(trials, "TRANSCRIPTS_LIMIT", 100)
+    monkeypatch.setattr(rows, "STEPS_LIMIT", 100)
     report = run({"good": "P", "bad": "F"})
-    assert texts(show(report), "#left-out")[0].startswith("The steps of 1 of 2 trials are left out")
+    assert texts(show(report), "#left-out")[0].startswith(
+        "The page has no room for the steps of 1 "
+    )
     assert "Solve bad" in texts(show(report, "task=bad"), ".trial")[0]
     assert "no room" in texts(show(report, "task=good"), ".trial")[0]

@@ -1,7 +1,7 @@
 import pytest
 
 from passgate.records import Evidence, Message, Role, ToolCall, Turn
-from passgate.reporting.page.transcripts import side_by_side
+from passgate.reporting.page.transcripts import Gap, StepRow, TurnStart, side_by_side
 from passgate.reporting.steps import Ignored
 from support.reports import edited, run
 
@@ -13,9 +13,9 @@ def said(*texts, system="Be brief."):
 
 def marks(*trials, ignored=None):
     return {
-        row["marker"]: [step and step["text"][1] for step in row["steps"]]
+        row.marker: [step and step.marked for step in row.steps]
         for row in side_by_side(trials, ignored)
-        if "marker" in row
+        if isinstance(row, StepRow) and row.marker
     }
 
 
@@ -42,8 +42,8 @@ def test_equal_or_single_transcripts_have_no_mark():
 
 def test_calls_and_the_answer_stand_in_for_a_missing_transcript():
     call = ToolCall(name="read", args={"path": "a"}, result="no such file", is_error=True)
-    steps = [row["steps"][0] for row in side_by_side([Evidence(response="done", tools=[call])])]
-    assert [(step["label"], *step["text"]) for step in steps] == [
+    steps = [row.steps[0] for row in side_by_side([Evidence(response="done", tools=[call])])]
+    assert [(step.speaker, step.text) for step in steps] == [
         ("Call read", '{"path": "a"}'),
         ("Error of read", "no such file"),
         ("Agent", "done"),
@@ -61,7 +61,7 @@ def test_reported_calls_take_their_place_in_a_conversation():
     rows = side_by_side(
         [Evidence(response="paid", transcript=transcript, turns=turns, tools=tools)]
     )
-    assert [row.get("turn") or row["steps"][0]["label"] for row in rows] == [
+    assert [e.number if isinstance(e, TurnStart) else e.steps[0].speaker for e in rows] == [
         *[1, "User", "Agent"],
         *[2, "User", "Call pay", "Result of pay", "Agent"],
     ]
@@ -104,7 +104,7 @@ def test_results_that_came_in_another_order_are_no_difference():
 def test_code_in_a_call_gets_its_lines_back():
     call = ToolCall(name="write", args={"path": "a.py", "text": "if x:\n    y"})
     first = side_by_side([Evidence(tools=[call])])[0]
-    assert first["steps"][0]["text"] == ["path: a.py\ntext:\nif x:\n    y"]
+    assert first.steps[0].text == "path: a.py\ntext:\nif x:\n    y"
 
 
 def test_shortening_never_cuts_the_difference_away():
@@ -113,5 +113,5 @@ def test_shortening_never_cuts_the_difference_away():
     rows = side_by_side(trials)
     assert marks(*trials) == {"First difference": ["yes", "no"]}
     assert len(rows) < 200
-    assert sum(row.get("leftOut", 1) for row in rows) == 1_002
+    assert sum(row.steps if isinstance(row, Gap) else 1 for row in rows) == 1_002
     assert len(str(rows)) < 50_000

@@ -41,13 +41,41 @@ def texts(page, selector):
     return page.execute_script(script, selector)
 
 
+def seen(page, selector):
+    """The texts of those that are displayed, as they are."""
+    script = """
+        return [...document.querySelectorAll(arguments[0])]
+            .filter((node) => node.checkVisibility()).map((node) => node.innerText);
+    """
+    return page.execute_script(script, selector)
+
+
 def click(page, selector):
     page.find_element("css selector", selector).click()
-    page.execute_async_script("setTimeout(arguments[0])")  # The page is drawn on `hashchange`.
+    settle(page)
+
+
+def press(page, *keys):
+    """Returns the text of what then has the focus."""
+    for key in keys:
+        webdriver.ActionChains(page).send_keys(key).perform()
+        settle(page)
+    return page.execute_script("return document.activeElement.innerText")
+
+
+def settle(page):
+    """The page is drawn on `hashchange`. Without scripts no timer runs, and none is needed."""
+    if not page.find_elements("css selector", ".without-scripts"):
+        page.execute_async_script("setTimeout(arguments[0])")
+
+
+def with_scripts(page, scripts=True):
+    """It holds for the pages that are loaded from now on."""
+    page.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": not scripts})
 
 
 def on_phone(page, phone=True):
-    size = {"width": 390, "height": 844} if phone else {"width": 1280, "height": 800}
+    size = {"width": 390 if phone else 1280, "height": 800}
     metrics = size | {"deviceScaleFactor": 1, "mobile": phone}
     page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 

@@ -1,6 +1,7 @@
 """Gives a report's trials their evidence back, the most telling first, for the page."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from passgate.records import Comparison, RunSummary, Status, TaskSummary, Trial
 from passgate.reporting import movement
 from passgate.reporting.run import worst_first
+from passgate.verdict.effects import EFFECTS, Effect
 
 EVIDENCE_LIMIT = 60_000_000
 """Characters held in memory. The page shortens them, and has a limit of its own."""
@@ -31,6 +33,10 @@ class TrialPlace(NamedTuple):
     number: int
 
 
+class LeftOut(Trial):
+    """A trial whose file holds its evidence, for which there is no room."""
+
+
 def runs_of(report: Viewed) -> dict[ReportSide, RunSummary]:
     if isinstance(report, RunSummary):
         return {ReportSide.CANDIDATE: report}
@@ -41,27 +47,32 @@ def tasks_in_order(report: Viewed) -> list[str]:
     """Worst first."""
     if isinstance(report, RunSummary):
         return [*worst_first(report)]
-    blamed = _blamed(report)
     moved = [each.task for each, _ in movement.moves(report.decision)]
-    moved.sort(key=lambda task: task not in blamed)
-    return [*dict.fromkeys([*moved, *(worst_first(report.candidate) if report.candidate else ())])]
+    tasks = dict.fromkeys([*moved, *(worst_first(report.candidate) if report.candidate else ())])
+    blocked = blocking(report)
+    return sorted(tasks, key=lambda task: task not in blocked)
 
 
-def _blamed(report: Viewed) -> set[str]:
-    if isinstance(report, RunSummary):
-        return set()
-    return {*report.decision.broken_tasks, *report.decision.violating_tasks}
+def blocking(report: Viewed) -> set[str]:
+    """The tasks on which a regression rests."""
+    findings = report.decision.findings if isinstance(report, Comparison) else ()
+    return {task for e in findings if EFFECTS[e.code] is Effect.BLOCK for task in e.tasks}
+
+
+def reasons_of(trial: Trial) -> list[str]:
+    """All that went wrong in it, in the words that the reports use."""
+    if error := trial.error:
+        return [f"{error.kind}: {error.message}", *(e for e in trial.reasons if e != error.message)]
+    return [] if trial.status is Status.PASS else trial.reasons or ["No reason was given."]
 
 
 def by_importance(report: Viewed) -> dict[TrialPlace, Trial]:
-    """Some failures of the blamed tasks, the other failures, the passes, and the other sides.
+    """Some failures of the tasks that blocked, the other failures, the passes, and the other sides.
 
     Within each of those, the tasks take turns.
     """
-    ranks, blamed = (
-        {task: rank for rank, task in enumerate(tasks_in_order(report))},
-        _blamed(report),
-    )
+    ranks = {task: rank for rank, task in enumerate(tasks_in_order(report))}
+    blocked = blocking(report)
     found: list[tuple[tuple[int, int, int], TrialPlace, Trial]] = []
     for side, run in runs_of(report).items():
         for task in ranks.keys() & run.tasks:
@@ -71,7 +82,7 @@ def by_importance(report: Viewed) -> dict[TrialPlace, Trial]:
                 elif trial.status is Status.PASS:
                     tier = 2
                 else:
-                    tier = 0 if task in blamed and nth < FIRST_FAILURES else 1
+                    tier = 0 if task in blocked and nth < FIRST_FAILURES else 1
                 found.append(((tier, nth, ranks[task]), TrialPlace(side, task, trial.trial), trial))
     return {place: trial for _, place, trial in sorted(found, key=lambda each: each[:2])}
 
@@ -81,9 +92,10 @@ def _most_telling_first(summary: TaskSummary) -> list[Trial]:
     seen: Counter[str] = Counter()
     keys = {}
     for trial in summary.trials:
-        reason = "".join(trial.reasons[:1])
-        keys[trial.trial] = (trial.status is Status.PASS, seen[reason], reason != summary.reason)
-        seen[reason] += 1
+        reasons = reasons_of(trial)
+        shown_before = min((seen[reason] for reason in reasons), default=math.inf)
+        keys[trial.trial] = (shown_before, summary.reason not in reasons)
+        seen.update(reasons)
     return sorted(summary.trials, key=lambda trial: keys[trial.trial])
 
 
@@ -131,7 +143,11 @@ def _filled(run: RunSummary, side: ReportSide, trials: Mapping[TrialPlace, Trial
 
 
 def _bare(trial: Trial) -> Trial:
-    return trial.model_copy(update={"evidence": None, "calls": trial.calls_made})
+    if trial.evidence is None:
+        return trial
+    fields = dict(trial)
+    fields.update(evidence=None, calls=trial.calls_made)
+    return LeftOut.model_construct(**fields)
 
 
 def _size(trial: Trial) -> int:

@@ -1,36 +1,34 @@
 """Writes a run or a comparison as one HTML page that loads nothing."""
 
-from base64 import b64encode
+from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
-from hashlib import sha256
 from importlib import resources
-from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from passgate.records import Comparison, RunSummary
+from passgate.records import Comparison, RunSummary, Tally
 from passgate.reporting import comparison, reuse, run
-from passgate.reporting.as_text import excerpt_text, plain
-from passgate.reporting.document import Document, Fold
+from passgate.reporting.document import Block, Document, Fold
 from passgate.reporting.page.curves import charts
-from passgate.reporting.page.data import shown
+from passgate.reporting.page.examples import examples
+from passgate.reporting.page.markup import harmless_in_a_log, jinja
 from passgate.reporting.page.rows import page_data
+from passgate.reporting.page.tasks import task_views
+from passgate.reporting.page.trials import TrialViews
+from passgate.reporting.trial_evidence import Viewed
 
-MOST_ROWS = 200
-"""Of a list outside the table of tasks, which has pages."""
-_SCRIPTS = ("base.js", "table.js", "trial.js", "task.js")
+_SCRIPTS = ("base.js", "table.js", "task.js")
 
 
-def as_html(report: RunSummary | Comparison, now: datetime) -> str:
-    if isinstance(report, Comparison):
-        return _comparison_page(report, now)
+def as_html(report: Viewed, now: datetime) -> str:
+    return _comparison_page(report, now) if isinstance(report, Comparison) else _run_page(report)
+
+
+def _run_page(report: RunSummary) -> str:
     body = [*run.cautions(report), *reuse.savings(report), *run.failures(report)]
     return _page(
-        document=Document(run.headline(report), body, run.footer(report)),
-        background=[*run.background(report), Fold("Statistics", [run.figures_of(report)])],
-        charts=charts({"This run": {task: each.tally for task, each in report.tasks.items()}}),
-        data=page_data(report),
+        report,
+        Document(run.headline(report), body, run.footer(report)),
+        [*run.background(report), Fold("Statistics", [run.figures_of(report)])],
+        {"This run": {task: each.tally for task, each in report.tasks.items()}},
     )
 
 
@@ -46,48 +44,28 @@ def _comparison_page(report: Comparison, now: datetime) -> str:
         before: {each.task: each.baseline for each in tasks},
         after: {each.task: each.candidate for each in tasks},
     }
-    return _page(
-        document=Document(comparison.headline(report), body, comparison.footer(report, now)),
-        background=comparison.background(report),
-        charts=charts(tallies),
-        data=page_data(report),
-    )
+    document = Document(comparison.headline(report), body, comparison.footer(report, now))
+    return _page(report, document, comparison.background(report), tallies)
 
 
-def _page(**content: object) -> str:
+def _page(
+    report: Viewed,
+    document: Document,
+    background: list[Block],
+    tallies: Mapping[str, Mapping[str, Tally]],
+) -> str:
+    """The table of tasks stands between the document's body and the `background`."""
     folder = resources.files(__name__) / "templates"
-    style = (folder / "page.css").read_text("utf-8")
-    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
-    page = jinja().get_template("page.html").render(content, style=style, script=script)
-    # `##[` can only be in the page's JSON. Escaped there, it is no command in a CI log.
-    return page.replace("##[", r"##\u005b")
-
-
-@cache
-def jinja() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__name__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
+    trials = TrialViews(report)
+    tasks = task_views(trials)
+    page = jinja().get_template("page.html")
+    html = page.render(
+        document=document,
+        background=background,
+        charts=charts(tallies),
+        examples=examples(trials, tasks, document.body),
+        data=page_data(trials, tasks),
+        style=(folder / "page.css").read_text("utf-8"),
+        script="".join((folder / name).read_text("utf-8") for name in _SCRIPTS),
     )
-    environment.filters |= {"plain": plain, "digest": _digest, "kind": _kind}
-    environment.filters |= {"excerpt": excerpt_text, "address": _address}
-    environment.globals["most_rows"] = MOST_ROWS
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
-
-
-def _address(task: str) -> str:
-    return f"#{urlencode({'task': shown(task)})}"
-
-
-def _kind(value: object) -> str:
-    return type(value).__name__
-
-
-def _digest(source: str) -> str:
-    """How a content security policy names the one inline script or style that it allows."""
-    return "sha256-" + b64encode(sha256(source.encode()).digest()).decode()
+    return harmless_in_a_log(html)

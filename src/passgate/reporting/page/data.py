@@ -1,11 +1,12 @@
 """What the parts of the page's data share."""
 
-import json
 from typing import Any
 
 from passgate.reporting.inert import abridge, printable
 
 TEXT_LIMIT = 4_000
+CUT = "\f"
+"""Where a template's HTML is cut into parts. It is white space, and no shown text holds it."""
 
 Json = dict[str, Any]
 
@@ -15,19 +16,22 @@ def shown(text: str, limit: int = TEXT_LIMIT) -> str:
 
 
 class Pool:
-    """Trials repeat each other, so the page holds each of their parts once, under a number."""
+    """Trials repeat each other, so the page holds each part of their HTML once, under a number."""
 
     def __init__(self) -> None:
-        self.parts: list[Json] = []
         self.size = 0
         """About as many characters as the parts and their numbers take in the page."""
         self._numbers: dict[str, int] = {}
 
-    def add(self, part: Json) -> int:
-        text = json.dumps(part)
-        if text not in self._numbers:
-            self._numbers[text] = len(self.parts)
-            self.parts.append(part)
-            self.size += len(text)
-        self.size += 7
-        return self._numbers[text]
+    @property
+    def parts(self) -> list[str]:
+        return [*self._numbers]
+
+    def add(self, html: str) -> list[int]:
+        parts = html.split(CUT)
+        for part in parts:
+            if part not in self._numbers:
+                self._numbers[part] = len(self._numbers)
+                self.size += len(part)
+        self.size += 7 * len(parts)
+        return [self._numbers[part] for part in parts]

@@ -10,8 +10,8 @@ from passgate.records.history import MOST_SHOWN
 from passgate.records.wording import count
 from passgate.reporting import display, trend
 from passgate.reporting.document import Quote
-from passgate.reporting.page import jinja
 from passgate.reporting.page.curves import HEIGHT, WIDTH, Chart, ChartPoint
+from passgate.reporting.page.markup import jinja
 
 _MOST_TICKS = 6
 

@@ -1,103 +1,83 @@
-"""The tasks, as data for the page's script."""
+"""The tasks and their trials as data for the page's script, in as much detail as fits."""
 
-from collections import Counter
-from collections.abc import Mapping
-from statistics import fmean
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
-from passgate.records import Comparison, RunSummary, Status, Tally, TaskSummary, Trial
-from passgate.records.wording import amount
-from passgate.reporting import display, movement
+from passgate.records import Comparison, Tally
+from passgate.reporting import display
 from passgate.reporting.comparison import labels
 from passgate.reporting.page.data import Json, Pool, shown
-from passgate.reporting.page.trials import trial_details
-from passgate.reporting.reproducing import reproducing_command
-from passgate.reporting.run import showing
-from passgate.reporting.steps import Ignored
-from passgate.reporting.trial_evidence import (
-    ReportSide,
-    TrialPlace,
-    Viewed,
-    runs_of,
-    tasks_in_order,
-)
+from passgate.reporting.page.markup import drawn
+from passgate.reporting.page.reasons import shown_by
+from passgate.reporting.page.tasks import TaskView, trial_id
+from passgate.reporting.page.trials import NoSteps, Room, TrialViews
+from passgate.reporting.trial_evidence import ReportSide, TrialPlace, by_importance
 from passgate.stats.estimates import rate_interval
 
+STEPS_LIMIT = 20_000_000
+CHECKS_LIMIT = 28_000_000
+"""Characters in all, past which a trial goes without. The most telling trials come first."""
 MOST_SCORES = 3
 """Columns. A task's own view has all of its scores."""
 
 
-def page_data(report: Viewed) -> Json:
-    pool, runs = Pool(), runs_of(report)
-    details = trial_details(report, pool)
-    rows = _comparison_rows(report) if isinstance(report, Comparison) else _run_rows(report)
-    names = _side_names(report)
-    candidate, ignored = runs.get(ReportSide.CANDIDATE), Ignored.of(*runs.values())
-    config = report.config if isinstance(report, Comparison) else None
-    for task, row in rows.items():
-        summaries = {side: run.tasks[task] for side, run in runs.items() if task in run.tasks}
-        row["task"] = shown(task)
-        row["runs"] = [
-            {
-                "name": names[side],
-                "own": side is ReportSide.CANDIDATE,
-                "trials": _trials(side, task, each, details),
-            }
-            for side, each in summaries.items()
-            if each.trials
-        ]
-        row["means"] = _means(summaries)
-        if candidate and (summary := summaries.get(ReportSide.CANDIDATE)):
-            row |= _about(candidate, task, ignored)
-            row["command"] = (
-                reproducing_command(candidate, task, config) if summary.reason else None
-            )
-    own = [each for place, each in details.items() if place.side is ReportSide.CANDIDATE]
-    return {
-        "tasks": [rows[task] for task in tasks_in_order(report)],
-        "sides": [*labels(report)] if isinstance(report, Comparison) else ["Passed"],
-        "columns": _columns(rows),
-        "parts": pool.parts,
-        "imported": bool(candidate and candidate.header.imported_from),
-        "trials": len(own),
-        "withoutSteps": sum("steps" not in e and e["status"] is not Status.ERROR for e in own),
-    }
-
-
-def _side_names(report: Viewed) -> dict[ReportSide, str]:
-    before, after = labels(report) if isinstance(report, Comparison) else ("", "This run")
-    return {
-        ReportSide.CANDIDATE: after,
-        ReportSide.BASE_AGENT: "Base agent",
-        ReportSide.BASELINE: before,
-    }
-
-
-def _run_rows(run: RunSummary) -> dict[str, Json]:
-    return {
-        task: {"tags": [showing(summary.tally)], "sides": [_rate(summary.tally)]}
+def page_data(trials: TrialViews, tasks: Mapping[str, TaskView]) -> Json:
+    pool, report = Pool(), trials.report
+    places = {
+        TrialPlace(side, task, trial.trial): nth
+        for side, run in trials.runs.items()
         for task, summary in run.tasks.items()
+        for nth, trial in enumerate(summary.trials, 1)
     }
-
-
-def _comparison_rows(comparison: Comparison) -> dict[str, Json]:
-    decision, candidate = comparison.decision, comparison.candidate
-    remarks = {
-        "violation": set(decision.violating_tasks),
-        "drifted": set(decision.drifted_tasks),
-        "flaky": set(decision.flaky_tasks),
-    }
-    rows: dict[str, Json] = {
-        task: {"tags": ["not compared"], "sides": [None, _rate(summary.tally)]}
-        for task, summary in (candidate.tasks if candidate else {}).items()
-    }
-    for each, move in movement.moves(decision):
-        change = each.difference
-        rows[each.task] = {
-            "tags": [move.value, *(tag for tag, tasks in remarks.items() if each.task in tasks)],
-            "sides": [_rate(each.baseline), _rate(each.candidate)],
-            "change": None if change is None else [change, display.signed(change)],
+    parts: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    without_room = 0
+    for place in by_importance(report):
+        side, task, nth = place.side, place.task, places[place]
+        view = trials.of(side, task, nth, Room.left(pool.size, STEPS_LIMIT, CHECKS_LIMIT))
+        parts[task][trial_id(side, nth)] = pool.add(drawn("trial", view))
+        without_room += view.steps is NoSteps.NO_ROOM
+    candidate = trials.runs.get(ReportSide.CANDIDATE)
+    rows = [
+        _row(task)
+        | {
+            "split": candidate.header.info(task.id).split if candidate and task.summary else None,
+            "view": pool.add(drawn("task", task)),
+            "trials": parts[task.id],
         }
-    return rows
+        for task in tasks.values()
+    ]
+    return {
+        "tasks": rows,
+        "sides": [*labels(report)] if isinstance(report, Comparison) else ["Passed"],
+        "columns": _columns(tasks.values()),
+        "parts": pool.parts,
+        "withoutRoom": without_room,
+    }
+
+
+def _row(task: TaskView) -> Json:
+    tags, tallies, difference = task.standing
+    places = shown_by(task.summary) if task.summary else {}
+    reasons = [*dict.fromkeys([*(way.reason for way in task.ways), *places])]
+    return {
+        "task": shown(task.id),
+        "tags": tags,
+        "sides": [tally and _rate(tally) for tally in tallies],
+        "change": None if difference is None else [difference, display.signed(difference)],
+        "flakiness": _flakiness(filter(None, tallies)),
+        "means": task.means,
+        "reasons": [[shown(reason), str(places[reason])] for reason in reasons],
+        "ways": len(task.ways),
+        "opens": _first_shown(task),
+    }
+
+
+def _first_shown(task: TaskView) -> str | None:
+    if task.ways:
+        return str(task.ways[0].shown_by)
+    trials = enumerate(task.summary.trials if task.summary else (), 1)
+    with_steps = (str(nth) for nth, trial in trials if trial.evidence)
+    return next(with_steps, None) or next((e for ids in task.strips.values() for e in ids), None)
 
 
 def _rate(tally: Tally) -> Json:
@@ -109,73 +89,18 @@ def _rate(tally: Tally) -> Json:
     return side
 
 
-def _trials(
-    side: ReportSide, task: str, summary: TaskSummary, details: Mapping[TrialPlace, Json]
-) -> list[Json]:
-    return [details[TrialPlace(side, task, trial.trial)] for trial in summary.trials]
+def _flakiness(tallies: Iterable[Tally]) -> tuple[float, str] | None:
+    """The share of the trials that ended otherwise than most on their side did."""
+    sides = [*map(display.passes_and_graded, tallies)]
+    if not (trials := sum(graded for _, graded in sides)):
+        return None
+    share = sum(min(passed, graded - passed) for passed, graded in sides) / trials
+    return share, f"{share:.0%}" if share else ""
 
 
-def _about(run: RunSummary, task: str, ignored: Ignored) -> Json:
-    summary, info = run.tasks[task], run.header.info(task)
-    facts = {"Checks skipped": "; ".join(summary.skipped), "Source": info.source}
-    return {
-        "split": info.split,
-        "withheld": summary.withheld,
-        "reason": shown(summary.reason or summary.error or ""),
-        "ways": _ways(summary, ignored),
-        "facts": [[label, shown(text)] for label, text in facts.items() if text],
-    }
-
-
-def _ways(summary: TaskSummary, ignored: Ignored) -> list[Json]:
-    """Each first reason that a task's trials have, the commonest first, with those trials."""
-    ways: dict[tuple[bool, str], Json] = {}
-    for nth, trial in enumerate(summary.trials, 1):
-        if trial.status is not Status.PASS:
-            reason = _reason(trial)
-            way = {"reason": shown(reason), "trials": []}
-            ways.setdefault((not trial.graded, ignored.hide(reason)), way)["trials"].append(
-                str(nth)
-            )
-    order = sorted(ways, key=lambda key: (key[0], -len(ways[key]["trials"]), key[1]))
-    return [ways[key] for key in order]
-
-
-def _reason(trial: Trial) -> str:
-    return next(iter(trial.reasons), trial.error.message if trial.error else "No reason was given.")
-
-
-def _means(summaries: Mapping[ReportSide, TaskSummary]) -> Json:
-    """By column: the mean for a trial, that in words, and the baseline's in words."""
-    now, before = (
-        _measures(summaries.get(side)) for side in (ReportSide.CANDIDATE, ReportSide.BASELINE)
-    )
-    words = {"Cost": display.cost, "Time": display.duration}
-    return {
-        shown(name): [
-            value,
-            *(words.get(name, amount)(e[name]) for e in (now, before) if name in e),
-        ]
-        for name, value in now.items()
-    }
-
-
-def _measures(summary: TaskSummary | None) -> dict[str, float]:
-    values: dict[str, list[float]] = {}
-    for trial in summary.trials if summary else ():
-        found: dict[str, float | None] = {f"Score {name}": e for name, e in trial.scores.items()}
-        if trial.usage and (trial.usage.tokens or trial.usage.cost):
-            found |= {"Tokens": trial.usage.tokens, "Cost": trial.usage.cost}
-        for name, value in found.items():
-            if value is not None and trial.graded:
-                values.setdefault(name, []).append(value)
-    means = {name: fmean(each) for name, each in values.items()}
-    return means | ({"Time": summary.seconds} if summary and summary.seconds is not None else {})
-
-
-def _columns(rows: Mapping[str, Json]) -> list[str]:
+def _columns(tasks: Iterable[TaskView]) -> list[str]:
     """Only those in which some task has a value."""
-    counts = Counter(name for row in rows.values() for name in row["means"])
+    counts = Counter(name for task in tasks for name in task.means)
     spending = [name for name in ("Tokens", "Cost", "Time") if name in counts]
     scores = [name for name, _ in counts.most_common() if name not in spending]
     return [*scores[:MOST_SCORES], *spending]

@@ -1,93 +1,141 @@
-"""Every trial, as data for the page's script, in as much detail as there is room for."""
+"""What the page says of one trial."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from shlex import quote
 
 from passgate.records import CheckResult, CheckState, Comparison, Purpose, Status, Trial
 from passgate.records.wording import amount, count
 from passgate.reporting import display, movement
+from passgate.reporting.comparison import labels
 from passgate.reporting.excerpt import failed_turns
-from passgate.reporting.page.data import Json, Pool, shown
-from passgate.reporting.page.files import changed_files
-from passgate.reporting.page.transcripts import side_by_side
+from passgate.reporting.page.data import shown
+from passgate.reporting.page.files import ChangedFiles, changed_files
+from passgate.reporting.page.transcripts import Transcript, folded, side_by_side
 from passgate.reporting.steps import Ignored
-from passgate.reporting.trial_evidence import ReportSide, TrialPlace, Viewed, by_importance, runs_of
-
-CHECKS_LIMIT = 8_000_000
-TRANSCRIPTS_LIMIT = 20_000_000
-"""Characters in all. The most telling trials come first, so theirs are the ones that fit."""
+from passgate.reporting.trial_evidence import (
+    LeftOut,
+    ReportSide,
+    TrialPlace,
+    Viewed,
+    reasons_of,
+    runs_of,
+)
 
 _STATES = [CheckState.FAILED, CheckState.ERROR, CheckState.SKIPPED, CheckState.HELD]
 
 
-def trial_details(report: Viewed, pool: Pool) -> dict[TrialPlace, Json]:
-    trials = by_importance(report)
-    ignored = Ignored.of(*runs_of(report).values())
-    # A trial's id, for the address, is its place among those of its task.
-    details: dict[TrialPlace, Json] = {
-        TrialPlace(side, task, trial.trial): {
-            "id": str(nth) if side is ReportSide.CANDIDATE else f"{side}-{nth}",
-            "status": trial.status,
+class Room(Enum):
+    """How much of a trial the page has room for."""
+
+    EVERYTHING = auto()
+    CHECKS = auto()
+    RESULT = auto()
+
+    @classmethod
+    def left(cls, used: int, for_steps: int, for_checks: int) -> "Room":
+        if used < for_steps:
+            return cls.EVERYTHING
+        return cls.CHECKS if used < for_checks else cls.RESULT
+
+
+class NoSteps(Enum):
+    """Why a trial's steps are not shown."""
+
+    NO_ROOM = auto()
+    IMPORTED = auto()
+    ONLY_EXAMPLES = auto()
+    """Its results hold the steps of another trial that ended alike, as a stored baseline does."""
+    NOT_KEPT = auto()
+
+
+@dataclass(frozen=True)
+class Steps:
+    against: str | None
+    """The caption of the passing trial that they are set against."""
+    files: ChangedFiles
+    transcript: Transcript
+
+
+@dataclass(frozen=True)
+class TrialView:
+    title: str
+    status: Status
+    option: str
+    """That of `passgate view` which gives its task all the room."""
+    troubles: list[str]
+    """The reasons that no check gave, such as a crash."""
+    checks: list[CheckResult]
+    facts: list[tuple[str, str]]
+    steps: Steps | NoSteps
+
+
+class TrialViews:
+    def __init__(self, report: Viewed) -> None:
+        self.report = report
+        self.runs = runs_of(report)
+        self.ignored = Ignored.of(*self.runs.values())
+        before, after = labels(report) if isinstance(report, Comparison) else ("", "This run")
+        self.side_names = {
+            ReportSide.CANDIDATE: after,
+            ReportSide.BASE_AGENT: "Base agent",
+            ReportSide.BASELINE: before,
         }
-        for side, run in runs_of(report).items()
-        for task, summary in run.tasks.items()
-        for nth, trial in enumerate(summary.trials, 1)
-    }
-    for place, trial in trials.items():
-        if pool.size < CHECKS_LIMIT:
-            details[place] |= {"grade": pool.add(_grade(trial)), "facts": pool.add(_facts(trial))}
-    limit = pool.size + TRANSCRIPTS_LIMIT
-    for place, trial in trials.items():
-        if not trial.evidence or pool.size >= limit:
-            continue
-        caption, passing = _reference(report, place, trial)
+
+    def of(self, side: ReportSide, task: str, nth: int, room: Room) -> TrialView:
+        """`nth` is its place among its task's trials, from 1."""
+        trial = self.runs[side].tasks[task].trials[nth - 1]
+        place, is_own = TrialPlace(side, task, trial.trial), side is ReportSide.CANDIDATE
+        of_checks = {text for e in trial.checks for text in (e.reason, f"{e.aspect}: {e.reason}")}
+        view = TrialView(
+            title=f"Trial {nth}" if is_own else f"{self.side_names[side]}: trial {nth}",
+            status=trial.status,
+            option=shown(f"--task {quote(task)}"),
+            troubles=[each for each in reasons_of(trial) if each not in of_checks],
+            checks=sorted(trial.checks, key=lambda check: _STATES.index(check.state)),
+            facts=_facts(trial),
+            steps=self._steps(place, trial, room),
+        )
+        if room is Room.RESULT:
+            return replace(view, troubles=[], checks=[], facts=[], steps=NoSteps.NO_ROOM)
+        return view
+
+    def _steps(self, place: TrialPlace, trial: Trial, room: Room) -> Steps | NoSteps:
+        if trial.evidence is None:
+            return self._why_no_evidence(place, trial)
+        if room is not Room.EVERYTHING:
+            return NoSteps.NO_ROOM
+        caption, passing = self._reference(place, trial)
         other = passing.evidence if passing else None
-        shown_trials = [other, trial.evidence] if other else [trial.evidence]
-        rows = side_by_side(shown_trials, ignored, failed_turns(trial))
-        details[place] |= {
-            "against": caption if other else None,
-            "steps": [pool.add(_pooled(row, pool)) for row in rows],
-            "files": [pool.add(file) for file in changed_files(trial.evidence, other, ignored)],
-        }
-    return details
+        compared = [other, trial.evidence] if other else [trial.evidence]
+        return Steps(
+            caption if other else None,
+            changed_files(trial.evidence, other, self.ignored),
+            folded(side_by_side(compared, self.ignored, failed_turns(trial))),
+        )
+
+    def _why_no_evidence(self, place: TrialPlace, trial: Trial) -> NoSteps:
+        run = self.runs[place.side]
+        if isinstance(trial, LeftOut):
+            return NoSteps.NO_ROOM
+        alike = (each for each in run.tasks[place.task].trials if each.status is trial.status)
+        if trial.graded and any(each.evidence or isinstance(each, LeftOut) for each in alike):
+            return NoSteps.ONLY_EXAMPLES
+        return NoSteps.IMPORTED if run.header.imported_from else NoSteps.NOT_KEPT
+
+    def _reference(self, place: TrialPlace, trial: Trial) -> tuple[str, Trial | None]:
+        """The passing trial that a failed one is set against, with its caption."""
+        if place.side is not ReportSide.CANDIDATE or trial.status is not Status.FAIL:
+            return "", None
+        own = self.runs[place.side].tasks[place.task].passing
+        if isinstance(self.report, Comparison):
+            passing = movement.passing_trial(self.report, place.task)
+            if passing is not own:
+                return "A passing trial, before the change", passing
+        return "A passing trial of this run", own
 
 
-def _pooled(row: Json, pool: Pool) -> Json:
-    """The passing trial's steps stand beside many others."""
-    if "steps" not in row:
-        return row
-    return row | {"steps": [step and pool.add(step) for step in row["steps"]]}
-
-
-def _reference(report: Viewed, place: TrialPlace, trial: Trial) -> tuple[str, Trial | None]:
-    """The passing trial that a failed one is set against, with its caption."""
-    if place.side is not ReportSide.CANDIDATE or trial.status is not Status.FAIL:
-        return "", None
-    own = runs_of(report)[ReportSide.CANDIDATE].tasks[place.task].passing
-    passing = movement.passing_trial(report, place.task) if isinstance(report, Comparison) else own
-    return (
-        "A passing trial of this run" if passing is own else "A passing trial, before the change",
-        passing,
-    )
-
-
-def _grade(trial: Trial) -> Json:
-    """The reasons that no check gave, such as a crash, and then every check, the failed first."""
-    of_checks = {text for e in trial.checks for text in (e.reason, f"{e.aspect}: {e.reason}")}
-    troubles = [each for each in trial.reasons if each not in of_checks]
-    if error := trial.error:
-        troubles = [f"{error.kind}: {error.message}", *(e for e in troubles if e != error.message)]
-    checks = sorted(trial.checks, key=lambda check: _STATES.index(check.state))
-    return {"troubles": [*map(shown, troubles)], "checks": [*map(_check, checks)]}
-
-
-def _check(check: CheckResult) -> Json:
-    return {
-        "state": check.state,
-        "name": shown(f"{check.aspect} · {check.type}"),
-        "reason": shown(check.reason),
-        "score": None if check.score is None else amount(check.score),
-    }
-
-
-def _facts(trial: Trial) -> Json:
+def _facts(trial: Trial) -> list[tuple[str, str]]:
     facts = [("Time", display.duration(trial.duration))]
     usages = zip(("Agent", "Simulated user", "Judge"), trial.usages, strict=True)
     for role, usage in usages:
@@ -96,8 +144,16 @@ def _facts(trial: Trial) -> Json:
     facts += [(f"Score {name}", amount(score)) for name, score in trial.scores.items()]
     facts += [("Over budget", text) for text in trial.over_budget]
     if trial.purpose is not Purpose.ROUND:
-        facts.append(("Run as", f"a {trial.purpose}"))
-    if reuse := trial.reuse:
-        how = "in full" if trial.reused else f"up to {reuse.step or 'a new request'}"
-        facts.append(("Reused", f"a recorded {reuse.before}, {how}"))
-    return {"pairs": [[shown(name), shown(text)] for name, text in facts]}
+        facts.append(("Run for", trial.purpose))
+    return facts + _reuse(trial)
+
+
+def _reuse(trial: Trial) -> list[tuple[str, str]]:
+    if not (reuse := trial.reuse):
+        return []
+    if trial.reused:
+        return [("Reused", f"a recorded {reuse.before}, in full")]
+    if reuse.replies:
+        return [("Reused", f"a recorded {reuse.before}, up to {reuse.step or 'a new request'}")]
+    where = f", as its first request differs at {reuse.step}" if reuse.step else ""
+    return [("Fresh", f"no recorded reply was used{where}")]

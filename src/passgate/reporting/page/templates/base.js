@@ -1,6 +1,6 @@
 "use strict";
 
-// Text from agents only ever becomes a text node, so it cannot turn into markup.
+// A string becomes a text node, so it cannot turn into markup.
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
@@ -24,33 +24,15 @@ function address(changes) {
   return `#${view}`;
 }
 
-function link(className, changes, ...children) {
+// A link keeps the filters and the order, so its address is made when it is shown.
+function makeLinks(root) {
+  for (const link of root.querySelectorAll("a[data-view]")) {
+    link.href = address(Object.fromEntries(new URLSearchParams(link.dataset.view)));
+  }
+}
+
+function link(className, view, ...children) {
   const node = element("a", className, ...children);
-  node.href = address(changes);
+  node.dataset.view = new URLSearchParams(view);
   return node;
-}
-
-function button(className, text, action) {
-  const node = element("button", className, text);
-  node.type = "button";
-  node.addEventListener("click", () => action(node));
-  return node;
-}
-
-// A button that gives way to what it stands for.
-function folded(text, build) {
-  return button("unfold", text, (node) => node.replaceWith(...[build()].flat(Infinity)));
-}
-
-function tagLabel(tag) {
-  const label = element("span", "tag", tag);
-  label.dataset.tag = tag;
-  return label;
-}
-
-function factList(pairs) {
-  const facts = pairs.map(([name, value]) =>
-    element("div", "", element("dt", "", name), element("dd", "", value)),
-  );
-  return pairs.length ? element("dl", "", facts) : null;
 }

@@ -2,8 +2,6 @@
 // The table of tasks.
 
 const PAGE = 100;
-const BLAMED = ["broken", "violation", "failed"];
-const MOST_BLAMED = 20;
 const FILTERS = { search: "q", tag: "result", split: "split" };
 const rank = new Map(data.tasks.map((row, place) => [row, place]));
 let matching = [];
@@ -22,8 +20,25 @@ function rateCell(side, tone) {
   return cell;
 }
 
+const squeezed = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+
+// The first reason that the search finds, with the id of a trial that shows it.
+function foundReason(row) {
+  const search = squeezed(wanted("q"));
+  return row.reasons.find(([text]) => squeezed(text).includes(search));
+}
+
 function taskCell(row) {
-  return [link("", { task: row.task }, row.task), row.reason && element("div", "reason", row.reason)];
+  const [text, trial] = foundReason(row) ?? row.reasons[0] ?? [];
+  const more = row.ways > 1 && element("span", "", `and ${plural(row.ways - 1, "more reason")}`);
+  const view = trial === undefined || trial === row.opens ? { task: row.task } : { task: row.task, trial };
+  return [link("", view, row.task), text && element("div", "reason", element("span", "", text), more)];
+}
+
+function tagLabel(tag) {
+  const label = element("span", "tag", tag);
+  label.dataset.tag = tag;
+  return label;
 }
 
 const numberColumn = (name, of) => ({
@@ -33,6 +48,7 @@ const numberColumn = (name, of) => ({
   cell: (row) => of(row)?.[1],
 });
 
+const FLAKY = { ...numberColumn("Flaky", (row) => row.flakiness), worstIsHighest: true };
 const COLUMNS = [
   { name: "Task", kind: "name", value: (row) => row.task, cell: taskCell },
   { name: "Result", kind: "result", value: (row) => rank.get(row), cell: (row) => row.tags.map(tagLabel) },
@@ -43,6 +59,7 @@ const COLUMNS = [
     cell: (row) => rateCell(row.sides[index], index === data.sides.length - 1 ? "after" : "before"),
   })),
   ...(data.sides.length > 1 ? [numberColumn("Points", (row) => row.change)] : []),
+  ...(data.tasks.some(FLAKY.value) ? [FLAKY] : []),
   ...data.columns.map((name) => numberColumn(name, (row) => row.means[name])),
 ];
 
@@ -63,11 +80,13 @@ function sorted(rows) {
 }
 
 function headCell(column) {
-  const sort = () => {
+  const button = element("button", "", column.name);
+  button.addEventListener("click", () => {
     const [current, sign] = sorting();
-    location.hash = address({ sort: (current === column && sign > 0 ? "-" : "") + column.name });
-  };
-  return element("th", column.kind, button("", column.name, sort));
+    const descending = current === column ? sign > 0 : column.worstIsHighest;
+    location.hash = address({ sort: (descending ? "-" : "") + column.name });
+  });
+  return element("th", column.kind, button);
 }
 
 function taskRow(row) {
@@ -76,37 +95,41 @@ function taskRow(row) {
     cell.dataset.name = column.name;
     return cell;
   });
-  const line = element("tr", "row", cells);
+  const line = element("tr", row.tags.includes("blocked") ? "row blocked" : "row", cells);
+  makeLinks(line);
   line.addEventListener("click", (event) => {
-    if (!event.target.closest("a") && getSelection().isCollapsed) line.querySelector("a").click();
+    if (event.target.closest("a") || !getSelection().isCollapsed) return;
+    line.querySelector("a").focus();
+    line.querySelector("a").click();
   });
   return line;
 }
 
 function showMore() {
   const body = byId("tasks").tBodies[0];
-  body.append(...matching.slice(body.rows.length, body.rows.length + PAGE).map(taskRow));
-  byId("count").textContent = `Showing ${body.rows.length} of ${matching.length}`;
+  const rows = matching.slice(body.rows.length, body.rows.length + PAGE).map(taskRow);
+  body.append(...rows);
+  byId("count").textContent = `Showing ${body.rows.length} of ${plural(matching.length, "task")}`;
   byId("more").hidden = body.rows.length === matching.length;
+  return rows;
 }
 
 function drawTable() {
   // Coming back from a task finds the table as it was left.
-  const view = address({ task: "", trial: "", alone: "" });
+  const view = address({ task: "", trial: "" });
   if (view === drawnFor) return;
   drawnFor = view;
   for (const [id, name] of Object.entries(FILTERS)) {
     if (byId(id).value !== wanted(name)) byId(id).value = wanted(name);
     if (byId(id).selectedIndex < 0) byId(id).value = "";
   }
-  const [search, tag, split] = Object.keys(FILTERS).map((id) => byId(id).value.toLowerCase());
-  const words = (row) => [row.task, row.reason, ...(row.ways ?? []).map((way) => way.reason)].join("\n");
+  const [search, tag, split] = Object.keys(FILTERS).map((id) => squeezed(byId(id).value));
   matching = sorted(
     data.tasks.filter(
       (row) =>
         (!tag || row.tags.includes(tag)) &&
         (!split || row.split === split) &&
-        (!search || words(row).toLowerCase().includes(search)),
+        (squeezed(row.task).includes(search) || foundReason(row)),
     ),
   );
   const [current, sign] = sorting();
@@ -116,6 +139,7 @@ function drawTable() {
   });
   byId("tasks").tBodies[0].replaceChildren();
   showMore();
+  makeLinks(byId("overview"));
 }
 
 function offer(id, values) {
@@ -128,22 +152,9 @@ function offer(id, values) {
   });
 }
 
-// However long the findings are, the first screen names the tasks.
-function nameBlamed() {
-  const blamed = data.tasks.filter((row) => row.tags.some((tag) => BLAMED.includes(tag)));
-  const chips = blamed.slice(0, MOST_BLAMED).map((row) => {
-    const chip = element("a", "chip fail", `✗ ${row.task}`);
-    chip.href = `#${new URLSearchParams({ task: row.task })}`;
-    return chip;
-  });
-  const more = blamed.length - chips.length;
-  byId("blamed").append(...chips);
-  const toTable = () => byId("search").scrollIntoView();
-  if (chips.length) byId("blamed").append(button("jump", `${more ? `and ${more} more` : "All tasks"} ↓`, toTable));
-}
-
 function setUpTable() {
-  nameBlamed();
+  byId("listing").hidden = false;
+  byId("flaky-means").hidden = !COLUMNS.includes(FLAKY);
   byId("tasks").rows[0].append(...COLUMNS.map(headCell));
   offer("tag", data.tasks.flatMap((row) => row.tags));
   offer("split", data.tasks.flatMap((row) => row.split ?? []));
@@ -151,10 +162,5 @@ function setUpTable() {
     history.replaceState(null, "", address({ q: byId("search").value }));
     drawTable();
   });
-  byId("more").addEventListener("click", showMore);
-  if (data.withoutSteps && !data.imported) {
-    byId("left-out").textContent =
-      `The steps of ${data.withoutSteps.toLocaleString("en")} of ${plural(data.trials, "trial")} ` +
-      "are left out. The failed trials of the worst tasks are the first to keep theirs.";
-  }
+  byId("more").addEventListener("click", () => showMore()[0].querySelector("a").focus());
 }
