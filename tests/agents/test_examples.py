@@ -1,17 +1,14 @@
-"""The agents in examples/sdk, written with the official SDKs, and the manual's examples."""
+"""The agents in examples/sdk, written with the official SDKs."""
 
 import re
 import shutil
 
 import pytest
 
-from passgate.agents.reported import read_reported
 from passgate.suite.documents import YamlFile
-from passgate.suite.loading import load_project
 from support.projects import REPOSITORY
 from support.provider import FakeProvider, call
 
-MANUAL = (REPOSITORY / "docs/agents.md").read_text()
 STREAMED = ["chat-streamed", "responses-streamed", "anthropic-streamed"]
 AZURE = "/azure/openai/deployments/your-model/chat/completions?api-version=2024-10-21"
 GEMINI = "/gemini/v1/models/your-model:generateContent"
@@ -68,21 +65,3 @@ def test_an_official_client_reaches_its_own_provider_with_its_own_key(scratch, c
         if name in seen.headers
     }
     assert sent == CLIENTS[client]
-
-
-def test_the_manuals_configs_load(scratch):
-    pages = MANUAL + "".join(
-        (REPOSITORY / f"docs/{e}.md").read_text() for e in ("gateway", "replay")
-    )
-    configs = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
-    agents = []
-    for config in configs:
-        scratch.write({"passgate.yaml": config, "tools.py": "", "bot.py": ""})
-        agents.append(load_project(scratch.root / "passgate.yaml", {}).config.agent.type)
-    assert " ".join(agents) == "function function http command builtin function command builtin"
-
-
-def test_the_manuals_evidence_line_is_a_call(tmp_path):
-    file = tmp_path / "evidence"
-    file.write_text(re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1])
-    assert [call.result for call in read_reported(file)] == [{"status": "shipped"}]

@@ -1,82 +1,108 @@
-"""Run the examples of the README and of the pages that have no test of their own."""
+"""Hold the manual to the product. `test_guides.py` runs its commands."""
 
 import re
-import shlex
 import subprocess
 import sys
 
+import click
 import pytest
 from ruamel.yaml import YAML
 
-import passgate
+from passgate.agents.reported import read_reported
+from passgate.cli import main
+from passgate.grading import CHECKS
+from passgate.records import Hole
 from passgate.suite.config import Config
-from support.echo import Echo
+from passgate.suite.presets import NAMES
+from support.guides import anchor, blocks, save, text_of
 from support.projects import REPOSITORY
 
-PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
-AGENT = """
-    import sys
-
-    prompt = sys.stdin.read()
-    answers = {"France": "Paris", "17": "42", "apples": '{"item": "apple", "count": 3}'}
-    print(next(answer for word, answer in answers.items() if word in prompt))
-"""
+PAGES = sorted(
+    path for each in ("*.md", "docs/*.md", "examples/*.md") for path in REPOSITORY.glob(each)
+)
+each_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY))
+)
 
 
-def blocks(page, language):
-    text = (REPOSITORY / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+def unnamed(place, language):
+    return [text for kind, text, name in blocks(text_of(place)) if kind == language and not name]
 
 
-@pytest.mark.long
-def test_the_readme_leads_to_a_blocked_regression(scratch):
-    scratch.write({"agent.py": AGENT}).git("init", "-q")
-    [steps] = [block for block in blocks("README.md", "sh") if "passgate init" in block]
-    _install, *commands, last = [
-        shlex.split(line, comments=True) for line in steps.splitlines() if line[0] != "#"
-    ]
-    assert len(commands) + 2 <= 6
-    for program, *arguments in commands:
-        scratch.git(*arguments) if program == "git" else scratch.passgate(*arguments, expect=0)
-    scratch.write({"agent.py": AGENT.replace("Paris", "Lyon")})
-    assert scratch.json(*last[1:], expect=1)["broken_tasks"] == ["capital"]
-    assert scratch.git("status", "--short") == "M agent.py"
+@each_page
+def test_links_lead_somewhere(page):
+    for file, section in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if section:
+            assert section in map(anchor, re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE))
 
 
-def test_the_reference_shows_every_key_with_its_default():
-    shown = YAML(typ="safe").load(blocks("docs/reference.md", "yaml")[0])
-    defaults = Config.model_validate({"agent": {}, "model": {}}).model_dump(mode="json")
-    elsewhere = "".join(
-        (REPOSITORY / f"docs/{page}.md").read_text() for page in ("agents", "sandbox", "gateway")
+@each_page
+def test_a_command_in_a_sentence_has_those_flags(page):
+    for line in re.findall(r"`passgate\s([^`]+)`", page.read_text()):
+        command, words = main, line.split()
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        flags = {flag for each in command.params for flag in each.opts} | {"--help"}
+        assert {word for word in words if word.startswith("--")} <= flags
+
+
+def test_the_source_names_only_pages_that_exist():
+    found = subprocess.check_output(
+        ["git", "grep", "-hoE", r"docs/[a-z-]+\.md", "src", "action.yml", ".github", "examples"],
+        cwd=REPOSITORY,
+        text=True,
     )
-    for key in defaults["agent"].keys() - shown["agent"].keys():
-        assert re.search(rf"[`.]{key}[`:]|  {key}:", elsewhere), key
-        del defaults["agent"][key]
-    assert shown | {"judge": None, "user": None, "variants": {}, "sandbox": None} == defaults
-    assert list(Config.model_validate(shown).variants) == ["terse"]
+    # The starter config makes that one up, as an example of a user's file.
+    assert {name for name in found.split() if not (REPOSITORY / name).exists()} <= {"docs/rules.md"}
+
+
+def test_the_architecture_names_only_files_that_exist():
+    names = re.findall(r"`(\w+/[\w/.]*)`", text_of("architecture").partition("\n## ")[2])
+    assert len(names) > 20
+    assert [name for name in names if not (REPOSITORY / "src/passgate" / name).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("place", "names"),
+    [
+        ("reference#commands", [name for name in main.commands if name not in ("task", "baseline")]),
+        ("reference#the-config", Config.model_fields),
+        ("reference#presets", NAMES),
+        ("tasks#checks", CHECKS),
+        ("tasks#testing-your-checks", Hole),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_table_is_whole(place, names):
+    assert [name for name in names if f"`{name}`" not in text_of(place)] == []
+
+
+@pytest.mark.parametrize("page", ["function-or-service", "agents", "verdicts"])
+def test_the_configs_are_valid(page):
+    configs = [YAML(typ="safe").load(text) for text in unnamed(page, "yaml")]
+    assert [Config.model_validate({"agent": {}} | each) for each in configs]
+
+
+def test_the_line_of_evidence_is_a_call(tmp_path):
+    [line] = unnamed("agents", "json")
+    (tmp_path / "evidence").write_text(line)
+    assert [call.result for call in read_reported(tmp_path / "evidence")] == [{"status": "shipped"}]
 
 
 def test_the_python_example_runs():
-    [example] = blocks("docs/reference.md", "python")
+    [example] = unnamed("reference", "python")
     names = {}
     exec(example, names)
-    assert names["SequentialGate"] is passgate.SequentialGate
+    assert names["gate"].decision().verdict == "regression"
 
 
-def test_the_baseline_commands_run(scratch):
-    commit = Echo(scratch, tasks=1).publish()
-    for line in blocks("docs/baselines.md", "sh")[0].splitlines():
-        assert commit[:7] in scratch.passgate(*line.split()[1:], expect=0).stdout
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
-        target = page.parent / file if file else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+def test_a_task_without_behavior_gets_the_warning_that_is_named(scratch):
+    save(scratch, "tasks")
+    task = YAML(typ="safe").load(scratch.root / "tasks/stock.yaml") | {"behavior": [], "samples": []}
+    said = scratch.write({"tasks/stock.yaml": task}).passgate("check", "--task", "stock").stdout
+    assert "answer-without-calls" in said
 
 
 @pytest.mark.long

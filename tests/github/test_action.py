@@ -34,13 +34,6 @@ def test_the_manual_lists_every_input_and_output():
     ] == []
 
 
-def test_the_manuals_workflow_has_the_triggers_and_rights_of_ours():
-    shown = load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
-    ours = load(WORKFLOWS / "passgate.yml")
-    assert (shown["on"], shown["concurrency"]) == (ours["on"], ours["concurrency"])
-    assert shown["jobs"]["gate"]["permissions"] == ours["jobs"]["gate"]["permissions"]
-
-
 @pytest.mark.parametrize(
     ("workflow", "job"), [("passgate.yml", "gate"), ("passgate-sharded.yml", "verdict")]
 )

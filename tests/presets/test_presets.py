@@ -265,7 +265,7 @@ def test_the_guide_ends_in_a_blocked_regression(scratch, name):
         return "Done." if seen.results else Say(calls=[command])
 
     with provider_of(model) as provider:
-        follow(scratch, "coding-agents", provider)
+        follow(scratch, "coding-agents#instructions", provider)
 
 
 def signed_over(body, count):

@@ -210,4 +210,4 @@ def test_the_guide_ends_in_a_blocked_regression(scratch, name):
         return loading(name, "notes") if fits and not seen.results else "42"
 
     with provider_of(model) as provider:
-        follow(scratch, "skills", provider)
+        follow(scratch, "coding-agents#a-skill-a-plugin-or-an-mcp-server", provider)
