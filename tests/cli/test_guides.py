@@ -74,7 +74,8 @@ def test_other_tools_tests_become_tasks(scratch):
     }
     save(scratch.write(files), "existing-tests#promptfoo-and-skill-creator")
     report = scratch.json("check", expect=0)
-    assert (len(report["findings"]), report["skipped_assertions"]) == (2, {"javascript": 1})
+    assert len({finding["task"] for finding in report["findings"]}) == 2
+    assert report["skipped_assertions"] == {"javascript": ["greets"]}
 
 
 def test_a_row_becomes_a_task(scratch):

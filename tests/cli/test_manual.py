@@ -67,7 +67,10 @@ def test_the_architecture_names_only_files_that_exist():
 @pytest.mark.parametrize(
     ("place", "names"),
     [
-        ("reference#commands", [name for name in main.commands if name not in ("task", "baseline")]),
+        (
+            "reference#commands",
+            [name for name in main.commands if name not in ("task", "baseline")],
+        ),
         ("reference#the-config", Config.model_fields),
         ("reference#presets", NAMES),
         ("tasks#checks", CHECKS),
@@ -100,7 +103,10 @@ def test_the_python_example_runs():
 
 def test_a_task_without_behavior_gets_the_warning_that_is_named(scratch):
     save(scratch, "tasks")
-    task = YAML(typ="safe").load(scratch.root / "tasks/stock.yaml") | {"behavior": [], "samples": []}
+    task = YAML(typ="safe").load(scratch.root / "tasks/stock.yaml") | {
+        "behavior": [],
+        "samples": [],
+    }
     said = scratch.write({"tasks/stock.yaml": task}).passgate("check", "--task", "stock").stdout
     assert "answer-without-calls" in said
 

@@ -6,7 +6,7 @@ import subprocess
 
 from support.projects import REPOSITORY
 
-_BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+_BLOCK = re.compile(r"(?:as\s`(\S+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
 def anchor(heading):
@@ -26,7 +26,7 @@ def text_of(place):
 def blocks(text):
     """The language and the text of each, and the name of its file if it has one.
 
-    That stands in a comment on its first line, or else at the end of the sentence before it.
+    That stands in a comment on its first line, or else in "Save this as `NAME`:".
     """
     for announced, language, body in _BLOCK.findall(text):
         named = re.match(r"# (\S+)\n", body)
