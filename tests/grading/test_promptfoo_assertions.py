@@ -122,6 +122,7 @@ def test_the_judge_grades_what_a_model_would(scratch, test, lowest):
     ("check", "message"),
     [
         ({"type": "group", "checks": [{"type": "no_tools"}]}, "reads no calls or files"),
+        ({"type": "group", "checks": [{"type": "unchanged", "paths": ["a"]}]}, "calls or files"),
         ({"type": "group", "checks": [that("equals", "a")], "weights": [1, 2]}, "one weight for"),
         ({"type": "spends"}, "either seconds or cost"),
         ({"type": "assertion"}, "either function or code"),

@@ -103,7 +103,8 @@ class Context:
 class Check(CheckSpec):
     """Its fields are its keys in a task file. Only `assess` must be written.
 
-    The other methods tell `passgate check` which attacks and leaks make sense for a task.
+    The other methods say what it needs of a trial, and tell `passgate check` which attacks and
+    leaks make sense for a task.
     """
 
     reads_response: ClassVar[bool] = False
@@ -132,6 +133,18 @@ class Check(CheckSpec):
     def lacks_calls(self, calls: Sequence[ToolCall]) -> bool:
         """Asked after it has failed: whether a call that cannot be seen could make it hold."""
         return self.checks_calls
+
+    def reads_outside_sandbox(self, folder: str) -> bool:
+        """Whether it may read the workspace's folder of that name, and not from a sandbox."""
+        return folder in self.model_dump_json()
+
+    def globs(self) -> Sequence[str]:
+        """Those by which it chooses among the changed files."""
+        return ()
+
+    def share_in_group(self, score: float) -> float:
+        """What its number adds to a group's mean, in which a yes is 1."""
+        return 1 - score if self.negated else score
 
     @property
     def waits_for_words(self) -> bool:

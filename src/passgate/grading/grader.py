@@ -64,9 +64,9 @@ class Grader:
         it even after another check has failed. `asker` takes the place of the live judge.
         """
         asker = asker or self.asker
-        hired, plain = Judge(asker) if asker else None, self._pool((), worker)
+        judging, plain = Judge(asker) if asker else None, self._pool((), worker)
         spent = spent or Spent()
-        whole = Context(self._project, task, evidence, plain, workspace, hired, spent, worker)
+        whole = Context(self._project, task, evidence, plain, workspace, judging, spent, worker)
         checks = list(checks_of(task))
         results: dict[int, CheckResult] = {}
         errors: list[TrialError] = []
@@ -95,7 +95,7 @@ class Grader:
         return Grade(
             checks=[results[position] for position in sorted(results)],
             trouble=max(errors, key=lambda error: (error.fatal, error.repeats), default=None),
-            judge_usage=hired.usage if hired else Usage(),
+            judge_usage=judging.usage if judging else Usage(),
             names=[check.score for _, check in checks],
         )
 

@@ -28,7 +28,7 @@ def agent_files(project: Project) -> AgentFiles:
     """Found once, and again after a build."""
     key = AgentFiles, project.root in project.built
     if key not in project.memo:
-        project.memo[key] = AgentFiles(_whole_suite(project))
+        project.memo[key] = AgentFiles(whole_suite(project))
     found: AgentFiles = project.memo[key]
     return found
 
@@ -40,7 +40,7 @@ def agent_code(project: Project) -> Iterator[dict[Path, Path]]:
     try:
         if agent.files or agent.preset:
             agent_files(project)
-        chosen = _choose(_whole_suite(project)) if project.sandbox else None
+        chosen = _choose(whole_suite(project)) if project.sandbox else None
     except InputError as error:
         # A mistake in another commit is not one that the user can mend in this one.
         raise (UsageError(error.cause) if project.origin else error) from None
@@ -57,7 +57,7 @@ def agent_code(project: Project) -> Iterator[dict[Path, Path]]:
         yield {project.top: Path(folder)} | shown
 
 
-def _whole_suite(project: Project) -> Suite:
+def whole_suite(project: Project) -> Suite:
     """Loaded anew, as a run may be of a few tasks, or of another commit's."""
     if Suite not in project.memo:
         try:
@@ -66,7 +66,7 @@ def _whole_suite(project: Project) -> Suite:
             if not project.origin:
                 raise
             # The change may be the one that mends its tasks, and has them in the same places.
-            theirs = _whole_suite(project.origin.project)
+            theirs = whole_suite(project.origin.project)
             files = (project.root / os.path.relpath(e, theirs.root) for e in theirs.task_files)
             ours = frozenset(map(real, files))
             project.memo[Suite] = replace(theirs, project=project, task_files=ours)

@@ -113,7 +113,7 @@ class Allowance:
             self._patience = self._patience - 1 if trial.gave_out else None
             if self._patience == 0:
                 self.stop = Stop(_NEVER_ANSWERS, outage=True)
-        for usage in [trial.paid] if trial.reuse or trial.carried or trial.kept else trial.usages:
+        for usage in [trial.paid] if _has_unpaid(trial) else trial.usages:
             if usage is None:
                 self._spent.unknown |= trial.graded and not trial.agent_failure
             else:
@@ -134,7 +134,7 @@ class Allowance:
             # An outage must not make the whole bill unknown.
             whole = paid = Usage.total(filter(None, trial.usages))
         self._spent.paid += Amount(trials=int(not trial.is_free), usage=paid)
-        if trial.reuse or trial.carried or trial.kept:
+        if _has_unpaid(trial):
             saved = whole and paid and whole.less(paid)
             self._spent.saved += Amount(trials=int(trial.is_free), usage=saved)
 
@@ -167,3 +167,8 @@ class Allowance:
         if self._spent.unpriced and caps.max_cost:
             return "The run stopped: a model has no known `price`, so run.max_cost cannot be kept."
         return None
+
+
+def _has_unpaid(trial: Trial) -> bool:
+    """Whether some of its replies may have been bought before this run."""
+    return bool(trial.reuse or trial.carried or trial.kept)

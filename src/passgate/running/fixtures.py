@@ -13,6 +13,7 @@ from pathlib import Path
 
 from passgate.errors import GitError, HoldoutError, InputError, RunnerError, UsageError
 from passgate.grading import CHECKS
+from passgate.grading.check import checks_of
 from passgate.host.bubblewrap import can_layer
 from passgate.host.commits import export, find_commit, make_repository
 from passgate.host.files import remove, walk
@@ -20,7 +21,7 @@ from passgate.host.git import Git
 from passgate.host.lending import Lender
 from passgate.host.links import real
 from passgate.records import Split
-from passgate.running.agent_code import agent_files
+from passgate.running.agent_code import agent_files, whole_suite
 from passgate.suite.agent_config import IN_HOME, AgentConfig
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_project, load_suite
@@ -79,14 +80,14 @@ class Fixtures:
         assert spec and spec.commit
         with self._lock:
             if TaskPaths not in project.memo:
-                project.memo[TaskPaths] = TaskPaths(load_suite(project, CHECKS))
+                project.memo[TaskPaths] = TaskPaths(whole_suite(project))
             answers = frozenset(project.memo[TaskPaths].answers_of([task]))
-            key = (self.commit(spec.commit), *spec.shared), answers, *_agents_places(agent)
-            if key not in self._trees:
+            commit, places = self.commit(spec.commit), _agents_places(agent)
+            if (key := (commit, tuple(spec.shared), answers, *places)) not in self._trees:
                 tree = real(Path(tempfile.mkdtemp(prefix="passgate-commit-")))
                 weakref.finalize(self, shutil.rmtree, tree, ignore_errors=True)
-                export(self._git, self.commit(spec.commit), tree := tree / "tree")
-                _clear(tree, project, answers, [*spec.shared, *_agents_places(agent)])
+                export(self._git, commit, tree := tree / "tree")
+                _clear(tree, project, answers, [*spec.shared, *places])
                 make_repository(tree, project.environ.get("PATH", os.defpath), spec.shared)
                 self._trees[key] = tree
             return self._trees[key]
@@ -108,8 +109,7 @@ def is_layered(project: Project, agent: Project, task: Task, source: Path) -> bo
     """Whether the shared folder needs no copy, as all that may read it runs in a sandbox."""
     if not (project.sandbox and agent.sandbox) or agent.config.agent.is_builtin:
         return False
-    outside = (check for _, check in task.checks() if check.type != "command")
-    if any(e.type == "python" or source.name in e.model_dump_json() for e in outside):
+    if any(check.reads_outside_sandbox(source.name) for _, check in checks_of(task)):
         return False
     # A copy leaves a repository's history out, which a layer cannot.
     has_history = os.path.lexists(source / ".git")

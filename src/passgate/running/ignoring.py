@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate.grading.changes import covered
+from passgate.grading.check import checks_of
 from passgate.grading.phrases import mentions
 from passgate.host.git import Git
 from passgate.host.installations import installation_of
@@ -59,9 +60,9 @@ class Ignoring:
 
     def _not_counted(self, names: Iterable[str], place: Path) -> Iterator[str]:
         task = self._task
-        checks = [check for _, check in task.checks()]
+        checks = [check for _, check in checks_of(task)]
         texts = [task.prompt, *task.turns, *(check.model_dump_json() for check in checks)]
-        globs = [each for check in checks for each in getattr(check, "paths", ())]
+        globs = [each for check in checks for each in check.globs()]
         for name in names:
             if (
                 name in task.files

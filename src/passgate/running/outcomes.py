@@ -9,10 +9,10 @@ from passgate.stats.trials import Fault, Outcome, Series, Side, Slot, Trials
 from passgate.suite.config import Config
 
 
-def slot_of(trial: Trial, side: Side = Side.CANDIDATE) -> Slot:
+def slot_of(trial: Trial) -> Slot:
     purpose = Purpose.ROUND if trial.purpose is Purpose.RETRY else trial.purpose
     number = trial.trial if trial.round is None else trial.round
-    return Slot(side, trial.task, purpose, number, trial.attempt)
+    return Slot(Side.CANDIDATE, trial.task, purpose, number, trial.attempt)
 
 
 def outcome_of(trial: Trial, values: Values = NO_VALUES) -> Outcome:

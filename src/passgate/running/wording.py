@@ -58,6 +58,7 @@ def _as_it_was(task: Task, owner: Project, project: Project) -> Task:
 
 
 def _worded(project: Project) -> dict[str, Task]:
+    """Not from `whole_suite`, which gives the change's tasks where the base's cannot be read."""
     return {each.id: each for each in load_suite(project, CHECKS).loaded if each.wording}
 
 

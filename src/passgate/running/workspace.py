@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from passgate.errors import GitError, RunnerError
+from passgate.grading.checks.unchanged import Unchanged
 from passgate.grading.documents import SIZE_LIMIT, document_text, is_document
 from passgate.host.cancelling import uninterrupted
 from passgate.host.files import FILE_TIME, LITTER, MEGABYTE, digest, walk, with_place
@@ -37,7 +38,7 @@ PREPARED_TEXT_LIMIT = 8 * MEGABYTE
 class Workspace:
     """The folder is made on first use. Many trials never touch a file, and need none."""
 
-    def __init__(self, worker: int = 0) -> None:
+    def __init__(self, worker: int) -> None:
         self.worker = worker
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.home: Path | None = None
@@ -113,8 +114,7 @@ class Workspace:
     def _agents_place(self, place: str) -> Path:
         base = self.home if self.home and place.startswith(IN_HOME) else self.path
         target = base / place.removeprefix(IN_HOME)
-        if not real(target.parent).is_relative_to(base):
-            raise RunnerError(f"the path {place!r} leaves the workspace")
+        _require_inside(base, target.parent, place)
         target.parent.mkdir(parents=True, exist_ok=True)
         return target
 
@@ -163,8 +163,7 @@ class Workspace:
 
     def _within(self, place: str) -> Path:
         target = self.path / place
-        if not real(target).is_relative_to(self.path):
-            raise RunnerError(f"the path {place!r} leaves the workspace")
+        _require_inside(self.path, target, place)
         target.parent.mkdir(parents=True, exist_ok=True)
         return target
 
@@ -172,9 +171,8 @@ class Workspace:
         """None deletes."""
         for name, text in files.items():
             path = self.path / name
+            _require_inside(self.path, path.parent, name)
             try:
-                if not path.parent.resolve().is_relative_to(self.path):
-                    raise RunnerError(f"the path {name!r} leaves the workspace")
                 if text is not None and path.is_file() and not path.is_symlink():
                     path.chmod(path.stat().st_mode | 0o200)
                 else:
@@ -296,9 +294,17 @@ class Workspace:
         return {name: (path.lstat().st_size, digest(path)) for name, path in self.files().items()}
 
 
+def _require_inside(base: Path, path: Path, name: str) -> None:
+    """Only the parent is asked about where a link in the place itself will be replaced."""
+    if not real(path).is_relative_to(base):
+        raise RunnerError(f"the path {name!r} leaves the workspace")
+
+
 def _guarded(task: Task, shared: Collection[str]) -> list[str]:
     """Of each glob that leads into a shared folder, the part before its first wildcard."""
-    globs = (e for _, c in task.checks() if c.type == "unchanged" for e in getattr(c, "paths", ()))
+    globs = (
+        each for _, check in task.checks() if isinstance(check, Unchanged) for each in check.paths
+    )
     starts = ("/".join(takewhile(re.compile(r"[^*?\[{]+").fullmatch, e.split("/"))) for e in globs)
     return [each for each in starts if any(map(Path(each).is_relative_to, shared))]
 

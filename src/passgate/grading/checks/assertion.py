@@ -63,6 +63,10 @@ class Assertion(Check):
     def sources(self) -> Iterable[str]:
         return (Function.parse(self.function).file,) if self.function else ()
 
+    def share_in_group(self, score: float) -> float:
+        """promptfoo leaves the number of a negated function as it is."""
+        return score
+
     def _ruling(self, returned: Any, what: str) -> Ruling:
         least = self.threshold
         why = what if least is None else f"{what}, and the threshold is {least:g}"

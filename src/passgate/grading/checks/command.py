@@ -62,6 +62,9 @@ class CommandCheck(Check):
         scripts = [word.partition(f"{_ROOT}/")[2] for word in self.run]
         return [name for name in (self.hidden, *scripts) if name]
 
+    def reads_outside_sandbox(self, folder: str) -> bool:
+        return False
+
     def needed_files(self) -> Iterable[str]:
         return [os.path.normpath(word) for word in self.run if _FILE_NAME.fullmatch(word)]
 

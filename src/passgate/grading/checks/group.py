@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from passgate.grading.check import Check, Context, Ruling, Stage
 from passgate.grading.grader import apply
-from passgate.grading.judging import HIGHEST, LOWEST
 from passgate.records import Evidence
 from passgate.suite.strict import mistake_at
 from passgate.suite.tasks import Checks, Task
@@ -32,7 +31,8 @@ class Group(Check):
         if self.weights and (len(self.weights) != len(self.checks) or not any(self.weights)):
             raise mistake_at("weights", "give one weight for each check, and one above 0")
         for check in self._members:
-            if check.checks_calls or check.stage.needs_workspace or check.score:
+            reads_files = check.stage.needs_workspace or check.protects("") is not None
+            if check.checks_calls or reads_files or check.score:
                 cause = "a check in a group reads no calls or files, and has no `score`"
                 raise mistake_at("checks", cause)
         return self
@@ -82,8 +82,4 @@ def _share(check: Check, ruling: Ruling) -> float:
     if ruling.score is None:
         return float(ruling.holds)
     # `not` has turned the sign.
-    score = -ruling.score if check.negated else ruling.score
-    if check.type == "judge":
-        score = (score - LOWEST) / (HIGHEST - LOWEST)
-    # promptfoo leaves the number of a negated function as it is.
-    return 1 - score if check.negated and check.type != "assertion" else score
+    return check.share_in_group(-ruling.score if check.negated else ruling.score)

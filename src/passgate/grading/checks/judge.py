@@ -62,6 +62,9 @@ class Judged(OfWords):
             mean,
         )
 
+    def share_in_group(self, score: float) -> float:
+        return super().share_in_group((score - LOWEST) / (HIGHEST - LOWEST))
+
     def tells_apart(self, task: Task, one: Evidence, other: Evidence) -> bool:
         if self.turn:
             one, other = (each.of_turn(self.turn) for each in (one, other))

@@ -19,5 +19,8 @@ class OnlyChanges(Check):
             return fails(f"expected {allowed}, but {changes}")
         return HOLDS
 
+    def globs(self) -> list[str]:
+        return self.paths
+
     def protects(self, name: str) -> bool:
         return not covered(name, self.paths)

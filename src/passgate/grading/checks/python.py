@@ -76,6 +76,9 @@ class Python(Check):
     def sources(self) -> Iterable[str]:
         return (Function.parse(self.function).file,)
 
+    def reads_outside_sandbox(self, folder: str) -> bool:
+        return True
+
     def _scored(self, number: float, reason: str) -> Ruling:
         if self.threshold is not None:
             wanted = (

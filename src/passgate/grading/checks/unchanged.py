@@ -19,5 +19,8 @@ class Unchanged(Check):
             return fails(f"expected no change to {listing(self.paths)}, but {changes}")
         return HOLDS
 
+    def globs(self) -> list[str]:
+        return self.paths
+
     def protects(self, name: str) -> bool:
         return covered(name, self.paths)
