@@ -6,7 +6,7 @@ import pytest
 
 from passgate.blame.refusals import BROKEN_CALL, Refusal
 from passgate.models.formats import anthropic, chat, responses
-from passgate.models.meter import Meter, Tab
+from passgate.models.meter import Account, Meter
 from passgate.models.requests import Request, ServiceRequest, Target
 from passgate.models.results import read_result
 from passgate.models.script import ScriptedModel
@@ -45,14 +45,14 @@ def test_ten_unserved_requests_are_named_for_a_trial_and_for_a_run():
 
 
 def test_the_meter_keeps_four_of_each_and_two_hundred_characters():
-    meter, tab = Meter(Config(agent={}, model={"params": {"seed": 0}})), Tab()
+    meter, account = Meter(Config(agent={}, model={"params": {"seed": 0}})), Account()
     for number in range(5):
         system = {"role": "system", "content": str(number)}
         meter.count(request(model="m" * 201, seed=number, messages=[system]))
-        tab.answered_as({"model": str(number) * 201})
+        account.answered_as({"model": str(number) * 201})
     [use] = meter.uses(paid=True)
     assert (use.name, use.own, len(use.prompts)) == ("m" * 200, {"seed": list("0123")}, 4)
-    assert tab.answered == [each * 200 for each in "0123"]
+    assert account.answered == [each * 200 for each in "0123"]
 
 
 @pytest.mark.parametrize(("tokens", "fails"), [(5, False), (6, True)])

@@ -16,7 +16,7 @@ from passgate.errors import RunnerError
 from passgate.host.files import MEGABYTE
 from passgate.host.rooms import Tunnel
 from passgate.models.background import BackgroundReply, is_background
-from passgate.models.formats import BACKGROUND, chat, interactions
+from passgate.models.formats import BACKGROUND
 from passgate.models.requests import Reply, Request, ServiceRequest, Target, goes_on_from
 from passgate.models.routing import Routes, is_probe, read_request, require_servable
 from passgate.models.session import Session
@@ -136,21 +136,16 @@ class _Stream:
         self.started = False
         self.response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         self._http = http
-        options = body.get("stream_options")
-        wants_usage = isinstance(options, dict) and options.get("include_usage")
-        # An agent that did not ask for that chunk may well fail on its empty `choices`.
-        self._hide_usage = wire is chat and not wants_usage
+        self._wire = wire
+        self._body = body
 
     async def relay(self, event: Event) -> None:
-        if self._hide_usage and chat.only_usage(event):
-            return
         with suppress(ConnectionError):
-            if not self.started:
-                self.started = True
-                await self.response.prepare(self._http)
-            await self.response.write(event.encode())
-            if event.name == interactions.COMPLETED:
-                await self.response.write(interactions.DONE.encode())
+            for each in self._wire.relayed(event, self._body):
+                if not self.started:
+                    self.started = True
+                    await self.response.prepare(self._http)
+                await self.response.write(each.encode())
 
 
 async def _forward(trial: _Serving, request: ServiceRequest) -> web.StreamResponse:

@@ -46,12 +46,11 @@ class Ledger:
 
     @property
     def has_reply(self) -> bool:
-        return any(isinstance(each, ModelTurn) for _, noted in self._requests for each in noted)
+        return any(isinstance(each, ModelTurn) for each in self._entries())
 
     def opening(self) -> list[str]:
         """What the agent told its model before it had run any tool."""
-        entries = (each for _, noted in self._requests for each in noted)
-        first = takewhile(lambda each: not isinstance(each, Result), entries)
+        first = takewhile(lambda each: not isinstance(each, Result), self._entries())
         return [each.text for each in first if isinstance(each, Said)]
 
     def last_words(self) -> str:
@@ -70,15 +69,18 @@ class Ledger:
 
         Raises RunnerError if a pattern takes too long.
         """
-        pairing = _CallLog(error_patterns, noise)
+        log = _CallLog(error_patterns, noise)
         for turn, entries in self._requests:
-            pairing.turn = turn
+            log.turn = turn
             for entry in entries:
-                pairing.add(entry)
-        outputs = pairing.take_outputs(answers)
+                log.add(entry)
+        outputs = log.take_outputs(answers)
         return Evidence(
-            tools=pairing.calls, outputs=outputs, transcript=pairing.transcript, unread=self.unread
+            tools=log.calls, outputs=outputs, transcript=log.transcript, unread=self.unread
         )
+
+    def _entries(self) -> Iterator[Entry]:
+        return (each for _, noted in self._requests for each in noted)
 
 
 def transcribe(calls: Iterable[ToolCall]) -> Iterator[Message]:

@@ -17,7 +17,7 @@ _LONGEST_TEXT = 200
 
 
 @dataclass
-class Tab:
+class Account:
     """What one model has been asked so far."""
 
     requests: int = 0
@@ -39,33 +39,38 @@ class Meter:
         self._name = config.model.name if config and config.model else None
         self._params = config.params() if config else {}
         self._headers = configured_headers(config) if config else {}
-        self._tabs: dict[tuple[str | None, str | None, str | None], Tab] = {}
+        self._accounts: dict[tuple[str | None, str | None, str | None], Account] = {}
         self.paid: list[Usage | None] = []
         self.saved: list[Usage | None] = []
 
-    def charge(self, tab: Tab, usage: Usage | None, *, reused: bool) -> None:
-        tab.usages.append(usage)
+    def charge(self, account: Account, usage: Usage | None, *, reused: bool) -> None:
+        account.usages.append(usage)
         (self.saved if reused else self.paid).append(usage)
 
-    def count(self, request: Request | ServiceRequest) -> Tab:
-        """The reply's usage is charged to the returned tab."""
+    def count(self, request: Request | ServiceRequest) -> Account:
+        """The reply's usage is charged to the returned account."""
         provider, asked = request.target.provider, request.model
         asked = asked and asked[:_LONGEST_TEXT]
         is_replaced = isinstance(request, Request) and request.sent_to(self._name) == self._name
         name = (is_replaced and provider is None and self._name) or asked
-        tab = self._tabs.setdefault((provider, name, None if asked == name else asked), Tab())
-        tab.requests += 1
-        tab.unread += isinstance(request, ServiceRequest) and request.generates
+        account = self._accounts.setdefault(
+            (provider, name, None if asked == name else asked), Account()
+        )
+        account.requests += 1
+        account.unread += isinstance(request, ServiceRequest) and request.generates
         if isinstance(request, Request) and request.target.path:
             for key, text, differs in self._own_values(request):
-                if differs and tab.replaced.get(key, "null") == "null":
-                    tab.replaced[key] = text
-                values = tab.own.setdefault(key, [])
+                if differs and account.replaced.get(key, "null") == "null":
+                    account.replaced[key] = text
+                values = account.own.setdefault(key, [])
                 if text not in values and len(values) <= MOST_FIXED_VALUES:
                     values.append(text)
-            if len(tab.prompts) < _MOST_PROMPTS and (prompt := _prompt(request)) not in tab.prompts:
-                tab.prompts.append(prompt)
-        return tab
+            if (
+                len(account.prompts) < _MOST_PROMPTS
+                and (prompt := _prompt(request)) not in account.prompts
+            ):
+                account.prompts.append(prompt)
+        return account
 
     def _own_values(self, request: Request) -> Iterator[tuple[str, str, bool]]:
         """For all that the config sets, what the agent sent, and whether that differs."""
@@ -85,15 +90,15 @@ class Meter:
                 provider=provider,
                 name=name,
                 asked=asked,
-                answered=tab.answered,
-                replaced=tab.replaced,
-                own=tab.own,
-                requests=tab.requests,
-                unread=tab.unread,
-                usage=Usage.total(tab.usages) if paid else Usage(),
-                prompts=tab.prompts,
+                answered=account.answered,
+                replaced=account.replaced,
+                own=account.own,
+                requests=account.requests,
+                unread=account.unread,
+                usage=Usage.total(account.usages) if paid else Usage(),
+                prompts=account.prompts,
             )
-            for (provider, name, asked), tab in self._tabs.items()
+            for (provider, name, asked), account in self._accounts.items()
         ]
 
 

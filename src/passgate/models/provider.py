@@ -95,7 +95,7 @@ class Provider:
         while True:
             tries += 1
             try:
-                return await self._in_turn(request, receive, wait)
+                return await self._throttled(request, receive, wait)
             except Refusal as refusal:
                 if refusal.cause is not Cause.TRANSIENT:
                     raise
@@ -104,8 +104,8 @@ class Provider:
                     raise _given_up(refusal, tries) from None
                 await _back_off(refusal, tries, wait)
 
-    async def _in_turn(self, request: httpx.Request, receive: Receive[T], wait: Wait) -> T:
-        await self._take_turn(wait)
+    async def _throttled(self, request: httpx.Request, receive: Receive[T], wait: Wait) -> T:
+        await self._wait_for_throttle(wait)
         generation = self._throttle.generation
         try:
             if self._fatal:
@@ -135,7 +135,7 @@ class Provider:
                 raise Refusal(Cause.FATAL, f"{message}; {advice}") from None
             raise Refusal(Cause.TRANSIENT, message) from None
 
-    async def _take_turn(self, wait: Wait) -> None:
+    async def _wait_for_throttle(self, wait: Wait) -> None:
         if not self._throttle.try_acquire():
             trouble, wait.trouble = wait.trouble, wait.trouble or _QUEUED
             with wait.deadline.holding():

@@ -88,13 +88,13 @@ class Receiver:
         try:
             return read(payload)
         except MISSHAPEN:
-            raise unreadable(self._request, payload) from None
+            raise _unreadable(self._request, payload) from None
 
     def _assembled(self, payloads: list[Json]) -> object:
         try:
             whole = self._request.format.assemble(payloads)
         except MISSHAPEN:
-            raise unreadable(self._request, payloads) from None
+            raise _unreadable(self._request, payloads) from None
         # The key may have come in pieces.
         return parse(redact(dump(whole), self._keys))
 
@@ -113,7 +113,7 @@ class Receiver:
 
     def _checked(self, content: object) -> Json:
         if not isinstance(content, dict):
-            raise unreadable(self._request, content)
+            raise _unreadable(self._request, content)
         if error := self._reads(refusal_within, content):
             raise error
         return content
@@ -159,7 +159,7 @@ def _usage(request: ServiceRequest, body: object) -> Usage | None:
     return None if request.embeds or request.generates else Usage()
 
 
-def unreadable(request: Request, content: object) -> Refusal:
+def _unreadable(request: Request, content: object) -> Refusal:
     message = f"the provider's reply is not in the {request.format.API} format"
     return Refusal(Cause.TRANSIENT, f"{message}: {quote(as_text(content))}")
 

@@ -71,18 +71,18 @@ def _marked(text: str, key: str) -> str:
     return swapped(swapped(text, KEY_MARK, ""), key, KEY_MARK)
 
 
-def is_service(target: Target) -> bool:
+def _is_service(target: Target) -> bool:
     """Whether its upstream is none of the known providers of models."""
     return target.provider is not None and sdk_of(target.provider) is None
 
 
 def calls_service(request: ServiceRequest) -> bool:
     """Embeddings are a model's work, whoever serves them."""
-    return is_service(request.target) and not request.embeds
+    return _is_service(request.target) and not request.embeds
 
 
 def is_probe(target: Target) -> bool:
-    return target.method in READING_METHODS and not is_service(target)
+    return target.method in READING_METHODS and not _is_service(target)
 
 
 def require_servable(target: Target) -> None:
@@ -90,7 +90,7 @@ def require_servable(target: Target) -> None:
     if ".." in re.split(r"[/\\]", unquote(target.path)) or not (target.path + "/").startswith("/"):
         raise Refusal(Cause.UNSERVED, f"{target} leaves its provider's address", 404)
     given = [target.query, *(target.headers.get(name, "") for name in KEY_HEADERS)]
-    if not is_service(target) and not any(KEY_MARK in each for each in given):
+    if not _is_service(target) and not any(KEY_MARK in each for each in given):
         message = (
             f"{target} lacks the trial's key, so the gateway answered 401; the agent must take it "
             "from its client's usual variable, such as OPENAI_API_KEY"
@@ -106,12 +106,12 @@ def read_request(target: Target, content: bytes, key: str) -> Request | ServiceR
         try:
             request = Request(wire, parse(content), target)
             list(wire.history(request.body))
-            if request.model or not is_service(target):
+            if request.model or not _is_service(target):
                 return request
         except MISSHAPEN:
             # Elsewhere, a path such as /threads/7/messages only looks like a model call.
             prefix = target.path.removesuffix(path_end(wire))
-            if not is_service(target) and (wire is gemini or _PLAIN_PREFIX.fullmatch(prefix)):
+            if not _is_service(target) and (wire is gemini or _PLAIN_PREFIX.fullmatch(prefix)):
                 message = f"the request is not JSON in the {wire.API} format"
                 raise Refusal(Cause.AGENT, message, 400) from None
     marked = content.replace(KEY_MARK.encode(), b"").replace(key.encode(), KEY_MARK.encode())
@@ -122,7 +122,7 @@ def read_request(target: Target, content: bytes, key: str) -> Request | ServiceR
 def _may_generate(request: ServiceRequest) -> bool:
     if request.target.method != "POST" or request.only_reads:
         return False
-    if not is_service(request.target):
+    if not _is_service(request.target):
         return not _MAKES_NO_CALLS.search(request.target.path)
     # A service can be a model too, and then shows it by being offered tools.
     keys = request.body.keys() if isinstance(request.body, dict) else set[str]()

@@ -43,16 +43,16 @@ class Session:
         if self.halts(request):
             # An error would send the agent down a path that it does not take for its users.
             await asyncio.Future()
-        tab = self.meter.count(request)
+        account = self.meter.count(request)
         try:
             reply = await self._backend.send(request)
         except Refusal as refusal:
             if refusal.paid:
-                self.meter.charge(tab, refusal.paid, reused=False)
+                self.meter.charge(account, refusal.paid, reused=False)
             self.refuse(request.target, refusal, for_good=not refusal.recoverable)
             raise
-        self.meter.charge(tab, reply.turn.usage, reused=reply.turn.reused)
-        tab.answered_as(reply.body)
+        self.meter.charge(account, reply.turn.usage, reused=reply.turn.reused)
+        account.answered_as(reply.body)
         self.on_reply(request)
         self.failed_probe = None
         failure = reply.turn.failure

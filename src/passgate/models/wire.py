@@ -127,6 +127,9 @@ class WireFormat(Protocol):
     def events(self, reply: Json) -> Iterator[Event]:
         """A whole reply as a stream."""
 
+    def relayed(self, event: Event, request: Json) -> list[Event]:
+        """What the agent that sent `request` gets for an event of its stream."""
+
     def is_blank(self, payload: Json) -> bool:
         """Whether an event only frames a reply, and holds nothing of it."""
 

@@ -137,6 +137,10 @@ def _deltas(block: Json) -> Iterator[Json]:
             yield {"type": "input_json_delta", "partial_json": piece}
 
 
+def relayed(event: Event, request: Json) -> list[Event]:
+    return [event]
+
+
 def is_blank(payload: Json) -> bool:
     if payload.get("type") not in ("content_block_start", "content_block_delta"):
         return True

@@ -147,6 +147,13 @@ def _deltas(message: Json) -> Iterator[Json]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
+def relayed(event: Event, request: Json) -> list[Event]:
+    """An agent that did not ask for the chunk with the usage may fail on its empty `choices`."""
+    options = request.get("stream_options")
+    wants_usage = isinstance(options, dict) and options.get("include_usage")
+    return [event] if wants_usage or not _only_usage(event) else []
+
+
 def is_blank(payload: Json) -> bool:
     deltas = (choice.get("delta") or {} for choice in payload.get("choices") or ())
     return not any(value for delta in deltas for key, value in delta.items() if key != "role")
@@ -160,7 +167,7 @@ def finishes(payload: Json) -> bool:
     return any(choice.get("finish_reason") for choice in payload.get("choices") or ())
 
 
-def only_usage(event: Event) -> bool:
+def _only_usage(event: Event) -> bool:
     """Whether this is the chunk without choices that `include_usage` adds to a stream."""
     chunk = wire.as_value(event.data)
     return isinstance(chunk, dict) and bool(chunk.get("usage")) and not chunk.get("choices")

@@ -223,6 +223,10 @@ def events(reply: Json) -> Iterator[Event]:
     yield Event(None, wire.dump(reply))
 
 
+def relayed(event: Event, request: Json) -> list[Event]:
+    return [event]
+
+
 def is_blank(payload: Json) -> bool:
     return not (payload.get("candidates") and any(any(each.values()) for each in _parts(payload)))
 

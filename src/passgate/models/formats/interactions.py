@@ -14,9 +14,8 @@ from passgate.suite.model_config import Api
 API = Api.GEMINI_INTERACTIONS
 PATH = "/v1beta/interactions"
 RESUMES_BY = ("last_event_id", "event_id")
-COMPLETED = "interaction.completed"
-DONE = Event("done", "[DONE]")
-"""It follows the event that completes a stream."""
+_COMPLETED = "interaction.completed"
+_DONE = Event("done", "[DONE]")
 
 _ROLES = {"user_input": Role.USER, "system_input": Role.SYSTEM}
 _CONTENT = ("text", "image", "audio", "video", "document")
@@ -193,7 +192,7 @@ def events(reply: Json) -> Iterator[Event]:
         listed += (("step.delta", {"index": index, "delta": each}) for each in deltas)
         listed.append(("step.stop", {"index": index}))
     whole = {key: value for key, value in reply.items() if key != "steps"}
-    for number, (name, fields) in enumerate([*listed, (COMPLETED, {"interaction": whole})]):
+    for number, (name, fields) in enumerate([*listed, (_COMPLETED, {"interaction": whole})]):
         yield Event(name, wire.dump({"event_type": name, "event_id": str(number), **fields}))
 
 
@@ -220,6 +219,10 @@ def _in_pieces(step: Json) -> tuple[Json, list[Json]]:
     return {"type": "model_output"}, deltas
 
 
+def relayed(event: Event, request: Json) -> list[Event]:
+    return [event, _DONE] if event.name == _COMPLETED else [event]
+
+
 def is_blank(payload: Json) -> bool:
     step = payload.get("step") or {}
     return not (payload.get("delta") or step.keys() - {"type"})
@@ -227,7 +230,7 @@ def is_blank(payload: Json) -> bool:
 
 def closes(event: Event, payload: Json) -> bool:
     # Were the second passed on by itself, the client would not read the error that follows.
-    return payload.get("event_type") == COMPLETED or event.data == DONE.data
+    return payload.get("event_type") == _COMPLETED or event.data == _DONE.data
 
 
 def finishes(payload: Json) -> bool:
@@ -235,7 +238,7 @@ def finishes(payload: Json) -> bool:
 
 
 def assemble(payloads: Sequence[Json]) -> Json:
-    if payloads[-1].get("event_type") != COMPLETED:
+    if payloads[-1].get("event_type") != _COMPLETED:
         raise ValueError("the stream has ended, and the interaction has not")
     reply: Json = {}
     steps: dict[int, Json] = {}

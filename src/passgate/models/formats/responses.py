@@ -227,6 +227,10 @@ def _part_steps(part: Json, place: Json) -> Iterator[_Step]:
     yield "content_part.done", place | {"part": part}
 
 
+def relayed(event: Event, request: Json) -> list[Event]:
+    return [event]
+
+
 def is_blank(payload: Json) -> bool:
     if item := payload.get("item"):
         return item["type"] == "message" and not wire.text_of(item.get("content"))
