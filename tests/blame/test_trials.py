@@ -66,7 +66,7 @@ RULES = {
     ),
     "a changed suite": (Facts(ANSWER, suite_change="a"), error("runner", "a", fatal=True)),
     "a refused continuation": (
-        Facts(ANSWER, traffic(continuation_refused=True)),
+        Facts(ANSWER, traffic(is_set_aside=True)),
         error("provider", "the trial could not go on from the recorded replies"),
     ),
     "an error of ours": (Facts(Ending.by(RunnerError("a"))), error("runner", "a")),
@@ -192,7 +192,7 @@ OURS = [
     {"user_error": GraderError("the user")},
     {"repeats_answer": True, "called": False},
 ]
-OTHERS = [{"suite_change": "a file"}, {"continuation_refused": True}]
+OTHERS = [{"suite_change": "a file"}, {"is_set_aside": True}]
 STALLS = [
     {"abandoned": [Abandoned(True, LIMITED, 99)]},
     {"timed_out": True, "wasted": 99},

@@ -69,9 +69,7 @@ class _ToolLoop:
                         note(results[-1])
                     messages += wire.follow_up(reply, results)
         except TimeoutError:
-            return Ending(
-                trouble=f"the agent timed out after {deadline.seconds:g} s", timed_out=True
-            )
+            return Ending.timeout(deadline.seconds)
         except Refusal as refusal:
             return Ending(trouble=str(refusal))
         return Ending(trouble=f"the agent ran out of turns (max_turns is {config.max_turns})")

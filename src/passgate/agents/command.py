@@ -40,9 +40,10 @@ class CommandProgram(Program):
     async def run(self, assignment: Assignment, deadline: Deadline) -> Ending:
         agent, prompt = self._agent, prompt_for(self._agent, assignment)
         values = {**self._launch.values, **assignment.values, "prompt": prompt}
-        words, env = [filled(word, values) for word in agent.argv], dict[str, str]()
         if agent.known:
             words, env = set_up(self._project, agent.known, assignment, values)
+        else:
+            words, env = [filled(word, values) for word in agent.argv], {}
         env |= {**self._launch.env, MESSAGES: self._write_messages(assignment)}
         try:
             finished = await assignment.room.run(
@@ -64,7 +65,6 @@ class CommandProgram(Program):
 
     def _write_messages(self, assignment: Assignment) -> str:
         path = self._launch.messages
-        assert path
         try:
             path.write_text(json.dumps(assignment.messages))
         except OSError as error:

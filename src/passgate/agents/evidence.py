@@ -7,7 +7,7 @@ from passgate.agents import reported
 from passgate.agents.contract import Assignment, Messages
 from passgate.blame.trials import Ending
 from passgate.host.json_text import as_text
-from passgate.models.ledger import Ledger
+from passgate.models.ledger import Ledger, transcribe
 from passgate.records import Evidence, Message, Role, ToolCall, Turn
 from passgate.suite.agent_config import AgentConfig
 
@@ -33,7 +33,7 @@ def evidence_of(
         seen.tools, reported.flagged(reports, config.tool_error_patterns)
     )
     transcript = seen.transcript or [Message(role=Role.USER, text=now.prompt, turn=turn)]
-    transcript += reported.transcribe(others)
+    transcript += transcribe(others)
     outputs = [each for each in seen.outputs if each.turn == turn]
     response = ending.response or (as_text(outputs[-1].args) if outputs else "")
     last = transcript[-1]

@@ -41,7 +41,7 @@ def _part(request: Request) -> str | None:
     return f"{request.model} {[each.text for each in said if each.role is Role.SYSTEM]}"
 
 
-def failed_server(servers: Servers, ledger: Ledger, home: Path, output: str = "") -> str | None:
+def failed_server(servers: Servers, ledger: Ledger, home: Path, output: str) -> str | None:
     """Why the program went without one, if it did. `output` is its error output."""
     logs = "\n".join(map(text_of, sorted(home.glob(servers.logs)))) if servers.logs else ""
     text = "\n".join([*ledger.opening(), output, logs])

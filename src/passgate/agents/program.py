@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -21,8 +21,8 @@ class Launch:
     env: Mapping[str, str]
     values: Mapping[str, str]
     """Of the placeholders that no trial changes."""
-    needs: Needs = field(default_factory=Needs)
-    messages: Path | None = None
+    needs: Needs
+    messages: Path
     """Where a command finds the conversation."""
 
 

@@ -9,7 +9,6 @@ from passgate.errors import AgentFailure
 from passgate.host.files import MEGABYTE
 from passgate.host.json_text import as_text
 from passgate.host.patterns import finds
-from passgate.models.ledger import transcribe as transcribe
 from passgate.models.wire import as_value, parse, read_call
 from passgate.records import ToolCall
 

@@ -77,7 +77,7 @@ class RunningService(Program):
         return response, content.decode(response.encoding or "utf-8", errors="replace")
 
     async def _hung(self, deadline: Deadline) -> Ending:
-        return Ending(trouble=f"the agent timed out after {deadline.seconds:g} s", timed_out=True)
+        return Ending.timeout(deadline.seconds)
 
     async def _hung_up(self, cause: str) -> Ending:
         raise RunnerError(f"the connection to the service failed: {cause}")
@@ -91,9 +91,8 @@ class StartedService(RunningService):
     def __init__(self, project: Project, launch: Launch) -> None:
         self._port = _reserve_port()
         port = str(self._port)
-        super().__init__(
-            project, Launch({"PORT": port, **launch.env}, {**launch.values, "port": port})
-        )
+        env, values = {"PORT": port, **launch.env}, {**launch.values, "port": port}
+        super().__init__(project, replace(launch, env=env, values=values))
         self._project = project
         self._process = Resident(answers=False)
 

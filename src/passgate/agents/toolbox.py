@@ -11,7 +11,7 @@ from typing import Any
 
 from passgate.agents.contract import Assignment
 from passgate.agents.environment import agent_environment, at_home
-from passgate.agents.tools import TOOLS, Bench, ToolError
+from passgate.agents.tools import TOOLS, ToolContext, ToolError
 from passgate.errors import GraderError, RunnerError
 from passgate.host.deadline import Deadline
 from passgate.host.json_text import as_text
@@ -73,13 +73,13 @@ class Toolbox:
         self._idle: dict[int, list[_PythonTools]] = defaultdict(list)
         """By the numbers of their workers."""
         self._pythons: dict[str, _PythonTools] = {}
-        self._benches: dict[str, Bench] = {}
+        self._contexts: dict[str, ToolContext] = {}
         """Both are those of the trials in flight, by session."""
 
     async def end_trial(self, assignment: Assignment) -> None:
         """Ends what its shell left running, before the checks and their hidden tests come."""
-        if bench := self._benches.pop(assignment.session, None):
-            await bench.shell.aclose()
+        if context := self._contexts.pop(assignment.session, None):
+            await context.shell.aclose()
         if python := self._pythons.get(assignment.session):
             if await python.renew():
                 self._idle[assignment.worker].append(python)
@@ -136,12 +136,12 @@ class Toolbox:
             raise ToolError("the arguments are not a JSON object")
         entry = offered[call.name]
         if entry in TOOLS:
-            if assignment.session not in self._benches:
+            if assignment.session not in self._contexts:
                 room = assignment.room
                 env = agent_environment(self._project, assignment.worker)
-                bench = Bench(assignment.workspace, room, Shell(room, env))
-                self._benches[assignment.session] = bench
-            return await TOOLS[entry].run(self._benches[assignment.session], call.args)
+                context = ToolContext(assignment.workspace, room, Shell(room, env))
+                self._contexts[assignment.session] = context
+            return await TOOLS[entry].run(self._contexts[assignment.session], call.args)
         file, name = Function.parse(entry)
         try:
             with deadline.paused():

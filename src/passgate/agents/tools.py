@@ -22,7 +22,7 @@ class ToolError(PassgateError):
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolContext:
     """Where the builtin tools work."""
 
     workspace: Path
@@ -45,12 +45,12 @@ class Tool:
         }
         return ToolSpec(self.function.__name__, self.description, schema)
 
-    async def run(self, bench: Bench, args: Mapping[str, object]) -> str:
+    async def run(self, context: ToolContext, args: Mapping[str, object]) -> str:
         """Raises ToolError, or RunnerError if the machine is at fault."""
         if set(args) != set(self.parameters) or not all(isinstance(v, str) for v in args.values()):
             raise ToolError(f"the arguments are these strings: {', '.join(self.parameters)}")
         try:
-            return await self.function(bench, **args)
+            return await self.function(context, **args)
         except OSError as error:
             if error.errno in NO_ROOM:
                 raise RunnerError(f"cannot write in the workspace: {with_place(error)}") from error
@@ -59,8 +59,8 @@ class Tool:
             raise ToolError(str(error)) from error
 
 
-async def read_file(bench: Bench, path: str) -> str:
-    file = _file(bench, path)
+async def read_file(context: ToolContext, path: str) -> str:
+    file = _file(context, path)
     if file.stat().st_size > FILE_LIMIT:
         raise ToolError(f"{path} is larger than {FILE_LIMIT // 1024} KB")
     try:
@@ -69,27 +69,27 @@ async def read_file(bench: Bench, path: str) -> str:
         raise ToolError(f"{path} is not UTF-8 text") from None
 
 
-async def write_file(bench: Bench, path: str, content: str) -> str:
-    file = _file(bench, path)
+async def write_file(context: ToolContext, path: str, content: str) -> str:
+    file = _file(context, path)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content.encode())
     return f"wrote {path}"
 
 
-async def edit_file(bench: Bench, path: str, old: str, new: str) -> str:
-    text = await read_file(bench, path)
+async def edit_file(context: ToolContext, path: str, old: str, new: str) -> str:
+    text = await read_file(context, path)
     if not old or text.count(old) != 1:
         raise ToolError(f"`old` must occur once in {path}, and occurs {text.count(old)} times")
-    await write_file(bench, path, text.replace(old, new))
+    await write_file(context, path, text.replace(old, new))
     return f"edited {path}"
 
 
-async def shell(bench: Bench, command: str) -> str:
+async def shell(context: ToolContext, command: str) -> str:
     if "\0" in command or len(command) > SHELL_CHARACTERS:
         raise ToolError(f"a command is text of up to {SHELL_CHARACTERS:,} characters")
-    if not bench.workspace.is_dir():
+    if not context.workspace.is_dir():
         raise ToolError("the workspace has been deleted")
-    finished = await bench.shell.run(command, SHELL_SECONDS)
+    finished = await context.shell.run(command, SHELL_SECONDS)
     output = finished.stdout
     if len(output) > SHELL_CHARACTERS:
         output, half = conceal(output), SHELL_CHARACTERS // 2
@@ -99,11 +99,11 @@ async def shell(bench: Bench, command: str) -> str:
     return output
 
 
-def _file(bench: Bench, path: str) -> Path:
-    seen = bench.room.workspace
+def _file(context: ToolContext, path: str) -> Path:
+    seen = context.room.workspace
     name = Path(path).relative_to(seen) if Path(path).is_relative_to(seen) else path
-    file = real(bench.workspace / name)
-    if not file.is_relative_to(real(bench.workspace)):
+    file = real(context.workspace / name)
+    if not file.is_relative_to(real(context.workspace)):
         raise ToolError(f"{path} is outside the workspace")
     # Opening a named pipe would stop every trial, not only this one.
     if file.exists() and not file.is_file():

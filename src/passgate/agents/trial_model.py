@@ -68,7 +68,7 @@ class TrialModel:
 class ModelSource:
     """Close it with `aclose`."""
 
-    def __init__(self, project: Project, source: Source, *, services: bool = False) -> None:
+    def __init__(self, project: Project, source: Source, *, services: bool) -> None:
         self._project = project
         self._source = source
         self._model = project.config.model or ModelConfig()

@@ -48,6 +48,10 @@ class Ending:
         return cls(trouble=with_output(what, output), output=output, crashed=True)
 
     @classmethod
+    def timeout(cls, seconds: float) -> Self:
+        return cls(trouble=f"the agent timed out after {seconds:g} s", timed_out=True)
+
+    @classmethod
     def of(cls, who: str, finished: Finished, seconds: float) -> Self:
         """Of a process that did not end well. `seconds` was its time limit."""
         after = f" after {seconds:g} s" if finished.timed_out else ""
@@ -87,7 +91,8 @@ class Traffic(NamedTuple):
     wasted: float = 0
     """The seconds that the provider's failed replies took."""
     failed_probe: str | None = None
-    continuation_refused: bool = False
+    is_set_aside: bool = False
+    """It could not go on from its recorded replies."""
 
 
 class Facts(NamedTuple):
@@ -177,17 +182,13 @@ def _of_others(facts: Facts) -> Blame | None:
         return _error(ErrorKind.SERVER, facts.failed_server)
     if not (traffic := facts.traffic):
         return None
-    if traffic.continuation_refused:
+    if traffic.is_set_aside:
         return _error(ErrorKind.PROVIDER, "the trial could not go on from the recorded replies")
     if not (refusal := traffic.refusal):
         return kept_waiting(traffic, facts.ending)
     # The builtin agent's history is passgate's work, so the agent cannot be to blame for it.
-    own = (
-        (Cause.STALE, Cause.AGENT)
-        if facts.is_builtin
-        else (Cause.STALE, Cause.AGENT, Cause.HISTORY)
-    )
-    if refusal.cause in own:
+    is_own_history = refusal.cause is Cause.HISTORY and not facts.is_builtin
+    if is_own_history or refusal.cause in (Cause.STALE, Cause.AGENT):
         return None
     kind = ErrorKind.RUNNER if refusal.cause is Cause.UNSERVED else ErrorKind.PROVIDER
     return _error(kind, str(refusal), fatal=refusal.cause is Cause.FATAL)

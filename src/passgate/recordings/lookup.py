@@ -77,7 +77,7 @@ class Course:
             self.miss, self.left_by = miss, who
 
 
-class _Asking:
+class _Comparable:
     def __init__(self, exchange: Exchange, masks: Sequence[re.Pattern[str]]) -> None:
         self.exchange = exchange
         self._masks = masks
@@ -106,7 +106,7 @@ class _Asking:
         content: Json = unordered_sorted(options | each.request, self._masks)
         return content
 
-    def differences_to(self, sent: "_Asking", match: Match) -> list[Difference]:
+    def differences_to(self, sent: "_Comparable", match: Match) -> list[Difference]:
         request = self.exchange.request
         align = partial(match.aligned, is_data=True) if self.exchange.api == HTTP else match.request
         found: list[Difference] = []
@@ -144,8 +144,8 @@ class Lookup:
     ) -> None:
         self._masks = masks
         self._match = partial(renaming.match, masks=list(filter(hides, masks)))
-        self._unused = [_Asking(each, masks) for each in exchanges if not each.setup]
-        self._setup = [_Asking(each, masks) for each in exchanges if each.setup]
+        self._unused = [_Comparable(each, masks) for each in exchanges if not each.setup]
+        self._setup = [_Comparable(each, masks) for each in exchanges if each.setup]
         self.recorded = len(self._unused)
 
     @property
@@ -153,7 +153,7 @@ class Lookup:
         return self.recorded - len(self._unused)
 
     def take(self, request: Exchange) -> Exchange | None:
-        sent, taken = _Asking(request, self._masks), None
+        sent, taken = _Comparable(request, self._masks), None
         for entry in (e for e in (*self._unused, *self._setup) if e.length == sent.length):
             if not entry.differences_to(sent, match := self._match(entry.exchange)):
                 # Requests that run side by side may differ in nothing but a fixed id.
@@ -174,7 +174,7 @@ class Lookup:
 
     def explain(self, request: Exchange, tools: Mapping[str, str]) -> Miss:
         """`tools` are the names of the calls so far, by id."""
-        sent, is_http = _Asking(request, self._masks), request.api == HTTP
+        sent, is_http = _Comparable(request, self._masks), request.api == HTTP
         address = f"{request.request['method']} {request.request['path']}" if is_http else ""
         what = f"request {self.used + 1}" + (f" ({address})" if is_http else "")
         alike = [
@@ -200,7 +200,7 @@ def header_in(place: str) -> str | None:
 
 
 def _message(
-    recorded: _Asking, sent: _Asking, match: Match, tool_of: Callable[[str], str | None]
+    recorded: _Comparable, sent: _Comparable, match: Match, tool_of: Callable[[str], str | None]
 ) -> str | None:
     """The first one that the recorded request lacks."""
     known = {each.text for each in recorded.said()}

@@ -44,7 +44,7 @@ class Recorder(Backend):
         waits: Waits,
         tape: Tape,
         renaming: Renaming,
-        on_reply: Callable[[Exchange], None] | None = None,
+        on_reply: Callable[[Exchange], None] | None,
     ) -> None:
         self._on_reply = on_reply
         self._backend = backend

@@ -40,7 +40,7 @@ _OUTWAITED = Miss("a late reply", "the agent now waits for a reply that it gave 
 
 
 @dataclass(frozen=True)
-class Stage:
+class ReplayContext:
     """What all that serve one trial's agent have in common."""
 
     notation: Notation
@@ -56,7 +56,7 @@ class ReplayedModel(Backend):
     def __init__(
         self,
         exchanges: Sequence[Exchange],
-        stage: Stage,
+        context: ReplayContext,
         *,
         live: Backend | None = None,
         services: Backend | None = None,
@@ -67,7 +67,7 @@ class ReplayedModel(Backend):
         Without it, such a request is refused, and only `services` can be called. Replies are `paid`
         if an earlier attempt at this very trial, or an earlier gate, bought them.
         """
-        self._stage, self._notation, self._renaming = stage, stage.notation, stage.renaming
+        self._context, self._notation, self._renaming = context, context.notation, context.renaming
         # A service's replies are reused once a refresh has recorded them for that.
         self._called = {each.provider for each in exchanges if is_of_service(each)}
         if live or services:
@@ -75,12 +75,12 @@ class ReplayedModel(Backend):
         self._reused = not paid
         self._live = live
         self._services = services
-        self._lookup = Lookup(exchanges, stage.masks, stage.renaming)
-        self._pace = Pace(exchanges, stage.waits)
+        self._lookup = Lookup(exchanges, context.masks, context.renaming)
+        self._pace = Pace(exchanges, context.waits)
         self._tools: dict[str, str] = {}
         self._made: dict[str, str] = {}
         """The ids of what the agent has made at a model's provider, each with its request."""
-        self._course = Course() if paid else stage.course
+        self._course = Course() if paid else context.course
         self.served: list[Exchange] = []
         """The reusable replies, without those that set a worker up."""
 
@@ -115,7 +115,7 @@ class ReplayedModel(Backend):
         except MISSHAPEN:
             raise self._stale(_UNREADABLE) from None
         if is_outdated and self._live:
-            raise self._stage.course.outdate()
+            raise self._context.course.outdate()
         self._course.outdated |= is_outdated
         await self._relay(found, events, request)
         self._tools.update((call.id, call.name) for call in turn.calls)
@@ -180,7 +180,7 @@ class ReplayedModel(Backend):
             return self._leave(_NO_ANSWER)
         if found:
             # It is kept even if the agent's time runs out before it is served.
-            tape, place = self._stage.tape, self._stage.tape.reserve()
+            tape, place = self._context.tape, self._context.tape.reserve()
             tape.put(place, found.model_copy(update={"setup": False, "maybe_setup": False}))
             self._go_on_from(found, ours)
             if found.queued and isinstance(request, Request) and request.on_queued:
@@ -198,8 +198,8 @@ class ReplayedModel(Backend):
     def _go_on_from(self, found: Exchange, ours: Exchange) -> None:
         self._renaming.go_on_from(found)
         self._notation.places.go_on_from(found.places)
-        if found.api != HTTP and self._stage.continuation:
-            self._stage.continuation.note(ours.request, found.request)
+        if found.api != HTTP and self._context.continuation:
+            self._context.continuation.note(ours.request, found.request)
         if found.api != HTTP and self._made and not self._course.doubt:
             # A live trial makes another, such as a conversation, and goes live where it names that.
             said = dump(ours.request)

@@ -17,7 +17,7 @@ from passgate.recordings.lookup import NEW_REQUEST, Course
 from passgate.recordings.notation import HTTP, Notation, Places, only_reads
 from passgate.recordings.recorder import Recorder, Tape
 from passgate.recordings.renaming import Renaming, is_outdated
-from passgate.recordings.replay import IMPATIENT, ReplayedModel, Stage
+from passgate.recordings.replay import IMPATIENT, ReplayContext, ReplayedModel
 from passgate.records import ErrorKind, Exchange, Recording, Reuse, Status, Trial, Usage
 from passgate.renaming.names import Names
 from passgate.storage.scrubbing import scrub_exchange
@@ -64,7 +64,7 @@ class TrialRecording:
         self._exchanges: list[Exchange] | None = None
         self._has_started = True
 
-    def for_start(self, known: Sequence[Exchange] = ()) -> "TrialRecording":
+    def for_start(self, known: Sequence[Exchange]) -> "TrialRecording":
         """For what a worker asks while it starts, which is no part of the trial.
 
         It is not paid for again where it is `known` from another worker's start.
@@ -96,26 +96,28 @@ class TrialRecording:
         self._meter, in_flight, source = meter, self._in_flight, self.source
         if upstream and not (self._offline or self._keep or in_flight or source or self._kept):
             return upstream
-        stage = Stage(notation(), masks, waits, self._tape, self.renaming, self.course)
+        context = ReplayContext(notation(), masks, waits, self._tape, self.renaming, self.course)
         if self._offline or not upstream:
             recorded = source.exchanges if source else ()
-            self._replayed = ReplayedModel(recorded, stage, services=upstream)
+            self._replayed = ReplayedModel(recorded, context, services=upstream)
             return self._replayed
         backend = upstream
         if self._keep or in_flight:
             on_reply = in_flight.add if in_flight else None
-            backend = Recorder(backend, stage.notation, waits, self._tape, self.renaming, on_reply)
-        backend = Continuation(backend, self.renaming, self.course, stage.notation.places)
-        stage = replace(stage, continuation=backend)
+            backend = Recorder(
+                backend, context.notation, waits, self._tape, self.renaming, on_reply
+            )
+        backend = Continuation(backend, self.renaming, self.course, context.notation.places)
+        context = replace(context, continuation=backend)
         if earlier := in_flight and [
             e for e in in_flight.earlier if e.api not in get_args(Speaker)
         ]:
-            backend = self._resumed = ReplayedModel(earlier, stage, live=backend, paid=True)
+            backend = self._resumed = ReplayedModel(earlier, context, live=backend, paid=True)
         for each in reversed(self._kept):
-            backend = ReplayedModel(each.exchanges, stage, live=backend, paid=True)
+            backend = ReplayedModel(each.exchanges, context, live=backend, paid=True)
             self._carrying.append(backend)
         if source:
-            backend = self._replayed = ReplayedModel(source.exchanges, stage, live=backend)
+            backend = self._replayed = ReplayedModel(source.exchanges, context, live=backend)
         return backend
 
     def user(self, live: "Asker | None", places: Places) -> RecordedAsker:
@@ -198,14 +200,13 @@ class TrialRecording:
     def reuse(self) -> Reuse | None:
         is_continued = any(each and each.served for each in (self._replayed, *self._carrying))
         refused = self.course.refused and is_continued
+        askers = self._askers.values()
+        paid = Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)])
         if not self.source:
             if not (self._kept and (refused or self.course.outdated)):
                 return None
-            paid = Usage.total(
-                [*self._meter.paid, *(u for e in self._askers.values() for u in e.paid)]
-            )
             return Reuse(live_from="agent", refused=refused, outdated=not refused, paid=paid)
-        course, replayed, askers = self.course, self._replayed, self._askers.values()
+        course, replayed = self.course, self._replayed
         miss, user = course.miss, self._askers.get("user")
         step = miss.step if miss and course.doubt != IMPATIENT else course.doubt
         if self.source.cut and step == NEW_REQUEST:
@@ -222,7 +223,7 @@ class TrialRecording:
             number=self.source.trial,
             moved=self.renaming.names.dates.is_later,
             outdated=course.outdated,
-            paid=Usage.total([*self._meter.paid, *(usage for e in askers for usage in e.paid)]),
+            paid=paid,
             saved=Usage.total([*self._meter.saved, *(usage for e in askers for usage in e.saved)]),
         )
 

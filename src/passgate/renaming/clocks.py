@@ -15,7 +15,7 @@ _SLACK = timedelta(seconds=2)
 """A database's clock is not quite the machine's."""
 
 
-def clock_now(zone_name: str | None = None) -> Clock:
+def clock_now(zone_name: str | None) -> Clock:
     now, zone = round(time.time(), 2), None
     with suppress(KeyError, ValueError, OSError):
         zone = ZoneInfo(zone_name) if zone_name else None

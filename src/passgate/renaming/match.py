@@ -22,7 +22,7 @@ Ends = tuple[int, int]
 
 class Match:
     def __init__(
-        self, names: Names, then: Clock | None, now: Clock, masks: Sequence[re.Pattern[str]] = ()
+        self, names: Names, then: Clock | None, now: Clock, masks: Sequence[re.Pattern[str]]
     ) -> None:
         """Without `then`, the recording's clock is unknown, and its dates must be equal."""
         self._names = names
