@@ -7,7 +7,7 @@ import pytest
 
 from passgate.baselines import branch, store
 from passgate.baselines.branch import Branch
-from passgate.baselines.history import History
+from passgate.baselines.commits import Commits
 from passgate.baselines.refs import Refs
 from passgate.baselines.store import Details, Store
 from passgate.errors import StoreError
@@ -116,8 +116,8 @@ def test_the_nearest_ancestor_is_found_from_a_depth_one_clone(scratch, remote):
     line = scratch.git("rev-list", "--reverse", "-60", "main").split()
     scratch.git("push", "-q", "origin", "main")
     shallow = clone(scratch, remote, "shallow", "--depth=1")
-    history = History(Git(shallow.root, os.environ), "origin")
-    assert History(history.git, None).nearest("HEAD", line[:2]) is None
+    history = Commits(Git(shallow.root, os.environ), "origin")
+    assert Commits(history.git, None).nearest("HEAD", line[:2]) is None
     assert history.nearest(line[57], {line[0], line[1], line[58]}) == line[1]
     assert history.nearest(line[57], {line[58]}) is None
 

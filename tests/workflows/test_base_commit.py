@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from passgate.baselines.history import History
+from passgate.baselines.commits import Commits
 from passgate.errors import StoreError
 from passgate.gating.base_commit import BaseCommit, usual_base
 from passgate.gating.commit_copy import copy_of, share_ignored
@@ -145,7 +145,7 @@ def test_a_shallow_clone_is_deepened_only_as_far_as_its_baseline(distance, depth
             known = range(min(max(fetched, default=1), 2000))
             return " ".join(map(str, known)) if command == "rev-list" else "true"
 
-    assert History(Shallow(), "origin").nearest("0", [str(distance)]) == str(distance)
+    assert Commits(Shallow(), "origin").nearest("0", [str(distance)]) == str(distance)
     assert fetched == depths
 
 

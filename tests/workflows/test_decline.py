@@ -36,5 +36,6 @@ def test_small_drops_add_up_to_a_warning_that_names_the_commits(tmp_path):
     assert all(f"`{commit}`: -4.0 points" in done.summary for commit in commits[2:])
     history = hosted.work.json("baseline", "history")
     assert [each["change"] for each in history[-3:]] == pytest.approx([-0.04, 0.02, None])
+    assert (history[0]["paid"], history[0]["decline"]["sudden"]) == (None, None)
     page = hosted.work.passgate("baseline", "history", "--format", "html", expect=0).stdout
     assert (page.count("<circle"), page.count('class="marked"')) == (5, sum(warned))

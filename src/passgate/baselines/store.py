@@ -3,7 +3,7 @@
 store.json                        marks the branch as passgate's, and gives its format
 vercel.json                       stops the builds of a host that ignores [skip ci]
 SUITE/index.json                  the suite's baselines, the last stored first
-SUITE/trend.jsonl.zst             the counts of each task, in many more of them
+SUITE/trend.jsonl.zst             the counts of each task and the bill, in many more of them
 SUITE/COMMIT/run.jsonl            a run file
 
 A baseline with recordings names a ref, which holds them and its run file with the transcripts.

@@ -10,7 +10,7 @@ from passgate.gating.aligned import Aligned
 from passgate.gating.commit_copy import copy_of
 from passgate.gating.learning import learn_in_place
 from passgate.gating.other_agent import agent_of
-from passgate.gating.stored import history
+from passgate.gating.stored import commits_of
 from passgate.grading import CHECKS
 from passgate.records import Plan, Purpose, RunSummary, Source, Trial, Usage
 from passgate.running.allowance import Allowance
@@ -184,7 +184,7 @@ class BaseAgent:
         commit = self._baseline.run.header.commit or self._commit
         with suppress(UsageError, GitError):
             if commit != self._commit:
-                then = copy_of(project, history(project, fetch=True).resolve(commit))
+                then = copy_of(project, commits_of(project, fetch=True).resolve(commit))
                 copy = self._resources.enter_context(then)
             return load_suite(copy, CHECKS).only(self._baseline.changes.changed)
         return self._suite.only(())

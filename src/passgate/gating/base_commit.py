@@ -11,7 +11,7 @@ from passgate.errors import UsageError
 from passgate.gating.aligned import Baseline
 from passgate.gating.commit_copy import changed_files, copy_of
 from passgate.gating.reuse import held_to
-from passgate.gating.stored import Stored, history, nearest, open_store
+from passgate.gating.stored import Stored, commits_of, nearest, open_store
 from passgate.records import Code, Finding
 from passgate.suite.config import THIN_TRIALS, Config
 from passgate.suite.strict import Margin
@@ -69,7 +69,9 @@ class BaseCommit:
 
     @cached_property
     def commit(self) -> str | None:
-        return self._revision and history(self._project, fetch=self._fetch).resolve(self._revision)
+        return self._revision and commits_of(self._project, fetch=self._fetch).resolve(
+            self._revision
+        )
 
     def stored(self) -> Stored | None:
         """The commit's own baseline, or its nearest ancestor's."""

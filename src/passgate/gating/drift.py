@@ -1,11 +1,11 @@
 """Before blocking, ask the base agent: did the provider change, or the agent?"""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count, islice
 from typing import NamedTuple
 
 from passgate.gating.proof import prove
-from passgate.gating.reference import Reference, unreachable
+from passgate.gating.reference import Reference, ReferenceLooks, unreachable
 from passgate.gating.setup import Steps
 from passgate.records import Code, Finding, Purpose
 from passgate.stats.drift import FULL_STAND_INS, ModelDrop
@@ -29,11 +29,8 @@ class DriftAnswer(NamedTuple):
     """Otherwise they need not be the change's doing, and `findings` say why."""
 
 
-def rule_out_drift(
-    stored: Reference, look_at: Callable[[Reference, bool], Look]
-) -> Steps[DriftAnswer]:
-    """`look_at` sets a reference against the change, with or without its outdated tasks."""
-    reference, first = stored, look_at(stored, False)
+def rule_out_drift(stored: Reference, looks: ReferenceLooks) -> Steps[DriftAnswer]:
+    reference, first = stored, looks.sure(stored)
     look, sides = first, first.sides
     trials = sides.trials
     base = trials.sample(Side.BASE, Purpose.DRIFT).only(stored.sample.tallies)
@@ -45,12 +42,14 @@ def rule_out_drift(
         if not _is_ungraded(scope, sides):
             yield _slots(trials, drop.top_up(base) if wanted is None else wanted)
         if (stop := trials.stop(Side.BASE)) and stop.fault is Fault.CAPPED:
-            return DriftAnswer(reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], False)
+            return DriftAnswer(
+                reference, [Finding.of(Code.CAP_REACHED, reason=stop.detail)], blocks_stand=False
+            )
         if stop or _is_ungraded(scope, sides):
             # A key that is refused only for the base agent will be refused again.
             is_final = bool(stop and look.blocks)
             if not is_final and (outage := unreachable(trials, scope.tallies)):
-                return DriftAnswer(reference, outage, False)
+                return DriftAnswer(reference, outage, blocks_stand=False)
             is_absent = stop and stop.fault is Fault.NO_AGENT
             answer = [] if is_absent else [Finding.of(Code.BASE_AGENT_UNGRADED)]
             break
@@ -64,8 +63,8 @@ def rule_out_drift(
         else:
             reference = reference.with_stand_ins(graded, scope.tallies)
         # The drift may have ended the trials before a real drop beside it could show.
-        yield look_at(reference, True).wanted()
-        look = look_at(reference, False)
+        yield looks.whole(reference).wanted()
+        look = looks.sure(reference)
     if not asked:
         return DriftAnswer(stored, answer)
 
@@ -81,7 +80,7 @@ def rule_out_drift(
         return (
             DriftAnswer(reference, [*answer, doubt])
             if look.blocks
-            else DriftAnswer(stored, [doubt], False)
+            else DriftAnswer(stored, [doubt], blocks_stand=False)
         )
     return DriftAnswer(reference, [*answer, *_excuses(first, look, fallen)])
 

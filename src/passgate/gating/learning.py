@@ -7,7 +7,6 @@ from pathlib import Path
 
 from passgate.errors import GitError, UsageError
 from passgate.gating.other_agent import replayer_of
-from passgate.gating.stored import history
 from passgate.recordings.file import read_recordings, recordings_path, write_recordings
 from passgate.recordings.packed import Packed
 from passgate.records import Recording, RunHeader, Source, Status, Trial
@@ -30,33 +29,33 @@ class Disturbed(UsageError):
 
 async def learned(suite: Suite, header: RunHeader, recordings: Sequence[Packed]) -> list[Packed]:
     """Of a run that has just ended. Raises Disturbed."""
-    lessons = Lessons(suite, recordings, suite.tasks)
-    if not lessons.due:
+    learner = VolatileLearner(suite, recordings, suite.tasks)
+    if not learner.due:
         return list(recordings)
     if header.commit:
-        await lessons.from_copy(header.commit, header)
-    if lessons.due:
+        await learner.from_copy(header.commit, header)
+    if learner.due:
         # The copy may lack a file that git neither tracks nor ignores.
         async with open_runner(suite, Source.REPLAY, services=True) as runner:
-            await lessons.take(runner)
-            if lessons.odd and await disturb_each_other(runner, suite, lessons.sample()):
+            await learner.take(runner)
+            if learner.odd and await disturb_each_other(runner, suite, learner.sample()):
                 raise Disturbed
-    return lessons.recordings()
+    return learner.recordings()
 
 
 async def learn_in_place(suite: Suite, run_file: Path, agent: Project | None = None) -> None:
     """For a gate's recordings, which the next gate of the change replays. Its errors count too."""
     recordings = read_recordings(recordings_path(run_file))
-    lessons = Lessons(suite, recordings, suite.tasks)
-    lessons.due.update(
+    learner = VolatileLearner(suite, recordings, suite.tasks)
+    learner.due.update(
         number
         for number, each in enumerate(recordings)
         if each.status is Status.ERROR and each.volatile is None and each.task in suite.tasks
     )
-    if lessons.due:
+    if learner.due:
         async with open_runner(suite, Source.REPLAY, agent=agent, services=True) as runner:
-            await lessons.take(runner, vouches=True)
-        write_recordings(run_file, lessons.recordings())
+            await learner.take(runner, vouches=True)
+        write_recordings(run_file, learner.recordings())
 
 
 def is_due(recording: Packed) -> bool:
@@ -69,7 +68,9 @@ def is_provable(trials: Iterable[Trial], recordings: Iterable[Packed]) -> bool:
     return bool(faithful) and all((e.task, e.trial) in faithful for e in trials if e.graded)
 
 
-class Lessons:
+class VolatileLearner:
+    """It replays recordings of `tasks`, and notes in each what differed from run to run."""
+
     def __init__(self, suite: Suite, recordings: Sequence[Packed], tasks: Collection[str]) -> None:
         self._suite = suite
         self._all = list(recordings)
@@ -83,18 +84,20 @@ class Lessons:
     async def from_copy(self, commit: str, header: RunHeader) -> None:
         suite = self._suite
         with suppress(UsageError, GitError):
-            commit = history(suite.project, fetch=True).resolve(commit)
             async with replayer_of(suite, commit, header, services=True) as runner:
                 await self.take(runner, vouches=True)
 
     async def take(self, runner: Runner, *, vouches: bool = False) -> None:
         """It `vouches` for the recordings that it repeats if later replays are run in its way."""
         first = {number: self._all[number] for number in sorted(self.due)}
+        by_task: dict[str, list[int]] = defaultdict(list)
+        for number, each in enumerate(self._all):
+            by_task[each.task].append(number)
         with progress("replays", len(first)) as bar:
 
             async def work(number: int) -> None:
                 packed = first[number]
-                others = [each for each in self._all if each.task == packed.task]
+                others = [self._all[n] for n in by_task[packed.task]]
                 task, unpacked = self._suite.tasks[packed.task], packed.unpack_among(others)
                 known, result = await learn(runner, task, unpacked)
                 after = result.trial

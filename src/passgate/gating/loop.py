@@ -10,7 +10,7 @@ from typing import NamedTuple
 from passgate.gating.cover import lost_cover
 from passgate.gating.drift import DriftAnswer, renamed_models, rule_out_drift
 from passgate.gating.proof import prove
-from passgate.gating.reference import Reference, first_reference, with_outdated
+from passgate.gating.reference import ReferenceLooks, first_reference, with_outdated
 from passgate.gating.setup import Setup, Steps
 from passgate.gating.topping_up import ToppedUp, topped_up
 from passgate.records import Code, Decision, Finding, Purpose, Statistics
@@ -100,29 +100,29 @@ def _steps(trials: Trials, setup: Setup) -> Steps[tuple[DriftAnswer, Look, Look]
     first = yield from first_reference(trials, setup)
     topped = ToppedUp(first) if errors_rose else (yield from topped_up(trials, setup, first))
     first = topped.reference
-    look_at, answer = _looks(trials, setup, first), DriftAnswer(first)
+    looks, answer = ReferenceLooks(trials, setup, first), DriftAnswer(first)
     if not errors_rose:
-        yield look_at(first, True).wanted()
-        unsure = errors.open_timeouts if errors and look_at(first, True).blocks else None
+        yield looks.whole(first).wanted()
+        unsure = errors.open_timeouts if errors and looks.whole(first).blocks else None
         if unsure:
             # Such timeouts keep a change from passing, but a block must stand without them.
-            without = _looks(trials.with_timeouts_as_errors(), setup, first)
-            if without(first, False).blocks:
-                look_at = without
+            without = ReferenceLooks(trials.with_timeouts_as_errors(), setup, first)
+            if without.sure(first).blocks:
+                looks = without
             else:
                 answer = DriftAnswer(first, blocks_stand=False)
         if answer.blocks_stand and setup.has_base and setup.is_live and setup.policy.drift:
-            answer = yield from rule_out_drift(first, look_at)
+            answer = yield from rule_out_drift(first, looks)
         doubts = [each for each in (doubt, unsure) if each]
-        doubts += topped.doubts(look_at(answer.reference, False)) if topped.short else []
-        if doubts and not (answer.blocks_stand and look_at(answer.reference, False).blocks):
+        doubts += topped.doubts(looks.sure(answer.reference)) if topped.short else []
+        if doubts and not (answer.blocks_stand and looks.sure(answer.reference).blocks):
             answer = answer._replace(findings=[*answer.findings, *doubts])
         if topped.drifted and all(each.code is not Code.DRIFT for each in answer.findings):
             drift = Finding.of(Code.DRIFT, list(topped.drifted))
             answer = answer._replace(findings=[*answer.findings, drift])
     # One trial each shows how the tasks without a baseline do; it cannot show a regression.
     yield trials.lacking(Side.CANDIDATE, Purpose.ROUND, dict.fromkeys(setup.tasks, 1))
-    whole, sure = look_at(answer.reference, True), look_at(answer.reference, False)
+    whole, sure = looks.whole(answer.reference), looks.sure(answer.reference)
     if setup.policy.floor and not setup.gaps:
         is_blocked = errors_rose or bool(answer.blocks_stand and sure.blocks)
         timeouts = errors.open_timeouts if errors else None
@@ -151,21 +151,6 @@ def _hold_to_floor(
     if timeouts and not floor.blocks and floor_of(trials).blocks:
         return [timeouts]
     return floor.findings(trials.sample(Side.STORED).tallies)
-
-
-def _looks(trials: Trials, setup: Setup, first: Reference) -> Callable[[Reference, bool], Look]:
-    """To set a reference against the change, with or without its outdated tasks."""
-    pairing = setup.pairing(trials, first.sample)
-    looks: dict[tuple[int, bool], tuple[Reference, Look]] = {}
-
-    def look_at(reference: Reference, with_outdated: bool) -> Look:
-        key = id(reference), with_outdated or not reference.outdated
-        if key not in looks:
-            without = () if with_outdated else reference.outdated
-            looks[key] = reference, setup.look(trials, reference.sample, pairing, without)
-        return looks[key][1]
-
-    return look_at
 
 
 def origin(slot: Slot, trials: Trials) -> Slot | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from passgate.agents.building import build_copy
 from passgate.errors import UsageError
 from passgate.gating.commit_copy import copy_of, share_ignored
+from passgate.gating.stored import commits_of
 from passgate.host.keys import guarding
 from passgate.records import RunHeader, Source
 from passgate.running.runner import Runner, open_runner
@@ -34,7 +35,8 @@ async def agent_of(suite: Suite, commit: str, recorded: RunHeader) -> AsyncItera
 async def replayer_of(
     suite: Suite, commit: str, recorded: RunHeader, *, services: bool = False
 ) -> AsyncIterator[Runner]:
-    """It replays recordings through that commit's agent. Raises UsageError."""
+    """It replays recordings through that commit's agent. Raises UsageError or GitError."""
+    commit = commits_of(suite.project, fetch=True).resolve(commit)
     async with (
         agent_of(suite, commit, recorded) as agent,
         open_runner(suite, Source.REPLAY, agent=agent, services=services) as runner,

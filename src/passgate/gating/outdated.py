@@ -10,7 +10,6 @@ from contextlib import suppress
 from passgate.errors import GitError, UsageError
 from passgate.gating.aligned import Aligned
 from passgate.gating.other_agent import replayer_of
-from passgate.gating.stored import history
 from passgate.recordings.packed import Packed
 from passgate.running.runner import Runner
 from passgate.running.scheduling import for_each
@@ -30,11 +29,10 @@ async def outdated_tasks(
     found, header = set[str](), baseline.run.header
     # A stricter check regrades the old agent too, and that is no reason to draw again.
     suspects = {t: own for t, own in suspects.items() if t not in baseline.changes.changed}
+    if not (suspects and header.commit):
+        return found
     with suppress(UsageError, GitError):
-        if not (suspects and header.commit):
-            return found
-        commit = history(suite.project, fetch=True).resolve(header.commit)
-        async with replayer_of(suite, commit, header) as runner:
+        async with replayer_of(suite, header.commit, header) as runner:
 
             async def examine(task: str) -> None:
                 for each in suspects[task][:MOST_TRIED]:

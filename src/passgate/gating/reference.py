@@ -42,6 +42,29 @@ class Reference:
         return replace(self, sample=sample)
 
 
+class ReferenceLooks:
+    """Sets references against the change's trials. The `first` decides whether they are paired."""
+
+    def __init__(self, trials: Trials, setup: Setup, first: Reference) -> None:
+        self._trials, self._setup = trials, setup
+        self._pairing = setup.pairing(trials, first.sample)
+        self._made: dict[tuple[int, bool], tuple[Reference, Look]] = {}
+        """Each holds on to its reference, so that no other gets its `id`."""
+
+    def whole(self, reference: Reference) -> Look:
+        return self._look(reference, without=())
+
+    def sure(self, reference: Reference) -> Look:
+        """Without its outdated tasks, so that it can convict."""
+        return self._look(reference, without=reference.outdated)
+
+    def _look(self, reference: Reference, without: Collection[str]) -> Look:
+        if (key := (id(reference), bool(without))) not in self._made:
+            look = self._setup.look(self._trials, reference.sample, self._pairing, without)
+            self._made[key] = reference, look
+        return self._made[key][1]
+
+
 def first_reference(trials: Trials, setup: Setup) -> Steps[Reference]:
     """Before the change runs, the base agent measures edited tasks and mismeasured ones."""
     stored = trials.sample(Side.STORED)

@@ -32,7 +32,7 @@ class Reusable:
         self._oldest = oldest.timestamp()
         self._baseline = baseline
         self._zone_name = config.agent.set.get("TZ")
-        self._slots: dict[str, list[Packed | None]] = {}
+        self._by_task: dict[str, list[Packed | None]] = {}
         unreusable, dated = dict(header.unreusable), dict(header.dated)
         usable = config.reuse and not fresh and header.source is Source.LIVE
         with_recordings = {task for task, _ in baseline.recordings} if usable else ()
@@ -48,7 +48,7 @@ class Reusable:
                 marks[trial.task] = max(paid, marks.get(trial.task, paid))
             if trial.graded or refreshing:
                 young = packed and (packed.created is None or packed.created > self._oldest)
-                self._slots.setdefault(trial.task, []).append(packed if young else None)
+                self._by_task.setdefault(trial.task, []).append(packed if young else None)
         self.unreusable, self.dated = (
             {task: since for task, since in each.items() if since > oldest}
             for each in (unreusable, dated)
@@ -60,28 +60,28 @@ class Reusable:
     @property
     def identity(self) -> str | None:
         """Of the baseline, if any of its recordings is used."""
-        return self._baseline.identity if any(map(any, self._slots.values())) else None
+        return self._baseline.identity if any(map(any, self._by_task.values())) else None
 
     def leave_out(self, tasks: Iterable[str]) -> None:
         for task in tasks:
-            self._slots.pop(task, None)
+            self._by_task.pop(task, None)
 
     async def test_patience(self, suite: Suite) -> bool:
         """Whether the agent has changed so that it gives up on replies as slow as these were."""
-        recordings = [each for slots in self._slots.values() for each in slots if each]
+        recordings = [each for own in self._by_task.values() for each in own if each]
         if not any(each.seconds > QUICK for each in recordings):
             return False
         is_same = self._baseline.run.header.fingerprints.agent == agent_fingerprint(suite)
         return not is_same and await is_impatient(suite, recordings)
 
-    def recording(self, task: str, slot: int) -> Load | None:
-        slots = self._slots.get(task, [])
-        packed = slots[slot] if slot < len(slots) else None
+    def recording(self, task: str, number: int) -> Load | None:
+        own = self._by_task.get(task, [])
+        packed = own[number] if number < len(own) else None
         return partial(self._unpack, packed) if packed else None
 
     def loading(self, packed: Packed) -> Load | None:
         """None if that recording is not to be reused."""
-        is_usable = any(each is packed for each in self._slots.get(packed.task, ()))
+        is_usable = any(each is packed for each in self._by_task.get(packed.task, ()))
         return partial(self._unpack, packed) if is_usable else None
 
     def described(self, header: RunHeader) -> RunHeader:
@@ -94,7 +94,7 @@ class Reusable:
         return any(
             is_outdated(each.dated, now)
             or is_another_day(Clock(began=each.created, now=each.created), now)
-            for each in self._slots.get(task, ())
+            for each in self._by_task.get(task, ())
             if each and each.created
         )
 

@@ -39,6 +39,8 @@ class Unfit(Exception):
 
 
 class Fitness:
+    """Finds the tasks whose reused trials are unfit. It examines each recording only once."""
+
     def __init__(self, suite: Suite, baseline: Aligned) -> None:
         self.suite = suite
         self._baseline = baseline

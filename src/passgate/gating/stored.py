@@ -1,4 +1,4 @@
-"""Find, open and save a project's stored baselines."""
+"""Find and open a project's stored baselines."""
 
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from passgate.baselines.branch import Branch
-from passgate.baselines.history import History
+from passgate.baselines.commits import Commits
 from passgate.baselines.refs import Refs
 from passgate.baselines.store import Details, Store
 from passgate.errors import InputError, UsageError
@@ -83,10 +83,10 @@ def open_store(project: Project, *, fetch: bool = True) -> Store:
     return Store(branch, Refs(branch, project.config.name, fetch=fetch), project.config.name)
 
 
-def history(project: Project, *, fetch: bool) -> History:
+def commits_of(project: Project, *, fetch: bool) -> Commits:
     remote = project.config.baseline.remote
     reachable = fetch and remote in project.git.run("remote").split()
-    return History(project.git, remote if reachable else None)
+    return Commits(project.git, remote if reachable else None)
 
 
 def nearest(
@@ -94,7 +94,7 @@ def nearest(
 ) -> Stored | None:
     """The baseline of `base` (HEAD by default), or of its nearest ancestor that has one."""
     entries = {entry.commit: entry for entry in store.entries()}
-    found = entries and history(project, fetch=fetch).nearest(base or "HEAD", entries)
+    found = entries and commits_of(project, fetch=fetch).nearest(base or "HEAD", entries)
     return Stored(store, entries[found]) if found else None
 
 

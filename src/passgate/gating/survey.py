@@ -53,6 +53,8 @@ class Replay:
 
 
 class Survey:
+    """Without a `runner`, there is nothing to replay."""
+
     def __init__(self, suite: Suite, baseline: Aligned, runner: Runner | None) -> None:
         self.suite = suite
         self.baseline = baseline
@@ -168,13 +170,12 @@ class Survey:
         timed_out = before.timed_out and result.trial.timed_out
         return result.trial.reused and (timed_out or not self._is_altered(before, result))
 
-    def _why_fresh(self, task: str, slot: int) -> str | None:
+    def _why_fresh(self, task: str, number: int) -> str | None:
         """In a live run, whatever the change."""
         if task in self.outdated or any(e.result.is_outdated for e in self.replays.get(task, ())):
             return OUTDATED
-        return (
-            None if task in self.replays and self.reusable.recording(task, slot) else _NO_RECORDING
-        )
+        has_recording = task in self.replays and self.reusable.recording(task, number)
+        return None if has_recording else _NO_RECORDING
 
     def _is_altered(self, before: Trial, result: TrialResult) -> bool:
         """Of a trial whose requests all matched."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from passgate.errors import GitError, UsageError
 from passgate.gating.commit_copy import changed_files
 from passgate.gating.other_agent import replayer_of
-from passgate.gating.stored import history
+from passgate.gating.stored import commits_of
 from passgate.gating.survey import Replay, Survey
 from passgate.running.replaying import replay
 from passgate.running.runner import Runner
@@ -26,7 +26,7 @@ async def has_changed(survey: Survey, commit: str) -> bool:
     if not suspects:
         return False
     with suppress(UsageError, GitError):
-        commit = history(suite.project, fetch=True).resolve(commit)
+        commit = commits_of(suite.project, fetch=True).resolve(commit)
         if not changed_files(suite.project, commit):
             return False
         async with replayer_of(suite, commit, baseline.run.header) as base:

@@ -32,11 +32,11 @@ _OUTCOMES = {
 
 
 def describe_refresh(refresh: Refresh, now: datetime) -> Document:
-    run, previous = refresh.summary, refresh.comparison
+    run, compared = refresh.summary, refresh.comparison
     mood, title = _OUTCOMES[refresh.outcome]
     source = run.header.source if run else Source.LIVE
     body: list[Block] = []
-    if previous and previous.decision.verdict is Verdict.REGRESSION:
+    if compared and compared.decision.verdict is Verdict.REGRESSION:
         mood = Mood.UNSURE
         body.append(Notice([Strong("A drop slipped in since the previous baseline.")]))
     if refresh.below_floor:
@@ -45,9 +45,9 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
     if refresh.decline:
         mood = Mood.UNSURE
         body += decline_notice(refresh.decline)
-    if previous:
-        body.append(Paragraph(["Against the previous one: ", *comparison.headline(previous).line]))
-        body += [*comparison.overview(previous), *comparison.background(previous)]
+    if compared:
+        body.append(Paragraph(["Against the previous one: ", *comparison.headline(compared).line]))
+        body += [*comparison.overview(compared), *comparison.background(compared)]
     elif run:
         body += [
             *cautions(run),

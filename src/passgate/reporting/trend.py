@@ -40,7 +40,8 @@ def decline_in_words(decline: Decline) -> str:
 
 
 def decline_notice(decline: Decline) -> list[Block]:
-    title = "Sudden fall." if decline.sudden else f"Decline over {decline.baselines:,} baselines."
+    span = count(decline.baselines, "baseline")
+    title = "Sudden fall." if decline.sudden else f"Decline over {span}."
     notice = Notice([Strong(title), f" {decline_in_words(decline)}"])
     ends = "..".join(map(_short, decline.sudden or (decline.best, "")))
     log: Line = [ShellCommand(f"git log {ends}"), " lists the commits."]

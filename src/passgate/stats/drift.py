@@ -51,7 +51,7 @@ def repeats(sides: Sides, base: Sample, tasks: Iterable[str], *, retests: bool =
     lacking = (
         task for task in counts if len(base.outcomes[task]) < len(sides.candidate.outcomes[task])
     )
-    return _short(base, counts) | {task: counts[task] for task in lacking}
+    return _lacking(base, counts) | {task: counts[task] for task in lacking}
 
 
 class _RateDrop(Drop):
@@ -73,6 +73,13 @@ class _RateDrop(Drop):
             if each.graded
         }
 
+    def _with_stand_ins(self, pairs: Pairs, base: Sample, tasks: Iterable[str]) -> dict[str, Pair]:
+        """On these tasks, the base agent against the change."""
+        return dict(pairs) | {
+            task: pairs[task]._replace(base_passed=now.passed, base_trials=now.trials)
+            for task, now in self._then_and_now(base, tasks).items()
+        }
+
 
 class TaskDrop(_RateDrop):
     """Single tasks broke."""
@@ -89,24 +96,22 @@ class TaskDrop(_RateDrop):
             return None
         now = self._measure.of(base.only(self.accused).tallies)
         more = {task: n for task in self.accused if (n := self._passes_to_outdo(task, now[task]))}
-        if any(_run(now[task]) >= self._most for task in more):
+        if any(_tried(now[task]) >= self._most for task in more):
             return None
-        return {task: min(_run(now[task]) + n, self._most) for task, n in more.items()}
+        return {task: min(_tried(now[task]) + n, self._most) for task, n in more.items()}
 
     def top_up(self, base: Sample) -> Wanted:
         if self.sides.pairing:
             return {}
-        if lacking := _short(base, dict.fromkeys(self.accused, FEWEST_STAND_INS)):
+        if lacking := _lacking(base, dict.fromkeys(self.accused, FEWEST_STAND_INS)):
             return lacking
-        pairs = dict(self._pairs)
-        for task, now in self._then_and_now(base, self.accused).items():
-            pairs[task] = Pair(*now[2:], *pairs[task][2:])
+        pairs = self._with_stand_ins(self._pairs, base, self.accused)
         convicted = broken_so_far(pairs, self._level)
         unsure = (task for task in self.accused if task not in convicted)
-        return _short(
+        return _lacking(
             base,
             {
-                task: min(2 * _run(base.tallies[task]), most)
+                task: min(2 * _tried(base.tallies[task]), most)
                 for task in unsure
                 if (most := self._most_of_use(pairs[task]))
             },
@@ -175,11 +180,11 @@ class SuiteDrop(_RateDrop):
             ours = pairing.only(self._scope).flips(self._measure).net_loss
             theirs = self._paired(pairing, base).flips(self._measure).net_loss
             return {} if theirs <= STEADY * ours else None
-        done = min((_run(base.tallies[task]) for task in self.accused), default=0)
+        done = min((_tried(base.tallies[task]) for task in self.accused), default=0)
         evidence = self._log_odds_of_drift(base) if done else 0
         if evidence <= log(self._level):
             return {}
-        has_stand_ins = not _short(base, dict.fromkeys(self._scope, FEWEST_STAND_INS))
+        has_stand_ins = not _lacking(base, dict.fromkeys(self._scope, FEWEST_STAND_INS))
         if (
             evidence >= -log(self._level)
             or done >= self._most
@@ -187,19 +192,17 @@ class SuiteDrop(_RateDrop):
         ):
             return None
         step = _SCREEN_ROUNDS if len(self.accused) <= _FEW_TASKS else 1
-        return _short(base, dict.fromkeys(self.accused, done + step))
+        return _lacking(base, dict.fromkeys(self.accused, done + step))
 
     def top_up(self, base: Sample) -> Wanted:
         if self.sides.pairing:
             return repeats(self.sides, base, self._scope)
-        done = min((_run(base.tallies[task]) for task in self._scope), default=self._full)
+        done = min((_tried(base.tallies[task]) for task in self._scope), default=self._full)
         if done >= FEWEST_STAND_INS:
-            pairs = dict(self._in_rounds)
-            for task, now in self._then_and_now(base, self._scope).items():
-                pairs[task] = Pair(*now[2:], *pairs[task][2:])
+            pairs = self._with_stand_ins(self._in_rounds, base, self._scope)
             if done >= self._full or suite_p_value(profile_of(pairs)) >= HOPELESS:
                 return {}
-        return _short(base, dict.fromkeys(self._scope, max(done + 1, FEWEST_STAND_INS)))
+        return _lacking(base, dict.fromkeys(self._scope, max(done + 1, FEWEST_STAND_INS)))
 
     def fallen(self, base: Sample) -> list[str]:
         alpha = self.sides.policy.alpha
@@ -253,7 +256,7 @@ class ModelDrop(SuiteDrop):
             flips = self._paired(pairing, base).flips()
             p_value = Flips(lost=flips.gained, gained=flips.lost).p_value
         else:
-            lacking = _short(base, dict.fromkeys(self._scope, _SCREEN_ROUNDS))
+            lacking = _lacking(base, dict.fromkeys(self._scope, _SCREEN_ROUNDS))
             pairs = self._then_and_now(base, self._scope)
             p_value = suite_p_value(profile_of({t: each.swapped() for t, each in pairs.items()}))
         return lacking or (None if p_value <= _LEANING else {})
@@ -271,16 +274,16 @@ class ViolationDrop(Drop):
             return None
         # Doubling finds a common violation early.
         wanted = {
-            task: min(2 * max(_run(base.tallies[task]), 2), self._clean_trials_needed(task))
+            task: min(2 * max(_tried(base.tallies[task]), 2), self._clean_trials_needed(task))
             for task in self.accused
         }
-        return _short(base, wanted)
+        return _lacking(base, wanted)
 
     def scope(self, base: Sample) -> list[str]:
         return self.fallen(base)
 
     def top_up(self, base: Sample) -> Wanted:
-        return _short(base, dict.fromkeys(self.fallen(base), FULL_STAND_INS))
+        return _lacking(base, dict.fromkeys(self.fallen(base), FULL_STAND_INS))
 
     def fallen(self, base: Sample) -> list[str]:
         return [task for task in self.accused if base.tallies[task].violations]
@@ -296,12 +299,12 @@ class ViolationDrop(Drop):
         return next(filter(avoided, range(1, MOST_TRIALS_OF_A_TASK)), MOST_TRIALS_OF_A_TASK)
 
 
-def _run(tally: Tally) -> int:
+def _tried(tally: Tally) -> int:
     return tally.graded + tally.errors
 
 
-def _short(base: Sample, wanted: Wanted) -> dict[str, int]:
-    return {task: count for task, count in wanted.items() if _run(base.tallies[task]) < count}
+def _lacking(base: Sample, wanted: Wanted) -> dict[str, int]:
+    return {task: count for task, count in wanted.items() if _tried(base.tallies[task]) < count}
 
 
 def _losing(pairing: Pairing, measure: Measure) -> list[str]:

@@ -31,7 +31,7 @@ _BOUNDS = (1, 0.3)
 _BETS = len(_STAKES) * len(_BOUNDS)
 _PARTS = (0.05, 0.25)
 _LARGEST_RATIO = 10
-_ERRORS = 2
+_STANDARD_ERRORS = 2
 """Standard errors by which the total must be too high, where a few tasks account for it."""
 _LARGE = {"cost": Margin(share=0.5), "tokens": Margin(share=0.5), "seconds": Margin(1, 0.5)}
 """A rise that is told even if `gate.metrics` does not name it."""
@@ -132,7 +132,7 @@ class Metric:
         worse_by = (after - before) * worse_sign(self.name)
         tasks = np.split(worse_by - margin.amount - margin.share * np.abs(before), self.starts[1:])
         variance = sum(e.var(ddof=1) / len(e) if len(e) > 1 else e[0] ** 2 for e in tasks)
-        return bool(sum(each.mean() for each in tasks) > _ERRORS * np.sqrt(variance))
+        return bool(sum(each.mean() for each in tasks) > _STANDARD_ERRORS * np.sqrt(variance))
 
     def _excesses(self, margin: Margin) -> Floats:
         """From -1 to 1."""

@@ -8,7 +8,7 @@ from typing import Self
 from passgate.baselines.store import Store
 from passgate.errors import UsageError
 from passgate.gating.aligned import Aligned, Baseline
-from passgate.gating.learning import Lessons, is_due
+from passgate.gating.learning import VolatileLearner, is_due
 from passgate.gating.stored import nearest, open_store, require_storable
 from passgate.gating.survey import surveyed
 from passgate.gating.unwatched import has_changed
@@ -120,7 +120,7 @@ def _of_slices(suite: Suite, header: RunHeader) -> dict[str, int]:
     return dict.fromkeys(policy_for(suite.project, header, header).fixed_rounds(), FULL_TRIALS)
 
 
-async def with_lessons(previous: Previous, suite: Suite, source: Source) -> Previous:
+async def with_volatile_learned(previous: Previous, suite: Suite, source: Source) -> Previous:
     """For recordings from before that was done. Their commit's agent replays them."""
     baseline = previous.baseline if suite.project.has_model and suite.config.reuse else None
     if not (baseline and any(map(is_due, baseline.read_recordings()))):
@@ -134,14 +134,14 @@ async def with_lessons(previous: Previous, suite: Suite, source: Source) -> Prev
         for task in suite.tasks
         if task not in aligned.changes.changed or then.info(task).setup == header.info(task).setup
     ]
-    lessons = Lessons(suite, list(aligned.recordings.values()), tasks)
-    if not (lessons.due and then.commit):
+    learner = VolatileLearner(suite, list(aligned.recordings.values()), tasks)
+    if not (learner.due and then.commit):
         return previous
-    await lessons.from_copy(then.commit, then)
+    await learner.from_copy(then.commit, then)
     stored = baseline.read_recordings()
     found = [
         new.model_copy(update={"task": old.task})
-        for old, new in zip(stored, lessons.recordings(), strict=True)
+        for old, new in zip(stored, learner.recordings(), strict=True)
     ]
     has_learned = any(old.volatile != new.volatile for old, new in zip(stored, found, strict=True))
     return replace(previous, baseline=Baseline(baseline.run, lambda: found), learned=has_learned)

@@ -29,7 +29,7 @@ from passgate.storage.runfile import Output, collect, has_content, read_run
 from passgate.suite.config import RunConfig
 from passgate.suite.suite import Suite
 from passgate.workflows.refresh.measuring import Measurement
-from passgate.workflows.refresh.previous import Previous, with_lessons
+from passgate.workflows.refresh.previous import Previous, with_volatile_learned
 from passgate.workflows.refresh.storing import NO_REFS, store
 from passgate.workflows.refresh.unstored import Unstored
 from passgate.workflows.results import join_results
@@ -51,16 +51,16 @@ async def refresh(
 ) -> Refresh:
     """`folder` has the trials of the merged change's gates."""
     source = Source.SCRIPTED if scripted else Source.LIVE
-    chosen = runnable(suite, source)
-    previous = await _previous(chosen, source, fresh=fresh or force)
+    chosen, fresh = runnable(suite, source), fresh or force
+    previous = await _previous(chosen, source, fresh=fresh)
     planned = await previous.planned(chosen, source, force=force)
     if planned.plan.tasks:
         require_room(planned)
         planned = _storable(previous, chosen, planned)
-    measurement = Measurement(chosen, previous, planned, fresh=fresh or force)
+    measurement = Measurement(chosen, previous, planned, fresh=fresh)
     if not planned.plan.tasks:
         return await store(previous, Run(measurement.header, []), [], paid=Amount())
-    await measurement.take_over(None if fresh or force else folder)
+    await measurement.take_over(None if fresh else folder)
     header = measurement.header
     unstored = Unstored(suite.project)
     output = unstored.take_over(output, header)
@@ -114,7 +114,8 @@ async def refresh_shard(
     folder: KeptFolder | None = None,
 ) -> RunSummary:
     """This machine's part of a refresh. `refresh_from` stores the parts."""
-    previous = await _previous(suite, Source.LIVE, fresh=fresh or force)
+    fresh = fresh or force
+    previous = await _previous(suite, Source.LIVE, fresh=fresh)
     header = await previous.planned(suite, Source.LIVE, force=force, shard=shard)
     require_room(header)
     try:
@@ -123,8 +124,8 @@ async def refresh_shard(
         # A shard may lack the right to push, which only the job that stores needs.
         if REFUSED in str(error):
             raise
-    measurement = Measurement(suite, previous, header, fresh=fresh or force)
-    await measurement.take_over(None if fresh or force else folder)
+    measurement = Measurement(suite, previous, header, fresh=fresh)
+    await measurement.take_over(None if fresh else folder)
     return await measurement.run(output)
 
 
@@ -171,4 +172,4 @@ def _paid_for(trials: Iterable[Trial]) -> Amount:
 
 async def _previous(suite: Suite, source: Source, *, fresh: bool) -> Previous:
     previous = Previous.of(suite.project, source)
-    return previous if fresh else await with_lessons(previous, suite, source)
+    return previous if fresh else await with_volatile_learned(previous, suite, source)

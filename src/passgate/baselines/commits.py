@@ -10,7 +10,7 @@ _DEPTHS = (50, 1000, 2**31 - 1)
 
 
 @dataclass(frozen=True)
-class History:
+class Commits:
     git: Git
     remote: str | None
     """Where missing commits are fetched from; None to stay off the network."""
