@@ -71,7 +71,7 @@ async def judge(
     decision = found.decision(
         *unmeasured(baseline, run, configured), *held_settings(project), *untested
     )
-    before = split_figures({each.task: each.baseline for each in decision.tasks}, header, ks)
+    before = split_figures({e.task: e.partners or e.baseline for e in decision.tasks}, header, ks)
     after = split_figures({each.task: each.candidate for each in decision.tasks}, header, ks)
     base = live.base if live else None
     return Comparison(

@@ -12,7 +12,7 @@ from pydantic import model_validator
 from passgate.errors import GraderError
 from passgate.grading.judging import Judge
 from passgate.grading.phrases import composed
-from passgate.grading.quoting import quote
+from passgate.grading.quoting import quote, quote_near
 from passgate.host.workers import Workers
 from passgate.records import Aspect, Evidence, ToolCall, Turn, Usage
 from passgate.suite.strict import mistake_at
@@ -192,7 +192,9 @@ class OfWords(Check):
             return [(None, context.response)]
         return [(n, composed(turn.response.strip())) for n, turn in enumerate(context.turns, 1)]
 
-    def search(self, context: Context, what: str, is_in: Callable[[str], bool]) -> Ruling:
+    def search(
+        self, context: Context, what: str, wanted: str, is_in: Callable[[str], bool]
+    ) -> Ruling:
         """The reason is worded for a negated check too."""
         answers = self.answers(context)
         for turn, answer in answers:
@@ -200,7 +202,9 @@ class OfWords(Check):
                 why = f"expected no {what}, got {quote(answer)}" if self.negated else ""
                 return Ruling(True, why, turn=turn)
         where = " in any turn; the last was" if len(answers) > 1 else ", got"
-        return fails(f"expected a {what}{where} {quote(answers[-1][1])}")
+        return fails(
+            f"expected a {what}{where} {quote_near(wanted, answers[-1][1], or_start=True)}"
+        )
 
 
 def checks_of(task: Task) -> Iterator[tuple[Aspect, Check]]:

@@ -1,17 +1,18 @@
 """Find the recorded exchange that a request repeats, or say where it leaves the recording."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import zip_longest
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from passgate.blame.refusals import Cause, Refusal
 from passgate.models.formats import FORMATS
 from passgate.models.wire import Json, Result, Said
+from passgate.recordings.edits import count_words, edits
 from passgate.recordings.matching import (
     ABSENT,
     Difference,
@@ -24,7 +25,7 @@ from passgate.recordings.matching import (
 from passgate.recordings.notation import HTTP, IN_EFFECT, only_reads
 from passgate.recordings.ordering import in_order
 from passgate.recordings.renaming import Renaming
-from passgate.records import Exchange, Role
+from passgate.records import Edit, Exchange, Role
 from passgate.records.recording import UPSTREAM
 from passgate.renaming.match import Match
 from passgate.suite.model_config import Api
@@ -34,6 +35,8 @@ OUTDATED = "a date or a number that cannot be renamed"
 _ASKED = "the model that the agent asks for"
 _OPTIONS = "the options"
 _LONGEST_STEP = 100
+_FEWEST_WORDS_OF_A_RESULT = 12
+"""A skill reaches the model as the result of a tool. A shorter result is data."""
 _PLACES = {
     "tools": "the definitions of the tools",
     "model": "the model",
@@ -50,6 +53,7 @@ class Miss(NamedTuple):
     """The tool, message or setting at which the request differs, in the same words for any task."""
     text: str
     differences: Sequence[Difference] = ()
+    edits: Sequence[Edit] = ()
 
 
 @dataclass
@@ -189,8 +193,14 @@ class Lookup:
             alike, key=lambda pair: len({_PLACES.get(each.place, each.place) for each in pair[0]})
         )
         match = self._match(nearest.exchange)
-        step = address or _message(nearest, sent, match, tools.get) or _setting(found[0].place)
-        return Miss(step[:_LONGEST_STEP], f"{what}: {found[0]}", found)
+        message = None if is_http else _new_message(nearest, sent, match)
+        step = address or (message and _speaker(message, tools)) or _setting(found[0].place)
+        edited: list[Edit] = []
+        if not is_http and (prose := _prose(found, message)):
+            edited = edits(prose.recorded, prose.sent, match.text)
+            if not message and (tool := _described(prose, sent.content)):
+                step = f"the description of {tool}"
+        return Miss(step[:_LONGEST_STEP], f"{what}: {found[0]}", found, edited)
 
 
 def header_in(place: str) -> str | None:
@@ -199,12 +209,10 @@ def header_in(place: str) -> str | None:
     return name if name != place and name.startswith("header ") else None
 
 
-def _message(
-    recorded: _Comparable, sent: _Comparable, match: Match, tool_of: Callable[[str], str | None]
-) -> str | None:
+def _new_message(recorded: _Comparable, sent: _Comparable, match: Match) -> Said | Result | None:
     """The first one that the recorded request lacks."""
     known = {each.text for each in recorded.said()}
-    new = next(
+    return next(
         (
             now
             for then, now in zip_longest(recorded.said(), sent.said())
@@ -213,9 +221,38 @@ def _message(
         ),
         None,
     )
-    if isinstance(new, Result):
-        return f"the result of {new.name or tool_of(new.call_id) or 'a tool'}"
-    return new and ("the system prompt" if new.role is Role.SYSTEM else "a user message")
+
+
+def _speaker(message: Said | Result, tools: Mapping[str, str]) -> str:
+    if isinstance(message, Result):
+        return f"the result of {message.name or tools.get(message.call_id) or 'a tool'}"
+    return "the system prompt" if message.role is Role.SYSTEM else "a user message"
+
+
+def _prose(found: Sequence[Difference], message: Said | Result | None) -> Difference | None:
+    """The text of that message or, without one, the first that differs, if it was reworded."""
+    texts = (e for e in found if isinstance(e.recorded, str) and isinstance(e.sent, str))
+    first = next((e for e in texts if not message or e.sent.strip() in message.text), None)
+    if not first or not (message or first is found[0]):
+        return None
+    # Where a message or a tool was added or taken out, those after it face the wrong partners.
+    holder = first.place.rpartition(".")[0]
+    if any(each.place in (f"{holder}.role", f"{holder}.name") for each in found):
+        return None
+    fewest = _FEWEST_WORDS_OF_A_RESULT if isinstance(message, Result) else 2
+    return first if max(map(count_words, first[1:])) >= fewest else None
+
+
+def _described(prose: Difference, request: Json) -> str | None:
+    """The tool whose description that is, or that of one of its parameters."""
+    if not (prose.place.startswith("tools") and prose.place.endswith(".description")):
+        return None
+    part: Any = request
+    for index, key in re.findall(r"\[(\d+)\]|(\w+)", prose.place):
+        part = part[int(index)] if index else part.get(key, {})
+        if isinstance(part, dict) and isinstance(name := part.get("name"), str):
+            return name
+    return None
 
 
 def _setting(place: str) -> str:

@@ -219,6 +219,7 @@ class TrialRecording:
             live_from="agent" if by_judge_alone or (course.doubt and not miss) else course.left_by,
             step=course.doubt if by_judge_alone else step,
             difference=miss.text if miss and not by_judge_alone else None,
+            edits=list(miss.edits) if miss and not by_judge_alone and step == miss.step else [],
             refused=refused,
             number=self.source.trial,
             moved=self.renaming.names.dates.is_later,

@@ -9,6 +9,7 @@ from passgate.records.evidence import Usage
 from passgate.records.reports import SettingChange, SuiteChanges
 from passgate.records.reuse import Touch
 from passgate.records.run import TaskInfo
+from passgate.records.trial import Edit
 
 
 class Severity(StrEnum):
@@ -72,6 +73,9 @@ class Replayed(Record):
     state: ReplayState
     detail: str | None = None
     """Why a broken trial fails, or the first difference of a stale one."""
+    step: str | None = None
+    edits: list[Edit] = Field(default_factory=list)
+    """Where that difference is, and its words if it is in prose."""
 
 
 class Count(Record):

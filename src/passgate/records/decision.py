@@ -67,8 +67,10 @@ class TaskComparison(Record):
     task: str
     baseline: Tally
     candidate: Tally
+    partners: Tally | None = None
+    """Those of the baseline's trials that the candidate's are set against, if not all are."""
     difference: float | None = None
-    """The candidate's pass rate, retests included, minus the baseline's."""
+    """The candidate's pass rate, retests included, minus that of those trials."""
     p_value: float | None = None
 
 

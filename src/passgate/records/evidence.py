@@ -128,7 +128,7 @@ class Usage(Record):
     details: dict[str, int] = Field(default_factory=dict)
     """What can have a price of its own, by the names of genai-prices, such as `web_searches`."""
     cost: float | None = None
-    """In US dollars, or in the currency of a configured price; None if no price is known."""
+    """In US dollars; None if no price is known."""
 
     def __hash__(self) -> int:
         return hash((self.input_tokens, self.output_tokens, self.cost))

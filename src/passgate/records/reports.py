@@ -21,7 +21,9 @@ class TaskSummary(Record):
     seconds: float | None = None
     """The mean duration of a trial."""
     reason: str | None = None
-    """The commonest reason for a failure."""
+    """The commonest first reason of a failed trial."""
+    reasons: dict[str, int] = Field(default_factory=dict)
+    """Every reason, with how many trials failed for it. `reason` leads, and then the commonest."""
     violation: str | None = None
     """The commonest reason for a broken constraint."""
     error: str | None = None

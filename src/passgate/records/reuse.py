@@ -7,7 +7,7 @@ from pydantic import Field
 
 from passgate.records.base import Record
 from passgate.records.evidence import Usage
-from passgate.records.trial import Trial
+from passgate.records.trial import Edit, Trial
 
 MOST_STEPS = 10
 
@@ -32,6 +32,7 @@ class Flip(Record):
     step: str | None = None
     """Where one of them left its recording. None if it never did."""
     difference: str | None = None
+    edits: list[Edit] = Field(default_factory=list)
     reason: str | None = None
 
 

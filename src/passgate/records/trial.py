@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from functools import lru_cache
+from operator import not_
 from typing import Literal, Self
 
 from pydantic import Field
@@ -87,6 +88,15 @@ class Purpose(StrEnum):
     """The base agent replays a recording. No run file holds these."""
 
 
+class Edit(Record):
+    """Words that a change has replaced in what the model is told, between some that it has not."""
+
+    before: str = ""
+    old: str = ""
+    new: str = ""
+    after: str = ""
+
+
 class Reuse(Record):
     """What became of the recording that a trial started from."""
 
@@ -102,6 +112,8 @@ class Reuse(Record):
     """The tool or message at which that was."""
     difference: str | None = None
     """How that request differed from the recorded one."""
+    edits: list[Edit] = Field(default_factory=list, exclude_if=not_)
+    """If that difference is in prose."""
     refused: bool = False
     """The provider would not go on from the recorded replies."""
     number: int | None = None

@@ -1,47 +1,48 @@
-"""Tasks that fail, grouped by their reason, each group with an excerpt and a command."""
+"""Tasks that fail: a small table with their reasons, one excerpt, and a fold with the rest."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
-from passgate.records import Flip, TaskSummary, Trial
+from passgate.records import Aspect, TaskSummary, Trial
 from passgate.records.wording import count
 from passgate.reporting.document import (
     Block,
     Item,
     Line,
+    Paragraph,
     Quote,
+    Reason,
     ShellCommand,
-    Strong,
+    Table,
     TaskName,
     fold,
-    section,
+    joined,
 )
-from passgate.reporting.excerpt import excerpt
-from passgate.reporting.sections import names
+from passgate.reporting.excerpt import Captioned, excerpt
 from passgate.reporting.steps import Ignored
 
-IN_PLAIN_SIGHT = 10
+IN_PLAIN_SIGHT = 5
+WAYS_IN_SIGHT = 2
+MOST_REASONS = 10
+"""Of one task, in the fold."""
 WITH_EXCERPTS = 5
-TASKS_IN_FULL = 4
-"""Of one group. The others are only named."""
 
-_WHAT_IT_GOT = re.compile(r'[,;] got ("[^"].{11,})')
-"""Tasks expect different things, but one long wrong answer to all of them has one cause."""
-_VALUES = re.compile(r'"(?:\\.|[^"\\])*"|\d+')
+_WHAT_IT_GOT = re.compile(r"(?s)(?<=expected)(.*?)[,;] (?:got|but) .*")
+"""Trials that miss one expectation fail in one way, whatever each answered instead."""
 
 
 @dataclass(frozen=True)
 class FailingTask:
-    """One task, and what is wrong with it."""
-
     task: str
-    result: Line
-    """What follows its name."""
+    scores: list[str]
+    """One for each column of the table."""
     summary: TaskSummary | None = None
-    label: str = "Commonest failure"
-    reason: str | None = None
+    remark: Line = field(default_factory=list)
+    """Why it is listed, where its reasons alone would not say."""
+    first: str | None = None
+    """The reason that matters most, if that is not the commonest."""
     passing: Trial | None = None
     """What its failed trial is set against."""
     command: Callable[[], str | None] = lambda: None
@@ -52,113 +53,92 @@ class FailingTask:
         return bool(self.summary and self.summary.withheld)
 
     @property
-    def line(self) -> Line:
-        return [TaskName(self.task), *self.result]
+    def reasons(self) -> list[str]:
+        if not self.summary or self.withheld:
+            return []
+        first = self.first or ""
+        known = sorted(self.summary.reasons, key=lambda reason: not reason.endswith(first))
+        if first and not any(reason.endswith(first) for reason in known):
+            return [first, *known]
+        return known or [*filter(None, [self.summary.error])]
 
 
-def grouped(
-    title: str, cases: Sequence[FailingTask], ignored: Ignored, excerpts: int = WITH_EXCERPTS
-) -> list[Block]:
-    """`cases` come worst first, and a group stands where its first one would."""
-    groups: dict[Hashable, list[FailingTask]] = {}
-    causes = [_cause(case, ignored) for case in cases]
-    sharing = Counter(causes)
-    for case, cause in zip(cases, causes, strict=True):
-        step = _step(case) if sharing[cause] == 1 else None
-        groups.setdefault(step or cause, []).append(case)
-    items = [
-        _item(group, ignored, with_excerpt=place < excerpts)
-        for place, group in enumerate(groups.values())
+def table(columns: Sequence[str], cases: Sequence[FailingTask], ignored: Ignored) -> list[Block]:
+    """`cases` come worst first."""
+    shown = cases[: IN_PLAIN_SIGHT + (len(cases) == IN_PLAIN_SIGHT + 1)]
+    rows: list[list[Line]] = [
+        [[TaskName(case.task)], *([score] for score in case.scores), _why(case, ignored)]
+        for case in shown
     ]
-    return [*section(title, items[:IN_PLAIN_SIGHT]), *fold("More of these", items[IN_PLAIN_SIGHT:])]
+    if more := len(cases) - len(shown):
+        rows.append([[f"and {more:,} more"], *([] for _ in columns), []])
+    return [Table(["Task", *columns, "Why"], rows)] if rows else []
 
 
-def in_brief(case: FailingTask) -> Item:
-    return [case.line, *_why(case), *_flip([case])]
-
-
-def _cause(case: FailingTask, ignored: Ignored) -> Hashable:
-    if case.withheld:
-        return None  # Held-out tasks are one group, which says nothing of their reasons.
-    if not case.reason:
-        return case.task
-    reason = ignored.hide(case.reason)
-    answer = _WHAT_IT_GOT.search(reason)
-    return case.label, answer[1] if answer else reason
-
-
-def _step(case: FailingTask) -> Hashable:
-    """Reasons that differ only in their values have one cause if they follow one changed step."""
-    step = case.summary and case.summary.flip and case.summary.flip.step
-    if not (step and case.reason) or case.withheld:
-        return None
-    return case.label, step, _VALUES.sub("", case.reason)
-
-
-def _item(group: list[FailingTask], ignored: Ignored, *, with_excerpt: bool) -> Item:
-    first = group[0]
-    lines = [first.line, *_why(first)] if len(group) == 1 else _together(group, ignored)
-    item = [*lines, *_flip(group), *(_excerpt(group, ignored) if with_excerpt else ())]
-    command = first.command()
-    return [*item, ["Reproduce: ", ShellCommand(command)]] if command else item
-
-
-def _excerpt(group: list[FailingTask], ignored: Ignored) -> Item:
+def one_excerpt(cases: Sequence[FailingTask], ignored: Ignored) -> list[Block]:
     """Of the first task that has one."""
-    for case in group:
-        if (trial := _example(case)) and (found := excerpt(trial, case.passing, ignored)):
-            caption, lines = found
-            whose: Line = ["From ", TaskName(case.task), ". "] if len(group) > 1 else []
-            return [whose + caption, lines]
+    for case in cases[:WITH_EXCERPTS]:
+        if found := _excerpt(case, ignored):
+            return [Paragraph([TaskName(case.task), ": ", *found[0]]), found[1]]
     return []
 
 
-def _together(group: list[FailingTask], ignored: Ignored) -> list[Line]:
-    first, tasks = group[0], count(len(group), "task")
-    reasons = [*{ignored.hide(case.reason or ""): case.reason or "" for case in group}.values()]
-    lines: list[Line]
-    if first.withheld:
-        lines = [[Strong(f"{tasks} that are held out."), " Their reasons are withheld."]]
-    elif len(reasons) == 1:
-        lines = [[Strong(f"{tasks}, one reason."), f" {first.label}: ", Quote(reasons[0])]]
-    else:
-        same_answer = len({_cause(case, ignored) for case in group}) == 1
-        lines = [[Strong(f"{tasks}, one {'wrong answer' if same_answer else 'cause'}.")]]
-    in_full = group if len(group) <= TASKS_IN_FULL else group[: TASKS_IN_FULL - 1]
-    for case in in_full:
-        lines.append(
-            [*case.line, ", ", Quote(case.reason or "")] if len(reasons) > 1 else case.line
-        )
-    rest = [case.task for case in group[len(in_full) :]]
-    return [*lines, ["Also ", *names(rest, TaskName)]] if rest else lines
+def in_full(
+    title: str, cases: Sequence[FailingTask], ignored: Ignored, excerpts: int = WITH_EXCERPTS
+) -> list[Block]:
+    items: list[Item] = []
+    for place, case in enumerate(cases):
+        lines: list[Line] = [[TaskName(case.task), f": passed {' → '.join(case.scores)}"]]
+        lines += [case.remark] if case.remark else []
+        lines += (_with_times(case, reason) for reason in case.reasons[:MOST_REASONS])
+        if (more := len(case.reasons) - MOST_REASONS) > 0:
+            lines.append([f"and {count(more, 'more reason')}"])
+        shown = (place < excerpts and _excerpt(case, ignored)) or ()
+        command = case.command() if place < excerpts else None
+        last: list[Line] = [["Reproduce: ", ShellCommand(command)]] if command else []
+        items.append([*lines, *_flip(case), *shown, *last])
+    return fold(title, items)
 
 
-def _why(case: FailingTask) -> list[Line]:
-    return [[f"{case.label}: ", Quote(case.reason)]] if case.reason and not case.withheld else []
+def _why(case: FailingTask, ignored: Ignored) -> Line:
+    if case.withheld:
+        return joined([case.remark, ["Held out, so its reasons are withheld."]], " ")
+    ways: dict[str, str] = {}
+    for reason in case.reasons:
+        ways.setdefault(_WHAT_IT_GOT.sub(r"\1", ignored.hide(reason)), reason)
+    parts: list[Line] = [
+        [Reason(reason.removeprefix(f"{Aspect.OUTCOME}: "), case.task)]
+        for reason in islice(ways.values(), WAYS_IN_SIGHT)
+    ]
+    parts += [[f"and {more:,} more"]] if (more := len(ways) - WAYS_IN_SIGHT) > 0 else []
+    return joined([case.remark, joined(parts, "; ")], " ")
 
 
-def _example(case: FailingTask) -> Trial | None:
-    """A trial that failed for the reason that is shown, without its other failures."""
-    if not (case.summary and (reason := case.reason)):
+def _with_times(case: FailingTask, reason: str) -> Line:
+    times = case.summary.reasons.get(reason) if case.summary else None
+    return [f"In {count(times, 'trial')}: " if times else "", Quote(reason)]
+
+
+def _excerpt(case: FailingTask, ignored: Ignored) -> Captioned | None:
+    """Of a trial that failed for the reason that is shown first, without its other failures."""
+    if not (case.summary and case.reasons):
         return None
+    reason = case.reasons[0]
     for trial in filter(None, [case.summary.failing, *case.summary.trials]):
-        reasons = [text for text in trial.reasons if text.endswith(reason)]
-        if reasons and trial.evidence and trial.graded:
+        if reason in trial.reasons and trial.evidence and trial.graded:
             checks = [e for e in trial.checks if f"{e.aspect}: {e.reason}".endswith(reason)]
-            return trial.model_copy(update={"reasons": reasons, "checks": checks})
+            alone = trial.model_copy(update={"reasons": [reason], "checks": checks})
+            return excerpt(alone, case.passing, ignored)
     return None
 
 
-def _flip(group: list[FailingTask]) -> list[Line]:
+def _flip(case: FailingTask) -> list[Line]:
     """With reuse: where trials whose recordings had passed left those recordings."""
-    flips: list[Flip] = [e.summary.flip for e in group if e.summary and e.summary.flip]
-    if not flips:
+    if not (flip := case.summary and case.summary.flip):
         return []
-    first = flips[0]
-    trials = sum(each.trials for each in flips if each.step == first.step)
-    line: Line = [f"From pass to fail in {count(trials, 'trial')}"]
-    if first.step and first.difference:
-        line += [", first differing at ", Quote(first.step), ": ", Quote(first.difference)]
+    line: Line = [f"From pass to fail in {count(flip.trials, 'trial')}"]
+    if flip.step and flip.difference:
+        line += [", first differing at ", Quote(flip.step), ": ", Quote(flip.difference)]
     else:
-        line.append("." if group[0].withheld else ", with no new request to the model.")
+        line.append("." if case.withheld or flip.step else ", with no new request to the model.")
     return [line]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from decimal import Decimal
 
 from passgate.records import Figures, Source, Tally
 from passgate.records.wording import count
@@ -76,10 +77,10 @@ def duration(seconds: float | None) -> str:
 
 
 def cost(amount: float | None) -> str:
-    """Without a currency, which is that of the user's price."""
+    """To the cent, or to two figures."""
     if amount is None:
         return UNKNOWN
-    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${Decimal(f'{amount:.2g}'):f}"
 
 
 def age(created: datetime, now: datetime) -> str:

@@ -52,7 +52,7 @@ IN_REPORTS: FieldTable = {
     TaskInfo: PublicFields("split", "skipped"),
     TaskSummary: PublicFields("tally seconds flip", "reason violation error over_budget skipped"),
     Flip: PublicFields("trials"),
-    TaskComparison: PublicFields("task baseline candidate difference p_value"),
+    TaskComparison: PublicFields("task baseline candidate partners difference p_value"),
     CheckFinding: PublicFields("task kind severity", "message"),
     Replayed: PublicFields("task state", "detail"),
     # The records of all tasks. Their numbers are public, and need not be listed.

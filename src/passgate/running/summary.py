@@ -77,12 +77,14 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
     checks = [check for trial in trials for check in trial.checks]
     durations = [trial.duration for trial in trials if trial.duration is not None]
     reason = commonest(trial.reasons[0] for trial in failures if trial.reasons)
+    reasons = Counter(text for trial in failures for text in set(trial.reasons))
     examples = [trial for trial in trials if trial.evidence]
     failing = [trial for trial in examples if trial.status is Status.FAIL]
     return TaskSummary(
         tally=tally,
         seconds=fmean(durations) if durations else None,
         reason=reason,
+        reasons=dict(sorted(reasons.items(), key=lambda e: (e[0] != reason, -e[1], e[0]))),
         violation=commonest(
             check.reason
             for check in checks
@@ -165,4 +167,10 @@ def _flip(trials: Iterable[Trial]) -> Flip | None:
     reasons = Counter(tuple(trial.reasons[:1]) for trial, _ in flipped)
     trial, reuse = max(flipped, key=lambda pair: reasons[tuple(pair[0].reasons[:1])])
     reason = next(iter(trial.reasons), None)
-    return Flip(trials=len(flipped), step=reuse.step, difference=reuse.difference, reason=reason)
+    return Flip(
+        trials=len(flipped),
+        step=reuse.step,
+        difference=reuse.difference,
+        edits=reuse.edits,
+        reason=reason,
+    )

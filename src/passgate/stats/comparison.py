@@ -70,12 +70,14 @@ def _rows(sides: Sides, passes: Passes | None) -> list[TaskComparison]:
     for task, after in sides.candidate.tallies.items():
         pair = passes.retested.get(task) if passes else None
         # Retests are held to the whole baseline.
-        before = (sides.partners if pair == sides.pairs.get(task) else sides.baseline.tallies)[task]
+        whole = sides.baseline.tallies[task]
+        before = sides.partners[task] if pair == sides.pairs.get(task) else whole
         rows.append(
             TaskComparison(
                 task=task,
-                baseline=before,
+                baseline=whole,
                 candidate=after,
+                partners=None if before == whole else before,
                 difference=pair.rate - (before.rate or 0) if pair else None,
                 p_value=passes.looks.p_value(pair) if passes and pair else None,
             )

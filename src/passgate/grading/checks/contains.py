@@ -23,7 +23,7 @@ class Contains(OfWords):
         fold = str.casefold if self.ignore_case else str
         value = fold(composed(self.value))
         what = f"response with {quote(self.value)}"
-        ruling = self.search(context, what, lambda answer: value in fold(answer))
+        ruling = self.search(context, what, self.value, lambda answer: value in fold(answer))
         if ruling.holds or not (alike := _lookalike(value, fold(context.response))):
             return ruling
         return fails(f"{ruling.reason}; in its {quote(alike)}{contrast(value, alike).lstrip(';')}")

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from passgate.grading.check import HOLDS, Check, Context, Ruling, Stage, fails
 from passgate.grading.phrases import composed
-from passgate.grading.quoting import contrast, quote
+from passgate.grading.quoting import contrast, quote, quote_near
 from passgate.host.files import MEGABYTE
 from passgate.host.links import real
 from passgate.host.patterns import finds
@@ -85,7 +85,7 @@ class FileCheck(Check):
         if whole is not None and text not in (whole, whole + "\n"):
             return f"to be {quote(whole)}, got {quote(text)}{contrast(whole, text)}"
         if self.contains is not None and composed(self.contains) not in text:
-            return f"to hold {quote(self.contains)}, got {quote(text)}"
+            return f"to hold {quote(self.contains)}, got {quote_near(self.contains, text)}"
         if self.regex is not None and not finds(composed(self.regex), text):
-            return f"to match /{self.regex}/, got {quote(text)}"
+            return f"to match /{self.regex}/, got {quote_near(self.regex, text)}"
         return None

@@ -15,4 +15,6 @@ class Regex(OfWords):
 
     async def assess(self, context: Context) -> Ruling:
         pattern = composed(self.value)
-        return self.search(context, f"match for /{pattern}/", lambda text: finds(pattern, text))
+        return self.search(
+            context, f"match for /{pattern}/", pattern, lambda text: finds(pattern, text)
+        )

@@ -14,6 +14,7 @@ from passgate.records import (
     Plan,
     Replayed,
     ReplayState,
+    Reuse,
     Run,
     Severity,
     Source,
@@ -154,7 +155,14 @@ def _state(
 ) -> Replayed | str:
     if broken:
         return Replayed(task=task, state=ReplayState.BROKEN, detail=_reasons(broken))
-    details = []
+    stale: list[Replayed] = []
+
+    def note(detail: str, left: Reuse | None = None) -> None:
+        step, edits = (left.step, left.edits) if left else (None, [])
+        stale.append(
+            Replayed(task=task, state=ReplayState.STALE, detail=detail, step=step, edits=edits)
+        )
+
     for replay in replays:
         result, reuse = replay.result, replay.result.trial.reuse
         difference = result.difference or (reuse and reuse.difference)
@@ -167,17 +175,14 @@ def _state(
             return _reasons(replay)
         if replay.flipped and edited:
             lead = "the task has changed, and the recorded answer no longer passes"
-            details.append(f"{lead}: {_reasons(replay)}")
+            note(f"{lead}: {_reasons(replay)}")
         elif replay.flipped:
-            details.append(f"a trial that passed fails now and then: {_reasons(replay)}")
+            note(f"a trial that passed fails now and then: {_reasons(replay)}")
         elif detail := difference or result.shortfall:
-            details.append(detail)
+            note(detail, reuse if difference else None)
         elif result.is_outdated and replay.is_worse:
-            details.append(
-                f"a reply no longer fits the day, so this may be nothing: {_reasons(replay)}"
-            )
-    state = ReplayState.STALE if details else ReplayState.SAME
-    return Replayed(task=task, state=state, detail=next(iter(details), None))
+            note(f"a reply no longer fits the day, so this may be nothing: {_reasons(replay)}")
+    return stale[0] if stale else Replayed(task=task, state=ReplayState.SAME)
 
 
 def _reasons(replay: Replay) -> str:
