@@ -1,4 +1,4 @@
-"""Show noise that passes, a refactor that is free, and a real break that is blocked.
+"""Show noise that passes, a refactor that is free, and a real break that stays blocked.
 
 It needs no key: a made-up model on loopback answers, and slips at random. It uses the passgate
 that is installed for the Python that runs it. Given a file's name, it saves the comment there.
@@ -78,7 +78,7 @@ class Project:
         path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
         self.git("commit", "-q", "-a", "-m", f"Change {file}")
 
-    def passgate(self, words: str, *, expect: int) -> str:
+    def passgate(self, words: str, *, expect: int, is_free: bool = False) -> str:
         print(f"$ passgate {words}", flush=True)
         command, before = [sys.executable, "-m", "passgate", *words.split()], Model.requests
         done = subprocess.run(
@@ -86,6 +86,8 @@ class Project:
         )
         if done.returncode != expect:
             sys.exit(f"{done.stdout}{done.stderr}It exited with {done.returncode}, not {expect}.")
+        if is_free and Model.requests > before:
+            sys.exit(f"{done.stdout}{done.stderr}It called the model, and should not have.")
         print(done.stdout.partition("\n\n")[0])
         if moved := re.search(r"Change in pass rate: \S+ points", done.stdout):
             print(f"{moved[0]}.")
@@ -99,15 +101,20 @@ def show(project: Project) -> str:
 
     print("\n== 2. Noise: reword the prompt. The pass rate moves, but only by chance")
     project.change("passgate.yaml", "Be brief", "Keep it short")
-    project.passgate("gate --live --base main", expect=0)
+    project.passgate("gate --live", expect=0)
 
-    print("\n== 3. A refactor: rename a constant. Main's recorded replies still fit")
+    print("\n== 3. A refactor is free, though the tools make new ids and dates in every trial")
     project.change("tools.py", "ORDERS", "ORDER_BOOK")
-    project.passgate("gate --live --base main", expect=0)
+    project.passgate("gate --live", expect=0, is_free=True)
 
     print("\n== 4. A real break: one tool now gives cents as dollars")
     project.change("tools.py", "cents / 100", "cents")
-    return project.passgate("gate --live --base main --format markdown", expect=1)
+    comment = project.passgate("gate --live --format markdown", expect=1)
+
+    print("\n== 5. An empty commit does not roll the dice again")
+    project.git("commit", "-q", "--allow-empty", "-m", "Try again")
+    project.passgate("gate --live", expect=1, is_free=True)
+    return comment
 
 
 def main() -> None:
@@ -119,7 +126,8 @@ def main() -> None:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         comment = show(Project(Path(scratch, "agent"), server.server_port))
         server.shutdown()
-    print(f"\n== The comment that this pull request would get\n{comment}")
+    in_sight = comment.partition("<details>")[0]
+    print(f"\n== The comment on the break, without what is folded away\n{in_sight.rstrip()}")
     for name in sys.argv[1:]:
         Path(name).write_text(comment, encoding="utf-8")
 

@@ -9,9 +9,11 @@ from passgate.github.results import Assessment
 from passgate.github.verdicts import JobResult
 from passgate.records import Code, Decision, Verdict
 from passgate.reporting.bill import bill_in_words
-from passgate.reporting.comment import pull_request_comment
-from passgate.reporting.comparison import BLOCKED_BEFORE
+from passgate.reporting.check import needs_trials
+from passgate.reporting.comment import live_comment, offline_comment
+from passgate.reporting.details import BLOCKED_BEFORE
 from passgate.reporting.inert import abridge, code
+from passgate.reporting.sections import NEXT_STEP
 from passgate.verdict.reasons import TO_GREEN
 
 # With the marker and the sentences below, these keep a comment under 65,536 characters.
@@ -51,24 +53,26 @@ def draft(
     page: str | None = None,
 ) -> CommentDraft:
     """`earlier` is the live report in the comment so far, kept for as long as it matters."""
-    lead, remarks, advice = _lead(found, labels), _remarks(found), _advice(found, labels)
+    lead, advice = _lead(found, labels), _advice(found, labels)
     if earlier and earlier.commit == found.same_as:
         earlier = replace(earlier, commit=found.commit)
     report = _live_report(found, now, page, advice) or (None if _is_outdated(found) else earlier)
-    bill = bill_in_words(found.bill, change="this pull request") if found.bill else ""
-    if report and report.commit == found.commit and _rests_on_trials(found):
-        # A report lacks the advice if it was cut short.
-        remarks += (each for each in advice if each not in report.text)
-        parts = [lead, *remarks, report.text] if lead else [report.text, *remarks]
-        return CommentDraft("\n\n".join(filter(None, [*parts, bill])), report)
+    is_current = bool(report and report.commit == found.commit and _rests_on_trials(found))
     if report and report.commit != found.commit and not found.entry.regressed:
         report = None
-    limit = OFFLINE_LIMIT if report else LIVE_LIMIT
-    offline = pull_request_comment(now=now, check=found.check, limit=limit) if found.check else ""
-    lead = lead or _verdict_alone(found)
-    rest = [*remarks, *advice, bill, _folded(report) if report else ""]
-    ordered = [lead, *rest, offline] if lead else [offline, *rest]
-    return CommentDraft("\n\n".join(part.strip() for part in ordered if part), report)
+    if report and is_current and not lead:
+        # A report lacks the advice if it was cut short.
+        parts = [report.text, _next_step([each for each in advice if each not in report.text])]
+    else:
+        lead = lead or _verdict_alone(found)
+        if found.check and not is_current:
+            limit = OFFLINE_LIMIT if report else LIVE_LIMIT
+            parts = [offline_comment(found.check, limit=limit, lead=lead, advice=advice)]
+        else:
+            parts = [lead or "", _next_step(advice)]
+        parts += [_folded(report)] if report else []
+    parts.append(_last_line(found))
+    return CommentDraft("\n\n".join(part.strip() for part in parts if part), report)
 
 
 def obstacle(result: JobResult, problem: str | None) -> str:
@@ -88,15 +92,15 @@ def _live_report(
         comparison = comparison.model_copy(update={"candidate": candidate})
     comparison = comparison.model_copy(update={"was_blocked": False})
     advice = [*_remedy(comparison.decision), *advice]
-    text = pull_request_comment(
-        now=now,
+    text = live_comment(
+        comparison,
+        now,
         check=found.check,
-        comparison=comparison,
         limit=LIVE_LIMIT,
         page=page,
         advice=advice,
         # Later jobs show this report again, beside their own bills.
-        with_bill=False,
+        with_bill=not comparison.bill,
     )
     return LiveReport(found.commit, text.strip())
 
@@ -142,8 +146,7 @@ def _lead(found: Assessment, labels: Labels) -> str | None:
             )
         case JobResult.LIVE_REQUIRED:
             return (
-                "⚠️ **Live verdict required.** This change touches the files that define the "
-                f"agent: add the label {code(labels.live)} to run live trials."
+                "⚠️ **Live verdict required.** This change alters the agent, and has had no trials."
             )
     return obstacle(found.result, found.problem) if found.result in _OBSTACLES else None
 
@@ -159,16 +162,20 @@ def _verdict_alone(found: Assessment) -> str | None:
     return words and f"{words.format(_short(found.commit))} Its job summary has the details."
 
 
-def _remarks(found: Assessment) -> list[str]:
-    is_settled = found.result in (JobResult.PASS, JobResult.REGRESSION)
-    remarks = {
-        _REPEATED.format(_short(found.same_as or found.commit)): is_settled
-        and not found.comparison,
-        BLOCKED_BEFORE: found.was_blocked and found.result is JobResult.PASS,
-        _OUTDATED: _is_outdated(found),
-        _KEYLESS: found.result is JobResult.NO_KEY,
-    }
-    return [remark for remark, applies in remarks.items() if applies]
+def _next_step(advice: list[str]) -> str:
+    return f"**{NEXT_STEP}** {' '.join(advice)}" if advice else ""
+
+
+def _last_line(found: Assessment) -> str:
+    """How this job came by its verdict, and its bill."""
+    sentences = []
+    if found.result in (JobResult.PASS, JobResult.REGRESSION) and not found.comparison:
+        sentences.append(_REPEATED.format(_short(found.same_as or found.commit)))
+    if found.was_blocked and found.result is JobResult.PASS:
+        sentences.append(BLOCKED_BEFORE)
+    if found.bill:
+        sentences.append(bill_in_words(found.bill, change="this pull request"))
+    return f"<sub>{' '.join(sentences)}</sub>" if sentences else ""
 
 
 def _is_outdated(found: Assessment) -> bool:
@@ -179,7 +186,12 @@ def _advice(found: Assessment, labels: Labels) -> list[str]:
     result, entry = found.result, found.entry
     labelled = f" with the label {code(labels.live)} set" if found.needs_label else ""
     accepts = f"a maintainer adds the label {code(labels.accept)} (anew for each commit)"
-    advice = []
+    advice = [_OUTDATED] if _is_outdated(found) else []
+    if result is JobResult.NO_KEY:
+        advice.append(_KEYLESS)
+    is_unmeasured = result is JobResult.CHECKED and found.check and needs_trials(found.check)
+    if is_unmeasured or result is JobResult.LIVE_REQUIRED:
+        advice.append(f"To run live trials, add the label {code(labels.live)}.")
     if result is JobResult.CHECK_FAILED and found.check and found.check.suite_is_sound:
         advice.append(
             f"To get to green, push a fix, or add the label {code(labels.live)}: a live pass "

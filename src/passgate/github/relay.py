@@ -22,7 +22,7 @@ from passgate.github.verdict_store import find_stickies, write_sticky
 from passgate.github.verdicts import JobResult
 from passgate.host.files import MEGABYTE, read_text
 from passgate.records import CheckReport, Record
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import offline_comment
 from passgate.reporting.holdout import public_report
 from passgate.suite.config import Name
 
@@ -106,7 +106,7 @@ def _text(handoff: Handoff, run: WorkflowRun, labels: Labels, now: datetime) -> 
         found = Assessment(commit, handoff.standing, check=check, problem=handoff.problem)
         text = draft(found, None, labels, now).text
     else:
-        text = pull_request_comment(now=now, check=check, lead=_UNSHOWN, limit=LIVE_LIMIT)
+        text = offline_comment(check, lead=_UNSHOWN, limit=LIVE_LIMIT) if check else _UNSHOWN
     return f"{text.strip()}\n\n{_ORIGIN.format(commit[:7])}"
 
 

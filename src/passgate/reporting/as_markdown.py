@@ -21,6 +21,7 @@ from passgate.reporting.document import (
     Notice,
     Paragraph,
     Quote,
+    Reason,
     ShellCommand,
     Span,
     Strong,
@@ -31,7 +32,11 @@ from passgate.reporting.inert import abridge, code, diff_block, one_line
 COMMENT_LIMIT = 64_000
 """GitHub takes 65,536 characters, and the caller needs some for its marker."""
 QUOTE_LIMIT = 300
+REASON_LIMIT = 140
+"""In a table's cell."""
 MOST_ROWS = 200
+FEWEST_ROWS = 6
+"""Of what is not folded, which is the last to give up its room."""
 
 _ICONS = {Mood.GOOD: "✅ ", Mood.BAD: "❌ ", Mood.UNSURE: "⚠️ ", Mood.NEUTRAL: ""}
 _CUT = Paragraph(["The rest did not fit."])
@@ -49,14 +54,16 @@ def as_markdown(document: Document, limit: int = COMMENT_LIMIT) -> str:
         text = _document(replace(document, body=[*document.body[:kept], _CUT]), 0)
         if len(text) <= limit:
             return text
-    return _document(Document(document.headline, lead=document.lead), 0)
+    return _document(Document(document.headline), 0)
 
 
 def _document(document: Document, rows: int) -> str:
     parts = [
-        document.lead,
         _ICONS[document.headline.mood] + _line(document.headline.line),
-        *(_block(block, rows) for block in document.body),
+        *(
+            _block(e, rows if isinstance(e, Fold) else max(rows, FEWEST_ROWS))
+            for e in document.body
+        ),
         f"<sub>{_line(document.footer)}</sub>" if document.footer else None,
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -114,6 +121,8 @@ def _span(span: Span) -> str:
     match span:
         case ShellCommand(text):
             return code(text)
+        case Reason(text):
+            return code(abridge(one_line(text), REASON_LIMIT))
         case Quote(text):
             return code(abridge(one_line(text), QUOTE_LIMIT))
         case Strong(text):

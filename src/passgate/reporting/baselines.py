@@ -4,7 +4,7 @@ from datetime import datetime
 
 from passgate.records import Finding, Refresh, RefreshOutcome, Source, Verdict
 from passgate.records.wording import count
-from passgate.reporting import comparison, display, reuse, sections
+from passgate.reporting import comparison, details, display, reuse, sections
 from passgate.reporting.bill import bill_in_words
 from passgate.reporting.document import (
     Block,
@@ -47,7 +47,7 @@ def describe_refresh(refresh: Refresh, now: datetime) -> Document:
         body += decline_notice(refresh.decline)
     if compared:
         body.append(Paragraph(["Against the previous one: ", *comparison.headline(compared).line]))
-        body += [*comparison.overview(compared), *comparison.background(compared)]
+        body += [*comparison.overview(compared), *details.background(compared)]
     elif run:
         body += [
             *cautions(run),

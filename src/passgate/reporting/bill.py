@@ -1,4 +1,4 @@
-"""The one sentence about money."""
+"""The one line about money."""
 
 from passgate.records import Amount, Bill
 from passgate.records.wording import count
@@ -6,22 +6,23 @@ from passgate.reporting import display
 
 
 def bill_in_words(bill: Bill, payer: str = "This run", change: str = "this change") -> str:
-    paid = f"for {_amount(bill.paid)}" if _is_any(bill.paid) else "nothing"
-    sentences = [f"{payer} paid {paid}."]
+    reused = f", and reused {count(bill.saved.trials, 'trial')}" if bill.saved.trials else ""
+    line = f"{payer} paid {_amount(bill.paid)}{reused}."
     if _is_any(bill.before):
-        sentences.append(f"In all, {change} has paid for {_amount(bill.in_all)}.")
-    if _is_any(bill.saved):
-        sentences.append(f"Reuse saved {_amount(bill.saved)}.")
-    return " ".join(sentences)
+        line += f" In all, {change} has paid {_amount(bill.in_all)}."
+    return line
+
+
+def _amount(amount: Amount) -> str:
+    """Tokens stand in for a cost that is not known."""
+    if not _is_any(amount):
+        return "nothing"
+    usage, parts = amount.usage, [count(amount.trials, "trial")] if amount.trials else []
+    if usage and usage.tokens and not (usage.cost and parts):
+        parts.append(count(usage.tokens, "token"))
+    cost = f"{display.cost(usage.cost)} " if usage and usage.cost else ""
+    return f"{cost}for {' and '.join(parts)}"
 
 
 def _is_any(amount: Amount) -> bool:
     return bool(amount.trials or (amount.usage and amount.usage.tokens))
-
-
-def _amount(amount: Amount) -> str:
-    usage, parts = amount.usage, [count(amount.trials, "trial")] if amount.trials else []
-    if not (usage and usage.tokens):
-        return parts[0]
-    cost = f" (cost {display.cost(usage.cost)})" if usage.cost else ""
-    return " and ".join([*parts, count(usage.tokens, "token")]) + cost

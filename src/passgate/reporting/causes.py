@@ -66,20 +66,25 @@ class FailingTask:
 def table(columns: Sequence[str], cases: Sequence[FailingTask], ignored: Ignored) -> list[Block]:
     """`cases` come worst first."""
     shown = cases[: IN_PLAIN_SIGHT + (len(cases) == IN_PLAIN_SIGHT + 1)]
-    rows: list[list[Line]] = [
-        [[TaskName(case.task)], *([score] for score in case.scores), _why(case, ignored)]
-        for case in shown
-    ]
+    rows: list[list[Line]] = []
+    for case in shown:
+        scores: list[Line] = [[score] for score in case.scores]
+        rows.append([[TaskName(case.task)], *scores, _why(case, ignored)])
     if more := len(cases) - len(shown):
         rows.append([[f"and {more:,} more"], *([] for _ in columns), []])
     return [Table(["Task", *columns, "Why"], rows)] if rows else []
+
+
+def in_a_cell(reason: str, task: str) -> Reason:
+    """Most reasons are of the outcome, so only the others say of what they are."""
+    return Reason(reason.removeprefix(f"{Aspect.OUTCOME}: "), task)
 
 
 def one_excerpt(cases: Sequence[FailingTask], ignored: Ignored) -> list[Block]:
     """Of the first task that has one."""
     for case in cases[:WITH_EXCERPTS]:
         if found := _excerpt(case, ignored):
-            return [Paragraph([TaskName(case.task), ": ", *found[0]]), found[1]]
+            return [Paragraph(["From ", TaskName(case.task), ". ", *found[0]]), found[1]]
     return []
 
 
@@ -107,8 +112,7 @@ def _why(case: FailingTask, ignored: Ignored) -> Line:
     for reason in case.reasons:
         ways.setdefault(_WHAT_IT_GOT.sub(r"\1", ignored.hide(reason)), reason)
     parts: list[Line] = [
-        [Reason(reason.removeprefix(f"{Aspect.OUTCOME}: "), case.task)]
-        for reason in islice(ways.values(), WAYS_IN_SIGHT)
+        [in_a_cell(reason, case.task)] for reason in islice(ways.values(), WAYS_IN_SIGHT)
     ]
     parts += [[f"and {more:,} more"]] if (more := len(ways) - WAYS_IN_SIGHT) > 0 else []
     return joined([case.remark, joined(parts, "; ")], " ")

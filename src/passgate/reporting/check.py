@@ -1,24 +1,26 @@
 """What is said about the offline check."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from passgate.records import (
     Agreement,
     CheckFinding,
     CheckReport,
     Count,
+    Replayed,
     ReplayState,
     Severity,
     Source,
     TaskInfo,
 )
 from passgate.records.wording import count
-from passgate.reporting import display, reuse, sections
+from passgate.reporting import causes, display, edits, reuse, sections
+from passgate.reporting.causes import FailingTask
 from passgate.reporting.document import (
     Block,
     Bullets,
     Document,
-    Heading,
     Headline,
     Line,
     Mood,
@@ -28,63 +30,99 @@ from passgate.reporting.document import (
     joined,
     section,
 )
+from passgate.reporting.steps import Ignored
 
-_STALE_ADVICE = (
-    "The agent now sends the model something else, so only a live run can tell how it does: "
-    "add the label for live runs to the pull request, or run "
-)
+_TO_MEASURE = "To measure it, run `passgate gate --live`, or add the label for live runs."
+_TO_MEND = "Mend that, and run `passgate check` again."
 
 
 def sources_of(check: CheckReport) -> list[Source]:
     return [Source.SYNTHETIC, Source.SCRIPTED, *([Source.REPLAY] if check.replays else [])]
 
 
-def describe_check(check: CheckReport) -> Document:
-    body = [
-        *results(check, advise=True),
+def describe_check(
+    check: CheckReport, advice: Sequence[str] | None = None, more: Sequence[Block] = ()
+) -> Document:
+    """`advice` takes the place of the check's own, and `more` goes into the fold."""
+    is_open = check.passed and needs_trials(check) > 0
+    if advice is None:
+        advice = [_TO_MEASURE] * is_open if check.passed else [_TO_MEND]
+    price = [reuse.price(check.touch)] if check.touch and is_open else []
+    first = _first_difference(check) if is_open else None
+    warnings = sum(each.severity is Severity.WARNING for each in check.findings)
+    remarks = [count(warnings, "warning")] * bool(warnings)
+    remarks += sections.changes_in_short(check.changes, check.settings)
+    rest = [
+        *more,
+        *([Paragraph(reuse.touched(check.touch))] if check.touch else []),
+        *results(check),
         *sections.skipped_assertions(present_tasks(check)),
         *sections.suite_changes(check.changes, check.settings),
         *sections.suite_fold(check.fingerprint, present_tasks(check)),
     ]
+    body = [
+        *_faults(check),
+        *(edits.word_diff(first.step, first.edits) if first else []),
+        *sections.next_step(joined([[each] for each in (*advice, *price)], " ")),
+        sections.details(remarks, rest),
+    ]
     return Document(headline(check), body)
+
+
+def needs_trials(check: CheckReport) -> int:
+    """On how many tasks the change does something that only a live run can judge."""
+    touched = check.touch.touched_tasks if check.touch else 0
+    return max(len(_replays_in(check, ReplayState.STALE)), touched)
 
 
 def headline(check: CheckReport) -> Headline:
     kind = "Check" if check.agreement else "Offline check"
     title = f"{kind} {'passed' if check.passed else 'failed'}"
     mood = Mood.GOOD if check.passed else Mood.BAD
-    return Headline(mood, [*display.title(title, check.suite), in_short(check)])
+    return Headline(mood, [*display.title(title, check.suite), *_cause(check)])
 
 
-def in_short(check: CheckReport) -> str:
-    severities = Counter(finding.severity for finding in check.findings)
-    states = Counter(replay.state for replay in check.replays)
-    counts = [
-        (severities[Severity.FAILURE], "failure"),
-        (states[ReplayState.BROKEN], "broken replay"),
-        (states[ReplayState.STALE], "stale replay"),
-        (severities[Severity.WARNING], "warning"),
-    ]
-    found = ", ".join(count(number, noun) for number, noun in counts if number)
-    tasks = count(len(present_tasks(check)), "task")
-    return f"{found or 'No fault found'} in {tasks}."
+def _cause(check: CheckReport) -> Line:
+    tasks, sentences = count(len(present_tasks(check)), "task"), []
+    if failures := check.failures:
+        sentences.append(f"It found {count(len(failures), 'fault')} in a suite of {tasks}.")
+    if broken := len(_replays_in(check, ReplayState.BROKEN)):
+        sentences.append(f"{broken:,} of {tasks} broke, with the very replies that passed before.")
+    if sentences:
+        return [" ".join(sentences)]
+    if not (number := needs_trials(check)):
+        same = " No request and no grade has changed." if check.touch and check.touch.same else ""
+        return [f"No fault found in {tasks}.{same}"]
+    cause = edits.after(first.step) if (first := _first_difference(check)) and first.step else []
+    return [f"But only live trials can judge {number:,} of {tasks}", *cause, "."]
 
 
-def results(check: CheckReport, *, advise: bool) -> list[Block]:
-    """`advise` speaks of a live run to come, which is idle beside a live verdict."""
-    blocks: list[Block] = []
-    if advise and (touch := check.touch):
-        blocks.append(Paragraph([*reuse.touched(touch), f" {reuse.price(touch)}"]))
-    blocks += [*sections.source_notice(*sources_of(check)), Bullets(_totals(check))]
+def _replays_in(check: CheckReport, state: ReplayState) -> list[Replayed]:
+    return [each for each in check.replays if each.state is state]
+
+
+def _first_difference(check: CheckReport) -> Replayed | None:
+    stale = _replays_in(check, ReplayState.STALE)
+    steps = Counter(each.step for each in stale if each.step)
+    return max(stale, key=lambda each: (steps[each.step or ""], bool(each.edits)), default=None)
+
+
+def _faults(check: CheckReport) -> list[Block]:
+    cases = [FailingTask(e.task or check.suite, [], remark=_fault(e)) for e in check.failures]
+    cases += (
+        FailingTask(each.task, [], remark=[causes.in_a_cell(each.detail or "", each.task)])
+        for each in _replays_in(check, ReplayState.BROKEN)
+    )
+    advice = next((each.advice for each in check.failures if each.advice), None)
+    hint: list[Block] = [Paragraph(["Advice: ", Quote(advice)])] if advice else []
+    return [*causes.table((), cases, Ignored()), *hint]
+
+
+def results(check: CheckReport) -> list[Block]:
+    blocks = [*sections.source_notice(*sources_of(check)), Bullets(_totals(check))]
     blocks += section("Failures", _findings(check, Severity.FAILURE))
-    if broken := _replays(check, ReplayState.BROKEN):
-        explanation = (
-            "The model's replies were the recorded ones, yet a trial that passed fails every time."
-        )
-        blocks += [Heading("Broken replays"), Paragraph([explanation]), Bullets(broken)]
-    if stale := _replays(check, ReplayState.STALE):
-        advice = Paragraph([_STALE_ADVICE, Quote("passgate gate --live"), "."])
-        blocks += [Heading("Stale replays"), *([advice] if advise else []), Bullets(stale)]
+    blocks += section("Broken replays", _replays(check, ReplayState.BROKEN))
+    blocks += section("Stale replays", _replays(check, ReplayState.STALE))
     blocks += section("Warnings", _findings(check, Severity.WARNING))
     return blocks + fold("Notes", _findings(check, Severity.NOTE))
 
@@ -130,18 +168,20 @@ def _findings(check: CheckReport, severity: Severity) -> list[list[Line]]:
 
 
 def _finding(finding: CheckFinding) -> list[Line]:
+    line = joined([[Quote(finding.task)] if finding.task else [], _fault(finding)], ", ")
+    return [line, ["Advice: ", Quote(finding.advice)]] if finding.advice else [line]
+
+
+def _fault(finding: CheckFinding) -> Line:
     what: Line = [f"{finding.kind} (", Quote(finding.name), ")"] if finding.name else [finding.kind]
-    where = joined([[Quote(finding.task)] if finding.task else [], what], ", ")
-    advice: list[Line] = [["Advice: ", Quote(finding.advice)]] if finding.advice else []
-    return [[*where, ": ", Quote(finding.message)], *advice]
+    return [*what, ": ", Quote(finding.message)]
 
 
 def _replays(check: CheckReport, state: ReplayState) -> list[list[Line]]:
     """Tasks with the same detail share an item, since one prompt edit makes them all stale."""
     by_detail: dict[str | None, list[str]] = {}
-    for replay in check.replays:
-        if replay.state is state:
-            by_detail.setdefault(replay.detail, []).append(replay.task)
+    for replay in _replays_in(check, state):
+        by_detail.setdefault(replay.detail, []).append(replay.task)
     label = "First difference: " if state is ReplayState.STALE else "Failure: "
     items = []
     for detail, tasks in by_detail.items():

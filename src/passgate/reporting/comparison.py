@@ -5,7 +5,7 @@ from datetime import datetime
 
 from passgate.records import Better, Code, Comparison, ErrorKind, Source, Verdict
 from passgate.records.wording import count
-from passgate.reporting import causes, details, display, edits, movement, numbers, sections, traffic
+from passgate.reporting import causes, details, display, edits, movement, sections, traffic
 from passgate.reporting.bill import bill_in_words
 from passgate.reporting.blocking import blamed, failing_tasks, first_difference
 from passgate.reporting.causes import FailingTask
@@ -111,7 +111,6 @@ def overview(comparison: Comparison) -> list[Block]:
     others = [] if decision.verdict is Verdict.REGRESSION else reasons(findings[1:], Effect.NONE)
     blocks: list[Block] = [Paragraph([" ".join(others)])] if others else []
     blocks += causes.table(columns, cases, ignored)
-    blocks += numbers.gated(decision, columns, only=findings)
     if is_ab:
         blocks += movement.improved(decision, "Where the variant is better")
     if error := not cases and _outage(comparison):

@@ -35,16 +35,6 @@ class Reason(Quote):
 
 
 @dataclass(frozen=True)
-class Removed(Quote):
-    """In a diff of words, those that the change took out."""
-
-
-@dataclass(frozen=True)
-class Added(Quote):
-    """In a diff of words, those that the change put in."""
-
-
-@dataclass(frozen=True)
 class Strong:
     text: str
 
@@ -57,7 +47,7 @@ class Link:
 
 Span = str | Quote | Strong | Link
 Line = list[Span]
-Sign = Literal[" ", "-", "+"]
+Sign = Literal[" ", "-", "+", "!"]
 
 
 @dataclass(frozen=True)
@@ -129,8 +119,6 @@ class Document:
     headline: Headline
     body: list[Block] = field(default_factory=list)
     footer: Line = field(default_factory=list)
-    lead: str | None = None
-    """Markdown that stands above the headline of a comment."""
 
 
 def joined(lines: list[Line], separator: str) -> Line:

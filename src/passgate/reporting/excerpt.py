@@ -1,5 +1,7 @@
 """A few lines of a failed trial that show where it went wrong."""
 
+import json
+import re
 from itertools import groupby
 
 from passgate.records import CheckState, Evidence, Message, Role, Trial
@@ -20,6 +22,7 @@ LEAD_IN = 40
 """Characters of a long step that are shown before the place where it differs."""
 _OF_FILES = {"file", "command", "python", "judge", "unchanged", "only_changes"}
 """The checks that can fail because of a file without naming it."""
+_QUOTED = re.compile(r'"((?:\\.|[^"\\])+)"')
 _SIGNS = "in a passing trial (-) and a failed one (+):"
 
 Lines = list[tuple[Sign, str]]
@@ -79,14 +82,28 @@ def _file(
         old, new = (each.new if each else untouched for each in (then, now))
         if old is None or new is None or not (hunks := diffs.hunks(old, new, 2, ignored)):
             continue
+        hunk = max(hunks, key=lambda hunk: max(len(e.text) * _is_named(e, reasons) for e in hunk))
+        own = (untouched or "").split("\n")
+        if all(e.sign == " " or (e.sign == "-" and e.text not in own) for e in hunk):
+            # A minus would read as if the failed trial had deleted them.
+            lines: Lines = [("!" if sign == "-" else sign, text) for sign, text in _balanced(hunk)]
+            caption = ", which in a failed trial lacks what a passing one wrote (!):"
+            return _captioned(["The file ", Quote(name), caption], lines)
         if now and then:
             caption = f", {_SIGNS}"
         elif now:
             caption = f", which a failed trial {now.change}:"
         else:
             caption = f", which a passing trial {theirs[name].change} (-) and a failed one did not:"
-        return _captioned(["The file ", Quote(name), caption], _balanced(hunks[0]))
+        return _captioned(["The file ", Quote(name), caption], _balanced(hunk))
     return None
+
+
+def _is_named(line: diffs.DiffLine, reasons: str) -> bool:
+    """Whether it is a changed line that a reason quotes, or that holds what a reason quotes."""
+    text = json.dumps(line.text.strip(), ensure_ascii=False)[1:-1]
+    is_quoted = text in reasons or any(each in text for each in _QUOTED.findall(reasons))
+    return line.sign != " " and is_quoted
 
 
 def _balanced(hunk: list[diffs.DiffLine]) -> Lines:
@@ -109,8 +126,7 @@ def _first_difference(evidence: Evidence, other: Evidence, ignored: Ignored) -> 
     if last > first:
         lines += [(" ", "…")] if last > first + 1 else []
         lines += _contrasted(pairs[last], ignored)
-    ending = ", and the last step," if last > first else ","
-    return _captioned([f"The first step that differs{ending} {_SIGNS}"], lines)
+    return _captioned(["Where a passing trial (-) and a failed one (+) part ways:"], lines)
 
 
 def _contrasted(pair: StepPair, ignored: Ignored) -> Lines:

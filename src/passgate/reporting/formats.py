@@ -20,7 +20,7 @@ from passgate.reporting.as_markdown import as_markdown
 from passgate.reporting.as_text import as_text
 from passgate.reporting.baselines import describe_refresh
 from passgate.reporting.check import describe_check
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import live_comment
 from passgate.reporting.comparison import describe_comparison
 from passgate.reporting.diagnosis import describe_diagnosis
 from passgate.reporting.document import Document
@@ -69,7 +69,7 @@ def render(report: Report, form: Format, *, now: datetime, public: bool = False)
 
 def _markdown(report: Report, now: datetime) -> str:
     if isinstance(report, Comparison):
-        return pull_request_comment(now=now, comparison=report)
+        return live_comment(report, now)
     report = public_report(report)
     if isinstance(report, RunSummary):
         # Rows are dropped from the end if there are too many.

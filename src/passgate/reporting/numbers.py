@@ -1,27 +1,12 @@
 """What is said about the pass rate, the metrics and the slices."""
 
-from passgate.records import Code, Decision, MetricComparison, Verdict
-from passgate.records.metrics import SPENDING, worse_sign
+from passgate.records import Decision, MetricComparison, Verdict
+from passgate.records.metrics import SPENDING
 from passgate.records.wording import amount, count
 from passgate.reporting import display
 from passgate.reporting.document import Block, Fold, Line, Quote, Table
-from passgate.suite.strict import Margin
 
 MOST_SCORES = 20
-
-
-def matter(decision: Decision) -> bool:
-    """Whether a slice or a gated metric is worse than tolerated. If none is, they are folded."""
-    return bool(decision.found(Code.SLICE_DROPPED, Code.METRIC_WORSE)) or any(
-        map(_is_beyond_tolerance, decision.metrics)
-    )
-
-
-def _is_beyond_tolerance(metric: MetricComparison) -> bool:
-    if metric.tolerance is None:
-        return False
-    worse = (metric.after - metric.before) * worse_sign(metric.name)
-    return worse > Margin.parse(metric.tolerance).at(metric.before)
 
 
 def difference(decision: Decision) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from passgate.records import RunSummary, Touch
 from passgate.records.wording import count
 from passgate.reporting import display
-from passgate.reporting.document import Block, Line, Paragraph, Quote, joined
+from passgate.reporting.document import Block, Line, Paragraph, joined
+from passgate.reporting.edits import step_in_words
 
 STEPS_SHOWN = 3
 
@@ -62,8 +63,9 @@ def price(touch: Touch) -> str:
 
 def _steps(steps: Mapping[str, int]) -> Line:
     if len(steps) == 1:
-        return [Quote(*steps)]
+        return step_in_words(*steps)
     shown: list[Line] = [
-        [Quote(step), f" ({trials:,})"] for step, trials in list(steps.items())[:STEPS_SHOWN]
+        [*step_in_words(step), f" ({trials:,})"]
+        for step, trials in list(steps.items())[:STEPS_SHOWN]
     ]
     return [*joined(shown, ", "), ", and elsewhere" if len(steps) > STEPS_SHOWN else ""]

@@ -21,6 +21,9 @@ from passgate.reporting.document import (
 from passgate.reporting.sections import FiguresColumn
 from passgate.reporting.steps import Ignored
 
+MOST_REASONS = 3
+"""Of a task, in the list of a run."""
+
 
 class Showing(StrEnum):
     """How a task did in a run, worst first."""
@@ -72,17 +75,13 @@ def headline(run: RunSummary) -> Headline:
 
 
 def failures(run: RunSummary) -> list[Block]:
-    cases = []
-    for task, summary in worst_first(run).items():
-        if (found := showing(summary.tally)) is not Showing.PASSED:
-            result: Line = [" ", Strong(found), f": passed {display.score(summary.tally)}"]
-            why = (
-                ("Commonest failure", summary.reason)
-                if summary.reason
-                else ("Error", summary.error)
-            )
-            cases.append(causes.FailingTask(task, result, summary, *why, summary.passing))
-    return causes.grouped("What failed", cases, Ignored.of(run))
+    cases = [
+        causes.FailingTask(task, [display.score(each.tally)], each, passing=each.passing)
+        for task, each in worst_first(run).items()
+        if showing(each.tally) is not Showing.PASSED
+    ]
+    ignored = Ignored.of(run)
+    return [*causes.table(["Passed"], cases, ignored), *causes.one_excerpt(cases, ignored)]
 
 
 def cautions(run: RunSummary) -> list[Block]:
@@ -141,10 +140,13 @@ def _task_table(tasks: dict[str, TaskSummary]) -> Table:
 
 
 def _reasons(summary: TaskSummary) -> Line:
-    reason, violation, error = summary.reason, summary.violation, summary.error
+    reasons = [*summary.reasons] or [*filter(None, [summary.reason])]
+    shown, violation, error = reasons[:MOST_REASONS], summary.violation, summary.error
+    is_shown = not violation or any(violation in each for each in shown)
     parts: list[Line] = [
-        [Quote(reason)] if reason else [],
-        ["violation: ", Quote(violation)] if violation and violation not in (reason or "") else [],
+        joined([[Quote(each)] for each in shown], "; "),
+        [f"and {len(reasons) - len(shown):,} more"] if reasons != shown else [],
+        [] if is_shown else ["violation: ", Quote(violation or "")],
         ["error: ", Quote(error)] if error else [],
     ]
     return joined(parts, "; ")

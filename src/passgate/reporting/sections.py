@@ -24,6 +24,7 @@ from passgate.reporting.document import (
     Notice,
     Paragraph,
     Quote,
+    Strong,
     Table,
     fold,
     joined,
@@ -31,6 +32,7 @@ from passgate.reporting.document import (
 )
 
 MOST_NAMES = 30
+NEXT_STEP = "Next step."
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,18 @@ def source_notice(*sources: Source) -> list[Block]:
     return [Notice([caveat])] if caveat else []
 
 
-def names(tasks: Sequence[str], quote: type[Quote] = Quote) -> Line:
+def next_step(line: Line) -> list[Block]:
+    return [Paragraph([Strong(NEXT_STEP), " ", *line])] if line else []
+
+
+def details(remarks: Sequence[str], blocks: list[Block]) -> Fold:
+    """All that a reader can do without. `remarks` say what in it they may not want to miss."""
+    return Fold(f"Details ({'; '.join(remarks)})" if remarks else "Details", blocks)
+
+
+def names(tasks: Sequence[str]) -> Line:
     more = len(tasks) - MOST_NAMES
-    shown = joined([[quote(task)] for task in tasks[:MOST_NAMES]], ", ")
+    shown = joined([[Quote(task)] for task in tasks[:MOST_NAMES]], ", ")
     return [*shown, f" and {more:,} more"] if more > 0 else shown
 
 
@@ -195,6 +206,12 @@ def suite_changes(changes: SuiteChanges, settings: Sequence[SettingChange]) -> l
         *section("Changes to the tasks", tasks),
         *section("Changes to the gate's own settings", edits),
     ]
+
+
+def changes_in_short(changes: SuiteChanges, settings: Sequence[SettingChange]) -> list[str]:
+    kinds = {"added": changes.new, "edited": changes.changed, "removed": changes.removed}
+    found = [f"{count(len(tasks), 'task')} {kind}" for kind, tasks in kinds.items() if tasks]
+    return [*found, f"{count(len(settings), 'setting')} changed"] if settings else found
 
 
 def _setting(value: object) -> Quote:

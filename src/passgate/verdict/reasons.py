@@ -176,6 +176,20 @@ _SENTENCES = {
     ),
 }
 
+_CLAUSES = {
+    Code.ERRORS_ROSE: "the agent {why} in {after:number} of {all:trial}",
+    Code.FIRST_VIOLATION: "{tasks} broke a hard constraint",
+    Code.TASKS_VIOLATE: "{tasks} broke a hard constraint",
+    Code.VIOLATIONS_ROSE: "violations rose from {before:percent} to {after:percent} of trials",
+    Code.TASKS_BROKE: "{tasks} broke",
+    Code.SUITE_DROPPED: "the pass rate fell by {difference:points}",
+    Code.SLICE_DROPPED: "the slice `{name}` fell from {before:percent} to {after:percent}",
+    Code.METRIC_WORSE: "`{name}` went from {before:amount} to {after:amount} a trial",
+    Code.BELOW_FLOOR: "the pass rate of {rate:percent} is under the floor of {floor:percent}{why}",
+}
+"""What blocks, for a first line."""
+_MOST_CLAUSES = 3
+
 _PHRASES = {
     # Why the base agent is not proven, or cannot stand in.
     "no-recordings": "the baseline has no recordings to replay through it",
@@ -304,6 +318,24 @@ def reasons(findings: Sequence[Finding], effect: Effect) -> list[str]:
     return sentences
 
 
+def deciding(findings: Sequence[Finding]) -> list[Finding]:
+    """All that block or, if none does, one doubt for each thing that is to be done."""
+    if blocks := [each for each in findings if EFFECTS[each.code] is Effect.BLOCK]:
+        return blocks
+    doubts: dict[str, Finding] = {}
+    for each in findings:
+        if EFFECTS[each.code] > Effect.NO_BASELINE:
+            doubts.setdefault(_ADVICE[each.code], each)
+    return list(doubts.values())
+
+
+def blocks_in_short(blocks: Sequence[Finding]) -> str:
+    """The start of a sentence."""
+    *others, last = (_filled(_CLAUSES[each.code], each) for each in blocks[:_MOST_CLAUSES])
+    text = " and ".join(filter(None, [", ".join(others), last]))
+    return text[:1].upper() + text[1:]
+
+
 def _sentence(finding: Finding, *, costlier: bool) -> str:
     if finding.code is Code.NO_DROP and not finding.figures["possible_drop"]:
         template = "The pass rate rose by {difference:points}."
@@ -311,6 +343,10 @@ def _sentence(finding: Finding, *, costlier: bool) -> str:
         template = "The pass rate held; a drop of up to {possible_drop:bound} is still possible."
     else:
         template = _SENTENCES[finding.code]
+    return _filled(template, finding)
+
+
+def _filled(template: str, finding: Finding) -> str:
     if why := finding.figures.get("why"):
         template = template.replace("{why}", _PHRASES[str(why)])
     figures = {name: _Figure(value) for name, value in finding.figures.items()}
