@@ -107,7 +107,7 @@ def overview(comparison: Comparison) -> list[Block]:
     decision, ignored = comparison.decision, movement.ignored_in(comparison)
     cases, findings = _blamed(comparison), deciding(decision.findings)
     is_ab = comparison.baseline_was_run
-    columns = movement.labels(comparison) if is_ab else ("Before", "After")
+    columns = movement.labels(comparison) if is_ab else ("Passed before", "After")
     others = [] if decision.verdict is Verdict.REGRESSION else reasons(findings[1:], Effect.NONE)
     blocks: list[Block] = [Paragraph([" ".join(others)])] if others else []
     blocks += causes.table(columns, cases, ignored)
