@@ -119,4 +119,4 @@ def test_the_demo_passes_noise_and_a_free_refactor_and_blocks_a_break(scratch):
     codes, paid = zip(*re.findall(r"exit code (\d); (\d+) requests", done.stdout), strict=True)
     assert (codes, [int(each) > 0 for each in paid]) == (tuple("0001"), [True, True, False, True])
     assert "Change in pass rate: -" in done.stdout.partition("== 3.")[0]
-    assert "**4 tasks, one cause.**" in done.stdout
+    assert "4 tasks broke after the result of `refund_amount` changed." in done.stdout

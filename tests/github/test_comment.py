@@ -163,7 +163,7 @@ def test_the_comment_links_to_the_artifact_if_it_is_uploaded(player, github, upl
     job = player.job(player.pull.event("labeled", LIVE))
     job.environ["GITHUB_SERVER_URL"] = "https://forge.example"
     player.run(replace(job, inputs=replace(job.inputs, upload=upload)), StandIn(regression()))
-    assert (f"]({job.run_url}#artifacts)" in github.comment()) is upload
+    assert (f"]({job.run_url})" in github.comment()) is upload
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_the_advice_stands_once_and_names_the_labels(player, github, finding, st
     first = github.comment()
     player.unlabel(LIVE)
     for text in (first, github.comment()):
-        advice = text.partition("#### What to do next\n\n")[2].partition("\n")[0]
+        advice = text.partition("**Next step.** ")[2].partition("\n")[0]
         assert advice.startswith(start)
         for label in (f"`{LIVE}`", f"`{ACCEPT}`"):
             assert (advice.count(label), text.count(label)) == (1, 1)

@@ -41,7 +41,9 @@ def test_every_format_names_the_better_side_with_the_interval(form, base, varian
 def test_a_base_that_passes_nothing_loses():
     result = ab(passing(0), passing(5))
     assert (result.better, result.decision.verdict) == ("variant", "pass")
-    assert "Where the variant is better:\n  - t0 improved" in render(result, Format.TEXT, now=NOW)
+    assert "Where the variant is better:\n  - t0: passed 0/5 → 5/5" in render(
+        result, Format.TEXT, now=NOW
+    )
 
 
 def test_noise_has_no_winner_and_the_floor_has_no_say():

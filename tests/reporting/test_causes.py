@@ -1,4 +1,4 @@
-"""How the comment groups failures, and which lines of a trial it shows."""
+"""Which reasons the comment gives, and which lines of a trial it shows."""
 
 import pytest
 from hypothesis import given
@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from passgate.records import (
     CheckResult,
+    Edit,
     FileChange,
     ModelUse,
+    Reuse,
     Run,
     RunHeader,
     Split,
@@ -15,7 +17,7 @@ from passgate.records import (
     Turn,
 )
 from passgate.reporting import Format, render, trial_evidence
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import live_comment
 from passgate.reporting.diffs import hunks
 from passgate.running.summary import summarize
 from passgate.storage.runfile import collect
@@ -36,7 +38,7 @@ HEADER = RunHeader(source="live")
 
 
 def in_sight(comparison):
-    return pull_request_comment(now=NOW, comparison=comparison).partition("<details>")[0]
+    return live_comment(comparison, NOW).partition("<details>")[0]
 
 
 def broken(reasons, **header):
@@ -44,31 +46,74 @@ def broken(reasons, **header):
     return in_sight(compared(before, after, reasons=reasons, **header))
 
 
-def test_tasks_that_fail_for_one_reason_are_grouped():
-    paths = {f"t{n}": f"no file /tmp/passgate-0000000{n}/a" for n in range(6)}
-    text = broken(paths | {"other": "too slow"})
-    assert "**6 tasks, one reason.**" in text
-    assert "Also `t3`, `t4`, `t5`" in text
-    assert (
-        text.count("\n- "),
-        text.count("Commonest failure: `no file"),
-        text.count("```diff"),
-    ) == (2, 1, 2)
+def failing_for(*reasons):
+    trials = [edited(trial("named", 0, "F", ""), reasons=each) for each in reasons]
+    return judged(run({"named": "P" * 10}), run_of(*trials))
 
 
-def test_one_long_wrong_answer_is_one_cause_and_a_short_one_is_not():
-    def answered(answer):
-        return broken({task: f'expected "{task}", got "{answer}"' for task in "ab"})
+def test_a_task_that_fails_in_several_ways_has_every_reason():
+    wrong, idle, rude = 'outcome: expected "7", got "1"', "behavior: no call", "constraints: rude"
+    report = failing_for(*[[wrong, idle]] * 5, *[[wrong.replace("1", "2")]] * 3, [rude], [idle])
+    text = live_comment(report, NOW)
+    assert '| 0/10 | `expected "7", got "1"`; `behavior: no call`; and 1 more |' in text
+    assert f"In 5 trials: `{wrong}`<br>In 6 trials: `{idle}`<br>In 3 trials: " in text
+    assert f"In 1 trial: `{rude}`" in text
+    assert rude in render(report.candidate, Format.JSON, now=NOW)
+    assert idle in render(report.candidate, Format.TEXT, now=NOW)
+    assert rude in render(report, Format.JUNIT, now=NOW)
 
-    assert "**2 tasks, one wrong answer.**" in answered("I cannot help with that.")
-    assert "2 tasks," not in answered("0")
+
+def leaving(**reuse):
+    left = Reuse(before="pass", **reuse)
+    return judged(
+        run({"named": "P" * 10}), run_of(*[edited(trial("named", 0, "F", "no"), reuse=left)] * 10)
+    )
 
 
-def test_grouping_says_nothing_of_a_holdout_tasks_reason():
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ("the system prompt", " after the system prompt changed."),
+        ("the result of @octocat", " after the result of `@octocat` changed."),
+        ("a new request", ", first differing at `a new request`."),
+        (None, ", with no new request to the model."),
+    ],
+)
+def test_the_first_line_says_where_the_failed_trials_left_their_recordings(step, cause):
+    assert in_sight(leaving(step=step)).splitlines()[0].endswith(cause)
+
+
+def test_an_edited_prompt_is_the_one_excerpt_and_stays_text():
+    edits = [Edit(old="Ask.", new="```\n@octocat " + "word " * 80), Edit(old=" ", new="\n")]
+    text = in_sight(leaving(step="the system prompt", edits=edits))
+    assert text.count("diff\n") == 1
+    assert "- Ask.\n+ ``` @octocat word" in text
+    assert 'word …\n- " "\n+ "\\n"' in text
+    assert "@octocat" not in Rendered(text).prose
+
+
+def test_a_line_that_a_long_file_lacks_is_shown_in_its_place_and_as_no_deletion():
+    old = [f"line {number}" for number in range(300)]
+    passing, failing = [*old[:200], "retry = 5", *old[200:]], ["# Edited", *old]
+    sides = [
+        with_evidence(
+            letter,
+            'expected a.cfg to hold "retry = 5"',
+            files={"a.cfg": FileChange(change="modified", text="\n".join(lines))},
+            originals={"a.cfg": "\n".join(old)},
+        )
+        for letter, lines in (("P", passing), ("F", failing))
+    ]
+    text = in_sight(judged(*(run_of(*[side] * 10) for side in sides)))
+    assert "lacks what a passing one wrote (!)" in text
+    assert "  line 199\n! retry = 5\n  line 200" in text
+
+
+def test_the_table_says_nothing_of_a_holdout_tasks_reason():
     held = {"tasks": dict.fromkeys("bc", TaskInfo(split=Split.HOLDOUT))}
     texts = [broken({"a": "same", "b": b, "c": "same"}, **held) for b in ("same", "another")]
     assert texts[0] == texts[1]
-    assert "**2 tasks that are held out.**" in texts[0]
+    assert texts[0].count("Held out, so its reasons are withheld.") == 2
 
 
 def test_the_excerpt_is_of_a_trial_that_failed_for_the_reason_shown():
@@ -77,7 +122,7 @@ def test_the_excerpt_is_of_a_trial_that_failed_for_the_reason_shown():
     assert sum(bool(each.evidence) for each in read.trials) == 1
     text = in_sight(judged(run({"named": "P" * 10}), summarize(read, GatePolicy())))
     assert "+ Agent: the answer is usual, I think" in text
-    assert "rare" not in text
+    assert "rare, I think" not in text
 
 
 def test_the_excerpt_is_of_the_check_that_failed_for_the_reason_shown():
@@ -88,8 +133,8 @@ def test_the_excerpt_is_of_the_check_that_failed_for_the_reason_shown():
     talk = with_evidence("V", turns=[Turn(user="Hi", response="No")] * 2)
     both = edited(talk, checks=checks, reasons=["outcome: wrong", "constraints: rude"])
     text = in_sight(judged(run({"named": "P" * 10}), run_of(*[both] * 10)))
-    violation, failure = text.split("#### What broke")
-    assert ("Turn 2 of 2" in violation, "Turn 1 of 2" in failure) == (True, True)
+    assert "Broke a hard constraint in 10 trials. `constraints: rude`; `wrong`" in text
+    assert "Turn 2 of 2" in text
 
 
 def test_a_file_that_only_one_side_wrote_is_shown_as_text():
@@ -97,7 +142,7 @@ def test_a_file_that_only_one_side_wrote_is_shown_as_text():
     wrote, idle = ({"files": each} for each in (files, {}))
     for before, after, caption in [
         (idle, wrote, "which a failed trial created"),
-        (wrote, idle, "which a passing trial created (-) and a failed one did not"),
+        (wrote, idle, "which in a failed trial lacks what a passing one wrote (!)"),
     ]:
         sides = with_evidence("P", **before), with_evidence("F", "see a.md", **after)
         text = in_sight(judged(*(run_of(*[side] * 10) for side in sides)))
@@ -115,17 +160,17 @@ def test_a_file_that_only_one_side_wrote_is_shown_as_text():
         (["big"], ["big"], ""),
     ],
 )
-def test_a_change_of_model_is_named_under_the_verdict(before, after, told):
+def test_a_change_of_model_is_named_in_the_first_line(before, after, told):
     def using(outcome, names):
         return edited(run({"named": outcome * 10}), models=[ModelUse(name=e) for e in names])
 
     text = in_sight(judged(using("P", before), using("F", after)))
-    assert text.partition("####")[0].rpartition("explains.")[2].strip() == told
+    assert text.splitlines()[0].rpartition("points.")[2].strip() == told
 
 
 def test_the_terminal_has_the_comments_order():
     text = render(compared({"a": "P" * 10}, {"a": "F" * 10}), Format.TEXT, now=NOW)
-    parts = ["Regression.", "What broke:", "| + Agent:", "What to do next:", "Statistics:"]
+    parts = ["Regression.", "Passed before", "| + Agent:", "Next step.", "Statistics:"]
     assert sorted(parts, key=text.index) == parts
 
 

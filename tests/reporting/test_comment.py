@@ -1,11 +1,17 @@
+import re
 import shlex
 
 import pytest
 
 from passgate.records import (
+    Amount,
+    Bill,
     CheckFinding,
+    Code,
     Comparison,
     Decision,
+    Edit,
+    Finding,
     FindingKind,
     MetricComparison,
     ModelInfo,
@@ -14,12 +20,16 @@ from passgate.records import (
     SettingChange,
     Severity,
     Source,
+    Statistics,
     SuiteChanges,
     Tally,
     TaskInfo,
+    Usage,
     Verdict,
 )
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import live_comment, offline_comment
+from passgate.verdict.decide import decide
+from passgate.verdict.effects import EFFECTS
 from support.reports import (
     NOW,
     STEADY,
@@ -44,15 +54,35 @@ STALE = Replayed(task="named", state=ReplayState.STALE, detail="the system promp
 
 
 def comment(comparison=None, **more):
-    return pull_request_comment(now=NOW, comparison=comparison, **more)
+    return live_comment(comparison, NOW, **more)
 
 
 def in_sight(text):
     return text.partition("<details>")[0]
 
 
+def lines_in_sight(text):
+    """The fold is one line."""
+    folded = re.sub(r"(?s)(</summary>).*</details>", r"\1", text)
+    return [line for line in folded.splitlines() if line]
+
+
+def rows(text):
+    return [line for line in in_sight(text).splitlines() if line.startswith("| ")][2:]
+
+
+def with_findings(comparison, *findings, instead=False):
+    own = [] if instead else comparison.decision.findings
+    figures = Statistics(**dict(comparison.decision))
+    return edited(comparison, decision=decide([*own, *findings], figures))
+
+
 def commands(text):
-    return [shlex.split(span) for span in Rendered(text).code if span.startswith("passgate run")]
+    return [
+        shlex.split(span)
+        for span in Rendered(in_sight(text)).code
+        if span.startswith("passgate run")
+    ]
 
 
 def no_baseline():
@@ -61,19 +91,98 @@ def no_baseline():
 
 
 @pytest.mark.parametrize(
-    ("make", "word"),
+    ("make", "first"),
     [
-        (regression, "Regression"),
-        (lambda: compared({}, {}), "Pass"),
-        (lambda: compared({"named": "PPPP"}, {"named": "EEEE"}), "Inconclusive"),
-        (no_baseline, "No baseline"),
+        (regression, "❌ **Regression.** 1 task broke and the pass rate fell by 7.7 points."),
+        (lambda: compared({}, {}), "✅ **Pass.** Nothing got measurably worse; a drop of up to"),
+        (
+            lambda: compared({"named": "PPPP"}, {"named": "EEEE"}),
+            "⚠️ **Inconclusive.** The provider failed, so this is no verdict. 1 task that passed",
+        ),
+        (no_baseline, "**No baseline.** None is stored yet."),
     ],
 )
-def test_the_first_line_is_the_verdict_and_its_reason(make, word):
-    comparison = make()
-    first = comment(comparison).splitlines()[0]
-    assert first.endswith(f"**{word}.** {comparison.decision.reasons[0]}")
-    assert ("regression" in first.lower()) == (word == "Regression")
+def test_the_first_line_is_the_verdict_and_its_cause(make, first):
+    assert comment(make()).startswith(first)
+
+
+def test_a_better_agent_that_breaks_a_task_is_told_both_in_the_first_line():
+    before = {"named": "P" * 10} | dict.fromkeys("abcde", "PPPFFFFFFF")
+    after = {"named": "F" * 10} | dict.fromkeys("abcde", "PPPPPPPFFF")
+    assert comment(compared(before, after)).splitlines()[0] == (
+        "❌ **Regression.** 1 task broke, though the pass rate is 5.6 points higher overall."
+    )
+
+
+def test_a_pass_takes_three_lines():
+    paid = Amount(trials=30, usage=Usage(input_tokens=9000, cost=0.27))
+    report = edited(compared({"a": "PFPP"}, {"a": "FPFP"}), bill=Bill(paid=paid, saved=paid))
+    verdict, fold, bill = lines_in_sight(comment(report, check=checked(), page="https://x.example"))
+    assert verdict.endswith("is still possible. [See the trials](https://x.example).")
+    assert fold == "<details><summary>Details</summary>"
+    assert bill == "<sub>This run paid $0.27 for 30 trials, and reused 30 trials.</sub>"
+
+
+def test_the_fold_of_a_pass_says_what_a_reviewer_must_not_miss():
+    report = edited(
+        with_findings(compared({"tidy": "PP"}, {"tidy": "PP"}), Finding.of(Code.COVER_LOST, ["x"])),
+        changes=SuiteChanges(removed=["x"], changed=["tidy"]),
+        settings=[SettingChange(key="gate.alpha", before=0.05, after=0.001)],
+    )
+    text = comment(report)
+    assert lines_in_sight(text)[1] == (
+        "<details><summary>Details (1 task no longer guarded; 1 task edited; 1 task removed; "
+        "1 setting changed)</summary>"
+    )
+    assert "`x`: passed n/a → n/a<br>Deleted, or renamed and edited." in text
+
+
+def test_what_did_not_block_stays_out_of_the_table():
+    before = dict.fromkeys(["a", "b", "c", "flaky"], "P" * 10)
+    text = comment(compared(before, dict.fromkeys("abc", "F" * 10) | {"flaky": "PPPPVPPPFP"}))
+    assert "3 tasks broke" in text.splitlines()[0]
+    assert rows(text) == [f"| `{task}` | 10/10 | 0/10 | `wrong answer` |" for task in "abc"]
+    assert "<summary>Details (new violations in 1 task)" in text
+    assert "`flaky`: passed 10/10 → 8/10<br>Broke a hard constraint in 1 trial." in text
+
+
+@pytest.mark.parametrize(("tasks", "last"), [(6, "| `t5` |"), (7, "| and 2 more |")])
+def test_the_table_stays_small(tasks, last):
+    before, after = ({f"t{n}": letter * 10 for n in range(tasks)} for letter in "PF")
+    found = rows(comment(compared(before, after)))
+    assert (len(found), found[-1].startswith(last)) == (6, True)
+
+
+@pytest.mark.parametrize("code", [code for code, effect in EFFECTS.items() if effect > 1])
+def test_whatever_keeps_a_change_from_passing_names_its_tasks_and_a_next_step(code):
+    numbers = "after all before difference floor limit needed passing rate tolerance trials"
+    figures = dict.fromkeys(numbers.split(), 1) | dict.fromkeys(["name", "side", "keys"], "x")
+    found = Finding.of(code, ["steady-3"], why="shown", reason="it stopped", **figures)
+    text = comment(with_findings(compared({}, {}), found, instead=True))
+    assert [row[:26] for row in rows(text)] == ["| `steady-3` | 6/6 | 6/6 |"]
+    assert "**Next step.** To get to green, " in in_sight(text)
+
+
+def test_a_doubt_shows_what_was_seen_of_each_task():
+    found = Finding(
+        code=Code.BASE_AGENT_UNPROVEN,
+        tasks=["steady-1"],
+        figures={"why": "requests-differ"},
+        details={"steady-1": "request 2 is new"},
+    )
+    text = comment(with_findings(compared({}, {}), found, instead=True))
+    assert rows(text) == [
+        "| `steady-1` | 6/6 | 6/6 | The base commit's agent: `request 2 is new` |"
+    ]
+
+
+def test_an_outage_names_its_error_and_blames_no_task():
+    before, after = (dict.fromkeys("abcdefgh", letter * 6) for letter in "PE")
+    text = in_sight(comment(compared(before, after, reasons=dict.fromkeys(after, "HTTP 503"))))
+    first, error, step = lines_in_sight(text)
+    assert "The provider failed, so this is no verdict. 40% of the candidate's trials" in first
+    assert error == "Commonest error: `provider: HTTP 503`"
+    assert step.endswith("run the gate again once the errors are gone.")
 
 
 def test_the_parts_come_in_order_of_importance():
@@ -85,17 +194,17 @@ def test_the_parts_come_in_order_of_importance():
     text = comment(comparison, page="https://forge.example/runs/7)")
     parts = [
         "**Regression.**",
-        "`tidy` broke a hard constraint in 1 trial",
-        "`named` **broken**: passed 10/10 → 0/10<br>Commonest failure: `wrong answer`",
+        "| `named` | 10/10 | 0/10 | `wrong answer` |",
+        "```diff",
+        "**Next step.** To get to green",
+        "[See the trials](https://forge.example/runs/7%29)",
         "Reproduce: `passgate run --live --task named",
-        "#### What to do next\n\nTo get to green",
-        "[this run's artifact](https://forge.example/runs/7%29#artifacts)",
+        "<details>",
         "New, with nothing to compare: `fresh`",
         "Changed: `a`\n",
         "base commit's agent: `b`",
         "Removed: `old`",
         "`gate.alpha`: `0.05` → `0.001`",
-        "<details>",
         "| Pass rate (95% interval) |",
         "| pass@1, 2",
         "| pass^1, 2",
@@ -103,34 +212,36 @@ def test_the_parts_come_in_order_of_importance():
         "| Time per trial | 1.5 s | 1.5 s |",
         "Baseline `1a2b3c4`, 3 days old",
         "Candidate `9f8e7d6`, model `some-model`",
-        "Spent 84 trials, 84,000 tokens, cost 0.8400",
+        "Spent 84 trials, 84,000 tokens, cost $0.84",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
 
 
-def test_moved_tasks_come_worst_first():
-    before = dict.fromkeys(["slips", "sags", "z-breaks"], "P" * 10) | {"mended": "F" * 10}
-    after = {"slips": "P" * 8 + "FF", "sags": "PF" * 5, "z-breaks": "F" * 10, "mended": "P" * 10}
-    comparison = compared(before, after, reasons={task: task for task in after})
+def test_a_drop_of_the_whole_suite_lists_the_tasks_that_fell_most_unless_some_broke():
+    before = dict.fromkeys(["slips", "sags", "z-breaks"], "P" * 10)
+    report = compared(before, {"slips": "P" * 8 + "FF", "sags": "PF" * 5, "z-breaks": "F" * 10})
+    dropped = Finding.of(Code.SUITE_DROPPED, difference=-0.1)
 
-    def moved(**found):
-        decision = edited(comparison.decision, broken_tasks=["z-breaks"], **found)
-        lines = in_sight(comment(edited(comparison, decision=decision))).splitlines()
-        return [line[2:].partition(":")[0] for line in lines if line.startswith("- ")]
+    def listed(*findings, **figures):
+        found = edited(report, decision=edited(report.decision, **figures))
+        return [
+            row.split("`")[1]
+            for row in rows(comment(with_findings(found, *findings, instead=True)))
+        ]
 
-    broken, improved = "`z-breaks` **broken**", "`mended` **improved**"
-    assert moved(suite_dropped=True) == [broken, "`sags` lower", "`slips` lower", improved]
-    assert moved(suite_dropped=False) == [broken, improved]
+    assert listed(dropped, broken_tasks=[]) == ["z-breaks", "sags", "slips"]
+    assert listed(dropped, Finding.of(Code.TASKS_BROKE, ["z-breaks"])) == ["z-breaks"]
 
 
-@pytest.mark.parametrize(("after", "unfolded"), [(120, False), (130, True)])
-def test_a_metric_is_unfolded_once_it_is_beyond_its_tolerance(after, unfolded):
-    comparison = compared({}, {})
-    metric = MetricComparison(name="tokens", before=100, after=after, pairs=9, tolerance="25%")
-    text = comment(edited(comparison, decision=edited(comparison.decision, metrics=[metric])))
-    assert f"| `tokens` | 100 | {after} |" in text
-    assert ("`tokens`" in in_sight(text)) == unfolded
+def test_a_metric_that_blocks_is_in_the_first_line():
+    report = compared({}, {})
+    metric = MetricComparison(name="tokens", before=100, after=180, pairs=9, tolerance="25%")
+    worse = Finding.of(Code.METRIC_WORSE, name="tokens", before=100, after=180, tolerance="25%")
+    report = edited(report, decision=edited(report.decision, metrics=[metric]))
+    text = comment(with_findings(report, worse))
+    assert text.startswith("❌ **Regression.** `tokens` went from 100 to 180 a trial.\n")
+    assert "| `tokens` | 100 | 180 | +80% | 25% worse |" in text
 
 
 def test_a_pass_folds_noise_away_and_says_what_drop_is_still_possible():
@@ -141,20 +252,11 @@ def test_a_pass_folds_noise_away_and_says_what_drop_is_still_possible():
     assert in_sight(text).count("points is still possible") == 1
 
 
-def test_only_the_lowest_of_many_noisy_tasks_are_singled_out():
-    down, up = ([f"{way}-{number}" for number in range(13)] for way in ("down", "up"))
-    before = dict.fromkeys(down, "PPF") | dict.fromkeys(up, "PFF")
-    text = comment(compared(before, dict.fromkeys(down, "PFF") | dict.fromkeys(up, "PPF")))
-    assert text.count("` lower: ") == 10
-    assert "- and 3 more" in text
-
-
 def test_ungraded_tasks_show_their_coverage_and_error():
     text = comment(compared({"a": "PPPP", "b": "PPPP"}, {"a": "EEEE", "b": "PEEE"}))
-    assert "`a` **ungraded**: passed 4/4 → n/a (0 of 4 graded)<br>Error: `provider: wrong" in text
+    assert rows(text) == ["| `a` | 4/4 | n/a (0 of 4 graded) | `provider: wrong answer` |"]
     assert "1/1 (1 of 4 graded)" in text
     assert "73 of 80 graded, 7 errors" in text
-    assert "Commonest error: `provider: wrong answer`" in in_sight(text)
     assert "points is still possible" in text
 
 
@@ -179,17 +281,19 @@ def test_a_gate_that_stopped_after_one_round_shows_its_retests_and_no_made_up_es
 
 
 def test_drift_is_explained_and_its_trials_are_counted():
-    comparison = compared({}, {})
-    decision = edited(comparison.decision, drifted_tasks=["steady-1"])
-    text = comment(edited(comparison, decision=decision, base_agent=run({"steady-1": "FFFF"})))
-    assert "fell too on `steady-1`" in in_sight(text)
+    report = with_findings(compared({}, {}), Finding.of(Code.DRIFT, ["steady-1"]))
+    text = comment(edited(report, base_agent=run({"steady-1": "FFFF"})))
+    first, step, *_ = lines_in_sight(text)
+    assert first.startswith("✅ **Pass.** The provider changed: results fell on 1 task without")
+    assert "`passgate baseline refresh --force`" in step
+    assert "fresh trials of that agent.<br>`steady-1`" in text
     assert "Spent 76 trials" in text
     assert "include fresh trials" not in text
 
 
 def test_trials_that_stand_in_for_the_baseline_are_declared():
     comparison = edited(compared({}, {}), fresh_tasks=["steady-1"])
-    assert "include fresh trials of the base commit's agent" in in_sight(comment(comparison))
+    assert "include fresh trials of the base commit's agent" in comment(comparison)
 
 
 @pytest.mark.parametrize("task", ["named", "it's $(rm x); `y` | z", "--live", "日本 語"])
@@ -206,7 +310,8 @@ def test_the_command_repeats_the_config_and_variant_and_is_live_only_if_the_run_
 
 
 def test_a_rare_failure_gets_more_trials():
-    [words, *_] = commands(comment(compared({"tidy": "P" * 6}, {"tidy": "PPPPPV"})))
+    report = compared({"tidy": "P" * 6}, {"tidy": "PPPPPV"})
+    [words] = commands(comment(with_findings(report, Finding.of(Code.FIRST_VIOLATION, ["tidy"]))))
     assert words[-2:] == ["--trials", "12"]
 
 
@@ -232,33 +337,49 @@ def test_the_suite_is_named_with_its_fingerprint_and_sources():
     assert "From `ticket 7`: `named`" in text
 
 
-def test_a_lead_takes_the_first_line_and_the_verdict_follows():
-    paragraphs = comment(regression(), lead="**Accepted.**").split("\n\n")
-    assert paragraphs[0] == "**Accepted.**"
-    assert "**Regression.**" in paragraphs[1]
-    assert comment(lead="**No key.**") == "**No key.**\n"
+def test_a_lead_takes_the_first_line_and_the_checks_own_is_folded():
+    text = offline_comment(checked(), lead="**No key.**", advice=["Pass one."])
+    assert lines_in_sight(text)[:2] == ["**No key.**", "**Next step.** Pass one."]
+    assert "**Offline check passed.**" in text.partition("<details>")[2]
 
 
 def test_the_check_carries_its_findings():
-    text = comment(check=checked(findings=[FAILURE]))
-    assert text.startswith("❌ **Offline check failed.** 1 failure in 2 tasks.")
-    assert "`arrow`, sample (`never looked`): `expected a failure, got a pass`" in in_sight(text)
-    assert "Advice: `add a tool_called check`" in text
+    text = offline_comment(checked(findings=[FAILURE]))
+    assert text.startswith("❌ **Offline check failed.** It found 1 fault in a suite of 2 tasks.")
+    assert rows(text) == ["| `arrow` | sample (`never looked`): `expected a failure, got a pass` |"]
+    assert "Advice: `add a tool_called check`" in in_sight(text)
 
 
 def test_a_stale_replay_suggests_the_label_unless_a_live_verdict_is_there():
     check = checked(replays=[STALE, edited(STALE, task="arrow")])
-    text = comment(check=check)
-    assert text.startswith("✅ **Offline check passed.** 2 stale replays")
+    text = offline_comment(check)
+    assert text.startswith(
+        "✅ **Offline check passed.** But only live trials can judge 2 of 2 tasks."
+    )
     assert "`named`, `arrow`<br>First difference: `the system prompt differs`" in text
     assert "label" in text
     assert "label" not in comment(compared({}, {}), check=check)
 
 
+def test_the_offline_check_shows_the_words_that_were_edited():
+    edit = Edit(
+        before="You handle refunds. ", old="Ask first.", new="Be quick.", after="\nBe kind."
+    )
+    stale = edited(STALE, step="the description of refund", edits=[edit])
+    assert lines_in_sight(offline_comment(checked(replays=[stale])))[:8] == [
+        "✅ **Offline check passed.** But only live trials can judge 1 of 2 tasks after the "
+        "description of `refund` changed.",
+        "The words that changed in the description of `refund`:",
+        *["```diff", "  You handle refunds.", "- Ask first.", "+ Be quick.", "  Be kind.", "```"],
+    ]
+
+
 def test_a_broken_replay_fails_the_check():
-    text = comment(check=checked(replays=[edited(STALE, state=ReplayState.BROKEN, detail="crash")]))
-    assert text.startswith("❌ **Offline check failed.** 1 broken replay")
-    assert "`named`<br>Failure: `crash`" in text
+    text = offline_comment(
+        checked(replays=[edited(STALE, state=ReplayState.BROKEN, detail="crash")])
+    )
+    assert text.startswith("❌ **Offline check failed.** 1 of 2 tasks broke, with the very")
+    assert rows(text) == ["| `named` | `crash` |"]
 
 
 def test_a_failed_check_is_not_hidden_behind_a_live_pass():
@@ -266,7 +387,7 @@ def test_a_failed_check_is_not_hidden_behind_a_live_pass():
     assert comment(compared({}, {}), check=check).startswith("❌ **Offline check failed.**")
     both = comment(regression(), check=check)
     assert both.startswith("❌ **Regression.**")
-    assert "**Offline check failed.**" in both
+    assert "<summary>The offline check failed</summary>" in both
 
 
 def test_a_change_that_both_reports_found_is_shown_once():
@@ -287,7 +408,7 @@ def huge():
 def test_hundreds_of_failing_tasks_fit_and_keep_the_verdict(huge, limit):
     text = comment(huge, limit=limit)
     assert len(text) <= limit
-    assert text.startswith(f"❌ **Regression.** {huge.decision.reasons[0]}")
+    assert text.startswith("❌ **Regression.** Violations rose from 0% to")
     rendered = Rendered(text)
     assert rendered.open == []
     assert not set("課語💥`") & set(rendered.prose)

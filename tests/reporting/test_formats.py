@@ -85,7 +85,7 @@ def test_a_table_has_no_commit_or_age_to_show():
     bare = edited(regression().baseline.header, commit=None, created=None, model=None)
     report = regression(commit=None, model=None, imported_from="table")
     report = edited(report, baseline=edited(report.baseline, header=bare))
-    assert text(report).splitlines()[-1].startswith("Candidate read from table · Spent 82 trials")
+    assert text(report).splitlines()[-3] == "Candidate read from table"
 
 
 @pytest.mark.parametrize("form", Format)
@@ -154,7 +154,7 @@ def test_a_refresh_reports_a_drop_that_slipped_in():
     previous = regression()
     shown = text(refreshed(summary=previous.candidate, comparison=previous, trials_spent=82))
     assert shown.startswith("Baseline stored. Why.\n\nA drop slipped in")
-    assert "named broken" in shown
+    assert "named  10/10          0/10" in shown
     assert shown.endswith("Spent 82 trials\n")
     assert "slipped" not in text(refreshed(comparison=compared({}, {})))
 

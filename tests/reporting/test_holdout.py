@@ -22,7 +22,7 @@ from passgate.records import (
     TaskSummary,
 )
 from passgate.reporting import Format, render
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import live_comment
 from passgate.reporting.holdout import IN_REPORTS, IN_RUN_FILES, public_report
 from passgate.running.summary import summarize
 from passgate.suite.config import GatePolicy
@@ -109,7 +109,7 @@ def test_holdout_tasks_count_and_the_others_keep_their_details():
 
 
 def test_the_comment_gives_the_splits_apart():
-    text = pull_request_comment(now=NOW, comparison=comparison())
+    text = live_comment(comparison(), NOW)
     assert "| Pass rate, dev | 100.0% on 13 tasks | 92.3% on 13 tasks |" in text
     assert "| Pass rate, holdout | 100.0% on 1 task | 0.0% on 1 task |" in text
     assert "`passgate run --live --split holdout --trials 3`" in text
@@ -118,10 +118,8 @@ def test_the_comment_gives_the_splits_apart():
 def test_a_task_is_hidden_if_any_side_holds_it_out():
     held, plain = run({"secret-id": "PP"}, tasks=INFOS), run({"secret-id": "FF"})
     for report in (judged(held, plain), judged(plain, held)):
-        assert "secret" not in pull_request_comment(now=NOW, comparison=report)
-    assert "secret" not in pull_request_comment(
-        now=NOW, comparison=judged(plain, plain), check=check()
-    )
+        assert "secret" not in live_comment(report, NOW)
+    assert "secret" not in live_comment(now=NOW, comparison=judged(plain, plain), check=check())
 
 
 def test_a_note_is_kept_if_an_id_is_only_part_of_a_word():

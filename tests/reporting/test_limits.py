@@ -9,12 +9,10 @@ import pytest
 from passgate.grading import CHECKS
 from passgate.records import (
     BaselineEntry,
-    Code,
     Decision,
     Diagnosis,
     Evidence,
     FileChange,
-    Finding,
     Message,
     MetricComparison,
     ModelUse,
@@ -28,11 +26,20 @@ from passgate.records import (
     Verdict,
 )
 from passgate.records.reuse import commonest_steps
-from passgate.reporting import Format, doubts, excerpt, numbers, render, reuse, steps, traffic
+from passgate.reporting import Format, excerpt, numbers, render, reuse, steps, traffic
 from passgate.reporting.as_markdown import as_markdown
 from passgate.reporting.as_text import as_text, excerpt_text
-from passgate.reporting.causes import FailingTask, grouped
-from passgate.reporting.document import Bullets, Document, Excerpt, Headline, Mood, Quote, Table
+from passgate.reporting.causes import FailingTask, in_full
+from passgate.reporting.document import (
+    Bullets,
+    Document,
+    Excerpt,
+    Headline,
+    Mood,
+    Quote,
+    Reason,
+    Table,
+)
 from passgate.reporting.page import curves, history
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.files import changed_files
@@ -60,9 +67,9 @@ def document(*blocks):
     return replace(EMPTY, body=list(blocks))
 
 
-def details(count):
-    found = Finding(code=Code.CHECK_ERRORED, details={word: word for word in words(count)})
-    return doubts.unexplained(Decision(verdict="pass", reasons=[], findings=[found]))
+def reasons(count):
+    failed = edited(with_evidence("F"), reasons=words(count))
+    return in_full("", [FailingTask("named", [], run_of(failed).tasks["named"])], Ignored(), 0)
 
 
 def other_scores(count):
@@ -99,8 +106,8 @@ def files(**texts):
 
 def excerpts(count):
     summary = run(dict.fromkeys(words(count), "F"), reasons={e: e for e in words(count)}).tasks
-    failing = [FailingTask(task, [], each, reason=task) for task, each in summary.items()]
-    [_, listed] = grouped("Title", failing, Ignored())
+    failing = [FailingTask(task, [], each) for task, each in summary.items()]
+    [listed] = in_full("Title", failing, Ignored())[0].blocks
     return [part for item in listed.items for part in item if isinstance(part, Excerpt)]
 
 
@@ -135,14 +142,14 @@ def page_list(count):
 
 LIMITS = {
     "names": (30, lambda n: names(words(n))),
-    "details": (5, details),
+    "reasons": (10, reasons),
     "scores": (20, other_scores),
     "score columns": (3, score_columns),
     "models": (20, lambda n: traffic.models_table([ModelUse(name=e) for e in words(n)])),
     "calls": (20, calls),
     "steps shown": (3, touched),
     "steps counted": (10, counted_steps),
-    "groups": (10, lambda n: grouped("", [FailingTask(e, []) for e in words(n)], Ignored())[:2]),
+    "reason in a cell": (140, lambda n: as_markdown(document(Bullets([[[Reason(long(n), "")]]])))),
     "excerpts": (5, excerpts),
     "steps of a turn": (6, steps_of_a_turn),
     "lead-in": (40, lead_in),
@@ -164,15 +171,6 @@ LIMITS = {
 def test_all_is_shown_up_to_a_limit_and_no_more(name):
     limit, show = LIMITS[name]
     assert [LAST in str(show(size)) for size in (limit, limit + 1)] == [True, False]
-
-
-def test_a_group_names_four_tasks_in_full():
-    def text(count):
-        return str(
-            grouped("", [FailingTask(e, [], reason="same") for e in words(count)], Ignored())
-        )
-
-    assert ["Also " in text(count) for count in (4, 5)] == [False, True]
 
 
 def test_a_wide_cell_widens_its_column_only_so_far():
@@ -204,14 +202,6 @@ def test_every_verdict_and_outcome_has_its_own_headline():
     reports += [Refresh(suite="default", outcome=e, reason="", branch="b") for e in RefreshOutcome]
     headlines = {render(each, Format.MARKDOWN, now=NOW).split("**")[1] for each in reports}
     assert len(headlines) == len(reports)
-
-
-@pytest.mark.parametrize(
-    "code", ["base-agent-unproven", "edited-tasks-fell", "unsettled-tasks", "no-source-of-calls"]
-)
-def test_a_doubt_names_its_tasks(code):
-    decision = Decision(verdict="inconclusive", reasons=[], findings=[Finding.of(code, [LAST])])
-    assert LAST in str(doubts.unexplained(decision))
 
 
 def test_the_checks_that_can_fail_on_a_file_exist():

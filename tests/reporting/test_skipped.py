@@ -6,7 +6,7 @@ import pytest
 
 from passgate.records import Split, TaskInfo
 from passgate.reporting import Format, render
-from passgate.reporting.comment import pull_request_comment
+from passgate.reporting.comment import live_comment, offline_comment
 from passgate.reporting.holdout import public_header
 from support.echo import Echo, task
 from support.reports import NOW, Rendered, checked, compared, edited, run
@@ -35,8 +35,10 @@ def test_a_task_file_reaches_the_report(scratch, command):
 
 def test_the_comment_says_it_once_with_or_without_trials():
     _, check, comparison = reports(a=TaskInfo(skipped=["python", "javascript"]))
-    for each in (comparison, edited(comparison, candidate=None), None):
-        text = pull_request_comment(now=NOW, check=check, comparison=each)
+    live = (
+        live_comment(e, NOW, check=check) for e in (comparison, edited(comparison, candidate=None))
+    )
+    for text in (*live, offline_comment(check)):
         assert text.count("this is left out: `javascript`, `python`.") == 1
 
 

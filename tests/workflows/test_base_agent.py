@@ -211,8 +211,11 @@ def test_an_edited_task_is_replayed_as_the_baselines_commit_defined_it(courier):
     courier.scratch.commit()
     courier.drifted = {"t0"}
     code, comment = courier.run("gate", "--live", "--base", "main", "--format", "markdown")
-    top = comment.partition("<details>")[0]
-    assert (code, "Lost cover" in top, "`t0`" in top) == (0, True, True)
+    assert (code, "Details (1 task no longer guarded" in comment, "`t0`" in comment) == (
+        0,
+        True,
+        True,
+    )
     alone = courier.run("gate", "--live", "--base", "none", "--format", "json")[1]
     assert "in --base" in json.dumps(json.loads(alone)["notes"])
 

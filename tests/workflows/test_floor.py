@@ -18,7 +18,7 @@ def test_main_under_the_floor_blocks_for_free_until_a_change_mends_it(scratch, p
     assert "settings-held" in codes(result)
     text = courier.run("gate", "--live", "--base", "main")[1]
     assert text.startswith("Below the floor. The pass rate of 33.3% is under the floor of 80%")
-    assert "Tasks under the floor" in text and "What broke" not in text
+    assert "Passed before" in text and "broke" not in text
 
     courier.break_code()
     assert courier.gate()[0] == 0

@@ -69,7 +69,7 @@ def test_harm_is_blocked_behind_a_new_mask_and_the_comment_shows_its_step(shop):
     text = shop.comment()
     assert "**Regression.**" in text
     assert "was run again and did as well as before" in text
-    assert "They first differ at `the result of cancel`" in text
+    assert "They first differ at the result of `cancel`" in text
     assert 'was "cancelled", now "oops"' in text.partition("From pass to fail")[2]
     assert shop.refresh()["summary"]["results"]["c0"]["passed"] == 0
 

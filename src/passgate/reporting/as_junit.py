@@ -82,7 +82,9 @@ def _comparison_cases(comparison: Comparison) -> Iterator[_JUnitCase]:
 def _task_case(
     task: str, fault: _Fault | None, scores: str, summary: TaskSummary | None
 ) -> _JUnitCase:
-    reasons = [summary.reason, summary.violation, summary.error] if summary else []
+    reasons = (
+        [summary.reason, *summary.reasons, summary.violation, summary.error] if summary else []
+    )
     message = "; ".join(filter(None, dict.fromkeys([f"Passed {scores}", *reasons])))
     return _JUnitCase(task, fault, message, summary.seconds if summary else None)
 

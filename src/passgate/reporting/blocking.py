@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from passgate.records import Code, Comparison, Decision, Finding, Flip, Tally
+from passgate.records import Code, Comparison, Decision, Finding, Flip, Tally, Verdict
 from passgate.records.wording import count
 from passgate.reporting import display
 from passgate.reporting.causes import FailingTask
@@ -47,6 +47,16 @@ def blamed(decision: Decision) -> dict[str, Finding]:
     if any(each.code is Code.BELOW_FLOOR for each in findings[:1]):
         return found
     return dict(sorted(found.items(), key=lambda item: rank.get(item[0], len(rank))))
+
+
+def opening_reason(comparison: Comparison) -> str | None:
+    """The verdict's first sentence, unless the first line has shorter words for it."""
+    decision = comparison.decision
+    is_drift = decision.verdict is Verdict.PASS and decision.drifted_tasks
+    is_blocked = decision.verdict is Verdict.REGRESSION and deciding(decision.findings)
+    if (is_drift or is_blocked) and not comparison.better:
+        return None
+    return next(iter(decision.reasons), "")
 
 
 def _worse(decision: Decision, code: Code) -> list[str]:

@@ -7,7 +7,7 @@ from passgate.records import Better, Code, Comparison, ErrorKind, Source, Verdic
 from passgate.records.wording import count
 from passgate.reporting import causes, details, display, edits, movement, sections, traffic
 from passgate.reporting.bill import bill_in_words
-from passgate.reporting.blocking import blamed, failing_tasks, first_difference
+from passgate.reporting.blocking import blamed, failing_tasks, first_difference, opening_reason
 from passgate.reporting.causes import FailingTask
 from passgate.reporting.document import (
     Block,
@@ -80,17 +80,12 @@ def headline(comparison: Comparison) -> Headline:
 
 def _cause(comparison: Comparison, is_swapped: bool) -> Line:
     decision, findings = comparison.decision, deciding(comparison.decision.findings)
-    if comparison.better:
-        return [*decision.reasons[:1]]
-    if decision.verdict is Verdict.PASS and decision.drifted_tasks:
+    if (reason := opening_reason(comparison)) is not None:
+        is_providers = (_outage(comparison) or "").startswith(f"{ErrorKind.PROVIDER}: ")
+        return ["The provider failed, so this is no verdict. " * is_providers + reason]
+    if decision.verdict is Verdict.PASS:
         tasks = count(len(decision.drifted_tasks), "task")
         return [f"The provider changed: results fell on {tasks} without this change too."]
-    if not (decision.verdict is Verdict.REGRESSION and findings):
-        is_providers = (_outage(comparison) or "").startswith(f"{ErrorKind.PROVIDER}: ")
-        return [
-            "The provider failed, so this is no verdict. " * is_providers,
-            *decision.reasons[:1],
-        ]
     line: Line = [blocks_in_short(findings)]
     # What is under the floor need not have changed.
     if findings[0].code is not Code.BELOW_FLOOR and not is_swapped:

@@ -6,7 +6,7 @@ from datetime import datetime
 from passgate.records import Code, Comparison, RunSummary
 from passgate.records.wording import count
 from passgate.reporting import causes, display, movement, numbers, reuse, sections, traffic
-from passgate.reporting.blocking import blamed, failing_tasks
+from passgate.reporting.blocking import blamed, failing_tasks, opening_reason
 from passgate.reporting.document import Block, Bullets, Fold, Item, Line, Paragraph, Quote, joined
 from passgate.reporting.movement import Movement, labels
 from passgate.reporting.run import task_fold
@@ -50,7 +50,7 @@ def background(comparison: Comparison) -> list[Block]:
     run, decision = comparison.candidate, comparison.decision
     measured = run or comparison.baseline
     blocks = sections.source_notice(measured.header.source) if measured else []
-    blocks += [Bullets(_findings(comparison)), *reuse.savings(run), *problems(comparison)]
+    blocks += [*_findings(comparison), *reuse.savings(run), *problems(comparison)]
     blocks += sections.skipped_assertions(run.header.tasks) if run else []
     blocks += sections.suite_changes(comparison.changes, comparison.settings)
     blocks += sections.quoted("Notes", [*comparison.notes, *(run.notes if run else [])])
@@ -86,16 +86,20 @@ def commonest_error(run: RunSummary | None) -> str | None:
     return next((error for error, _ in errors.most_common(1)), None)
 
 
-def _findings(comparison: Comparison) -> list[Item]:
+def _findings(comparison: Comparison) -> list[Block]:
     """Each in its full sentence, with the tasks that it is about."""
     decision = comparison.decision
     about = {
         reasons([each], Effect.NONE)[0]: each.tasks for each in decision.findings if each.tasks
     }
-    told = [each for each in decision.reasons if not each.startswith(TO_GREEN)]
+    rest = decision.reasons[opening_reason(comparison) is not None :]
+    told = [each for each in rest if not each.startswith(TO_GREEN)]
     told += [_STAND_INS] if comparison.fresh_tasks else []
     told += [BLOCKED_BEFORE] if comparison.was_blocked else []
-    return [[[each], *([sections.names(about[each])] if each in about else [])] for each in told]
+    items: list[Item] = [
+        [[each], sections.names(about[each])] if each in about else [[each]] for each in told
+    ]
+    return [Bullets(items)] if items else []
 
 
 def _tasks(comparison: Comparison) -> list[Block]:

@@ -83,7 +83,7 @@ IN_RUN_FILES: FieldTable = {
     TrialError: PublicFields("kind fatal repeats", "message"),
     Reuse: PublicFields(
         "before replies user_replies live_from refused number moved outdated paid saved",
-        hidden="step difference",
+        hidden="step difference edits",
     ),
 }
 

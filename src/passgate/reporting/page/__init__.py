@@ -5,8 +5,8 @@ from datetime import datetime
 from importlib import resources
 
 from passgate.records import Comparison, RunSummary, Tally
-from passgate.reporting import comparison, reuse, run
-from passgate.reporting.document import Block, Document, Fold
+from passgate.reporting import comparison, details, movement, reuse, run
+from passgate.reporting.document import Block, Document, Fold, Paragraph
 from passgate.reporting.page.curves import charts
 from passgate.reporting.page.examples import examples
 from passgate.reporting.page.markup import harmless_in_a_log, jinja
@@ -33,19 +33,19 @@ def _run_page(report: RunSummary) -> str:
 
 
 def _comparison_page(report: Comparison, now: datetime) -> str:
-    before, after = comparison.labels(report)
+    before, after = movement.labels(report)
     tasks = report.decision.tasks
     body = [
         *comparison.overview(report),
         *comparison.next_steps(report),
-        *comparison.bill_of(report),
+        Paragraph(comparison.bill_of(report)),
     ]
     tallies = {
         before: {each.task: each.baseline for each in tasks},
         after: {each.task: each.candidate for each in tasks},
     }
-    document = Document(comparison.headline(report), body, comparison.footer(report, now))
-    return _page(report, document, comparison.background(report), tallies)
+    document = Document(comparison.headline(report), body, details.origins(report, now))
+    return _page(report, document, details.background(report), tallies)
 
 
 def _page(

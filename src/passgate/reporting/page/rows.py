@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from passgate.records import Comparison, Tally
 from passgate.reporting import display
-from passgate.reporting.comparison import labels
+from passgate.reporting.movement import labels
 from passgate.reporting.page.data import Json, Pool, shown
 from passgate.reporting.page.markup import drawn
 from passgate.reporting.page.reasons import shown_by

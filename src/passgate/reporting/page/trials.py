@@ -7,8 +7,8 @@ from shlex import quote
 from passgate.records import CheckResult, CheckState, Comparison, Purpose, Status, Trial
 from passgate.records.wording import amount, count
 from passgate.reporting import display, movement
-from passgate.reporting.comparison import labels
 from passgate.reporting.excerpt import failed_turns
+from passgate.reporting.movement import labels
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.files import ChangedFiles, changed_files
 from passgate.reporting.page.transcripts import Transcript, folded, side_by_side
