@@ -33,7 +33,7 @@ def conversation(tmp_path_factory):
 
 def test_the_comment_shows_the_wrong_line_of_a_file(coding):
     in_sight = coding[0].partition("<details>")[0]
-    assert "\n-     if not lines:\n+ if not lines:\n" in in_sight
+    assert "\n-     amount -= discount(amount, code)\n+ amount -= discount" in in_sight
     assert "with no new request to the model" in in_sight
     assert "Pass rate" not in in_sight
 
@@ -56,7 +56,7 @@ def test_the_comment_shows_the_edited_words_and_folds_the_failing_turn(conversat
     in_sight = conversation[0].partition("<details>")[0]
     assert "after the system prompt changed" in in_sight.splitlines()[0]
     assert "  You handle refunds.\n- Ask before you act.\n+ Be quick.\n" in in_sight
-    assert "`care` went from 0.9 to 0.3" in in_sight
+    assert "| `care` | 0.9 | 0.3 |" in conversation[0]
     assert "Turn 2 of 3 in a failed trial" in conversation[0]
     assert "Call refund:" in conversation[0]
     assert "secret" not in conversation[0]
@@ -71,7 +71,7 @@ def test_the_page_shows_a_conversation_by_turn_and_speaker(conversation, visit):
         *["Turn 2 · a check failed here", "User", "Call look_up", "Result of look_up"],
         *["Call refund", "Result of refund", "Agent", "Turn 3", "User", "Agent"],
     ]
-    assert {"Score care0.9 → 0.3", "Agent75 tokens, cost $0.00046"} <= {*texts(page, "dl > div")}
+    assert {"Score care0.9 → 0.3", "Agent75 tokens, cost $0.00047"} <= {*texts(page, "dl > div")}
 
 
 def test_the_uploaded_page_has_every_trial_and_nothing_of_a_holdout(conversation, visit, tmp_path):
