@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long examples database presets lint format
+.PHONY: demo test test-long examples database presets figures lint format
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo.py
@@ -21,6 +21,9 @@ database: .venv/installed-dev
 presets: .venv/installed-dev
 	scripts/presets
 
+figures: .venv/installed-dev .examples/installed-sdk
+	$(BIN)/python benchmarks/figures.py $(PARTS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,6 +33,11 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+.examples/installed-sdk: examples/openai-agents/requirements.txt
+	$(PYTHON) -m venv .examples/venv
+	.examples/venv/bin/python -m pip install --quiet -r $<
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,23 +1,22 @@
 """Time trials with fresh state, against an instant model on loopback.
 
 The agents are a function whose imports take 2 s, one on the OpenAI Agents SDK, and a service on
-uvicorn. `make examples` installs the last two. Trials run one at a time, so that none hides behind
-another. Start-up is the time of a run of one trial. Exits 1 if a further trial of a function takes
-more than the limit.
+that SDK, which is restarted for each trial. A function that cannot be forked pays for its import in
+the same way. Trials run one at a time, so that none hides behind another, and the time of a run of
+one trial is taken off. `make figures` installs the SDK, and keeps it off the network with
+scripts/loopback-only.
 """
 
 import argparse
-import json
-import statistics
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import provider, timed
+from harness import REPOSITORY, Table, passing, provider, write
 
 LIMIT_MS = 60
-THEIR_PYTHON = Path(__file__).parents[1] / ".examples/venv/bin/python"
-TASK = "{id: a, prompt: Say ready., outcome: [{type: contains, value: ready}]}\n"
+THEIR_PYTHON = REPOSITORY / ".examples/venv/bin/python"
+TASK = {"id": "a", "prompt": "Say ready.", "outcome": [{"type": "contains", "value": "ready"}]}
 PLAIN = """
 import os, time
 import httpx
@@ -40,61 +39,58 @@ async def reply(prompt):
     return (await Runner.run(agent, prompt)).final_output
 """
 SERVED = """
-from fastapi import FastAPI
+import asyncio, json, sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
-app = FastAPI()
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        answer = json.dumps(loop.run_until_complete(reply(body["prompt"])))
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(answer.encode())
 
-@app.post("/")
-async def chat(body: dict):
-    return await reply(body["prompt"])
+loop = asyncio.new_event_loop()
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 """
 FUNCTION = {"type": "function", "function": "bot.py:reply"}
 SERVICE = {
     "type": "http",
-    "start": ["python", "-m", "uvicorn", "bot:app", "--port", "{port}"],
+    "start": ["python", "bot.py", "{port}"],
     "url": "http://127.0.0.1:{port}/",
 }
 AGENTS = {
-    "plain": (sys.executable, FUNCTION, PLAIN, 300),
-    "sdk": (THEIR_PYTHON, FUNCTION, ON_SDK, 100),
-    "service": (THEIR_PYTHON, SERVICE, ON_SDK + SERVED, 6),
+    "plain": ("A function's trial", sys.executable, FUNCTION, PLAIN, 200),
+    "sdk": ("One on the OpenAI Agents SDK", THEIR_PYTHON, FUNCTION, ON_SDK, 60),
+    "service": ("One of a service on that SDK", THEIR_PYTHON, SERVICE, ON_SDK + SERVED, 2),
 }
 
 
-def seconds(root: Path, url: str, trials: int) -> float:
-    arguments = f"-m passgate run --live --trials {trials} --concurrency 1 --format json"
-    variables = {"EVAL_BASE_URL": url, "EVAL_API_KEY": "benchmark"}
-    cost, output = timed(arguments.split(), root, variables)
-    if json.loads(output)["passed"] != trials:
-        sys.exit("not every trial passed")
-    return cost.seconds
-
-
-def measure(name: str, state: str, url: str, repeats: int) -> float:
-    python, agent, code, trials = AGENTS[name]
-    config = {"python": str(python), "agent": agent | {"state": state}, "model": {}}
-    with TemporaryDirectory() as folder:
-        root = Path(folder)
-        (root / "tasks").mkdir()
-        (root / "tasks/a.yaml").write_text(TASK)
-        (root / "passgate.yaml").write_text(json.dumps(config))
-        (root / "bot.py").write_text(code)
-        pairs = [(seconds(root, url, 1), seconds(root, url, trials)) for _ in range(repeats)]
-    start, whole = map(statistics.median, zip(*pairs, strict=True))
-    each = (whole - start) / (trials - 1) * 1000
-    print(f"{name}, {state}: start-up {start:.2f} s; {each:.1f} ms for each further trial")
-    return each
+def milliseconds(root: Path, url: str, trials: int) -> float:
+    one, more = (
+        passing(root, f"--live --trials {n} --concurrency 1", n, url) for n in (1, trials + 1)
+    )
+    return (more.seconds - one.seconds) / trials * 1000
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5, help="the median is shown")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--trials", type=int, help="by default, a few seconds' worth")
     parser.add_argument("--agents", nargs="*", choices=AGENTS, default=list(AGENTS))
     parser.add_argument("--state", choices=["fresh", "shared"], default="fresh")
-    args = parser.parse_args()
-    with provider(0) as url:
-        times = {name: measure(name, args.state, url, args.repeats) for name in args.agents}
-    return int(any(each > LIMIT_MS for name, each in times.items() if name != "service"))
+    args, table = parser.parse_args(), Table()
+    for name in args.agents:
+        what, python, agent, code, trials = AGENTS[name]
+        config = {"python": str(python), "agent": agent | {"state": args.state}, "model": {}}
+        with provider(0) as url, TemporaryDirectory() as folder:
+            write(root := Path(folder), config, [TASK])
+            (root / "bot.py").write_text(code)
+            runs = [milliseconds(root, url, args.trials or trials) for _ in range(args.repeats)]
+        what += f", with {args.state} state" if name == args.agents[0] else ""
+        table.add(what, runs, "ms", LIMIT_MS if agent is FUNCTION else None)
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -2,32 +2,60 @@
 
 Each simulated pull request draws true pass rates, measures a baseline, changes the rates and lets
 the gate ask for trials, of the base agent and its proof too. A round is one paid trial of every
-task. The policy is the one that `init` writes.
+task. The policy is the default one. Without a choice of table, the changes are prompt edits.
 """
 
 import argparse
 import asyncio
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from statistics import fmean
 
 import numpy as np
-from gate_cases import TABLES, Bench
+from gate_cases import TABLES as CHANGE_TABLES
+from gate_cases import Bench
 from gate_histories import HISTORY_TABLES
-from gate_suites import SYNTHETIC, measured
+from gate_suites import SYNTHETIC, Suite, measured
 
 from passgate import GatePolicy
 
+TABLES = CHANGE_TABLES | HISTORY_TABLES
 CHOICES = {
     "drift": "the provider changes after the baseline was measured",
     "violations": "trials also break hard constraints",
     "errors": "trials time out, or cannot be graded",
-    "reuse": "trials start from the baseline's recordings",
+    "reuse": "a change to one tool, which leaves most trials to the baseline's recordings",
     "decline": "histories of merges, and the warning of a decline",
-    "merges": "histories of merges, each baseline made from the last gate's trials",
+    "merges": "histories of ten harmless merges, each baseline made from the last gate's trials",
+    "bias": "how far the baseline is from the truth after 50 such merges, some blocked at first",
     "month": "what a month of merges costs",
     "floor": "`gate.floor` is set at or above the true pass rate",
     "metrics": "the gate also tests three metrics and a slice",
 }
+
+
+def simulate(
+    table: str,
+    row: str,
+    suite: Suite,
+    policy: GatePolicy,
+    baseline_trials: int | None,
+    pulls: int,
+    seed: int = 1,
+) -> dict[str, list[float]]:
+    """Each column's value in every pull request."""
+    pull, cases = TABLES[table]
+    # Each row has its own luck, so that it is the same when it is run alone.
+    random = np.random.default_rng([seed, *row.encode(), *suite.name.encode()])
+    bench, columns = Bench(suite, policy, baseline_trials, random), defaultdict(list)
+
+    async def play() -> None:
+        for _ in range(pulls):
+            for column, value in (await pull(bench, *cases[row])).items():
+                columns[column].append(float(value))
+
+    asyncio.run(play())
+    return dict(columns)
 
 
 def options() -> argparse.Namespace:
@@ -56,7 +84,7 @@ def options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-async def main() -> None:
+def main() -> None:
     args = options()
     policy = GatePolicy(
         alpha=args.alpha,
@@ -65,28 +93,15 @@ async def main() -> None:
         **({"max_rounds": args.max_rounds} if args.max_rounds else {}),
     )
     suites = [SYNTHETIC[name] for name in args.suite] + [measured(each) for each in args.outcomes]
-    suites = suites or list(SYNTHETIC.values())
-    pull, cases = (TABLES | HISTORY_TABLES)[args.table or "plain"]
-    chosen = [each for each in cases.items() if re.search(args.rows, each[0])]
-    averages = defaultdict(Counter)
-    for suite in suites:
-        for row, (name, case) in enumerate(chosen):
-            # Each row has its own luck, so that it is the same when it is run alone.
-            random = np.random.default_rng([args.seed, *name.encode()])
-            bench, totals = Bench(suite, policy, args.baseline_trials, random), Counter()
-            for _ in range(args.pulls):
-                totals.update(
-                    {key: float(each) for key, each in (await pull(bench, *case)).items()}
-                )
-            if row == 0:
-                print(f"\n{suite.name:42}", *(f"{column:>12}" for column in totals))
-            means = (f"{total / args.pulls:12.3f}" for total in totals.values())
-            print(f"  {name:40}", *means, flush=True)
-            averages[name].update(totals)
-    print(f"\n{'On average':42}")
-    for name, totals in averages.items():
-        print(f"  {name:40}", *(f"{t / args.pulls / len(suites):12.3f}" for t in totals.values()))
+    table = args.table or "edits"
+    rows = [row for row in TABLES[table][1] if re.search(args.rows, row)]
+    for suite in suites or SYNTHETIC.values():
+        for row in rows:
+            found = simulate(table, row, suite, policy, args.baseline_trials, args.pulls, args.seed)
+            if row == rows[0]:
+                print(f"\n{suite.name:42}", *(f"{column:>12}" for column in found))
+            print(f"  {row:40}", *(f"{fmean(e):12.3f}" for e in found.values()), flush=True)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

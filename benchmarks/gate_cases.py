@@ -1,9 +1,21 @@
-"""The pull requests of the gate's benchmark. Each function plays one, and gives a table's row."""
+"""The pull requests of the gate's benchmark. Each function plays one, and gives a table's row.
+
+Unless a case says what it touches, it is a prompt edit, which makes every trial go live.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from gate_suites import Change, Suite, best_tasks_fall, even_drop, flaky_drop, flaky_to, unchanged
+from gate_suites import (
+    Change,
+    Suite,
+    best_tasks_fall,
+    even_drop,
+    first_task_at,
+    flaky_drop,
+    flaky_to,
+    unchanged,
+)
 from gate_world import Agent, Burst, Judged, World
 from scipy import stats
 
@@ -30,7 +42,10 @@ class Bench:
         return self.suite.draw(self.random)
 
     def world(self, main: Agent, **reuse) -> World:
-        return World(main, self.baseline_trials, int(self.random.integers(2**62)), **reuse)
+        is_full = self.policy.constraints == "block"
+        trials = self.baseline_trials or (FULL_TRIALS if is_full else None)
+        reuse = {"shares": np.ones(len(main.rates))} | reuse
+        return World(main, trials, int(self.random.integers(2**62)), **reuse)
 
 
 def blocked(judged: Judged) -> bool:
@@ -41,41 +56,50 @@ def undecided(judged: Judged) -> bool:
     return judged.decision.verdict is Verdict.INCONCLUSIVE
 
 
-def both_ways(checked: Judged) -> dict:
+def ending(judged: Judged) -> dict:
+    """The last column leaves out the check that the base agent did not fall too."""
     return {
-        "gate alone": blocked(checked.alone),
-        "rounds": checked.alone.rounds,
-        "with check": blocked(checked),
-        "its rounds": checked.rounds - checked.alone.rounds,
-        "inconclusive": undecided(checked),
+        "blocked": blocked(judged),
+        "inconclusive": undecided(judged),
+        "rounds": judged.rounds,
+        "unchecked": blocked(judged.alone),
     }
 
 
-async def plain(bench: Bench, change: Change, errors: float = 0) -> dict:
-    world = bench.world(main := Agent(bench.rates()))
-    ours = Agent(change(main.rates), mishap=("fault", errors))
-    checked = await world.gate(bench.policy, ours, replace(ours, rates=main.rates))
+def by_rules(bench: Bench, world: World, rates: np.ndarray) -> dict:
+    """Whether three common rules block an agent of these rates, against the same baseline."""
     before = np.array([each.rate for each in world.stored.sample(Side.STORED).tallies.values()])
-    once = bench.random.binomial(1, ours.rates) - before
-    five = bench.random.binomial(RULE_ROUNDS, ours.rates) / RULE_ROUNDS - before
+    once = bench.random.binomial(1, rates) - before
+    five = bench.random.binomial(RULE_ROUNDS, rates) / RULE_ROUNDS - before
     error = five.std(ddof=1) / np.sqrt(len(five))
-    return both_ways(checked) | {
-        "named": any(ours.rates[int(task)] == 0 for task in checked.decision.broken_tasks),
-        "bound holds": main.rates.mean() - ours.rates.mean()
-        <= checked.alone.decision.possible_drop,
+    return {
         "5 points x1": once.mean() < -0.05,
         "5 points x5": five.mean() < -0.05,
         "paired t x5": five.mean() < stats.t.ppf(0.05, len(five) - 1) * error,
     }
 
 
-PLAIN = {
+async def editing(bench: Bench, change: Change, before: Change = unchanged) -> dict:
+    world = bench.world(main := Agent(before(bench.rates())))
+    ours = Agent(change(main.rates))
+    judged = await world.gate(bench.policy, ours, main)
+    drop = main.rates.mean() - ours.rates.mean()
+    return ending(judged) | {
+        "named": "0" in judged.decision.broken_tasks,
+        "bound holds": drop <= judged.alone.decision.possible_drop,
+        **by_rules(bench, world, ours.rates),
+    }
+
+
+EDITS = {
     "harmless": (unchanged,),
-    "harmless, 3% errors": (unchanged, 0.03),
     "5-point drop": (even_drop(0.05),),
     "10-point drop": (even_drop(0.10),),
     "10 points, flaky tasks": (flaky_drop(0.10),),
-    "one task breaks": (best_tasks_fall(1, 0.0),),
+    "a task, 99% to 0": (first_task_at(0), first_task_at(0.99)),
+    "a task, 90% to 0": (first_task_at(0), first_task_at(0.9)),
+    "a task, 80% to 0": (first_task_at(0), first_task_at(0.8)),
+    "a task, 100% to 50%": (first_task_at(0.5), first_task_at(1)),
 }
 
 
@@ -83,7 +107,7 @@ async def drifting(bench: Bench, drift: Change, change: Change, model: str = "fi
     world = bench.world(main := Agent(bench.rates()))
     base = Agent(drift(main.rates), model=model)
     ours = replace(base, rates=change(base.rates))
-    return both_ways(await world.gate(bench.policy, ours, base))
+    return ending(await world.gate(bench.policy, ours, base)) | by_rules(bench, world, ours.rates)
 
 
 def better(rates: np.ndarray) -> np.ndarray:
@@ -91,7 +115,6 @@ def better(rates: np.ndarray) -> np.ndarray:
 
 
 DRIFTS = {
-    "no drift, harmless": (unchanged, unchanged),
     "3-point drift, harmless": (even_drop(0.03), unchanged),
     "5-point drift, harmless": (even_drop(0.05), unchanged),
     "10-point drift, harmless": (even_drop(0.10), unchanged),
@@ -100,8 +123,6 @@ DRIFTS = {
     "one task dies, harmless": (best_tasks_fall(1, 0.0), unchanged),
     "5 tasks turn flaky, harmless": (best_tasks_fall(5, 0.4), unchanged),
     "a better model, harmless": (better, unchanged, "second"),
-    "no drift, 10-point drop": (unchanged, even_drop(0.10)),
-    "no drift, one task breaks": (unchanged, best_tasks_fall(1, 0.0)),
     "10-point drift, 10-point drop": (even_drop(0.10), even_drop(0.10)),
     "one task dies, another breaks": (best_tasks_fall(1, 0.0), best_tasks_fall(1, 0.0)),
     "a better model, 20-point drop": (better, even_drop(0.20), "second"),
@@ -110,18 +131,8 @@ DRIFTS = {
 
 async def violating(bench: Bench, before: float, after: float) -> dict:
     """A trial that breaks a constraint fails, whatever else it did."""
-    # Without the drift check, a baseline is a full one.
-    bench = replace(bench, baseline_trials=bench.baseline_trials or FULL_TRIALS)
     world = bench.world(main := Agent(bench.rates(), violations=before))
-    columns = {}
-    for mode in ("test", "block"):
-        policy = bench.policy.model_copy(update={"constraints": mode, "drift": False})
-        judged = await world.gate(policy, replace(main, violations=after), main)
-        columns |= {
-            mode: judged.decision.verdict is not Verdict.PASS,
-            f"{mode} rounds": judged.rounds,
-        }
-    return columns
+    return ending(await world.gate(bench.policy, replace(main, violations=after), main))
 
 
 VIOLATIONS = {
@@ -146,15 +157,11 @@ async def erring(bench: Bench, mishap: str, before: float, after: float | None) 
         judged = await world.gate(bench.policy, main, main, burst)
     else:
         judged = await world.gate(bench.policy, replace(main, mishap=(mishap, after)), main)
-    return {
-        "blocked": blocked(judged),
-        "errors rose": bool(judged.decision.found(Code.ERRORS_ROSE)),
-        "inconclusive": undecided(judged),
-        "rounds": judged.rounds,
-    }
+    return ending(judged) | {"errors rose": bool(judged.decision.found(Code.ERRORS_ROSE))}
 
 
 _ERRORS = {
+    "fault": "provider faults",
     "silence": "silent timeouts",
     "timeout": "own timeouts",
     "grader": "grader errors",
@@ -196,8 +203,7 @@ async def reusing(bench: Bench, case: Touch) -> dict:
     base = Agent(rates, drift=min(1.0, case.drift / rates.mean()))
     ours = replace(base, harm=case.harm(rates, shares))
     world = bench.world(Agent(rates), **reuse)
-    checked = await world.gate(bench.policy, ours, base)
-    return both_ways(checked) | {"all rounds": checked.rounds}
+    return ending(await world.gate(bench.policy, ours, base))
 
 
 def _repeats(name: str, **keys) -> dict:
@@ -217,7 +223,7 @@ REUSES = {
     **_repeats("harmless, 20-point drift", drift=0.20),
     **_repeats("5 points, 10-point drift", drop=0.05, drift=0.10),
     **_drops("80% touched, ", touched=0.8),
-    **_drops("all touched, ", touched=1.0),
+    "all touched, harmless, repeats 0.5": (Touch(touched=1.0, repeat=0.5),),
     "no reuse, harmless": (Touch(reuse=False, touched=1.0),),
     "no reuse, 5 points": (Touch(0.05, reuse=False, touched=1.0),),
     "no reuse, 10 points": (Touch(0.10, reuse=False, touched=1.0),),
@@ -298,7 +304,7 @@ async def measuring(bench: Bench, case: Spending) -> dict:
         metrics=METRICS if "metrics" in case.on else {},
         slices=SLICES if "slices" in case.on else {},
     )
-    return both_ways(await bench.world(main).gate(policy, ours, base))
+    return ending(await bench.world(main).gate(policy, ours, base))
 
 
 def _each_added(name: str, **keys) -> dict:
@@ -327,20 +333,14 @@ SPENDINGS = {
 }
 
 
-async def floored(bench: Bench, below: float, touched: float | None, alike: bool = False) -> dict:
-    """The change is harmless, and main is as far `below` the floor. With `touched`, trials are
-    reused. Tasks that are all `alike` vary most, which is the hardest case for `alpha`."""
+async def floored(bench: Bench, below: float, touched: float, alike: bool = False) -> dict:
+    """The change is harmless, and main is as far `below` the floor. Tasks that are all `alike`
+    vary most, which is the hardest case for `alpha`."""
     rates = bench.rates()
     rates = np.full(len(rates), FLOOR - below) if alike else flaky_to(rates, FLOOR - below)
-    shares = None if touched is None else np.full(len(rates), touched)
-    world = bench.world(main := Agent(rates), shares=shares)
+    world = bench.world(main := Agent(rates), shares=np.full(len(rates), touched))
     judged = await world.gate(bench.policy.model_copy(update={"floor": FLOOR}), main, main)
-    return {
-        "blocked": blocked(judged),
-        "by the floor": bool(judged.decision.found(Code.BELOW_FLOOR)),
-        "inconclusive": undecided(judged),
-        "rounds": judged.rounds,
-    }
+    return ending(judged) | {"by the floor": bool(judged.decision.found(Code.BELOW_FLOOR))}
 
 
 _BELOW = {
@@ -349,14 +349,14 @@ _BELOW = {
     "10 points below": 0.1,
     "20 points below": 0.2,
 }
-_TOUCHED = {"no reuse": None, "a quarter touched": 0.25, "none touched": 0}
+_TOUCHED = {"all touched": 1.0, "a quarter touched": 0.25, "none touched": 0}
 FLOORS = {
     **{f"{a}, {b}": (_BELOW[a], _TOUCHED[b]) for b in _TOUCHED for a in _BELOW},
     **{f"at the floor, alike, {b}": (0, _TOUCHED[b], True) for b in _TOUCHED},
 }
 
 TABLES = {
-    "plain": (plain, PLAIN),
+    "edits": (editing, EDITS),
     "drift": (drifting, DRIFTS),
     "violations": (violating, VIOLATIONS),
     "errors": (erring, ERRORS),

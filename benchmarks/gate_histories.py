@@ -5,8 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
-from gate_cases import Bench, Touch, blocked, undecided
-from gate_suites import even_drop
+from gate_cases import Bench, Touch, blocked, by_rules, undecided
 from gate_world import Agent, Judged, World
 
 from passgate.records import Purpose
@@ -41,8 +40,9 @@ async def merged(bench: Bench, world: World, main: Agent, touch: Touch) -> Count
 
 
 async def harmless(bench: Bench, touch: Touch) -> dict:
-    world, found = bench.world(main := Agent(bench.rates())), Counter()
+    world, found, rules = bench.world(main := Agent(bench.rates())), Counter(), Counter()
     for _ in range(MERGES):
+        rules.update({rule: int(e) for rule, e in by_rules(bench, world, main.rates).items()})
         found.update(await merged(bench, world, main, touch))
     return {
         "blocked": found["blocked"] / found["pushes"],
@@ -51,25 +51,8 @@ async def harmless(bench: Bench, touch: Touch) -> dict:
         "refresh": found["refresh"] / MERGES,
         "in all": (found["gate"] + found["refresh"]) / MERGES,
         "bias": stored_rate(world) - main.rates.mean(),
+        **{rule: blocks / MERGES for rule, blocks in rules.items()},
     }
-
-
-async def harmful(bench: Bench, touch: Touch, drop: float = 0, falls_from: float = 0) -> dict:
-    """After a harmless merge of its kind. `falls_from` is the rate of a task that falls to zero."""
-    rates = bench.rates()
-    broken = rates.argmax()
-    rates[broken] = falls_from or rates[broken]
-    world = bench.world(main := Agent(rates))
-    await merged(bench, world, main, touch)
-    world.next_change(shares := touch.shares(len(rates), bench.random))
-    if falls_from:
-        ours = Agent(np.where(np.arange(len(rates)) == broken, 0, rates), rewrites=True)
-    elif touch is EDIT:
-        ours = Agent(even_drop(drop)(rates), rewrites=True)
-    else:
-        ours = Agent(rates, harm=replace(touch, drop=drop).harm(rates, shares))
-    judged = await world.gate(bench.policy, ours, main)
-    return row(judged)
 
 
 async def halves(bench: Bench, touch: Touch) -> dict:
@@ -94,20 +77,7 @@ async def halves(bench: Bench, touch: Touch) -> dict:
         judged = await world.gate(bench.policy, ours, main, kept=kept)
         if not (blocked(judged) or undecided(judged)):
             world.merge(ours, (kept or {}) | judged.draws)
-    return row() | {"blocked": stopped / 50, "bias": stored_rate(world) - 0.5}
-
-
-def row(judged: Judged | None = None) -> dict:
-    figures = dict.fromkeys(
-        ["blocked", "inconclusive", "gate", "refresh", "in all", "bias"], np.nan
-    )
-    if not judged:
-        return figures
-    return figures | {
-        "blocked": blocked(judged),
-        "inconclusive": undecided(judged),
-        "gate": judged.rounds,
-    }
+    return {"blocked": stopped / 50, "bias": stored_rate(world) - 0.5}
 
 
 def stored_rate(world: World) -> float:
@@ -127,25 +97,8 @@ async def month(bench: Bench) -> dict:
     return {**paid, "in all": paid.total(), "trials": paid.total() * len(main.rates)}
 
 
-async def play(bench: Bench, case, *arguments) -> dict:
-    return await case(bench, *arguments)
-
-
 HISTORY_TABLES = {
-    "merges": (
-        play,
-        {
-            "all touched, harmless": (harmless, EDIT),
-            "all touched, 5 points": (harmful, EDIT, 0.05),
-            "all touched, 10 points": (harmful, EDIT, 0.10),
-            "a task falls from 99%": (harmful, EDIT, 0, 0.99),
-            "a task falls from 90%": (harmful, EDIT, 0, 0.9),
-            "one tool, harmless": (harmless, TOOL),
-            "one tool, 5 points": (harmful, TOOL, 0.05),
-            "one tool, 10 points": (harmful, TOOL, 0.10),
-            "50 merges of prompt edits": (halves, EDIT),
-            "50 merges of tool changes": (halves, TOOL),
-        },
-    ),
+    "merges": (harmless, {"prompt edits": (EDIT,), "tool changes": (TOOL,)}),
+    "bias": (halves, {"prompt edits": (EDIT,), "tool changes": (TOOL,)}),
     "month": (month, {"a month": ()}),
 }

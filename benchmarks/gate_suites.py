@@ -34,10 +34,10 @@ SYNTHETIC = {
     for suite in (
         synthetic("flaky-50", 50, 0.6, 0.7),
         synthetic("typical-100", 100, 0.3, 0.15),
-        synthetic("near-perfect-40", 40, 8.0, 0.2),
         synthetic("steady-50", 50, 8.0, 0.2),
         synthetic("weak-60", 60, 0.15, 0.6),
         synthetic("small-12", 12, 1.5, 0.25),
+        synthetic("even-15", 15, 9000, 1000),
         synthetic("large-500", 500, 0.5, 0.3),
     )
 }
@@ -72,13 +72,16 @@ def even_drop(drop: float) -> Change:
 
 def flaky_drop(drop: float) -> Change:
     """Every task's odds fall by the same factor, so the flaky tasks take most of the drop."""
-
     return lambda rates: flaky_to(rates, max(rates.mean() - drop, 1e-6))
 
 
 def flaky_to(rates: np.ndarray, mean: float) -> np.ndarray:
     odds = logit(rates.clip(1e-9, 1 - 1e-9))
     return expit(odds - brentq(lambda shift: expit(odds - shift).mean() - mean, -60, 60))
+
+
+def first_task_at(rate: float) -> Change:
+    return lambda rates: np.append(rate, rates[1:])
 
 
 def best_tasks_fall(tasks: int, to: float) -> Change:

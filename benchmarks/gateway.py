@@ -1,7 +1,8 @@
 """Measure what the gateway adds to a request, beside a direct call to the same provider.
 
 The provider, the gateway and the client are three processes on loopback, as they are in a run.
-The client sends one request at a time, to each in turn. Exits 1 if a median is over the limit.
+The client sends one request at a time, to each in turn. A run is the median of one wire format,
+plain or streamed.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import time
 from contextlib import AsyncExitStack, aclosing, closing
 
 from aiohttp import web
+from harness import Table
 
 from passgate.host.deadline import Deadline
 from passgate.models.formats import anthropic, chat, responses
@@ -123,21 +125,19 @@ def medians(hosts, request, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=500, help="for each row (default: 500)")
+    parser.add_argument("--requests", type=int, default=500, help="for each run (default: 500)")
     count = parser.parse_args().requests
     if not 0 < count <= REQUEST_LIMIT - WARM_UP:
         parser.error(f"--requests must be from 1 to {REQUEST_LIMIT - WARM_UP}")
     provider = start(serve_provider)
     gateways = start(serve_gateway, provider)
-    print(f"{'median ms':28}{'direct':>8}{'gateway':>9}{'added':>8}")
-    worst = 0
+    added, table = [], Table()
     for (api, stream), (gateway, key) in gateways.items():
         request = path_of(FORMATS[api]), request_of(FORMATS[api], stream), key
         direct, through = medians((provider, gateway), request, count)
-        worst = max(worst, through - direct)
-        label = f"{api}, {'streamed' if stream else 'plain'}"
-        print(f"{label:28}{direct:8.2f}{through:9.2f}{through - direct:8.2f}")
-    return int(worst > LIMIT_MS)
+        added.append(through - direct)
+    table.add("The gateway's part of a 12 KB request", added, "ms", LIMIT_MS)
+    return table.exit_code
 
 
 if __name__ == "__main__":

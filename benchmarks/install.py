@@ -1,31 +1,46 @@
 """Time the action's install beside a plain `pip install`, in turn and with no cache.
 
-Both start from no virtual environment and use the same package index. Exits 1 if the action takes
-more than a quarter of pip's time.
+Both start from no virtual environment and use the same package index.
 """
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).resolve().parents[1]
+from harness import REPOSITORY, Table
+
 PYTHON = str(Path(sys.executable).resolve())
 LIMIT = 0.25
 
 
 def with_pip(folder: Path) -> list[list]:
-    pip = [folder / "bin/python", "-I", "-m", "pip", "install", "--quiet", "--no-compile", ROOT]
+    pip = [
+        folder / "bin/python",
+        "-I",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        REPOSITORY,
+    ]
     return [[PYTHON, "-I", "-m", "venv", folder], pip]
 
 
 def with_the_action(folder: Path) -> list[list]:
     return [
-        [ROOT / "action/with-library", PYTHON, PYTHON, "-I", ROOT / "action/install.py", folder]
+        [
+            REPOSITORY / "action/with-library",
+            PYTHON,
+            PYTHON,
+            "-I",
+            REPOSITORY / "action/install.py",
+            folder,
+        ]
     ]
 
 
@@ -41,18 +56,15 @@ def timed(commands) -> float:
     return seconds
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=1)
     pairs = [(timed(with_pip), timed(with_the_action)) for _ in range(parser.parse_args().repeats)]
-    medians = []
-    for name, seconds in zip(("pip", "the action"), zip(*pairs, strict=True), strict=True):
-        medians.append(statistics.median(seconds))
-        print(f"{name}: {medians[-1]:.1f} s ({min(seconds):.1f} to {max(seconds):.1f})")
-    ratio = medians[1] / medians[0]
-    print(f"ratio: {ratio:.2f}; the limit is {LIMIT}")
-    sys.exit(ratio > LIMIT)
+    table = Table()
+    ratios = [action / pip for pip, action in pairs]
+    table.add("The action's install, against pip's", ratios, "times", LIMIT)
+    return table.exit_code
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

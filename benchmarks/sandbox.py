@@ -1,19 +1,16 @@
 """Measure what the sandbox adds to a trial, beside a plain one.
 
 The agent is a command that sends one request to the gateway, where a script answers. Trials run one
-at a time, with and without the sandbox in turn. Exits 1 if it adds more than the limit.
+at a time, with and without the sandbox in turn.
 """
 
 import argparse
-import json
-import statistics
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import timed
+from harness import Table, passing, write
 
-TRIALS = 100
 LIMIT_MS = 50
 AGENT = """
 body='{"messages": [{"role": "user", "content": "a"}]}'
@@ -31,35 +28,27 @@ TASK = {
 }
 
 
-def milliseconds(root: Path, config: str) -> float:
+def milliseconds(root: Path, trials: int, *, sandbox: bool) -> float:
     """Of a trial from its set-up to its clean-up, beyond passgate's own start."""
-    seconds = []
-    for trials in (1, TRIALS + 1):
-        arguments = f"-m passgate run --config {config} --trials {trials} --concurrency 1"
-        cost, output = timed([*arguments.split(), "--format", "json"], root, {})
-        if json.loads(output)["passed"] != trials:
-            sys.exit("not every trial passed")
-        seconds.append(cost.seconds)
-    return (seconds[1] - seconds[0]) / TRIALS * 1000
+    agent = {"type": "command", "command": ["bash", "-c", AGENT]}
+    write(root, {"agent": agent, "model": {}, "sandbox": sandbox}, [TASK])
+    one, more = (passing(root, f"--trials {n} --concurrency 1", n) for n in (1, trials + 1))
+    return (more.seconds - one.seconds) / trials * 1000
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5, help="the median is shown")
-    repeats = parser.parse_args().repeats
-    plain = {"agent": {"type": "command", "command": ["bash", "-c", AGENT]}, "model": {}}
-    files = {"plain.yaml": plain, "boxed.yaml": plain | {"sandbox": {}}, "tasks/a.yaml": TASK}
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=100)
+    args, table = parser.parse_args(), Table()
     with TemporaryDirectory() as folder:
-        root = Path(folder)
-        (root / "tasks").mkdir()
-        for name, data in files.items():
-            (root / name).write_text(json.dumps(data))
-        pairs = [
-            [milliseconds(root, e) for e in ("plain.yaml", "boxed.yaml")] for _ in range(repeats)
+        added = [
+            milliseconds(Path(folder), args.trials, sandbox=True)
+            - milliseconds(Path(folder), args.trials, sandbox=False)
+            for _ in range(args.repeats)
         ]
-    without, within = map(statistics.median, zip(*pairs, strict=True))
-    print(f"Plain {without:.1f} ms; sandboxed {within:.1f} ms; added {within - without:.1f} ms")
-    return int(within - without > LIMIT_MS)
+    table.add("The sandbox's part of a trial", added, "ms", LIMIT_MS)
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Run a command agent through a provider that spoils replies, killing and resuming the run.
 
-Each task has one trial, so the provider's own log says how every trial must end. Exits 1 if a
-trial is lost, repeated or blamed on the wrong side, if a process is left, or if the key leaks.
+Half of the trials are streamed, and the signals are SIGKILL, SIGTERM and SIGINT in turn. Each task
+has one trial, so the provider's own log says how every trial must end. Its errors echo a planted
+key. The faults are counted by kind on standard error.
 """
 
 import argparse
@@ -11,13 +12,14 @@ import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from harness import Table, serving, write
 
 KEY = "sk-planted-4f9c1e7b2a8d6035c7e1"
 FAULTS = ("429", "500", "529", "error in a 200", "cut", "dropped", "not JSON")
@@ -105,11 +107,9 @@ def write_suite(root: Path, trials: int) -> None:
         {"id": task, "prompt": task, "outcome": [{"type": "equals", "value": task}]}
         for task in map(str, range(trials))
     ]
-    for folder in ("tasks", "tmp"):
-        (root / folder).mkdir()
+    write(root, config, tasks)
+    (root / "tmp").mkdir()
     (root / "agent.py").write_text(AGENT)
-    (root / "passgate.yaml").write_text(json.dumps(config))
-    (root / "tasks" / "all.yaml").write_text(json.dumps(tasks))
 
 
 def finished(root: Path) -> list[dict]:
@@ -173,8 +173,8 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=9)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    with TemporaryDirectory() as folder, Provider(options.spoiled, options.seed) as provider:
-        threading.Thread(target=provider.serve_forever, daemon=True).start()
+    provider, table = Provider(options.spoiled, options.seed), Table()
+    with TemporaryDirectory() as folder, serving(provider):
         write_suite(root := Path(folder), options.trials)
         signals = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
         step = options.trials // (options.kills + 1)
@@ -184,14 +184,13 @@ def main() -> int:
             run_once(root, provider, until, signals[number % len(signals)])
             ended_in = {trial["task"]: provider.start for trial in finished(root)} | ended_in
             time.sleep(1)
-        provider.shutdown()
-        faults = [fault for asked in provider.log.values() for _, fault in asked]
-        print(f"{len(faults)} requests, {sum(map(bool, faults))} spoiled; {options.kills} kills")
-        print(dict(Counter(trial["status"] for trial in finished(root))))
+        errors = sum(trial["status"] == "error" for trial in finished(root))
         found = audit(root, provider, options.trials, ended_in)
-    for fault, count in found.items():
-        print(f"{fault}: {count}")
-    return int(any(found.values()))
+    print(found, file=sys.stderr)
+    what = f"Errors in {options.trials:,} trials, with {options.spoiled:.0%} of replies spoiled"
+    table.add(what, [errors])
+    table.add(f"Faults in them, over {options.kills} kills", [sum(found.values())], limit=0)
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Measure the time and peak memory of `passgate import` on tables of 200,000 rows.
+"""Measure the time and peak memory of `passgate import` on a large table.
 
 Each row has a trial number, a duration, tokens, a cost and a score. A third fail, each with a
-reason of its own. Exits 1 if an import takes more than 150 MB, or more than 20 times as long as
-`csv` or `json` takes to read the file. The import's time includes its start.
+reason of its own. The import's time includes its start, and goes into checking each row and making
+a trial of it. It is set against the time that `csv` or `json` takes to read the file. The default
+is the hardest case: CSV, which is quicker to read, with a task for each row.
 """
 
+import argparse
 import csv
 import json
 import random
@@ -15,17 +17,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import timed
+from harness import Table, passgate
 
-ROWS = 200_000
 LIMIT_MB = 150
 LIMIT_RATIO = 20
-TASKS = (1, 20_000, 200_000)
 
 
-def rows(tasks: int) -> Iterator[dict]:
+def rows(count: int, tasks: int) -> Iterator[dict]:
     draw = random.Random(0).random
-    for number in range(ROWS):
+    for number in range(count):
         failed = draw() < 1 / 3
         yield {
             "task": f"task-{number % tasks}",
@@ -39,14 +39,14 @@ def rows(tasks: int) -> Iterator[dict]:
         }
 
 
-def write(path: Path, tasks: int) -> None:
+def write(path: Path, count: int, tasks: int) -> None:
     with path.open("w", newline="") as file:
         if path.suffix == ".csv":
-            writer = csv.DictWriter(file, list(next(rows(tasks))))
+            writer = csv.DictWriter(file, list(next(rows(count, tasks))))
             writer.writeheader()
-            writer.writerows(rows(tasks))
+            writer.writerows(rows(count, tasks))
         else:
-            file.writelines(f"{json.dumps(row)}\n" for row in rows(tasks))
+            file.writelines(f"{json.dumps(row)}\n" for row in rows(count, tasks))
 
 
 def reading_seconds(path: Path) -> float:
@@ -57,28 +57,24 @@ def reading_seconds(path: Path) -> float:
     return time.monotonic() - started
 
 
-def main() -> None:
-    print("| File | Tasks | Size | Time | Reading | Ratio | Peak memory |\n" + "|---" * 7 + "|")
-    is_over = False
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--tasks", type=int, help="by default, one for each row")
+    parser.add_argument("--format", choices=["csv", "jsonl"], default="csv")
+    args, table = parser.parse_args(), Table()
     with TemporaryDirectory() as folder:
-        root = Path(folder)
-        for name in ("table.csv", "table.jsonl"):
-            for tasks in TASKS:
-                write(root / name, tasks)
-                arguments = ["import", name, "--out", "run.jsonl", "--overwrite"]
-                cost, _ = timed(["-m", "passgate", *arguments], root, {})
-                with (root / "run.jsonl").open("rb") as written:
-                    if sum(1 for _ in written) != ROWS + 1:
-                        sys.exit("not every row became a trial")
-                size = (root / name).stat().st_size / 1024**2
-                reading = statistics.median(reading_seconds(root / name) for _ in range(3))
-                ratio = cost.seconds / reading
-                times = f"{cost.seconds:.1f} s | {reading:.2f} s | {ratio:.1f}"
-                figures = f"{size:.0f} MB | {times} | {cost.megabytes:.0f} MB"
-                print(f"| {name} | {tasks:,} | {figures} |", flush=True)
-                is_over |= cost.megabytes > LIMIT_MB or ratio > LIMIT_RATIO
-    sys.exit(is_over)
+        write(file := Path(folder, f"table.{args.format}"), args.rows, args.tasks or args.rows)
+        run = passgate(file.parent, f"import {file.name} --out run.jsonl")
+        with file.with_name("run.jsonl").open("rb") as written:
+            if sum(1 for _ in written) != args.rows + 1:
+                sys.exit("not every row became a trial")
+        reading = statistics.median(reading_seconds(file) for _ in range(3))
+    what = f"Importing {args.rows:,} {args.format.upper()} rows, against reading them"
+    table.add(what, [run.seconds / reading], "times", LIMIT_RATIO)
+    table.add("Its peak memory", [run.megabytes], "MB", LIMIT_MB)
+    return table.exit_code
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
