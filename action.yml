@@ -51,7 +51,7 @@ inputs:
     description: With true, the agent's commands run on the runner as it is, as macOS needs.
     default: "false"
   upload:
-    description: With false, the results folder is not uploaded, as Enterprise Server needs.
+    description: With false, neither the results nor the page are uploaded, as Enterprise Server needs.
     default: "true"
   python-version:
     description: The Python that runs passgate itself. Your agent and tools keep the one on PATH.
@@ -136,3 +136,30 @@ runs:
       run: |
         echo "::warning title=passgate::The results were not uploaded; artifact storage may be full." \
           "This job's verdict stands, but a later job that needs the results will miss them."
+
+    # A file that is uploaded alone and unarchived opens in the browser. It is named after the file,
+    # but `overwrite` goes by `name`.
+    - id: page
+      if: always() && inputs.upload == 'true' && steps.ci.outputs.page-file != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.ci.outputs.page-name }}
+        path: ${{ steps.ci.outputs.page-file }}
+        archive: false
+        overwrite: true
+
+    - name: Link the comment to the page
+      if: always() && github.event_name == 'pull_request' && steps.page.outputs.artifact-url != ''
+      continue-on-error: true
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        PASSGATE_PYTHON: ${{ steps.python.outputs.python-path }}
+        CONFIG: ${{ inputs.config }}
+        SUITE: ${{ steps.ci.outputs.suite }}
+        PAGE: ${{ steps.page.outputs.artifact-url }}
+      run: |
+        exec bash "$GITHUB_ACTION_PATH/action/with-library" "$PASSGATE_PYTHON" \
+          "$RUNNER_TEMP/passgate-venv/bin/python" -I -m passgate ci-link \
+          --config "$CONFIG" --suite "$SUITE" "$PAGE"

@@ -52,6 +52,8 @@ def scenario(folder):
         require("say-alpha" in github.comment(), "the one comment names a broken task")
         for name in ("run.jsonl", "report.html"):
             require((act.uploads / "passgate-default" / name).exists(), f"{name} is uploaded")
+        require((act.uploads / "report-default.html").is_file(), "the page is uploaded alone")
+        require("/artifacts/" in github.comment(), "the comment links to the page")
 
         group = {"head_sha": pushed["after"], "base_sha": pushed["after"]}
         ran = run("passgate.yml", "merge_group", {"merge_group": group})
@@ -59,10 +61,14 @@ def scenario(folder):
         act.variables["STORAGE_FULL"] = "yes"
         ran = run("passgate.yml", "merge_group", {"merge_group": group})
         expect("artifact storage is full", ran, "checked", green=True, spends=False, full=True)
+        ran = run("passgate.yml", "pull_request", hosted.push_pull(agent(BROKEN[1:])))
+        expect("harmful push, storage full", ran, "regression", green=False, spends=True, full=True)
+        require("#artifacts)" in github.comment(), "the comment links to the run")
         act.variables["STORAGE_FULL"] = ""
 
         ran = run("caller.yml", "pull_request", hosted.push_pull(agent(BROKEN[:3])))
         expect("harmful push, four shards", ran, "regression", green=False, spends=True)
+        require("/artifacts/" in github.comment(), "the last job links to its page")
         ran = run("caller.yml", "push", hosted.push_main({"notes.txt": "new"}))
         expect("push to main, four shards", ran, "refreshed", green=True, spends=True)
 

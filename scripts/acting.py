@@ -46,8 +46,13 @@ STAND_INS = {
     ),
     # It runs after passgate, so it also sees whether the caller's PATH was left alone.
     "actions/upload-artifact": stand_in(
-        '[[ "$PATH" != *passgate-venv* && -z "$STORAGE_FULL" ]]\ncp -r "$FOLDER" "$UPLOADS/$NAME"',
-        ["name", "path", "overwrite"],
+        '[[ "$PATH" != *passgate-venv* && -z "$STORAGE_FULL" ]]\n'
+        '[[ "$ARCHIVE" != false || ( -f "$FOLDER" && "${FOLDER##*/}" == "$NAME" ) ]]\n'
+        'cp -r "$FOLDER" "$UPLOADS/$NAME"\n'
+        'run="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"\n'
+        'echo "url=$run/artifacts/$RANDOM" >> "$GITHUB_OUTPUT"',
+        ["name", "path", "overwrite", "archive"],
+        {"artifact-url": {"description": "url", "value": "${{ steps.only.outputs.url }}"}},
     ),
     "actions/download-artifact": stand_in(
         'mkdir -p "$FOLDER"\n'

@@ -49,7 +49,7 @@ def commands(group=main, prefix=""):
     for name, command in group.commands.items():
         if isinstance(command, click.Group):
             yield from commands(command, f"{name} ")
-        else:
+        elif not command.hidden:
             yield prefix + name, command
 
 

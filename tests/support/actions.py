@@ -65,6 +65,7 @@ class Ran:
     summary: str
     outputs: dict
     spent: int
+    variables: dict | None = None
 
     @property
     def folder(self):
@@ -160,7 +161,9 @@ class Hosted:
             "SSL_CERT_DIR": temp,  # The fake needs no certificate, and the system's load slowly.
         }
         variables = {name: str(value) for name, value in variables.items()} | (env or {})
-        code, log = (_in_a_process if process else _in_this_process)(clone, flags, variables)
+        code, log = (_in_a_process if process else _in_this_process)(
+            clone, ["ci", *flags], variables
+        )
         summary, outputs, spent = (path.read_text() for path in paths.values())
         outputs = dict(line.split("=", 1) for line in outputs.splitlines())
         if outputs.get("artifact"):
@@ -169,16 +172,21 @@ class Hosted:
             self.github.add_artifact(
                 Path(outputs["folder"]), head, int(variables["GITHUB_RUN_ID"]), branch
             )
-        return Ran(code, log, summary, outputs, len(spent.split()))
+        return Ran(code, log, summary, outputs, len(spent.split()), variables)
+
+    def link(self, ran, address):
+        """The last step of that job, once its page is at `address`. Its exit code and log."""
+        words = ["ci-link", "--suite", ran.outputs["suite"], address]
+        return _in_this_process(self.work, words, ran.variables)
 
 
-def _in_a_process(clone, flags, variables):
-    done = clone.passgate("ci", *flags, env=variables)
+def _in_a_process(clone, words, variables):
+    done = clone.passgate(*words, env=variables)
     return done.returncode, done.stdout + done.stderr
 
 
-def _in_this_process(clone, flags, variables):
+def _in_this_process(clone, words, variables):
     environ = mock.patch.dict(os.environ, clone.env | variables, clear=True)
     with environ, contextlib.chdir(clone.root):
-        done = CliRunner().invoke(main, ["ci", *map(str, flags)], catch_exceptions=False)
+        done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
     return done.exit_code, done.output

@@ -6,7 +6,7 @@ import gc
 import click
 
 from passgate.cli import baseline, results, trials
-from passgate.cli.ci import ci
+from passgate.cli.ci import ci, ci_link
 from passgate.cli.exits import Commands
 from passgate.cli.scaffold import init, schema
 from passgate.cli.task import task
@@ -50,5 +50,6 @@ for command in (
     results.regrade,
     schema,
     ci,
+    ci_link,
 ):
     main.add_command(command)

@@ -83,6 +83,18 @@ def ci(*, config: Path, label: str, accept_label: str, options: ImportOptions, *
     finish(exit_code(wait_for(run_ci(ActionJob.from_runner(inputs, os.environ)))))
 
 
+@click.command("ci-link", hidden=True)
+@shared.config_option
+@click.option("--suite", required=True, help="The name of the suite.")
+@click.argument("address")
+def ci_link(config: Path, suite: str, address: str) -> None:
+    """The action's last step: point the comment's link at the page, which is now at ADDRESS."""
+    from passgate.github.ci import run_link
+    from passgate.github.job import ActionJob, Inputs
+
+    run_link(ActionJob.from_runner(Inputs(config), os.environ), suite, address)
+
+
 def exit_code(result: JobResult) -> Exit:
     from passgate.github.verdicts import JobResult
 

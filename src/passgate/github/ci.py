@@ -2,12 +2,13 @@
 
 import asyncio
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from passgate.errors import GitHubError, PassgateError, UsageError
-from passgate.github import gating, runner
+from passgate.github import gating, page_link, runner
 from passgate.github.api import RestClient, connect
 from passgate.github.checkout import Checkout
 from passgate.github.comment import obstacle
@@ -54,6 +55,21 @@ async def run_ci(job: ActionJob) -> JobResult:
     return job_report.result
 
 
+def run_link(job: ActionJob, suite: str, address: str) -> None:
+    """The verdict is given by now, so a refusal is only a warning."""
+    try:
+        with _repository(job) as repository:
+            page_link.link_page(job, repository, suite, address)
+    except GitHubError as error:
+        runner.annotate("warning", f"The comment links to the run, and not to the page: {error}")
+
+
+@contextmanager
+def _repository(job: ActionJob) -> Iterator[GitHubRepository]:
+    with connect(job.token) as client:
+        yield GitHubRepository(RestClient(client), job.api_url, job.repository)
+
+
 async def _dispatch(job: ActionJob) -> JobReport:
     if job.trigger in ON_A_BRANCH and not job.on_default_branch:
         return JobReport(
@@ -61,8 +77,7 @@ async def _dispatch(job: ActionJob) -> JobReport:
         )
     if job.trigger == EventName.PULL_REQUEST and job.event.is_closed:
         return JobReport(JobResult.SKIPPED, "Nothing to do: the pull request is closed.")
-    with connect(job.token) as client:
-        repository = GitHubRepository(RestClient(client), job.api_url, job.repository)
+    with _repository(job) as repository:
         if job.trigger == EventName.WORKFLOW_RUN:
             return relay(job, repository, datetime.now(UTC))
         if job.trigger not in (*ON_A_BRANCH, *ON_A_CHANGE):
@@ -99,6 +114,10 @@ async def _run_checkout(job: ActionJob, repository: GitHubRepository) -> JobRepo
                 "folder": folder.path,
                 "run-file": folder.run_file if folder.run_file.exists() else "",
                 "trials": checkout.trials,
+                # The rest are for the action's own steps.
+                "page-file": folder.page if folder.page.exists() else "",
+                "page-name": folder.page.name,
+                "suite": checkout.name or "",
             },
         )
 

@@ -31,12 +31,14 @@ class ResultsFolder:
         shard = job.inputs.shard
         name = f"passgate-{suite}" + (f"-shard-{shard.number}-of-{shard.of}" if shard else "")
         path = Path(job.environ.get("RUNNER_TEMP") or ".").absolute() / "passgate-results" / name
+        folder = cls(path, f"{name}.jsonl" if shard else "run.jsonl")
         try:
             shutil.rmtree(path, ignore_errors=True)
             path.mkdir(parents=True)
+            folder.page.unlink(missing_ok=True)
         except OSError as error:
             raise RunnerError(f"cannot create {path}: {error.strerror}") from error
-        return cls(path, f"{name}.jsonl" if shard else "run.jsonl")
+        return folder
 
     @property
     def artifact(self) -> str:
@@ -45,6 +47,14 @@ class ResultsFolder:
     @property
     def run_file(self) -> Path:
         return self.path / self.run_name
+
+    @property
+    def page(self) -> Path:
+        """A copy of the page, uploaded alone so that a browser opens it.
+
+        Its name is that of its artifact, which workflows that download `passgate-*` must not match.
+        """
+        return self.path.with_name(f"report-{self.artifact.removeprefix('passgate-')}.html")
 
     def add_run(self, private: Path) -> None:
         """Also of a run that broke off, since its trials were paid for."""
@@ -60,14 +70,13 @@ class ResultsFolder:
 
     def add_reports(self, report: Comparison | RunSummary, now: datetime) -> None:
         whole = with_trials_of(report, self.run_file, self.path / "base.jsonl")
-        self.write("report.html", render(whole, Format.HTML, now=now, public=True))
+        page = render(whole, Format.HTML, now=now, public=True)
+        self.write("report.html", page)
+        _write(self.page, page)
         self.write("report.json", render(report, Format.JSON, now=now, public=True))
 
     def write(self, name: str, text: str) -> None:
-        try:
-            (self.path / name).write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise RunnerError(f"cannot write {self.path / name}: {error.strerror}") from error
+        _write(self.path / name, text)
 
 
 def shard_files(artifacts: Path, suite: str) -> list[Path]:
@@ -82,6 +91,13 @@ def private_copy(public: Path, infos: Mapping[str, TaskInfo], folder: Path) -> P
     write_run(folder / public.name, own_header(header, infos), trials)
     write_recordings(folder / public.name, read_recordings(recordings_path(public)))
     return folder / public.name
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise RunnerError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _publish(private: Path, to: Path) -> None:

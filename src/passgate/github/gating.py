@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from passgate.errors import GitHubError, PassgateError, SharedNameError
+from passgate.github import page_link
 from passgate.github.comment import CommentDraft, draft
 from passgate.github.job import ActionJob
 from passgate.github.results import Assessment, JobReport, result_after
@@ -65,9 +66,9 @@ def record(job: ActionJob, store: VerdictStore, found: Assessment, now: datetime
     """Write the statuses and the comment. A refusal is a warning, and never changes the ending."""
     found = replace(found, entry=_noting_the_label(job, store, found.entry))
     earlier = store.sticky.report if store.sticky else None
+    earlier = earlier and page_link.shown_again(job, earlier)
     found = _with_history(found, store)
-    page = job.run_url if job.inputs.upload else None
-    comment = draft(found, earlier, job.inputs.labels, now, page)
+    comment = draft(found, earlier, job.inputs.labels, now, page_link.first_address(job))
     warnings = (*store.blind_spots(), *_write(store, found, comment))
     return JobReport(found.result, comment.text, warnings)
 
