@@ -3,10 +3,13 @@
 import io
 import shutil
 import zipfile
+from collections import defaultdict
+from itertools import cycle
 
 import pytest
 
 from passgate.host.compression import zstd
+from passgate.storage.runfile import stream_run
 from support.actions import agent, config
 from support.gating import LIVE, StandIn
 from support.promptfoo import CONFIG, case
@@ -210,6 +213,33 @@ def test_a_held_out_template_that_is_edited_after_a_pass_is_measured(hosted, job
     assert job(hosted.push_pull(changed("l{{q}}", PROMPT), labels=[LIVE]))[0] == "pass"
     _, paid = job(hosted.push_pull(changed("l{{q}}, rudely", PROMPT)))
     assert {each.prompt for each in paid} == {f"l{n}, rudely" for n in range(3)}
+
+
+@pytest.mark.long
+def test_kept_top_ups_are_not_taken_for_a_held_out_prompt_that_has_moved(hosted, provider, job):
+    def changed(prompts, *edits):
+        tests = [case("0", [{"type": "contains", "value": "yes"}])]
+        suite = [*tasks(0, 2), {"from": CONFIG, "split": "holdout"}]
+        return files(*edits, suite=suite) | {CONFIG: {"prompts": prompts, "tests": tests}}
+
+    def top_ups():
+        trials = stream_run(job.last.folder / "base.jsonl")[1]
+        return {(e.task, e.status) for e in trials if e.purpose == "top-up" and "holdout" in e.task}
+
+    def answer(seen):
+        """A drop so small that the gate needs more rounds than the baseline has."""
+        slips = "careless" in str(seen.body) and not next(turns[seen.prompt])
+        return "no" if slips or "bad" in seen.prompt else "yes"
+
+    turns, good, bad = defaultdict(lambda: cycle(range(3))), "p{{q}}", "p{{q}} bad"
+    provider.replies = [answer]
+    job(hosted.push_main(changed([good, bad])))
+    job(hosted.push_pull(changed([good, bad], HARM), labels=[LIVE]))
+    before = top_ups()
+    job(hosted.push_pull(changed([bad, good], HARM)))
+    (one, its_status), (other, others_status) = before
+    assert its_status != others_status
+    assert top_ups() == {(one, others_status), (other, its_status)}
 
 
 @pytest.mark.long

@@ -15,6 +15,7 @@ from passgate.gating.live import LiveTrials
 from passgate.gating.reuse import Reusable
 from passgate.gating.setting_aside import Fitness, Unfit, is_of
 from passgate.records import Amount, Bill, Comparison, Decision, Run, RunHeader, Source, Verdict
+from passgate.reporting.holdout import held_out
 from passgate.running.allowance import Allowance
 from passgate.running.execution import open_run
 from passgate.stats.trials import Side
@@ -61,6 +62,9 @@ class Push:
             agents_of(suite, header, start.commit, on_runner=folder.is_public) if folder else {}
         )
         kept = await Kept.of(None if fresh else folder, suite, header, agents, baseline.run.header)
+        if folder and folder.is_public and not all(each.is_alike for each in kept.gates):
+            # Their prompts may have changed places, and a public file does not say which was which.
+            kept.leave_out(task for task in held_out(header) if header.info(task).wording)
         earlier = [each.note for each in folder.own()] if folder else []
         fitness, allowance = Fitness(suite, baseline), Allowance(suite.config.run, header.source)
         return cls(fitness, start, baseline, output, allowance, kept, folder, earlier, fresh)
