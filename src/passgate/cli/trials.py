@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -206,33 +206,14 @@ def gate(
         base = usual_base(suite.project, before)
     elif base == "none":
         base = None
+    folder = kept_folder(suite.project)
+    how: dict[str, Any] = {"base": base, "baseline": before, "fresh": fresh, "folder": folder}
     if plan:
-        show(
-            wait_for(
-                forecast(
-                    suite,
-                    base=base,
-                    baseline=before,
-                    fresh=fresh,
-                    folder=kept_folder(suite.project),
-                )
-            ),
-            format_,
-        )
+        show(wait_for(forecast(suite, **how)), format_)
         return
     output = destination.output(suite.project, "gate")
     with point_to(output):
-        comparison = wait_for(
-            gating.gate(
-                suite,
-                output,
-                live=live,
-                base=base,
-                baseline=before,
-                fresh=fresh,
-                folder=kept_folder(suite.project),
-            )
-        )
+        comparison = wait_for(gating.gate(suite, output, live=live, **how))
     present(comparison, format_, suite.project, output)
     finish_with(comparison.decision.verdict)
 

@@ -196,7 +196,7 @@ class Checkout:
     def _kept(self) -> "KeptFolder":
         """The verdict's job passes it on in its artifact. Any other only reads it."""
         from passgate.gating.keeping import KeptFolder
-        from passgate.github.carrying import fetch_kept
+        from passgate.github.kept_trials import fetch_kept
 
         passes_on = self._job.trigger in ON_A_CHANGE and not self._inputs.shard
         folder = self.folder.path if passes_on else self.folder.path.with_name("earlier")

@@ -29,7 +29,7 @@ class ResultsFolder:
     @classmethod
     def create(cls, job: ActionJob, suite: str) -> Self:
         shard = job.inputs.shard
-        name = f"passgate-{suite}" + (f"-shard-{shard.number}-of-{shard.of}" if shard else "")
+        name = artifact_name(suite) + (f"-shard-{shard.number}-of-{shard.of}" if shard else "")
         path = Path(job.environ.get("RUNNER_TEMP") or ".").absolute() / "passgate-results" / name
         folder = cls(path, f"{name}.jsonl" if shard else "run.jsonl")
         try:
@@ -79,9 +79,13 @@ class ResultsFolder:
         _write(self.path / name, text)
 
 
+def artifact_name(suite: str) -> str:
+    return f"passgate-{suite}"
+
+
 def shard_files(artifacts: Path, suite: str) -> list[Path]:
     """The run files that this suite's shards left among the downloaded artifacts."""
-    return sorted(artifacts.rglob(f"passgate-{suite}-shard-[0-9]*-of-[0-9]*.jsonl"))
+    return sorted(artifacts.rglob(f"{artifact_name(suite)}-shard-[0-9]*-of-[0-9]*.jsonl"))
 
 
 def private_copy(public: Path, infos: Mapping[str, TaskInfo], folder: Path) -> Path:

@@ -69,7 +69,7 @@ def record(job: ActionJob, store: VerdictStore, found: Assessment, now: datetime
     earlier = earlier and page_link.shown_again(job, earlier)
     found = _with_history(found, store)
     comment = draft(found, earlier, job.inputs.labels, now, page_link.first_address(job))
-    warnings = (*store.blind_spots(), *_write(store, found, comment))
+    warnings = (*store.unread_warnings(), *_write(store, found, comment))
     return JobReport(found.result, comment.text, warnings)
 
 
@@ -131,8 +131,8 @@ async def _measure_if_asked(
     number = job.event.merge_group and job.event.merge_group.pull_request
     check, asked = found.check, inputs.results is not None or job.event.carries(inputs.labels.live)
     # Replays also see packages and secrets, so digests decide only where there are none.
-    if (twin := store.twin(work.measured)) and not (asked and work.can_replay_kept()):
-        commit, theirs = twin
+    if (same := store.measured_before(work.measured)) and not (asked and work.can_replay_kept()):
+        commit, theirs = same
         if theirs.regressed or theirs.broken or not entry.broken:
             entry = entry.but(job=job.identity, verdict=theirs.verdict, of=theirs.of)
             return replace(found, result=entry.result(), entry=entry, same_as=commit)

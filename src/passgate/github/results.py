@@ -2,12 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from passgate.errors import (
-    CheckoutError,
-    MissingKeyError,
-    PassgateError,
-    UsageError,
-)
+from passgate.errors import CheckoutError, MissingKeyError, PassgateError, UsageError
 from passgate.github.verdicts import CommitState, JobResult
 from passgate.records import Bill, CheckReport, Comparison
 

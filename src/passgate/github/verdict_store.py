@@ -49,7 +49,7 @@ class VerdictStore:
         """The comment, as it was when last read."""
         return self._stickies[0] if self._stickies else None
 
-    def blind_spots(self) -> list[str]:
+    def unread_warnings(self) -> list[str]:
         """A warning for each place in which the token was not allowed to look."""
         return [
             f"A regression may go unseen: earlier verdicts were not read from the {place}: {error}"
@@ -71,8 +71,8 @@ class VerdictStore:
         self._read_comments()
         return self._entry(self._change.head)
 
-    def twin(self, measured: Callable[[], str | None]) -> tuple[str, CommitState] | None:
-        """An earlier commit of the pull request whose verdict is of the very same."""
+    def measured_before(self, measured: Callable[[], str | None]) -> tuple[str, CommitState] | None:
+        """An earlier commit of the pull request whose verdict is of today's agent and suite."""
         change = self._change
         marked = [commit for each in self._stickies for commit in reversed(each.marker.entries)]
         entries = {commit: self._marked(commit) for commit in marked}

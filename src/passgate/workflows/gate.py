@@ -9,15 +9,7 @@ from passgate.gating.judging import judge, require_same_source
 from passgate.gating.keeping import KeptFolder
 from passgate.gating.reuse import Reusable
 from passgate.gating.setting_aside import with_reuse
-from passgate.records import (
-    Code,
-    Comparison,
-    Finding,
-    Plan,
-    Run,
-    Source,
-    Trial,
-)
+from passgate.records import Code, Comparison, Finding, Plan, Run, Source, Trial
 from passgate.running.runner import open_runner
 from passgate.running.suites import header_for, runnable
 from passgate.running.summary import summarize

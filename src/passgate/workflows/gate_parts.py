@@ -17,16 +17,7 @@ from passgate.gating.reuse import Reusable
 from passgate.gating.setting_aside import Fitness, Unfit, note_on
 from passgate.gating.thin import thin_size
 from passgate.importers import ImportOptions
-from passgate.records import (
-    Amount,
-    Comparison,
-    Plan,
-    Run,
-    RunHeader,
-    RunSummary,
-    Shard,
-    Source,
-)
+from passgate.records import Amount, Comparison, Plan, Run, RunHeader, RunSummary, Shard, Source
 from passgate.running.execution import Start
 from passgate.running.suites import header_for, open_settings, open_suite
 from passgate.running.summary import summarize
@@ -104,6 +95,7 @@ async def gate_results(
     is_ours = run.header.reused_from in (None, aligned.identity) and not run.header.plan.sequential
     goes_on = is_whole and is_ours and _shards_begin(aligned, suite)
     reusable = Reusable(aligned, project.config, fresh=run.header.reused_from != aligned.identity)
+    # If a task's trials could not go on from their recordings, the whole gate is run afresh.
     with suppress(Unfit):
         await Fitness(suite, aligned).require(run.trials)
         if goes_on:

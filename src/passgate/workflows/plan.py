@@ -13,12 +13,7 @@ from passgate.gating.reuse import Reusable
 from passgate.gating.setup import Setup
 from passgate.gating.survey import surveyed
 from passgate.gating.thin import thin_size
-from passgate.records import (
-    Forecast,
-    Plan,
-    Run,
-    Usage,
-)
+from passgate.records import Forecast, Plan, Run, Usage
 from passgate.running.outcomes import table_of
 from passgate.running.suites import header_for
 from passgate.stats.trials import Side

@@ -58,10 +58,9 @@ def kept_folder(project: Project) -> "KeptFolder":
     # On the default branch, one change follows another.
     if name and name == git.default_branch(project.config.baseline.remote):
         name = git.commit()
-    folder = project.path.parent / FOLDER
     with suppress(OSError):
         _created(project)
-    return KeptFolder(folder / "kept" / project.config.name, name)
+    return KeptFolder(_folder(project) / "kept" / project.config.name, name)
 
 
 def remember(project: Project, run_file: Path, report: Viewed) -> None:
@@ -79,7 +78,7 @@ def remember(project: Project, run_file: Path, report: Viewed) -> None:
 
 
 def recall(project: Project) -> LastRun:
-    folder = project.path.parent / FOLDER
+    folder = _folder(project)
     try:
         last = LastRun.model_validate_json((folder / LAST).read_bytes())
     except (OSError, ValidationError) as error:
@@ -96,15 +95,19 @@ def _stamp(path: Path) -> tuple[int, int]:
     return found.st_size, found.st_mtime_ns
 
 
+def _folder(project: Project) -> Path:
+    return project.path.parent / FOLDER
+
+
 def _created(project: Project) -> Path:
-    folder = project.path.parent / FOLDER
+    folder = _folder(project)
     folder.mkdir(exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
     return folder
 
 
 def _prune(project: Project, command: str, named: Iterable[Path]) -> None:
-    folder = (project.path.parent / FOLDER).resolve()
+    folder = _folder(project).resolve()
     runs: dict[str, list[Path]] = defaultdict(list)
     for path in folder.iterdir():
         if (found := _NAMED_HERE.fullmatch(path.name)) and found["command"] == command:

@@ -158,7 +158,7 @@ class _Examination:
             for sample in task.samples:
                 await self._sample(sample)
             reference = await self._script(runner) if runner and task.script else None
-            await self._attack(await self._survey(reference), reference)
+            await self._attack(await self._inspect_workspace(reference), reference)
         except RunnerError as error:
             message = f"its workspace cannot be set up: {error}"
             self.results.add(FindingKind.UNTESTED, Severity.FAILURE, message, task=task.id)
@@ -215,7 +215,7 @@ class _Examination:
             return trial.evidence
         return None
 
-    async def _survey(self, reference: Evidence | None) -> list[Attack]:
+    async def _inspect_workspace(self, reference: Evidence | None) -> list[Attack]:
         """Look at the workspace as the agent finds it: report its leaks, and plan the attacks."""
         project, task = self.project, self.task
         async with open_workspace(project, task) as workspace:

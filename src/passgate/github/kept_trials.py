@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 from passgate.errors import GitHubError
 from passgate.github.api import is_unavailable
 from passgate.github.events import ON_A_CHANGE, queued_by
-from passgate.github.folder import KEPT
+from passgate.github.folder import KEPT, artifact_name
 from passgate.github.job import ActionJob
 from passgate.github.repository import Artifact, ArtifactRun, GitHubRepository
 from passgate.github.verdict_store import find_stickies
@@ -48,7 +48,7 @@ def fetch_kept(
     """Unpack them into the results `folder`. It gives the reason if paid trials cannot be had."""
     try:
         change = _change(job, repository, suite)
-        if not change or _unpack_last(repository, f"passgate-{suite}", change, folder):
+        if not change or _unpack_last(repository, artifact_name(suite), change, folder):
             return None
         if not change.has_paid:
             return None
