@@ -6,6 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from passgate.cli.ci import ci
+from support.actions import results
 from support.projects import REPOSITORY
 
 WORKFLOWS = REPOSITORY / ".github/workflows"
@@ -26,6 +27,20 @@ def test_each_option_of_ci_is_an_input_with_the_same_default():
         assert step["env"][f"PASSGATE_{option.name.upper()}"] == f"${{{{ inputs.{name} }}}}"
         if isinstance(option.default, str):
             assert ACTION["inputs"][name]["default"] == option.default
+
+
+def test_the_action_reads_the_outputs_that_ci_writes(imported):
+    event = imported.push_pull({"b": "c"})
+    ran = imported.ci(event, "--results", "results.csv", files=results())
+    assert set(re.findall(r"steps\.ci\.outputs\.([\w-]+)", str(ACTION))) == ran.outputs.keys()
+
+
+def test_the_steps_after_the_verdict_follow_a_red_one_and_change_none():
+    steps = ACTION["runs"]["steps"]
+    later = steps[[step.get("id") for step in steps].index("ci") + 1 :]
+    for step in later:
+        assert step["if"].startswith("always() && ")
+        assert step.get("continue-on-error") or step["run"].startswith("echo")
 
 
 def test_the_manual_lists_every_input_and_output():
