@@ -131,6 +131,7 @@ SESSIONS = mixed(lambda name: {"session_id": name})
         "".join(json.dumps(each) + "\n" for each in SESSIONS).encode(),
         {"messages": SESSIONS},
         mixed(lambda name: {"chatId": int(name), "sessionId": "same"}),
+        mixed(lambda name: {"session": float(name)}),
         mixed(lambda name: {"metadata": {"thread_id": name}}),
     ],
 )

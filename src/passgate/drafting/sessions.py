@@ -35,7 +35,12 @@ def sessions(messages: Sequence[Value]) -> list[list[Value]]:
 def _labels(message: Value) -> dict[str, str]:
     data = message.data if isinstance(message.data, dict) else {}
     inner = data["metadata"] if isinstance(data.get("metadata"), dict) else {}
-    return {name: str(e) for name, e in (inner | data).items() if isinstance(e, str | int)}
+    # A data frame writes whole numbers with a point, if their column has a gap.
+    found = {
+        name: int(each) if isinstance(each, float) and each.is_integer() else each
+        for name, each in (inner | data).items()
+    }
+    return {name: str(each) for name, each in found.items() if isinstance(each, str | int)}
 
 
 def _warn_of_other_ids(first: Value, labels: Sequence[dict[str, str]]) -> None:
