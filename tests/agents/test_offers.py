@@ -152,6 +152,15 @@ def test_tests_that_cannot_be_read_are_named_and_a_skill_without_any_gets_a_task
     assert (list(suite.tasks), suite.config.judge.name) == (["a/1", "loads-b", "loads-c"], "other")
 
 
+def test_tests_that_the_agent_could_not_take_are_left_out(scratch):
+    chat = [{"role": role, "content": "a"} for role in ("user", "assistant", "user")]
+    tests = [{"assert": [{"type": "contains", "value": "a"}]}]
+    scratch.write({"promptfooconfig.yaml": {"prompts": [json.dumps(chat)], "tests": tests}})
+    said = scratch.passgate("init", "--url", "http://127.0.0.1:9/chat", expect=0).stdout
+    assert "are left out: the service would not get it" in said
+    assert "capital" in suite_of(scratch).tasks
+
+
 SERVERS = [
     (
         {

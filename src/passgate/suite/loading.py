@@ -1,7 +1,7 @@
 """Load `passgate.yaml` and the tasks that it points to."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
@@ -111,28 +111,39 @@ def load_suite(project: Project, checks: CheckTypes) -> Suite:
         raise YamlFile(project.path).mistake(["tasks"], f"there is no folder of tasks at {folder}")
     paths = _task_paths(folder, project)
     task_files = {path.resolve() for path in paths}
-    context = {"root": project.root, "checks": checks}
-    tasks: dict[str, Task] = {}
-    blames: dict[str, Blame] = {}
-    for path in paths:
-        for data, blame in _task_data(path, project, task_files):
-            task = validated(Task, data, context, blame)
-            if task.id in tasks:
-                first = blames[task.id](["id"], "")
-                where = f"{first.path}:{first.line}"
-                raise blame(["id"], f"the id {task.id!r} is repeated; it is already at {where}")
-            if len(tasks) == TASK_LIMIT:
-                raise blame([], f"a suite can have at most {TASK_LIMIT:,} tasks")
-            _check_tools(task, project, blame)
-            _check_conversation(task, project.config.agent, blame)
-            if task.stop_after and not project.has_model:
-                cause = "`stop_after` counts the model's replies, so the agent must be behind the "
-                raise blame(["stop_after"], f"{cause}gateway; add `model: {{}}` to the config")
-            tasks[task.id], blames[task.id] = task, blame
-    if not tasks:
+    entries = (entry for path in paths for entry in _task_data(path, project, task_files))
+    if not (tasks := _checked(entries, project, checks)):
         raise InputError(folder, "no task selected: the folder holds no task in a .yaml file")
     _check_gate(tasks, project)
     return Suite(project, tasks, frozenset(task_files), tuple(tasks.values()))
+
+
+def foreign_tasks(path: Path, project: Project, checks: CheckTypes) -> dict[str, Task]:
+    """What a plain `from` would make of the file. Raises InputError wherever that would."""
+    return _checked(translated(_source(path, project)), project, checks)
+
+
+def _checked(
+    entries: Iterable[tuple[Any, Blame]], project: Project, checks: CheckTypes
+) -> dict[str, Task]:
+    context = {"root": project.root, "checks": checks}
+    tasks: dict[str, Task] = {}
+    blames: dict[str, Blame] = {}
+    for data, blame in entries:
+        task = validated(Task, data, context, blame)
+        if task.id in tasks:
+            first = blames[task.id](["id"], "")
+            where = f"{first.path}:{first.line}"
+            raise blame(["id"], f"the id {task.id!r} is repeated; it is already at {where}")
+        if len(tasks) == TASK_LIMIT:
+            raise blame([], f"a suite can have at most {TASK_LIMIT:,} tasks")
+        _check_tools(task, project, blame)
+        _check_conversation(task, project.config.agent, blame)
+        if task.stop_after and not project.has_model:
+            cause = "`stop_after` counts the model's replies, so the agent must be behind the "
+            raise blame(["stop_after"], f"{cause}gateway; add `model: {{}}` to the config")
+        tasks[task.id], blames[task.id] = task, blame
+    return tasks
 
 
 def _task_paths(folder: Path, project: Project) -> list[Path]:
@@ -185,19 +196,20 @@ def _foreign_data(
     path = project.path.parent / written.file
     if not path.is_file():
         raise document.mistake([*place, "from"], f"there is no file {written.file!r}")
-    source = Source(
-        YamlFile(path, foreign=True), project.root, frozenset(written.skip), top=project.top
-    )
+    source = _source(path, project, written.skip)
     for task, blame in translated(source):
-        tags = [*task.get("tags", ()), *written.tags]
         # Ids are public, and many of these quote their test.
         is_held_out = written.split is Split.HOLDOUT
         name = (
             f"holdout-{sha256(task['id'].encode()).hexdigest()[:8]}" if is_held_out else task["id"]
         )
-        own = {"id": written.prefix + name, "tags": tags, "split": written.split}
+        own = {"id": written.prefix + name, "tags": written.tags, "split": written.split}
         yield task | own, partial(_blame_test, blame, entry)
     task_files |= {each.resolve() for each in (path, *source.private)}
+
+
+def _source(path: Path, project: Project, skip: Iterable[str] = ()) -> Source:
+    return Source(YamlFile(path, foreign=True), project.root, project.top, frozenset(skip))
 
 
 def _blame_test(blame: Blame, entry: Any, place: Place, cause: str) -> InputError:

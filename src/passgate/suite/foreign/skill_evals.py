@@ -46,13 +46,13 @@ def skill_name(source: Source) -> str | None:
     return name.strip() or None if isinstance(name, str) else None
 
 
-def trigger_check(source: Source, should: Any, blame: Blame) -> dict[str, Any]:
+def trigger_check(skill: str | None, should: Any, blame: Blame) -> dict[str, Any]:
     if not isinstance(should, bool):
         raise blame(["should_trigger"], "should_trigger must be true or false")
-    if not (name := skill_name(source)):
+    if not skill:
         cause = "nothing says which skill is to trigger; keep this file in that skill's folder"
         raise blame(["should_trigger"], cause)
-    return {"type": "skill_used" if should else "not_skill_used", "name": name}
+    return {"type": "skill_used" if should else "not_skill_used", "name": skill}
 
 
 def blame_at(source: Source, entry: Place) -> Blame:
@@ -82,7 +82,7 @@ def _claims(data: Any) -> bool:
 def _read(source: Source) -> Iterator[Translated]:
     hide_evals(source)
     at, entries = listed(source.document.data, _LISTS)
-    lead = skill_name(source) or "eval"
+    skill = skill_name(source)
     for index, entry in enumerate(entries):
         blame = blame_at(source, [*at, index])
         if not isinstance(entry, dict):
@@ -91,7 +91,7 @@ def _read(source: Source) -> Iterator[Translated]:
         if not (isinstance(prompt, str) and prompt.strip()):
             raise blame([], "an eval needs text as its `prompt`")
         task = {
-            "id": f"{lead}/{entry.get('id', entry.get('name', index + 1))}",
+            "id": f"{skill or 'eval'}/{entry.get('id', entry.get('name', index + 1))}",
             "source": source.name(source.document.path),
             "outcome": [
                 {"type": "judge", "rubric": each, "show_calls": True} for each in _rubrics(entry)
@@ -100,7 +100,7 @@ def _read(source: Source) -> Iterator[Translated]:
         # skill-creator does not define these, and so does nothing with them.
         unknown = sorted(str(key) for key in entry if key not in _KNOWN and entry[key])
         if "should_trigger" in entry:
-            task["behavior"] = [trigger_check(source, entry["should_trigger"], blame)]
+            task["behavior"] = [trigger_check(skill, entry["should_trigger"], blame)]
         elif not task["outcome"]:
             raise blame([], "the eval has no `expectations` and no `expected_output` to judge by")
         inputs = _inputs(source, prompt, entry.get("files") or [], blame)
@@ -138,7 +138,7 @@ def _inputs(source: Source, prompt: str, names: Any, blame: Blame) -> dict[str, 
         name = name.get("path") if isinstance(name, dict) else name
         if not isinstance(name, str):
             raise blame(["files", index], "an entry of `files` must be a file's path")
-        if not (path := _input(name, file, source.root, source.top or source.root)):
+        if not (path := _input(name, file, source.root, source.top)):
             if "files" in source.skip:
                 missing.append(name)
                 continue

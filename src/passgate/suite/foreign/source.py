@@ -35,11 +35,11 @@ class Source:
     """JSON is read as YAML too, which gives each value its line."""
     root: Path
     """The absolute folder of passgate's config."""
-    skip: frozenset[str] = frozenset()
+    top: Path
+    """Of the repository. A reader opens no file outside it."""
+    skip: frozenset[str]
     private: set[Path] = field(default_factory=set)
     """A reader adds every further file that holds tests or answers. No agent sees those."""
-    top: Path | None = None
-    """Of the repository. A reader opens no file outside it."""
 
     def name(self, path: Path) -> str:
         """As a task names a file."""

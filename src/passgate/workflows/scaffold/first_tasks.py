@@ -12,12 +12,10 @@ from passgate.errors import InputError
 from passgate.grading import CHECKS
 from passgate.host.json_text import map_text
 from passgate.suite.agent_files import AgentFiles
-from passgate.suite.documents import YamlFile, validated
-from passgate.suite.foreign import FORMATS, translated
-from passgate.suite.foreign.source import Source
+from passgate.suite.foreign import FORMATS
+from passgate.suite.loading import foreign_tasks
 from passgate.suite.skills import Skill, tested_skill
 from passgate.suite.suite import Project, Suite
-from passgate.suite.tasks import Task
 
 MOST_SKILLS = 20
 _LONGEST_NEED = 400
@@ -43,15 +41,13 @@ def first_tasks(project: Project, files: Sequence[Path]) -> FirstTasks:
     for file in _test_files(project, files, skills):
         name = os.path.relpath(file, project.root)
         try:
-            tasks = list(_tasks_in(file, project))
+            tasks = foreign_tasks(file, project, CHECKS)
         except InputError as error:
             found.refused[name] = " ".join(error.cause.split())
             continue
-        found.tests[name] = (
-            "" if ids.isdisjoint(e.id for e in tasks) else f"{len(found.tests) + 1}/"
-        )
-        found.needs_judge |= any(each.uses_judge for each in tasks)
-        ids.update(each.id for each in tasks)
+        found.tests[name] = "" if ids.isdisjoint(tasks) else f"{len(found.tests) + 1}/"
+        found.needs_judge |= any(each.uses_judge for each in tasks.values())
+        ids.update(tasks)
     folders = {tested_skill(project.root / name) for name in found.tests if "promptfoo" not in name}
     tested = {e.partition("/")[0] for e in ids} | {skills[e].name for e in skills.keys() & folders}
     named = {e.name: e for e in skills.values() if e.description and e.name not in tested}
@@ -74,20 +70,6 @@ def _test_files(
         found = next((e for e in FORMATS if glob.globmatch(name, e.usual_names, flags=flags)), None)
         if found and (not found.is_of_skill or (skills and tested_skill(file) in (*skills, None))):
             yield file
-
-
-def _tasks_in(file: Path, project: Project) -> Iterator[Task]:
-    ids, context = set[str](), {"root": project.root, "checks": CHECKS}
-    for data, blame in translated(
-        Source(YamlFile(file, foreign=True), project.root, top=project.top)
-    ):
-        task = validated(Task, data, context, blame)
-        if task.id in ids:
-            raise blame(["id"], f"the id {task.id!r} is repeated")
-        if task.stop_after and not project.has_model:
-            raise blame([], "trigger prompts need an agent that is behind the gateway")
-        ids.add(task.id)
-        yield task
 
 
 def _about(skill: Skill, project: Project) -> dict[str, Any]:

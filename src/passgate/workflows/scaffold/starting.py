@@ -80,7 +80,7 @@ def scaffold(config: Path, options: InitOptions, environ: Mapping[str, str]) -> 
         files[folder / SCHEMA_FOLDER / f"{name}.json"] = _schema(name)
     written += [path for path, text in files.items() if _create(path, text)]
     kept = [path for path in files if path not in written]
-    laid = _given_files(config, environ) if is_new and setup.preset else []
+    laid = _given_files(load_project(config, environ)) if is_new and setup.preset else []
     return Scaffold(
         written, kept, tasks if is_new else None, setup if is_new else None, laid, first
     )
@@ -143,13 +143,10 @@ def _create(path: Path, text: str) -> bool:
     return True
 
 
-def _given_files(config: Path, environ: Mapping[str, str]) -> list[str]:
+def _given_files(project: Project) -> list[str]:
     """The names of the first few files that each trial is given."""
-    project = load_project(config, environ)
     sources = sorted(agent_files(project).sources, key=lambda each: (len(each.parts), each))
     names = [os.path.relpath(each, project.top) for each in sources]
-    return (
-        names
-        if len(names) <= MOST_LISTED
-        else [*names[:MOST_LISTED], f"{len(names) - MOST_LISTED} more"]
-    )
+    if len(names) <= MOST_LISTED:
+        return names
+    return [*names[:MOST_LISTED], f"{len(names) - MOST_LISTED} more"]

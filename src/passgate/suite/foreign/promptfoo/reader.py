@@ -9,6 +9,7 @@ from typing import Any
 from wcmatch import glob
 
 from passgate.host.files import read_text
+from passgate.host.links import real
 from passgate.suite.documents import FILE_LIMIT, YamlFile
 from passgate.suite.foreign.promptfoo.nunjucks import Renderer, TemplateMistake
 from passgate.suite.foreign.promptfoo.parts import Part
@@ -36,7 +37,7 @@ class Reader:
         self.source = source
         self.config = Part.of(source.document)
         self._folder = source.document.path.parent
-        self._allowed = ((source.top or source.root).resolve(), self._folder.resolve())
+        self._allowed = (source.top.resolve(), self._folder.resolve())
         self._renderer = Renderer()
         self.name = cache(source.name)
         self.text = cache(lambda path: read_text(path, FILE_LIMIT))
@@ -102,10 +103,10 @@ class Reader:
 
     def _inside(self, path: Path, named: Part) -> Path:
         """A pull request must not put the machine's files, or its secrets, into a task."""
-        real = Path(os.path.realpath(path))
-        below = next((real.relative_to(e) for e in self._allowed if real.is_relative_to(e)), None)
+        file = real(path)
+        below = next((file.relative_to(e) for e in self._allowed if file.is_relative_to(e)), None)
         if below is None:
             raise named.mistake(f"{named.value[:80]!r} leads out of the repository")
-        if ".git" in below.parts or real.name.startswith(".env") or real.suffix == ".env":
+        if ".git" in below.parts or file.name.startswith(".env") or file.suffix == ".env":
             raise named.mistake(f"{named.value[:80]!r} may hold secrets, so it is not read")
         return path
