@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from passgate.importers import ImportOptions, import_results
-from support.results import deepeval_case, deepeval_run, load, refusal, statuses
+from passgate.importers import ImportOptions
+from support.results import deepeval_case, deepeval_run, import_results, load, refusal, statuses
 
 LOGS = Path(__file__).with_name("logs")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from passgate.errors import InputError
-from passgate.importers import ImportOptions, import_results
+from passgate.importers import ImportOptions
 from passgate.importers.imported import task_ids
 from support import results
-from support.results import load, refusal
+from support.results import import_results, load, refusal
 
 SAMPLE = results.inspect_sample(
     "a",

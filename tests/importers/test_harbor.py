@@ -1,11 +1,11 @@
 import pytest
 
 from passgate.errors import InputError
-from passgate.importers import ImportOptions, import_results
+from passgate.importers import ImportOptions
 from passgate.records import Usage
 from support.results import harbor_job as job
 from support.results import harbor_trial as trial
-from support.results import statuses
+from support.results import import_results, statuses
 
 
 def load(scratch, files, path="job", **options):

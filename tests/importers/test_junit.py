@@ -1,7 +1,7 @@
 import pytest
 
-from passgate.importers import ImportOptions, import_results
-from support.results import load, refusal, statuses
+from passgate.importers import ImportOptions
+from support.results import import_results, load, refusal, statuses
 
 
 def suite(cases, name="suite"):

@@ -3,9 +3,9 @@
 import pytest
 
 from passgate.errors import InputError
-from passgate.importers import ImportOptions, import_results
+from passgate.importers import ImportOptions
 from support.projects import SHARED, needs_shared
-from support.results import counts
+from support.results import counts, import_results
 
 pytestmark = needs_shared
 RESULTS = SHARED / "data/results"

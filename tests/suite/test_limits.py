@@ -11,7 +11,7 @@ from passgate.drafting import reading
 from passgate.errors import GitError, InputError
 from passgate.host import git, keys
 from passgate.host.environment import child_environment
-from passgate.importers import ImportOptions, import_results, table
+from passgate.importers import ImportOptions, table
 from passgate.records import Evidence
 from passgate.storage import runfile
 from passgate.storage.scrubbing import scrub
@@ -20,8 +20,8 @@ from passgate.suite.agent_config import AgentConfig
 from passgate.suite.config import GatePolicy, Slice
 from passgate.suite.suggestions import suggest
 from support.loading import load, mistake
+from support.results import import_results, promptfoo_output, promptfoo_row, refusal
 from support.results import load as imported
-from support.results import promptfoo_output, promptfoo_row, refusal
 
 MB = 2**20
 CHECKED = {"id": "a", "prompt": "a", "outcome": [{"type": "no_tools"}]}

@@ -8,7 +8,13 @@ from collections import Counter
 import pytest
 
 from passgate.errors import InputError
-from passgate.importers import ImportOptions, import_results
+from passgate.importers import ImportOptions, stream_results
+from passgate.records import Run
+
+
+def import_results(path, options):
+    header, trials = stream_results(path, options)
+    return Run(header, list(trials))
 
 
 def load(scratch, content, name="results", **options):

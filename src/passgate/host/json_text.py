@@ -1,5 +1,6 @@
 """Between text and the JSON values that other programs wrote."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -22,6 +23,11 @@ def parse_json(text: str) -> Any:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def json_digest(value: Any) -> str:
+    """Stored fingerprints and ids are made of it, so its values must never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -9,7 +9,7 @@ from passgate.importers import deepeval, harbor, inspect_log, junit, promptfoo, 
 from passgate.importers.imported import Imported, Streamed
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Results
-from passgate.records import Run, RunHeader, Trial
+from passgate.records import RunHeader, Trial
 
 
 class Importer(Protocol):
@@ -25,11 +25,6 @@ class Importer(Protocol):
 
 # A table comes first: to tell other JSON apart, the whole file is read into memory.
 IMPORTERS: tuple[Importer, ...] = (table, promptfoo, deepeval, inspect_log, harbor, junit)
-
-
-def import_results(path: Path, options: ImportOptions) -> Run:
-    header, trials = stream_results(path, options)
-    return Run(header, list(trials))
 
 
 def stream_results(path: Path, options: ImportOptions) -> tuple[RunHeader, Iterator[Trial]]:

@@ -1,7 +1,5 @@
 """What an importer hands back, and the rules that all formats share."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +11,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import Field
 
 from passgate.errors import InputError
+from passgate.host.json_text import json_digest
 from passgate.records import (
     ErrorKind,
     ModelInfo,
@@ -172,4 +171,4 @@ def shortened(text: str) -> str:
 
 
 def hashed(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+    return json_digest(value)[:8]

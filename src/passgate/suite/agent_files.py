@@ -15,13 +15,13 @@ from passgate.host.links import children, files_through, plain, real
 from passgate.suite import mentions
 from passgate.suite.agent_config import IN_HOME
 from passgate.suite.documents import YamlFile
+from passgate.suite.presets import ANYWHERE
 from passgate.suite.program_files import needed_files
 from passgate.suite.shipping import is_local, is_private
 from passgate.suite.skills import SKILL, Skill, offered_places, plugin_skills
 from passgate.suite.suite import Suite
 from passgate.suite.task_paths import TaskPaths
 
-_ANYWHERE = "**/"
 _PROSE = (".md", ".txt")
 _AT_SKILL = re.compile(r"(?:~/)?\.\w+/skills/([^/]+)/SKILL\.md")
 
@@ -34,7 +34,7 @@ class AgentFiles:
         agent = project.config.agent
         self._named = agent.files
         self._reads = agent.reads
-        self._anywhere = [e.removeprefix(_ANYWHERE) for e in self._reads if _ANYWHERE in e]
+        self._anywhere = [e.removeprefix(ANYWHERE) for e in self._reads if ANYWHERE in e]
         self._sought: set[Path] = set()
         self.laid: dict[str, list[Path]] = {}
         """By place. Several instructions for one place are joined."""
@@ -123,11 +123,13 @@ class AgentFiles:
                 if real(file) in map(real, there):
                     continue
                 if there and file.suffix not in _PROSE:
-                    raise self._clash(at, *there, file)
+                    one, other = (os.path.relpath(e, self._project.root) for e in (there[0], file))
+                    cause = f"both {one} and {other} would be laid in as {at}; name one in `files`"
+                    raise self._mistake(cause)
                 there.append(file)
 
     def _read_by_program(self) -> Iterator[tuple[str, Path]]:
-        names = [name.removeprefix(_ANYWHERE) for name in self._reads]
+        names = [name.removeprefix(ANYWHERE) for name in self._reads]
         yield from ((name, level / name) for level in reversed(self._levels) for name in names)
         nested = filter(None, map(self._nested, self._project.tracked if self._anywhere else ()))
         for path in dict.fromkeys(nested):
@@ -244,11 +246,6 @@ class AgentFiles:
                 self.yielding.add(place)
             self._follow(place, file)
             return
-
-    def _clash(self, place: str, *files: Path) -> InputError:
-        one, other = (os.path.relpath(each, self._project.root) for each in files)
-        cause = f"both {one} and {other} would be laid in as {place}; name one in `files`"
-        return self._mistake(cause)
 
     def _mistake(self, cause: str, *keys: str) -> InputError:
         return YamlFile(self._project.path).mistake(["agent", *keys], cause)

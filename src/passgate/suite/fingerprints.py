@@ -1,13 +1,12 @@
 """Hashes that say whether a task or an agent is still the same one."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
 from passgate.host.files import ABSENT, digest, digest_tree, walk
+from passgate.host.json_text import json_digest
 from passgate.host.links import plain, real
 from passgate.records import Fingerprints
 from passgate.suite.agent_files import AgentFiles
@@ -36,13 +35,13 @@ def fingerprints(suite: Suite, content: Content | None = None) -> Fingerprints:
     project, docs = suite.project, None
     if project.in_git and not project.has_model:
         files = filter(docs_filter(suite, project.top), project.tracked)
-        docs = _hash({str(each.relative_to(project.top)): digest(each) for each in files})
+        docs = json_digest({str(each.relative_to(project.top)): digest(each) for each in files})
     agent = agent_fingerprint(suite)
     return Fingerprints(suite=suite_fingerprint(tasks), agent=agent, docs=docs, tasks=tasks)
 
 
 def suite_fingerprint(tasks: Mapping[str, str]) -> str:
-    return _hash(tasks)
+    return json_digest(tasks)
 
 
 def task_fingerprints(suite: Suite, content: Content | None = None) -> dict[str, str]:
@@ -55,7 +54,9 @@ def setup_fingerprints(suite: Suite, content: Content | None = None) -> dict[str
     """Of what is asked alone."""
     content = content or contents(suite)
     return {
-        task.id: _hash([_setup(task, suite.project, content), [*map(content, _preparers(task))]])
+        task.id: json_digest(
+            [_setup(task, suite.project, content), [*map(content, _preparers(task))]]
+        )
         for task in suite.tasks.values()
     }
 
@@ -67,7 +68,7 @@ def import_fingerprints(suite: Suite) -> dict[str, str]:
     @cache
     def of(sources: tuple[str, ...]) -> str | None:
         files = imports.of_checks(plain(suite.root / name) for name in sources)
-        return _hash(sorted(map(digest, files))) if files else None
+        return json_digest(sorted(map(digest, files))) if files else None
 
     found = ((task.id, of(tuple(task_sources(task)))) for task in suite.tasks.values())
     return {task: mark for task, mark in found if mark}
@@ -77,7 +78,6 @@ def contents(suite: Suite) -> Content:
     """What a task's command may have written, such as its report, counts as not being there."""
     project = suite.project
     folders = {name for task in suite.loaded for name in task.folders}
-
     copied = {name for task in suite.loaded for name in task.copies.values()}
     files = AgentFiles(suite) if copied else None
     of_agent = {name for name in copied if files and files.covers(plain(suite.root / name))}
@@ -91,11 +91,11 @@ def contents(suite: Suite) -> Content:
         if name in of_agent:
             return "the agent's"
         if name in folders and path.is_dir():
-            return _hash(digest_tree(path, without))
+            return json_digest(digest_tree(path, without))
         if not path.is_dir():
             return digest(path) if name in folders or counts(path) else ABSENT
         files = {each: digest(file) for each, file in walk(path) if counts(file)}
-        return _hash(files) if files else ABSENT
+        return json_digest(files) if files else ABSENT
 
     return content
 
@@ -119,7 +119,7 @@ def agent_fingerprint(suite: Suite) -> str:
         and [agent_version(suite.project), known.model_dump(mode="json", include=_RUN_AS)],
         "sandbox": sandbox and [sandbox.model_dump(mode="json", exclude_defaults=True)],
     }
-    return _hash(
+    return json_digest(
         {key: value for key, value in later_keys.items() if value}
         | {
             "agent": agent,
@@ -136,7 +136,7 @@ def _task(task: Task, project: Project, content: Content) -> str:
         [aspect, check.type, check.model_dump(mode="json", exclude_defaults=True)]
         for aspect, check in task.checks()
     ]
-    return _hash(
+    return json_digest(
         _setup(task, project, content)
         | {
             "checks": checks,
@@ -176,7 +176,7 @@ def _workspace(spec: WorkspaceSpec, project: Project, content: Content) -> Any:
 def _tracked_in(project: Project, folder: Path) -> str:
     if (key := (_tracked_in, folder)) not in project.memo:
         files = (each for each in project.tracked if each.is_relative_to(folder))
-        project.memo[key] = _hash(
+        project.memo[key] = json_digest(
             {str(e.relative_to(folder)): project.tracked[e] or digest(e) for e in files}
         )
     return str(project.memo[key])
@@ -201,7 +201,3 @@ def _is_name(text: str) -> bool:
 def _model(model: ModelConfig | None) -> Any:
     # The address is left out: a proxy or a port can change while the model stays the same.
     return model and model.model_dump(mode="json", include={"api", "name", "params"})
-
-
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from passgate.host.links import plain
+from passgate.suite.mentions import module_files
 from passgate.suite.root_paths import root_paths
 from passgate.suite.suite import Project
 
@@ -63,9 +64,6 @@ class Imports:
         return found
 
     def _files(self, name: str, folders: Iterable[Path]) -> Iterator[Path]:
-        """Those that importing it runs."""
-        for path in folders:
-            for part in name.split("."):
-                path /= part
-                files = (Path(f"{path}.py"), path / "__init__.py")
-                yield from filter(self._project.tracked.__contains__, map(plain, files))
+        """Those of the project that importing it runs."""
+        files = (plain(folder / each) for folder in folders for each in module_files(name))
+        return filter(self._project.tracked.__contains__, files)

@@ -34,7 +34,7 @@ def in_settings(file: Path) -> list[str]:
     for words in map(_NAME.findall, values):
         names += (name for name in words if name[0] != "/")
         for module in (name for flag, name in pairwise(words) if flag == "-m"):
-            names += _module_files(f"{module}.__main__")
+            names += module_files(f"{module}.__main__")
     return names
 
 
@@ -53,13 +53,13 @@ def in_program(file: Path) -> list[str]:
     for dots, package, members, modules in _PYTHON_IMPORT.findall(text):
         up = "../" * (len(dots) - 1)
         for each in re.findall(r"[\w.*]+", members or modules):
-            names += (up + name for name in _module_files(f"{package}.{each}".strip(".")))
+            names += (up + name for name in module_files(f"{package}.{each}".strip(".")))
     return names
 
 
-def _module_files(module: str) -> list[str]:
-    """Those that importing it runs."""
-    parts = module.split(".")
+def module_files(module: str) -> list[str]:
+    """The relative names of those that importing it may run."""
+    parts = list(filter(None, module.split(".")))
     stems = ("/".join(parts[: count + 1]) for count in range(len(parts)))
     return [stem + end for stem in stems for end in (".py", "/__init__.py")]
 

@@ -31,15 +31,4 @@ def is_local(path: Path, project: Project) -> bool:
         return False
     if project.config.agent.build and path.name[0] != "." and (path.is_dir() or not is_beside):
         return False
-    return project.in_checkout(path) in _ignored(project) or (is_beside and path.name not in _PARTS)
-
-
-def _ignored(project: Project) -> set[Path]:
-    """A folder stands for all that is in it."""
-    checkout = project.origin.project if project.origin else project
-    if _ignored not in checkout.memo:
-        flags = "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--full-name"
-        names = checkout.git.run("ls-files", *flags, ":/").split("\0")
-        checkout.memo[_ignored] = {checkout.top / name for name in names if name}
-    found: set[Path] = checkout.memo[_ignored]
-    return found
+    return project.ignores(path) or (is_beside and path.name not in _PARTS)

@@ -159,6 +159,17 @@ class Project:
         """Those that hold a file which git tracks, at any depth. Outside git there are none."""
         return {each for path in self.tracked for each in path.parents} if self.in_git else set()
 
+    def ignores(self, path: Path) -> bool:
+        """Whether git ignores it in the checkout. Of an ignored folder, only that is named."""
+        checkout = self.origin.project if self.origin else self
+        return self.in_checkout(path) in checkout._ignored
+
+    @cached_property
+    def _ignored(self) -> set[Path]:
+        flags = "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--full-name"
+        names = self.git.run("ls-files", *flags, ":/").split("\0")
+        return {self.top / name for name in names if name}
+
     def may_be_output(self, file: Path) -> bool:
         """Whether a task's command may write it, as it may its report. No source is one."""
         is_program = file.suffix in _SCRIPTS or (os.path.isfile(file) and os.access(file, os.X_OK))  # noqa: PTH113

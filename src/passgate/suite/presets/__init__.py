@@ -12,6 +12,8 @@ from passgate.suite.strict import Pattern, Strict, Variable
 
 _FOLDER = Path(__file__).parent
 NAMES = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+ANYWHERE = "**/"
+"""Before a name in `reads`, it finds that in any folder."""
 
 
 class Addition(Strict):
@@ -59,7 +61,7 @@ class Preset(Strict):
     """JSON files in the home. They are merged with those that `agent.files` lays there."""
     reads: list[str]
     """The files and folders in which it looks for a repository's instructions and skills.
-    Those that the repository has are laid into every workspace. **/ finds one in any folder."""
+    Those that the repository has are laid into every workspace."""
     skills: str | None = None
     """Where `agent.skills` are laid."""
     loads_skill: dict[str, JsonValue] | None = None

@@ -1,6 +1,5 @@
 """Make a task of each test with each prompt."""
 
-import hashlib
 import json
 import re
 import unicodedata
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from passgate.errors import InputError
+from passgate.host.json_text import json_digest
 from passgate.suite.documents import Place
 from passgate.suite.foreign.promptfoo.assertions import Translator, Weighted
 from passgate.suite.foreign.promptfoo.cases import Case, cases_in
@@ -61,8 +61,9 @@ def tasks_in(source: Source) -> Iterator[Translated]:
         count = f"{unchecked} whole {'tests' if unchecked > 1 else 'test'} with no check"
         made[0].task["skipped"] = [*sorted({*made[0].task["skipped"], *maker.lost}), count]
     source.private.update(maker.unshown - maker.shown)
+    lead = _lead(source)
     for name, each in zip(_ids(made), made, strict=True):
-        yield Translated({"id": _lead(source) + name} | each.task, partial(_blame, each))
+        yield Translated({"id": lead + name} | each.task, partial(_blame, each))
 
 
 class _Maker:
@@ -243,15 +244,13 @@ def _lead(source: Source) -> str:
 
 
 def _slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text[:200]).lower()))[
-        :50
-    ].rstrip("-")
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text[:200]).lower())
+    return "-".join(words)[:50].rstrip("-")
 
 
 def _digest(value: Any) -> str:
     # Through JSON once, so that keys of any kind can be sorted.
-    text = json.dumps(json.loads(json.dumps(value)), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return json_digest(json.loads(json.dumps(value)))
 
 
 def _blame(made: _Made, place: Place, cause: str) -> InputError:
