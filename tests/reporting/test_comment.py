@@ -123,6 +123,21 @@ def test_a_pass_takes_three_lines():
     assert bill == "<sub>This run paid $0.27 for 30 trials, and reused 30 trials.</sub>"
 
 
+@pytest.mark.parametrize(
+    ("usage", "paid"),
+    [
+        (Usage(input_tokens=900, cost=0.0393), "$0.039 for 3 trials"),
+        (Usage(input_tokens=900), "for 3 trials and 900 tokens"),
+        (Usage(), "nothing for 3 trials"),
+        (None, "for 3 trials"),
+    ],
+)
+def test_the_one_bill_says_what_is_known(usage, paid):
+    text = comment(edited(regression(), bill=Bill(paid=Amount(trials=3, usage=usage))))
+    assert text.endswith(f"<sub>This run paid {paid}.</sub>\n")
+    assert ("Spent" in text, text.count("paid")) == (False, 1)
+
+
 def test_the_fold_of_a_pass_says_what_a_reviewer_must_not_miss():
     report = edited(
         with_findings(compared({"tidy": "PP"}, {"tidy": "PP"}), Finding.of(Code.COVER_LOST, ["x"])),
@@ -367,7 +382,7 @@ def test_the_offline_check_shows_the_words_that_were_edited():
     )
     stale = edited(STALE, step="the description of refund", edits=[edit])
     assert lines_in_sight(offline_comment(checked(replays=[stale])))[:8] == [
-        "✅ **Offline check passed.** But only live trials can judge 1 of 2 tasks after the "
+        "✅ **Offline check passed.** But only live trials can judge 1 of 2 tasks, since the "
         "description of `refund` changed.",
         "The words that changed in the description of `refund`:",
         *["```diff", "  You handle refunds.", "- Ask first.", "+ Be quick.", "  Be kind.", "```"],

@@ -93,7 +93,8 @@ def _cause(check: CheckReport) -> Line:
     if not (number := needs_trials(check)):
         same = " No request and no grade has changed." if check.touch and check.touch.same else ""
         return [f"No fault found in {tasks}.{same}"]
-    cause = edits.after(first.step) if (first := _first_difference(check)) and first.step else []
+    first = _first_difference(check)
+    cause = edits.after(first.step, ", since") if first and first.step else []
     return [f"But only live trials can judge {number:,} of {tasks}", *cause, "."]
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from passgate.records import Code, Comparison, RunSummary
+from passgate.records import Code, Comparison, RunSummary, Verdict
 from passgate.records.wording import count
 from passgate.reporting import causes, display, movement, numbers, reuse, sections, traffic
 from passgate.reporting.blocking import blamed, failing_tasks, opening_reason
@@ -35,6 +35,7 @@ def remarks(comparison: Comparison) -> list[str]:
     facts = {
         "a metric got worse": decision.found(Code.METRIC_ROSE, Code.METRIC_UNSURE),
         "perhaps under the floor": decision.found(Code.FLOOR_UNSURE),
+        "the provider changed too": decision.drifted_tasks and decision.verdict is not Verdict.PASS,
         "the provider's model is another": decision.found(Code.MODEL_RENAMED),
         "requests were altered or not served": run and traffic.interference(run),
         "blocked before": comparison.was_blocked,

@@ -25,10 +25,10 @@ def step_in_words(step: str) -> Line:
     return [found[3]] if found[3] else [found[1], Quote(found[2])]
 
 
-def after(step: str) -> Line:
+def after(step: str, link: str = " after") -> Line:
     """To end a clause that says what happened."""
     if _THING.fullmatch(step):
-        return [" after ", *step_in_words(step), " changed"]
+        return [f"{link} ", *step_in_words(step), " changed"]
     return [", first differing at ", Quote(step)]
 
 
