@@ -81,8 +81,17 @@ def test_tasks_with_too_few_trials_to_tell_are_named_as_falling_together():
     assert "11 tasks fell together, though chance could explain any one. 1/1 → 0/1: t0, t1" in text
 
 
+def test_a_collapse_that_a_thin_baseline_cannot_prove_is_named_as_unsure():
+    flaky = all_at(2, 4, 20)
+    baselines = Baselines(flaky | {"refund": (4, 4)}, flaky | {"refund": (0, 4), "t0": (0, 4)})
+    text = shown(baselines)
+    assert "1 task perhaps fell. With so few trials, it could be chance. 4/4 → 0/4: refund" in text
+    assert ("1 perhaps fell, 1 within chance" in text, "t0" in text) == (True, False)
+    assert 'class="bad"' not in shown(baselines, Format.HTML)
+
+
 @pytest.mark.parametrize("trials", [4, 10])
-def test_an_unchanged_flaky_agent_seldom_has_a_task_named(trials):
+def test_an_unchanged_flaky_agent_seldom_has_a_task_said_to_have_moved(trials):
     rng, listed = random.Random(0), 0
     rates = {f"t{n}": rng.betavariate(0.6, 0.4) for n in range(40)}
     for _ in range(200):

@@ -105,6 +105,8 @@ def test_the_bill_of_a_refresh_that_goes_on_covers_all_its_trials(scratch, provi
     refreshed(courier)
     provider.replies = [courier.answer]
     assert refreshed(courier)[1]["summary"]["paid"]["input_tokens"] == 40
+    [entry] = scratch.json("baseline", "history", expect=0)
+    assert (entry["paid"]["trials"], entry["paid"]["usage"]["input_tokens"]) == (2, 40)
 
 
 def test_damaged_recordings_are_mended_by_the_advised_refresh(courier):
@@ -137,6 +139,8 @@ def test_trials_whose_push_was_refused_are_paid_for_once(scratch):
     assert (result["outcome"], result["trials_spent"], echo.calls()) == ("stored", 0, [])
     other.passgate(*REFRESH, "--force", expect=0)
     assert len(echo.calls()) == 2
+    [entry] = other.json("baseline", "history", expect=0)
+    assert (entry["refreshes"], entry["paid"]["trials"]) == (2, 4)
 
 
 def test_unstored_trials_wait_for_their_own_agent_for_thirty_days(scratch, tmp_path):

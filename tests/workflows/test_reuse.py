@@ -50,6 +50,7 @@ def test_a_change_to_one_tool_pays_only_from_its_result_in_a_gate_and_in_shards(
         in shop.scratch.passgate("baseline", "refresh", "../1", expect=2).stderr
     )
     assert (shop.run("baseline", "refresh", "../1", "../2")["trials_spent"], paid) == (6, 6)
+    assert shop.run("baseline", "history")[0]["paid"]["trials"] == 6
     assert "alters no request and no grade" in shop.scratch.passgate("check").stdout
 
 

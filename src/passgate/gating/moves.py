@@ -12,6 +12,7 @@ from passgate.stats.decline import Counts, pairs_of
 from passgate.stats.exact import at_most, suite_p_value
 from passgate.stats.pairs import Pairs, profile_of
 from passgate.stats.tasktests import TaskTests
+from passgate.suite.config import THIN_TRIALS
 
 MOST_LISTED = 10
 SUDDEN = 2 / 3
@@ -22,7 +23,7 @@ Names = Mapping[str, str | None]
 
 
 def moves(since: str, before: Counts, after: Counts, names: Names, alpha: float) -> Moves:
-    """Where nothing changed, the chance that it lists any task is about `alpha` at most."""
+    """Where nothing changed, it says that any task moved with a chance of about `alpha` at most."""
     pairs = pairs_of(before, after)
 
     def movers(keys: Collection[str], most: int) -> Movers:
@@ -47,10 +48,18 @@ def moves(since: str, before: Counts, after: Counts, names: Names, alpha: float)
         clear, is_wide = set(TaskTests(own).moved(alpha / 2)), _fell_clearly(own, alpha)
         rest = {key: pair for key, pair in own.items() if key not in clear}
         together = is_wide and _fell_clearly(rest, alpha)
+        # In a flaky suite, a thin baseline cannot show even this much to be more than chance.
+        whole = {
+            key
+            for key, pair in rest.items()
+            if pair.difference == -1 and min(pair.base_trials, pair.trials) >= THIN_TRIALS
+            if not together
+        }
         return Direction(
             pass_rate=is_wide,
             clearly=movers(clear, MOST_LISTED),
-            others=movers(lower - clear, MOST_LISTED if together else 0),
+            perhaps=movers(whole, MOST_LISTED),
+            others=movers(lower - clear - whole, MOST_LISTED if together else 0),
         )
 
     swapped = {key: pair.swapped() for key, pair in pairs.items()}

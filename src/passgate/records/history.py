@@ -49,6 +49,8 @@ class Direction(Record):
     """Whether the whole pass rate went this way, by more than chance explains."""
     clearly: Movers = Field(default_factory=Movers)
     """By more than chance explains, in a suite of this size."""
+    perhaps: Movers = Field(default_factory=Movers)
+    """From every trial passing to none, or back, but in too few trials to rule out chance."""
     others: Movers = Field(default_factory=Movers)
     """These are listed only if they moved by more than chance explains when taken together."""
 

@@ -100,6 +100,9 @@ def moved_tasks(entry: BaselineEntry) -> list[Line]:
         if way.clearly.tasks:
             title = Strong(f"{count(way.clearly.total, 'task')} {verb}.")
             lines += [[title], *_listed(way.clearly)]
+        if way.perhaps.tasks:
+            unsure = f"{count(way.perhaps.total, 'task')} perhaps {verb}."
+            lines += [[unsure, " With so few trials, it could be chance."], *_listed(way.perhaps)]
         if way.others.tasks:
             title = Strong(f"{count(way.others.total, 'task')} {verb} together")
             lines += [[title, ", though chance could explain any one."], *_listed(way.others)]
@@ -112,6 +115,7 @@ def moves_in_short(entry: BaselineEntry) -> str:
     parts, by_chance = [], 0
     for verb, way in _directions(entry.moves):
         parts += [f"{way.clearly.total:,} {verb}"] if way.clearly.total else []
+        parts += [f"{way.perhaps.total:,} perhaps {verb}"] if way.perhaps.total else []
         if way.others.tasks:
             parts.append(f"{way.others.total:,} {verb} together")
         else:
