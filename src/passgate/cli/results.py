@@ -140,13 +140,14 @@ def import_(
 
     JUnit XML: a task is classname::name. Its trials are the tests of that name in a folder of
     reports, pytest-repeat's numbered tests, and reruns. A <failure> is an error if a model's
-    client raised it for a rate limit, an outage, a timeout or a refused key.
+    client raised it for a rate limit, an outage, a timeout or a refused key. A skipped test is a
+    task with no trial.
 
     Tables: CSV in UTF-8 with the header in its first 20 lines, or JSON objects. Cells may be
     separated by commas, semicolons, tabs or |. The columns cost, tokens, seconds and tool_calls say
     what a trial spent, and any further column of numbers is a score. A number may have a decimal
     comma, thousands separators, a currency sign or %. A column whose numbers stay in doubt is left
-    out, with a warning.
+    out, with a warning. A score that has the name of one of those four gains the suffix _score.
 
     \b
     Example:

@@ -62,9 +62,14 @@ def from_(
     Reads OpenAI's, Anthropic's and Gemini's formats, OpenTelemetry GenAI spans and run files. The
     draft has the user's turns, the calls as checks to edit, and a script. No config is needed.
 
-    A log holds messages of Chat Completions or Anthropic, or requests to Responses, generateContent
-    or Interactions: as a list, an object or JSON Lines, of up to 100 MB, plain or gzipped. A trace
-    is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured.
+    A log holds messages of Chat Completions, Anthropic, Bedrock's Converse, LangChain or the Vercel
+    AI SDK, or requests to Responses, generateContent or Interactions: as a list, an object or JSON
+    Lines, of up to 100 MB, plain or gzipped. Messages that name several sessions, as by `thread_id`,
+    give one conversation each.
+
+    A trace is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured.
+    Phoenix's and LangSmith's spans are read, but not those tools' own exports, the Vercel AI SDK's
+    spans or OpenTelemetry's log records.
 
     Each conversation gives a task. System prompts and reasoning are left out. A run file does not
     hold its task's workspace, files or checks, so copy those that you need. Keys, tokens and
