@@ -64,8 +64,8 @@ def from_(
 
     A log holds messages of Chat Completions, Anthropic, Bedrock's Converse, LangChain or the Vercel
     AI SDK, or requests to Responses, generateContent or Interactions: as a list, an object or JSON
-    Lines, of up to 100 MB, plain or gzipped. Messages that name several sessions, as by `thread_id`,
-    give one conversation each.
+    Lines, of up to 100 MB, plain or gzipped. Messages that name several sessions, as by
+    `thread_id`, give one conversation each.
 
     A trace is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured.
     Phoenix's and LangSmith's spans are read, but not those tools' own exports, the Vercel AI SDK's
