@@ -112,11 +112,13 @@ def test_a_task_without_behavior_gets_the_warning_that_is_named(scratch):
 
 
 @pytest.mark.long
-def test_the_demo_passes_noise_and_a_free_refactor_and_blocks_a_break(scratch):
+def test_the_demo_passes_noise_and_a_free_refactor_and_keeps_a_break_blocked(scratch):
     command = [sys.executable, REPOSITORY / "scripts/demo.py"]
     done = subprocess.run(command, env=scratch.env, capture_output=True, text=True, check=True)
     assert "is made up" in done.stdout
     codes, paid = zip(*re.findall(r"exit code (\d); (\d+) requests", done.stdout), strict=True)
-    assert (codes, [int(each) > 0 for each in paid]) == (tuple("0001"), [True, True, False, True])
+    assert "".join(codes) == "00011"
+    assert [int(each) > 0 for each in paid] == [True, True, False, True, False]
     assert "Change in pass rate: -" in done.stdout.partition("== 3.")[0]
-    assert "4 tasks broke after the result of `refund_amount` changed." in done.stdout
+    [quoted] = re.findall(r"^> (.*)", text_of("blocked"), re.MULTILINE)
+    assert quoted in done.stdout
