@@ -25,6 +25,14 @@ each_page = pytest.mark.parametrize(
 )
 
 
+def commands_of(group):
+    for name, command in group.commands.items():
+        if isinstance(command, click.Group):
+            yield from (f"{name} {each}" for each in commands_of(command))
+        elif not command.hidden:
+            yield name
+
+
 def unnamed(place, language):
     return [text for kind, text, name in blocks(text_of(place)) if kind == language and not name]
 
@@ -67,10 +75,7 @@ def test_the_architecture_names_only_files_that_exist():
 @pytest.mark.parametrize(
     ("place", "names"),
     [
-        (
-            "reference#commands",
-            [name for name in main.commands if name not in ("task", "baseline")],
-        ),
+        ("reference#commands", list(commands_of(main))),
         ("reference#the-config", Config.model_fields),
         ("reference#presets", NAMES),
         ("tasks#checks", CHECKS),

@@ -92,9 +92,13 @@ class Edit(Record):
     """Words that a change has replaced in what the model is told, between some that it has not."""
 
     before: str = ""
+    """The unchanged words before them."""
     old: str = ""
+    """The words that the recording has."""
     new: str = ""
+    """The words that stand in their place."""
     after: str = ""
+    """The unchanged words after them."""
 
 
 class Reuse(Record):
