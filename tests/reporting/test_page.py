@@ -5,20 +5,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from passgate.records import Change, CheckResult, FileChange, Message, Role, Split, TaskInfo
-from passgate.reporting import Format, render
 from passgate.reporting.page import rows
 from support.browser import click, is_in_sight, on_phone, seen, texts
-from support.reports import NOW, compared, edited, regression, run, run_of, with_evidence
-
-
-@pytest.fixture
-def show(visit, tmp_path):
-    def show(report, view="", *, scripts=True):
-        path = tmp_path / "report.html"
-        path.write_text(render(report, Format.HTML, now=NOW), encoding="utf-8")
-        return visit(path, view, scripts=scripts)
-
-    return show
+from support.reports import compared, edited, regression, run, run_of, with_evidence
 
 
 def steps(*texts):

@@ -60,6 +60,10 @@ def press(page, *keys):
     for key in keys:
         webdriver.ActionChains(page).send_keys(key).perform()
         settle(page)
+    return focused(page)
+
+
+def focused(page):
     return page.execute_script("return document.activeElement.innerText")
 
 

@@ -8,7 +8,7 @@ from passgate.records import Comparison, RunSummary, Tally
 from passgate.reporting import comparison, details, movement, reuse, run
 from passgate.reporting.document import Block, Document, Fold, Paragraph
 from passgate.reporting.page.curves import charts
-from passgate.reporting.page.examples import examples
+from passgate.reporting.page.examples import chosen_examples
 from passgate.reporting.page.markup import harmless_in_a_log, jinja
 from passgate.reporting.page.rows import page_data
 from passgate.reporting.page.tasks import task_views
@@ -63,7 +63,7 @@ def _page(
         document=document,
         background=background,
         charts=charts(tallies),
-        examples=examples(trials, tasks, document.body),
+        examples=chosen_examples(trials, tasks, document.body),
         data=page_data(trials, tasks),
         style=(folder / "page.css").read_text("utf-8"),
         script="".join((folder / name).read_text("utf-8") for name in _SCRIPTS),

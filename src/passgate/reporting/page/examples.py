@@ -44,7 +44,9 @@ class Examples:
         return task.address(place), trials is not None and (place is None or place in trials)
 
 
-def examples(trials: TrialViews, tasks: Mapping[str, TaskView], top: list[Block]) -> Examples:
+def chosen_examples(
+    trials: TrialViews, tasks: Mapping[str, TaskView], top: list[Block]
+) -> Examples:
     """A trial of each task that blocked or that `top` names, and one for each reason it quotes."""
     quoted: dict[str, list[int]] = defaultdict(list)
     for span in (span for line in _lines(top) for span in line):
