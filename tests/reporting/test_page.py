@@ -18,7 +18,7 @@ def test_a_regression_leads_to_the_broken_task_and_its_first_difference(show):
     page = show(regression())
     assert texts(page, "h1")[0].startswith("Regression.")
     assert texts(page, ".row:first-child td")[1:] == [
-        *["blockedbroken", "10/10", "0/10", "-100.0", "1,000", "0.0100", "1.5 s"]
+        *["blockedbroken", "10/10", "0/10", "-100.0", "1,000", "$0.01", "1.5 s"]
     ]
     click(page, "#findings a")
     assert texts(page, ".caption") == ["A passing trial, before the change", "This trial"]

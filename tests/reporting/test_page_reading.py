@@ -15,6 +15,7 @@ from passgate.records import (
     RunHeader,
     Source,
     Split,
+    Tally,
     TaskInfo,
 )
 from passgate.reporting.page import examples, rows
@@ -59,6 +60,15 @@ def width(page):
     return page.execute_script("return document.documentElement.scrollWidth")
 
 
+def overflowing(page):
+    script = """
+        return [...document.querySelectorAll(".scroll")]
+            .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth)
+            .map((box) => box.innerText);
+    """
+    return page.execute_script(script)
+
+
 def dead_links(page):
     script = """
         return [...document.querySelectorAll("a[href]")].map((link) => link.getAttribute("href"))
@@ -76,7 +86,7 @@ def test_the_tasks_that_blocked_come_first_and_stand_apart(show):
     assert report.decision.violating_tasks == ["a-flaky"]
     page = show(report)
     assert texts(page, ".row:nth-child(-n+3) a") == texts(page, ".blocked a") == broken
-    assert "a-flaky" not in texts(page, "#findings .to-task")[:3]
+    assert texts(page, ".failing .to-task") == broken
     colors = [
         page.find_element(By.CSS_SELECTOR, f"[data-tag={tag}]").value_of_css_property("color")
         for tag in ("broken", "violation")
@@ -109,6 +119,52 @@ def test_every_reason_is_counted_found_and_linked(show):
         click(page, f".ways a:nth-child({place})")
         assert reason in texts(page, ".checks .why")
         assert reason in texts(page, ".ours pre")[-1]
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_reason_at_the_top_opens_a_trial_that_shows_it(show, scripts):
+    page = show(in_three_ways(), scripts=scripts)
+    assert texts(page, ".failing .to-trial") == ["late", "rude"]
+    click(page, ".failing .to-trial:last-of-type")
+    trial = "#task" if scripts else ":target"
+    assert seen(page, f"{trial} .checks .why") == ["late", "rude"]
+    assert is_in_sight(page, f"{trial} .checks li")
+    assert seen(page, ".ways .why") == ["outcome: late", "outcome: rude", "outcome: too long"]
+
+
+def test_a_baseline_is_shown_with_all_of_its_trials(show):
+    report = compared({"named": "P" * 10}, {"named": "P"})
+    tasks = [edited(each, partners=Tally(passed=1)) for each in report.decision.tasks]
+    decision = edited(report.decision, tasks=tasks, paired=True)
+    page = show(edited(report, decision=decision), "q=named")
+    assert texts(page, "td.side") == ["10/10", "1/1"]
+    assert "trial that it started from" in texts(page, "#listing")[0]
+
+
+def many_long_failures():
+    tasks = [f"a-task-with-a-very-long-name-{'x' * 9 * number}" for number in range(9)]
+    reasons = {task: f"expected {task} to be done, but {'it was not ' * 90}" for task in tasks}
+    return compared(dict.fromkeys(tasks, "P" * 10), dict.fromkeys(tasks, "F" * 10), reasons=reasons)
+
+
+def outage():
+    errors = dict.fromkeys(STEADY, "status 503")
+    return judged(run(STEADY), run(dict.fromkeys(STEADY, "EE"), reasons=errors))
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+@pytest.mark.parametrize(
+    ("report", "cause"),
+    [(many_long_failures, ".failing tr:nth-child(2) a"), (outage, "#findings > p > code")],
+)
+def test_the_first_screen_says_what_happened_and_what_to_do(show, report, cause, scripts):
+    page = show(report(), scripts=scripts)
+    assert seen(page, "#findings > p")[0].startswith("Next step.")
+    for phone, screen in [(False, 1280), (True, 390)]:
+        on_phone(page, phone)
+        assert is_in_sight(page, f".verdict strong, #findings > p:first-child strong, {cause}")
+        assert width(page) <= screen
+        assert overflowing(page) == []
 
 
 def test_a_task_is_found_with_a_space_after_its_name(show):
@@ -214,7 +270,7 @@ def test_without_scripts_each_broken_task_has_a_failed_trial_and_no_control_is_d
     assert seen(page, "article .checks .why") == ["wrong answer"] * 12
     assert seen(page, "article .ours mark") == ["wrong answer"] * 12
     assert seen(page, CONTROLS) == dead_links(page) == []
-    click(page, "#findings a")
+    click(page, ".failing a")
     assert is_in_sight(page, "article:first-child .checks li")
     click(page, ".toggle")
     assert len(seen(page, ".theirs")) == 11

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from passgate.records import Comparison, RunSummary, Status, TaskSummary, Trial
 from passgate.reporting import movement
+from passgate.reporting.blocking import blamed
 from passgate.reporting.run import worst_first
-from passgate.verdict.effects import EFFECTS, Effect
 
 EVIDENCE_LIMIT = 60_000_000
 """Characters held in memory. The page shortens them, and has a limit of its own."""
@@ -49,14 +49,7 @@ def tasks_in_order(report: Viewed) -> list[str]:
         return [*worst_first(report)]
     moved = [each.task for each, _ in movement.moves(report.decision)]
     tasks = dict.fromkeys([*moved, *(worst_first(report.candidate) if report.candidate else ())])
-    blocked = blocking(report)
-    return sorted(tasks, key=lambda task: task not in blocked)
-
-
-def blocking(report: Viewed) -> set[str]:
-    """The tasks on which a regression rests."""
-    findings = report.decision.findings if isinstance(report, Comparison) else ()
-    return {task for e in findings if EFFECTS[e.code] is Effect.BLOCK for task in e.tasks}
+    return [*dict.fromkeys([*(e for e in blamed(report.decision) if e in tasks), *tasks])]
 
 
 def reasons_of(trial: Trial) -> list[str]:
@@ -67,12 +60,12 @@ def reasons_of(trial: Trial) -> list[str]:
 
 
 def by_importance(report: Viewed) -> dict[TrialPlace, Trial]:
-    """Some failures of the tasks that blocked, the other failures, the passes, and the other sides.
+    """Some failures of the blamed tasks, the other failures, the passes, and the other sides.
 
     Within each of those, the tasks take turns.
     """
     ranks = {task: rank for rank, task in enumerate(tasks_in_order(report))}
-    blocked = blocking(report)
+    first = blamed(report.decision) if isinstance(report, Comparison) else {}
     found: list[tuple[tuple[int, int, int], TrialPlace, Trial]] = []
     for side, run in runs_of(report).items():
         for task in ranks.keys() & run.tasks:
@@ -82,7 +75,7 @@ def by_importance(report: Viewed) -> dict[TrialPlace, Trial]:
                 elif trial.status is Status.PASS:
                     tier = 2
                 else:
-                    tier = 0 if task in blocked and nth < FIRST_FAILURES else 1
+                    tier = 0 if task in first and nth < FIRST_FAILURES else 1
                 found.append(((tier, nth, ranks[task]), TrialPlace(side, task, trial.trial), trial))
     return {place: trial for _, place, trial in sorted(found, key=lambda each: each[:2])}
 

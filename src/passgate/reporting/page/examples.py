@@ -20,7 +20,7 @@ from passgate.reporting.page.markup import drawn
 from passgate.reporting.page.reasons import trial_showing
 from passgate.reporting.page.tasks import TaskView
 from passgate.reporting.page.trials import Room, TrialViews
-from passgate.reporting.trial_evidence import ReportSide, blocking
+from passgate.reporting.trial_evidence import ReportSide
 
 STEPS_LIMIT = 4_000_000
 CHECKS_LIMIT = 6_000_000
@@ -47,15 +47,19 @@ class Examples:
 def chosen_examples(
     trials: TrialViews, tasks: Mapping[str, TaskView], top: list[Block]
 ) -> Examples:
-    """A trial of each task that blocked or that `top` names, and one for each reason it quotes."""
+    """A trial of each task that is blamed or that `top` names, and of each reason it quotes."""
     quoted: dict[str, list[int]] = defaultdict(list)
     for span in (span for line in _lines(top) for span in line):
         if isinstance(span, TaskName | Reason):
             task, place = _target(span, tasks)
             if task and task.ways:
                 quoted[task.id] += [place] if place else []
-    blocked, is_run = blocking(trials.report), isinstance(trials.report, RunSummary)
-    wanted = [e for e in tasks.values() if e.id in blocked or e.id in quoted or (is_run and e.ways)]
+    is_run = isinstance(trials.report, RunSummary)
+    wanted = [
+        task
+        for task in tasks.values()
+        if task.standing.is_blamed or task.id in quoted or (is_run and task.ways)
+    ]
     found: dict[str, dict[int, str]] = {}
     size = 0
     for task in wanted:

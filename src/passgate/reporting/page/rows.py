@@ -56,7 +56,7 @@ def page_data(trials: TrialViews, tasks: Mapping[str, TaskView]) -> Json:
 
 
 def _row(task: TaskView) -> Json:
-    tags, tallies, difference = task.standing
+    tags, tallies, difference, _ = task.standing
     places = shown_by(task.summary) if task.summary else {}
     reasons = [*dict.fromkeys([*(way.reason for way in task.ways), *places])]
     return {

@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from passgate.records import Comparison, RunSummary, Status, Tally, TaskSummary
+from passgate.records import Code, Comparison, RunSummary, Status, Tally, TaskSummary, Verdict
 from passgate.records.wording import amount
 from passgate.reporting import display, movement
-from passgate.reporting.movement import Movement
+from passgate.reporting.blocking import blamed, failing_tasks
+from passgate.reporting.causes import FailingTask
 from passgate.reporting.page.data import shown
 from passgate.reporting.page.reasons import Way, ways_of
 from passgate.reporting.page.trials import TrialViews
 from passgate.reporting.reproducing import reproducing_command
 from passgate.reporting.run import showing
-from passgate.reporting.trial_evidence import ReportSide, blocking, tasks_in_order
+from passgate.reporting.trial_evidence import ReportSide, Viewed, tasks_in_order
 
-BLOCKED, VIOLATION = "blocked", "violation"
+_BLAME = {Verdict.REGRESSION: ["blocked"], Verdict.INCONCLUSIVE: ["in doubt"]}
 
 
 class Mean(NamedTuple):
@@ -32,6 +34,8 @@ class Standing(NamedTuple):
     tallies: list[Tally | None]
     """Of the baseline and the candidate, or of a single run."""
     difference: float | None = None
+    is_blamed: bool = False
+    """The verdict rests on it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ def task_views(trials: TrialViews) -> dict[str, TaskView]:
     """Worst first."""
     report = trials.report
     standings = _compared(report) if isinstance(report, Comparison) else _alone(report)
-    return {task: _view(trials, task, standings[task]) for task in tasks_in_order(report)}
+    cases = _cases(report, tasks_in_order(report))
+    return {case.task: _view(trials, case, standings[case.task]) for case in cases}
 
 
 def _alone(run: RunSummary) -> dict[str, Standing]:
@@ -70,7 +75,7 @@ def _alone(run: RunSummary) -> dict[str, Standing]:
 def _compared(comparison: Comparison) -> dict[str, Standing]:
     decision, candidate = comparison.decision, comparison.candidate
     remarks = {
-        VIOLATION: set(decision.violating_tasks),
+        "violation": set(decision.violating_tasks),
         "drifted": set(decision.drifted_tasks),
         "flaky": set(decision.flaky_tasks),
     }
@@ -81,13 +86,26 @@ def _compared(comparison: Comparison) -> dict[str, Standing]:
     for each, move in movement.moves(decision):
         tags = [move.value, *(tag for tag, tasks in remarks.items() if each.task in tasks)]
         standings[each.task] = Standing(tags, [each.baseline, each.candidate], each.difference)
-    if not comparison.baseline_was_run:  # An A/B test blocks nothing.
-        for task in blocking(comparison) & standings.keys():
-            standings[task].tags.insert(0, BLOCKED)
+    # An A/B test has a winner, and blocks nothing.
+    blame = [] if comparison.better else _BLAME.get(decision.verdict, [])
+    for task in blamed(decision).keys() & standings.keys():
+        found = standings[task]
+        standings[task] = found._replace(tags=[*blame, *found.tags], is_blamed=True)
     return standings
 
 
-def _view(trials: TrialViews, task: str, standing: Standing) -> TaskView:
+def _cases(report: Viewed, tasks: list[str]) -> list[FailingTask]:
+    """As the comment has them, so that both lead with one reason and give one command."""
+    if isinstance(report, RunSummary):
+        command = partial(reproducing_command, report, config=None)
+        return [FailingTask(task, [], command=partial(command, task)) for task in tasks]
+    violations = report.decision.found(Code.NEW_VIOLATIONS)
+    findings = {task: each for each in violations for task in each.tasks} | blamed(report.decision)
+    return failing_tasks(report, {task: findings.get(task) for task in tasks})
+
+
+def _view(trials: TrialViews, case: FailingTask, standing: Standing) -> TaskView:
+    task = case.task
     summaries = {side: run.tasks[task] for side, run in trials.runs.items() if task in run.tasks}
     summary = summaries.get(ReportSide.CANDIDATE)
     now, before = _means(summary), _means(summaries.get(ReportSide.BASELINE))
@@ -95,18 +113,14 @@ def _view(trials: TrialViews, task: str, standing: Standing) -> TaskView:
     facts = [("Passed", " → ".join(scores)), *_changes(before, now)]
     command, ways = None, []
     if summary:
-        run, report = trials.runs[ReportSide.CANDIDATE], trials.report
+        run = trials.runs[ReportSide.CANDIDATE]
         about = {
             "Checks skipped": "; ".join(summary.skipped),
             "Source": run.header.info(task).source,
         }
         facts += [(name, text) for name, text in about.items() if text]
-        config = report.config if isinstance(report, Comparison) else None
-        violates = VIOLATION in standing.tags and Movement.BROKEN not in standing.tags
-        if summary.reason:
-            times = summary.tally.violations if violates else None
-            command = reproducing_command(run, task, config, times)
-        ways = ways_of(summary, summary.violation if violates else summary.reason, trials.ignored)
+        command = case.command() if summary.reason else None
+        ways = ways_of(summary, case.first or summary.reason, trials.ignored)
     strips = {
         trials.side_names[side]: {trial_id(side, n): e.status for n, e in enumerate(each.trials, 1)}
         for side, each in summaries.items()

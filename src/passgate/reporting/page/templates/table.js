@@ -48,6 +48,7 @@ const numberColumn = (name, of) => ({
   cell: (row) => of(row)?.[1],
 });
 
+const POINTS = numberColumn("Points", (row) => row.change);
 const FLAKY = { ...numberColumn("Flaky", (row) => row.flakiness), worstIsHighest: true };
 const COLUMNS = [
   { name: "Task", kind: "name", value: (row) => row.task, cell: taskCell },
@@ -58,7 +59,7 @@ const COLUMNS = [
     value: (row) => row.sides[index]?.percents?.[1],
     cell: (row) => rateCell(row.sides[index], index === data.sides.length - 1 ? "after" : "before"),
   })),
-  ...(data.sides.length > 1 ? [numberColumn("Points", (row) => row.change)] : []),
+  ...(data.tasks.some((row) => row.change) ? [POINTS] : []),
   ...(data.tasks.some(FLAKY.value) ? [FLAKY] : []),
   ...data.columns.map((name) => numberColumn(name, (row) => row.means[name])),
 ];
