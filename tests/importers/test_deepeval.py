@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from passgate.importers import ImportOptions
+from support.gates import judged
 from support.results import deepeval_case, deepeval_run, import_results, load, refusal, statuses
 
 LOGS = Path(__file__).with_name("logs")
@@ -69,6 +70,16 @@ def test_a_new_case_in_front_moves_no_id(scratch, name):
     before = found("a", "b")
     assert len(before) == 2
     assert before.items() < found("new", "a", "b").items()
+
+
+def test_a_case_is_followed_when_a_namesake_is_added(scratch):
+    def run(**scores):
+        cases = (deepeval_case("a", score, input=asked) for asked, score in scores.items())
+        return load(scratch, deepeval_run(*[*cases] * 10))
+
+    result = judged(run(old=1), run(new=1, old=0))
+    assert (result.changes.renamed, result.changes.new) == (["a (old)"], ["a (new)"])
+    assert result.decision.broken_tasks == ["a (old)"]
 
 
 def test_an_accent_has_one_spelling(scratch):

@@ -98,6 +98,9 @@ def _differ(before: str | None, after: str | None) -> bool:
 
 
 def _renames(then: RunHeader, now: RunHeader) -> dict[str, str]:
+    if now.imported_from:
+        cases = ({t: e.case for t, e in each.tasks.items() if e.case} for each in (then, now))
+        return _by_fingerprint(*cases)
     before, after = then.fingerprints.tasks, now.fingerprints.tasks | now.left_out
     worded = {mark for task, mark in before.items() if then.info(task).wording}
 

@@ -16,7 +16,6 @@ from passgate.importers.imported import (
     ImportedGrade,
     hashed,
     shortened,
-    task_ids,
 )
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Camel, Results, shaped
@@ -152,7 +151,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
         incomplete="the deepeval run did not end" if run.test_passed is None else None,
     )
     cases = [(case, case.spellings()) for case in (*run.test_cases, *run.conversational_test_cases)]
-    ids = task_ids({spellings: spellings for _, spellings in cases})
+    ids = imported.name({spellings: spellings for _, spellings in cases})
     for case, spellings in cases:
         imported.add(ids[spellings], _grade(case), _scores(case), **_details(case))
     return imported

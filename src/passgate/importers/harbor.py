@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, Field
 
 from passgate.errors import InputError
-from passgate.importers.imported import Amount, Count, Imported, ImportedGrade, task_ids
+from passgate.importers.imported import Amount, Count, Imported, ImportedGrade
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Results, read_json, shaped
 from passgate.records import ErrorKind, Status, Usage
@@ -133,7 +133,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
     reward = choose(folder, "scorer", rewards, options.scorer or usual)
     started = min((trial.started_at for trial in trials.values() if trial.started_at), default=None)
     imported = Imported(agent, started, incomplete)
-    ids = task_ids({trial.case: trial.case for trial in trials.values()})
+    ids = imported.name({trial.case: trial.case for trial in trials.values()})
     for path, trial in trials.items():
         usage = trial.agent_result and trial.agent_result.usage()
         grade = _grade(path, trial, reward)

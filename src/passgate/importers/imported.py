@@ -19,6 +19,7 @@ from passgate.records import (
     RunHeader,
     Source,
     Status,
+    TaskInfo,
     Trial,
     TrialError,
     Usage,
@@ -85,6 +86,8 @@ class Streamed:
     model: str | None = None
     created: datetime | None = None
     incomplete: str | None = None
+    cases: Mapping[str, str] = field(default_factory=dict)
+    """For each task, a digest of all its spellings."""
 
     def header(self, format_name: str) -> RunHeader:
         ungraded = None if self.graded else "no trial in the file was graded"
@@ -94,6 +97,7 @@ class Streamed:
             created=self.created if self.created and self.created.tzinfo else None,
             model=ModelInfo(name=self.model) if self.model else None,
             plan=Plan(tasks=self.tasks),
+            tasks={task: TaskInfo(case=mark) for task, mark in self.cases.items()},
             incomplete=self.incomplete or ungraded,
         )
 
@@ -107,6 +111,13 @@ class Imported:
     incomplete: str | None = None
     """Why the results are partial."""
     _tasks: dict[str, list[Trial]] = field(default_factory=dict)
+    _cases: dict[str, str] = field(default_factory=dict)
+
+    def name(self, spellings: Mapping[Case, Sequence[str]]) -> dict[Case, str]:
+        """Each case's id. A namesake that is added changes it, so the case is noted too."""
+        ids = task_ids(spellings)
+        self._cases |= {ids[case]: json_digest(each) for case, each in spellings.items()}
+        return ids
 
     def expect(self, task: str) -> None:
         """Keep a task in the plan, even if no trial of it follows."""
@@ -126,9 +137,8 @@ class Imported:
     def streamed(self) -> Streamed:
         trials = [trial for trials in self._tasks.values() for trial in trials]
         graded = any(trial.graded for trial in trials)
-        return Streamed(
-            list(self._tasks), iter(trials), graded, self.model, self.created, self.incomplete
-        )
+        about = self.model, self.created, self.incomplete, self._cases
+        return Streamed(list(self._tasks), iter(trials), graded, *about)
 
 
 def _numbers(scores: Mapping[str, object]) -> dict[str, float]:

@@ -14,7 +14,7 @@ from passgate.blame.trials import is_outage
 from passgate.errors import InputError
 from passgate.host.files import MEGABYTE, check_size, unreadable
 from passgate.importers import promptfoo
-from passgate.importers.imported import Imported, ImportedGrade, task_ids
+from passgate.importers.imported import Imported, ImportedGrade
 from passgate.importers.options import ImportOptions
 from passgate.importers.reading import Results
 from passgate.records import ErrorKind, Status
@@ -56,8 +56,8 @@ def recognises(results: Results) -> bool:
 def read(results: Results, options: ImportOptions) -> Imported:
     paths = _reports(results.path) if results.path.is_dir() else [results.path]
     tests = [test for path in paths for test in _tests(path)]
-    ids = task_ids({case: case for case, _, _ in tests})
     imported = Imported()
+    ids = imported.name({case: case for case, _, _ in tests})
     for case, grades, seconds in tests:
         imported.expect(ids[case])
         for grade in grades:

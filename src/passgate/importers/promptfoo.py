@@ -17,7 +17,6 @@ from passgate.importers.imported import (
     ImportedGrade,
     hashed,
     shortened,
-    task_ids,
 )
 from passgate.importers.options import ImportOptions, choose
 from passgate.importers.reading import Camel, Results, shaped
@@ -152,7 +151,7 @@ def read(results: Results, options: ImportOptions) -> Imported:
     rows = [row for row in rows if row.provider.name == provider]
     rows = _of_one_prompt(results.path, rows, options.prompt)
     imported = Imported(provider, output.results.timestamp, _incomplete(output, rows))
-    ids = task_ids({row.case: row.test_case.spellings() for row in rows})
+    ids = imported.name({row.case: row.test_case.spellings() for row in rows})
     for row in rows:
         imported.add(ids[row.case], _grade(row), row.scores, **_details(row))
     return imported

@@ -47,6 +47,8 @@ class TaskInfo(Record):
     """A fingerprint of all that the agent meets in it, without its checks."""
     imports: str | None = None
     """A fingerprint of the modules that its checks import, if there are any and they are known."""
+    case: str | None = None
+    """A digest of another tool's test, by which it is followed if a namesake changes its id."""
     former: str | None = None
     """In a baseline that is set against renamed tasks, the id that it was measured under."""
 
