@@ -120,7 +120,7 @@ def test_a_parser_fix_passes_live_against_a_baseline_that_shards_made(hosted, gi
     # No recording of the holdout task was uploaded, so only that task runs fresh.
     assert {seen.prompt for seen in provider.requests} == {"l3"}
     assert github.comment().startswith("✅ **Pass.**")
-    assert "broke, with the very replies that passed before" in github.comment()
+    assert "The offline check failed, which live trials outweigh" in github.comment()
 
 
 def test_results_under_the_floor_warn_on_main_and_block_until_accepted(hosted, github):

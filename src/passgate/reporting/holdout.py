@@ -71,7 +71,7 @@ IN_RUN_FILES: FieldTable = {
     # A later job judges and stores these, so they keep the ids and all that a verdict needs.
     # A guess at a task's text could be tested against `wording`, so `own_header` puts that back.
     TaskInfo: PublicFields(
-        "split tags scores blind setup imports former", "skipped", "source wording"
+        "split tags scores blind setup imports case former", "skipped", "source wording"
     ),
     Trial: PublicFields(
         "type task trial purpose round attempt status outcome behavior constraints error crashed "

@@ -25,12 +25,10 @@ from passgate.running.agent_code import agent_files, whole_suite
 from passgate.suite.agent_config import IN_HOME, AgentConfig
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_project, load_suite
-from passgate.suite.presets import NAMES, preset
+from passgate.suite.presets import ANYWHERE, NAMES, preset
 from passgate.suite.suite import Origin, Project, Suite
 from passgate.suite.task_paths import TaskPaths
 from passgate.suite.tasks import Task, WorkspaceSpec
-
-_ANYWHERE = "**/"
 
 
 class Fixtures:
@@ -173,8 +171,8 @@ def _clear(tree: Path, project: Project, today: Iterable[Path], places: list[str
     names += (str(e.relative_to(tree)) for e in _answers_then(tree, project) if tree in e.parents)
     folders = [Path(each).relative_to(tree) for each, _, _ in os.walk(tree)]
     for place in places:
-        levels = folders if place.startswith(_ANYWHERE) else [Path()]
-        names += (str(level / place.removeprefix(_ANYWHERE)) for level in levels)
+        levels = folders if place.startswith(ANYWHERE) else [Path()]
+        names += (str(level / place.removeprefix(ANYWHERE)) for level in levels)
     names += (n for n, path in walk(tree) if not real(path).is_relative_to(tree))
     for name in names:
         way = [tree / each for each in (*reversed(Path(name).parents), Path(name))]

@@ -8,7 +8,7 @@ from operator import attrgetter
 from statistics import fmean
 
 from passgate.records import Run, RunHeader, RunSummary, Status, Tally, TaskSummary, Trial, Usage
-from passgate.running.summary import commonest, problems_of, split_figures
+from passgate.running.summary import commonest, counted_reasons, problems_of, split_figures
 from passgate.stats.estimates import figures
 from passgate.suite.config import GatePolicy
 
@@ -32,24 +32,26 @@ class ImportSummary:
         shared_tally, seconds, usages = cache(Tally), self._seconds, self._usages
         for task, group in groupby(trials, key=attrgetter("task")):
             statuses = dict.fromkeys(_STATUSES, 0)
-            reasons, errors, start = [], [], len(seconds)
+            failures, errors, start = [], [], len(seconds)
             for trial in group:
                 statuses[trial.status] += 1
                 usages.append(trial.usage)
                 if len(usages) > _USAGES_HELD:
                     usages[:] = [Usage.total(usages)]
                 if trial.status is Status.FAIL:
-                    reasons += trial.reasons[:1]
+                    failures.append(trial.reasons)
                 if trial.error:
                     errors.append(f"{trial.error.kind}: {trial.error.message}")
                 if trial.duration is not None:
                     seconds.append(trial.duration)
                 yield trial
             passed, failed, errored = statuses.values()
+            reasons = counted_reasons(failures) if failures else {}
             self._tasks[task] = TaskSummary(
                 tally=shared_tally(passed=passed, failed=failed, errors=errored),
                 seconds=fmean(seconds[start:]) if len(seconds) > start else None,
-                reason=commonest(reasons),
+                reason=next(iter(reasons), None),
+                reasons=reasons,
                 error=commonest(errors),
             )
 

@@ -76,15 +76,15 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
     failures = [trial for trial in trials if trial.status is Status.FAIL]
     checks = [check for trial in trials for check in trial.checks]
     durations = [trial.duration for trial in trials if trial.duration is not None]
-    reason = commonest(trial.reasons[0] for trial in failures if trial.reasons)
-    reasons = Counter(text for trial in failures for text in set(trial.reasons))
+    reasons = counted_reasons([trial.reasons for trial in failures])
+    reason = next(iter(reasons), None)
     examples = [trial for trial in trials if trial.evidence]
     failing = [trial for trial in examples if trial.status is Status.FAIL]
     return TaskSummary(
         tally=tally,
         seconds=fmean(durations) if durations else None,
         reason=reason,
-        reasons=dict(sorted(reasons.items(), key=lambda e: (e[0] != reason, -e[1], e[0]))),
+        reasons=reasons,
         violation=commonest(
             check.reason
             for check in checks
@@ -102,6 +102,13 @@ def _task(trials: Sequence[Trial], tally: Tally) -> TaskSummary:
         failing=min(failing, key=lambda trial: trial.reasons[:1] != [reason], default=None),
         trials=sorted(trials, key=lambda trial: trial.trial),
     )
+
+
+def counted_reasons(failures: Sequence[Sequence[str]]) -> dict[str, int]:
+    """From each failed trial's. The commonest first reason leads, as the example trial has it."""
+    lead = commonest(reasons[0] for reasons in failures if reasons)
+    counts = Counter(text for reasons in failures for text in set(reasons))
+    return dict(sorted(counts.items(), key=lambda item: (item[0] != lead, -item[1], item[0])))
 
 
 def commonest(texts: Iterable[str]) -> str | None:
