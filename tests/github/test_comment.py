@@ -163,7 +163,7 @@ def test_the_comment_links_to_the_artifact_if_it_is_uploaded(player, github, upl
     job = player.job(player.pull.event("labeled", LIVE))
     job.environ["GITHUB_SERVER_URL"] = "https://forge.example"
     player.run(replace(job, inputs=replace(job.inputs, upload=upload)), StandIn(regression()))
-    assert (f"]({job.run_url})" in github.comment()) is upload
+    assert (f"]({job.run_url}#artifacts)" in github.comment()) is upload
 
 
 @pytest.mark.parametrize(
