@@ -128,7 +128,7 @@ def test_a_reason_at_the_top_opens_a_trial_that_shows_it(show, scripts):
     click(page, ".failing .to-trial:last-of-type")
     trial = "#task" if scripts else ":target"
     assert seen(page, f"{trial} .checks .why") == ["late", "rude"]
-    assert is_in_sight(page, f"{trial} .checks li")
+    assert is_in_sight(page, f".task-name span, {trial} .checks li")
     assert seen(page, ".ways .why") == ["outcome: late", "outcome: rude", "outcome: too long"]
 
 

@@ -144,7 +144,7 @@ def _facts(trial: Trial) -> list[tuple[str, str]]:
     facts += [(f"Score {name}", amount(score)) for name, score in trial.scores.items()]
     facts += [("Over budget", text) for text in trial.over_budget]
     if trial.purpose is not Purpose.ROUND:
-        facts.append(("Run for", trial.purpose))
+        facts.append(("Purpose", trial.purpose))
     return facts + _reuse(trial)
 
 
