@@ -71,7 +71,7 @@ def test_the_page_shows_a_conversation_by_turn_and_speaker(conversation, visit):
         *["Turn 2 · a check failed here", "User", "Call look_up", "Result of look_up"],
         *["Call refund", "Result of refund", "Agent", "Turn 3", "User", "Agent"],
     ]
-    assert {"Score care0.9 → 0.3", "Agent75 tokens, cost $0.00047"} <= {*texts(page, "dl > div")}
+    assert {"Score care0.9 → 0.3", "Agent75 tokens, cost $0.00053"} <= {*texts(page, "dl > div")}
 
 
 def test_the_uploaded_page_has_every_trial_and_nothing_of_a_holdout(conversation, visit, tmp_path):

@@ -187,6 +187,24 @@ def test_outside_text_stays_text_and_nothing_is_loaded(show):
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 
+@pytest.mark.parametrize("scripts", [True, False])
+def test_every_text_of_a_trial_stays_text(show, scripts):
+    text = '\n::a <b>"bold"</b> &amp; </pre></script> ##[b]'
+    failed = with_evidence(
+        "F",
+        text,
+        transcript=[Message(role=Role.CALL, tool=text, text=text)],
+        files={text: FileChange(change="created", text=text)},
+    )
+    check = CheckResult(aspect="outcome", type=text, state="failed", reason=f"{text}!")
+    more = {"reasons": [text, f"outcome: {text}!"], "scores": {text: 1}, "over_budget": [text]}
+    page = show(run_of(edited(failed, checks=[check], **more)), "task=named", scripts=scripts)
+    assert texts(page, "b") == []
+    assert texts(page, ".step pre") == texts(page, ".file summary code") == [text]
+    assert texts(page, ".checks .why") == [text, f"{text}!"]
+    assert texts(page, ".file .added code") == text.split("\n")
+
+
 def test_the_policy_refuses_any_other_script(show):
     page = show(regression())
     page.execute_script(

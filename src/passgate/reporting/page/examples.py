@@ -70,7 +70,7 @@ def chosen_examples(
             nth: drawn("trial", trials.of(ReportSide.CANDIDATE, task.id, nth, room))
             for nth in dict.fromkeys(places)
         }
-        size += sum(map(len, found[task.id].values()))
+        size += sum(map(len, [*found[task.id].values(), *(way.reason for way in task.ways)]))
     return Examples(tasks, found, len(wanted) - len(found))
 
 

@@ -81,6 +81,13 @@ class TrialViews:
             ReportSide.BASE_AGENT: "Base agent",
             ReportSide.BASELINE: before,
         }
+        self._with_evidence = {
+            (side, task, trial.status)
+            for side, run in self.runs.items()
+            for task, summary in run.tasks.items()
+            for trial in summary.trials
+            if trial.evidence or isinstance(trial, LeftOut)
+        }
 
     def of(self, side: ReportSide, task: str, nth: int, room: Room) -> TrialView:
         """`nth` is its place among its task's trials, from 1."""
@@ -118,8 +125,7 @@ class TrialViews:
         run = self.runs[place.side]
         if isinstance(trial, LeftOut):
             return NoSteps.NO_ROOM
-        alike = (each for each in run.tasks[place.task].trials if each.status is trial.status)
-        if trial.graded and any(each.evidence or isinstance(each, LeftOut) for each in alike):
+        if trial.graded and (place.side, place.task, trial.status) in self._with_evidence:
             return NoSteps.ONLY_EXAMPLES
         return NoSteps.IMPORTED if run.header.imported_from else NoSteps.NOT_KEPT
 
