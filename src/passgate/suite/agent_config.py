@@ -292,15 +292,11 @@ class AgentConfig(Strict):
         return [*known.command, *self.args, *known.last] if known else self.command or []
 
     @property
-    def server_words(self) -> list[str]:
-        return [
-            e for own in (self.servers or {}).values() for e in (*own.command, *own.set.values())
-        ]
-
-    @property
     def all_words(self) -> list[str]:
         """All in which it can name a file of the project."""
-        return [*self.argv, *self.set.values(), *self.server_words]
+        servers = (self.servers or {}).values()
+        of_servers = [word for own in servers for word in (*own.command, *own.set.values())]
+        return [*self.argv, *self.set.values(), *of_servers]
 
     @property
     def reads(self) -> list[str]:
