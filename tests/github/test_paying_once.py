@@ -58,10 +58,9 @@ def test_a_prompt_change_pays_once_from_its_label_to_its_merge(hosted, github, j
 
     for pushed in ({"README.md": "Hello."}, files(PROMPT, COMMENT)):
         assert job(hosted.push_pull(pushed)) == ("pass", [])
-        bill = (
-            f"This run paid nothing. In all, this pull request has paid for {starts(paid)} trials"
-        )
+        bill = f"In all, this pull request has paid for {starts(paid)} trials"
         assert (bill in github.comment(), github.comment().count("This run paid")) == (True, 1)
+        assert "This run paid nothing" in github.comment()
 
     _, paid = job(hosted.push_pull(files(PROMPT, COMMENT, TOOL)))
     assert {len(seen.results) for seen in paid if seen.prompt != "l-held-out"} == {2}

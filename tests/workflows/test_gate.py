@@ -181,7 +181,7 @@ def test_a_prompt_edit_that_makes_a_check_raise_is_blocked_and_the_check_is_name
     courier.provider.replies = [lambda seen: next(replies) if "Chat" in seen.prompt else "t"]
     scratch.write({"review": "Chat."})
     code, comment = courier.run(*GATE, "--format", "markdown")
-    assert (code, "**Regression.** Run side by side" in comment) == (1, True), comment
+    assert (code, "**Regression.** The agent made a check" in comment) == (1, True), comment
     assert "checks.py:is_right raised JSONDecodeError" in comment
 
 

@@ -8,6 +8,7 @@ from passgate.errors import UsageError
 from passgate.records import Plan, Source
 from passgate.running.suites import header_for
 from passgate.storage.runfile import Output
+from passgate.suite.loading import load_project
 from passgate.workflows.check.checking import check
 from passgate.workflows.run import run
 from passgate.workflows.scaffold.options import InitOptions, _suits_gateway
@@ -89,7 +90,7 @@ def test_init_lists_twelve_of_the_agents_files(scratch, files, last):
     names = [f"f{number:02}" for number in range(files)]
     agent = {"type": "command", "command": ["cat"], "files": {name: name for name in names}}
     scratch.write(TASKS | dict.fromkeys(names, "") | {"passgate.yaml": {"agent": agent}})
-    assert _given_files(scratch.root / "passgate.yaml", scratch.env)[-1] == last
+    assert _given_files(load_project(scratch.root / "passgate.yaml", scratch.env))[-1] == last
 
 
 @pytest.mark.parametrize(
