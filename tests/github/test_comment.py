@@ -169,7 +169,7 @@ def test_the_comment_links_to_the_artifact_if_it_is_uploaded(player, github, upl
 @pytest.mark.parametrize(
     ("finding", "start"),
     [
-        (Finding.of(Code.TASKS_BROKE, ["a"]), "To clear the regression, push a fix with"),
+        (Finding.of(Code.TASKS_BROKE, ["a"]), "To clear the regression, push a fix while"),
         (
             Finding.of(Code.NOTHING_IN_COMMON),
             "To get to green, compare runs of the same tasks. To try",

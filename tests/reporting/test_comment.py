@@ -264,7 +264,7 @@ def test_a_pass_folds_noise_away_and_says_what_drop_is_still_possible():
     text = comment(comparison)
     assert "wobbly" not in in_sight(text)
     assert "These pass only sometimes: `wobbly`" in text
-    assert in_sight(text).count("points is still possible") == 1
+    assert in_sight(text).count("points in the pass rate is still possible") == 1
 
 
 def test_ungraded_tasks_show_their_coverage_and_error():
@@ -296,13 +296,16 @@ def test_a_gate_that_stopped_after_one_round_shows_its_retests_and_no_made_up_es
 
 
 def test_drift_is_explained_and_its_trials_are_counted():
-    report = with_findings(compared({}, {}), Finding.of(Code.DRIFT, ["steady-1"]))
-    text = comment(edited(report, base_agent=run({"steady-1": "FFFF"})))
-    first, step, *_ = lines_in_sight(text)
-    assert first.startswith("✅ **Pass.** The provider changed: results fell on 1 task without")
+    fell = {"steady-1": "FFFF"}
+    report = with_findings(compared(fell, fell), Finding.of(Code.DRIFT, ["steady-1"]))
+    stored = run(STEADY | {"steady-1": "P" * 10})
+    text = comment(edited(report, baseline=stored, base_agent=run(fell)))
+    first, *_, step, _, _ = lines_in_sight(text)
+    assert first.startswith("✅ **Pass.** 1 task fell, but also without this change")
+    assert rows(text) == ["| `steady-1` | 10/10 | 0/4 | `wrong answer` |"]
     assert "`passgate baseline refresh --force`" in step
     assert "fresh trials of that agent.<br>`steady-1`" in text
-    assert "Spent 76 trials" in text
+    assert "Spent 74 trials" in text
     assert "include fresh trials" not in text
 
 
@@ -360,8 +363,11 @@ def test_a_lead_takes_the_first_line_and_the_checks_own_is_folded():
 
 def test_the_check_carries_its_findings():
     text = offline_comment(checked(findings=[FAILURE]))
-    assert text.startswith("❌ **Offline check failed.** It found 1 fault in a suite of 2 tasks.")
-    assert rows(text) == ["| `arrow` | sample (`never looked`): `expected a failure, got a pass` |"]
+    assert text.startswith("❌ **Offline check failed.** The tasks and their checks have 1 fault.")
+    assert rows(text) == [
+        "| `arrow` | Its checks misjudge the sample answer `never looked`: "
+        "`expected a failure, got a pass` |"
+    ]
     assert "Advice: `add a tool_called check`" in in_sight(text)
 
 

@@ -123,6 +123,7 @@ def _rests_on_trials(found: Assessment) -> bool:
 def _lead(found: Assessment, labels: Labels) -> str | None:
     """The first line, where the first line of a report would not tell how the job ends."""
     origin = _short(found.commit if found.entry.settled else found.entry.held_by or "")
+    earlier = "" if origin == _short(found.commit) else f" found at {origin}"
     match found.result:
         case JobResult.ACCEPTED if not (found.entry.regressed or found.entry.verdict):
             return (
@@ -137,7 +138,7 @@ def _lead(found: Assessment, labels: Labels) -> str | None:
         case JobResult.ACCEPTED:
             return (
                 f"✅ **Regression accepted.** The label {code(labels.accept)} accepts the "
-                f"regression found at {origin}, for commit {_short(found.commit)} only."
+                f"regression{earlier}, for commit {_short(found.commit)} only."
             )
         case JobResult.HELD:
             return (
@@ -184,14 +185,20 @@ def _is_outdated(found: Assessment) -> bool:
 
 def _advice(found: Assessment, labels: Labels) -> list[str]:
     result, entry = found.result, found.entry
-    labelled = f" with the label {code(labels.live)} set" if found.needs_label else ""
+    labelled = (
+        f" while the pull request has the label {code(labels.live)}" if found.needs_label else ""
+    )
     accepts = f"a maintainer adds the label {code(labels.accept)} (anew for each commit)"
     advice = [_OUTDATED] if _is_outdated(found) else []
     if result is JobResult.NO_KEY:
         advice.append(_KEYLESS)
     is_unmeasured = result is JobResult.CHECKED and found.check and needs_trials(found.check)
-    if is_unmeasured or result is JobResult.LIVE_REQUIRED:
-        advice.append(f"To run live trials, add the label {code(labels.live)}.")
+    if is_unmeasured:
+        advice.append(
+            f"This can merge unmeasured. To measure it, add the label {code(labels.live)}."
+        )
+    if result is JobResult.LIVE_REQUIRED:
+        advice.append(f"To get to green, add the label {code(labels.live)}, which runs the trials.")
     if result is JobResult.CHECK_FAILED and found.check and found.check.suite_is_sound:
         advice.append(
             f"To get to green, push a fix, or add the label {code(labels.live)}: a live pass "
@@ -199,7 +206,10 @@ def _advice(found: Assessment, labels: Labels) -> list[str]:
         )
         advice += [] if found.check.failures else [f"To merge in spite of them, {accepts}."]
     elif result in (JobResult.CHECK_FAILED, JobResult.INVALID):
-        advice.append("To get to green, mend that and push. No label clears it.")
+        advice.append(
+            "To get to green, mend that and push; `passgate check` shows it on your own machine. "
+            "No label clears it."
+        )
     if result is JobResult.WRONG_CHECKOUT:
         advice.append(
             "To try again, add or remove any label, or push: a re-run gets the same checkout. If "

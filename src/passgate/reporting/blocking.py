@@ -1,7 +1,8 @@
 """What keeps a change from passing: the findings, their tasks, and the likely cause."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from passgate.records import Code, Comparison, Decision, Finding, Flip, Tally, Verdict
@@ -71,7 +72,7 @@ def _violating(tally: Tally) -> float:
     return tally.violations / max(display.passes_and_graded(tally)[1], 1)
 
 
-def failing_tasks(comparison: Comparison, tasks: dict[str, Finding | None]) -> list[FailingTask]:
+def failing_tasks(comparison: Comparison, tasks: Mapping[str, Finding | None]) -> list[FailingTask]:
     """Each with the finding that names it."""
     compared = {e.task: (e.baseline, e.candidate) for e in comparison.decision.tasks}
     runs = comparison.baseline, comparison.candidate
@@ -92,6 +93,18 @@ def failing_tasks(comparison: Comparison, tasks: dict[str, Finding | None]) -> l
         passing = passing_trial(comparison, task)
         cases.append(FailingTask(task, scores, summary, remark, first, passing, command))
     return cases
+
+
+def drifted_tasks(comparison: Comparison) -> list[FailingTask]:
+    """Those that a pass excuses, each beside its stored trials, from which it fell."""
+    decision, stored = comparison.decision, comparison.baseline
+    if decision.verdict is not Verdict.PASS or not stored:
+        return []
+    tasks = [task for task in decision.drifted_tasks if task in stored.tasks]
+    return [
+        replace(case, scores=[display.score(stored.tasks[case.task].tally), case.scores[1]])
+        for case in failing_tasks(comparison, dict.fromkeys(tasks))
+    ]
 
 
 def _remark(comparison: Comparison, task: str, finding: Finding | None) -> Line:

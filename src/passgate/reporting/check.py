@@ -8,6 +8,7 @@ from passgate.records import (
     CheckFinding,
     CheckReport,
     Count,
+    FindingKind,
     Replayed,
     ReplayState,
     Severity,
@@ -85,14 +86,15 @@ def headline(check: CheckReport) -> Headline:
 def _cause(check: CheckReport) -> Line:
     tasks, sentences = count(len(present_tasks(check)), "task"), []
     if failures := check.failures:
-        sentences.append(f"It found {count(len(failures), 'fault')} in a suite of {tasks}.")
+        where = "Replays met" if check.suite_is_sound else "The tasks and their checks have"
+        sentences.append(f"{where} {count(len(failures), 'fault')}.")
     if broken := len(_replays_in(check, ReplayState.BROKEN)):
         sentences.append(f"{broken:,} of {tasks} broke, with the very replies that passed before.")
     if sentences:
         return [" ".join(sentences)]
     if not (number := needs_trials(check)):
-        same = " No request and no grade has changed." if check.touch and check.touch.same else ""
-        return [f"No fault found in {tasks}.{same}"]
+        same = check.touch and check.touch.same
+        return [f"Nothing failed in {tasks}", ", and the agent acts as it did." if same else "."]
     first = _first_difference(check)
     cause = edits.after(first.step, ", since") if first and first.step else []
     return [f"But only live trials can judge {number:,} of {tasks}", *cause, "."]
@@ -174,6 +176,13 @@ def _finding(finding: CheckFinding) -> list[Line]:
 
 
 def _fault(finding: CheckFinding) -> Line:
+    if finding.kind is FindingKind.SAMPLE and finding.name:
+        return [
+            "Its checks misjudge the sample answer ",
+            Quote(finding.name),
+            ": ",
+            Quote(finding.message),
+        ]
     what: Line = [f"{finding.kind} (", Quote(finding.name), ")"] if finding.name else [finding.kind]
     return [*what, ": ", Quote(finding.message)]
 

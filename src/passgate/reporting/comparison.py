@@ -7,7 +7,13 @@ from passgate.records import Better, Code, Comparison, ErrorKind, Source, Verdic
 from passgate.records.wording import count
 from passgate.reporting import causes, details, display, edits, movement, sections, traffic
 from passgate.reporting.bill import bill_in_words
-from passgate.reporting.blocking import blamed, failing_tasks, first_difference, opening_reason
+from passgate.reporting.blocking import (
+    blamed,
+    drifted_tasks,
+    failing_tasks,
+    first_difference,
+    opening_reason,
+)
 from passgate.reporting.causes import FailingTask
 from passgate.reporting.document import (
     Block,
@@ -37,8 +43,8 @@ WINNERS = {
     Better.NEITHER: "Neither side is clearly better",
 }
 _AFTER_DRIFT = (
-    "This change can merge. Then run `passgate baseline refresh --force` on the default branch, "
-    "so that the baseline is of today's provider."
+    "This change can merge. The default branch has the same failures, and its maintainer should "
+    "measure it anew with `passgate baseline refresh --force`."
 )
 _LEAST_RISE = 0.005
 
@@ -85,7 +91,7 @@ def _cause(comparison: Comparison, is_swapped: bool) -> Line:
         return ["The provider failed, so this is no verdict. " * is_providers + reason]
     if decision.verdict is Verdict.PASS:
         tasks = count(len(decision.drifted_tasks), "task")
-        return [f"The provider changed: results fell on {tasks} without this change too."]
+        return [f"{tasks} fell, but also without this change, so the provider's model has drifted."]
     line: Line = [blocks_in_short(findings)]
     # What is under the floor need not have changed.
     if findings[0].code is not Code.BELOW_FLOOR and not is_swapped:
@@ -105,7 +111,7 @@ def overview(comparison: Comparison) -> list[Block]:
     columns = movement.labels(comparison) if is_ab else ("Passed before", "After")
     others = [] if decision.verdict is Verdict.REGRESSION else reasons(findings[1:], Effect.NONE)
     blocks: list[Block] = [Paragraph([" ".join(others)])] if others else []
-    blocks += causes.table(columns, cases, ignored)
+    blocks += causes.table(columns, cases or drifted_tasks(comparison), ignored)
     if is_ab:
         blocks += movement.improved(decision, "Where the variant is better")
     if error := not cases and _outage(comparison):
@@ -147,7 +153,7 @@ def bill_of(comparison: Comparison) -> Line:
 
 
 def _blamed(comparison: Comparison) -> list[FailingTask]:
-    return failing_tasks(comparison, {**blamed(comparison.decision)})
+    return failing_tasks(comparison, blamed(comparison.decision))
 
 
 def _outage(comparison: Comparison) -> str | None:

@@ -116,14 +116,14 @@ def _tasks(comparison: Comparison) -> list[Block]:
     worse = (Movement.BROKEN, Movement.UNGRADED, Movement.LOWER)
     lower = [each.task for each, move in movement.moves(decision) if move in worse]
     groups = {
-        "Other tasks to look at": failing_tasks(comparison, {**others}),
+        "Other tasks to look at": failing_tasks(comparison, others),
         "Lower, perhaps by chance": failing_tasks(
             comparison, {task: None for task in lower if task not in behind and task not in others}
         ),
     }
     blocks = causes.in_full(
         "The tasks behind the verdict, with every reason",
-        failing_tasks(comparison, {**behind}),
+        failing_tasks(comparison, behind),
         ignored,
     )
     for title, cases in groups.items():

@@ -51,14 +51,13 @@ def price(touch: Touch) -> str:
     services = " It would call the other services again." if touch.services else ""
     if not touch.touched_tasks:
         return f"A live run would pay for no model request.{services}"
-    rounds = f"up to {count(touch.max_rounds, 'round')}"
+    rounds = f"up to {count(touch.max_rounds, 'round')} of trials"
     if not touch.round_tokens:
         return f"A live run would pay for the touched tasks, in {rounds}.{services}"
-    cost = f", costing {display.cost(touch.round_cost)}," if touch.round_cost else ""
-    return (
-        f"A live run would pay for about {count(touch.round_tokens, 'token')}{cost} in each of "
-        f"{rounds}.{services}"
+    each = (
+        display.cost(touch.round_cost) if touch.round_cost else count(touch.round_tokens, "token")
     )
+    return f"A live run takes {rounds}, at about {each} a round.{services}"
 
 
 def _steps(steps: Mapping[str, int]) -> Line:

@@ -49,7 +49,8 @@ def tasks_in_order(report: Viewed) -> list[str]:
         return [*worst_first(report)]
     moved = [each.task for each, _ in movement.moves(report.decision)]
     tasks = dict.fromkeys([*moved, *(worst_first(report.candidate) if report.candidate else ())])
-    return [*dict.fromkeys([*(e for e in blamed(report.decision) if e in tasks), *tasks])]
+    first = [*blamed(report.decision), *report.decision.drifted_tasks]
+    return [*dict.fromkeys([*(task for task in first if task in tasks), *tasks])]
 
 
 def reasons_of(trial: Trial) -> list[str]:

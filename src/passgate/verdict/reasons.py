@@ -122,7 +122,8 @@ _SENTENCES = {
         "The store is empty, so there is nothing to compare with until a refresh fills it."
     ),
     Code.NO_DROP: (
-        "Nothing got measurably worse; a drop of up to {possible_drop:bound} is still possible."
+        "Nothing got measurably worse; a drop of up to {possible_drop:bound} in the pass rate is "
+        "still possible."
     ),
     Code.FLOOR_UNSURE: f"{_FLOOR}, but chance can explain that.",
     Code.FLOOR_UNTESTED: "`gate.floor` was not tested, as {why}.",
