@@ -64,7 +64,7 @@ def measure(folder: Path, url: str, edits: int, tasks: int) -> Table:
     if in_clone or len(refs(job)) != 1:
         sys.exit("a clone got recordings, or a job did not fetch those of just one baseline")
     table.add(f"What a clone gets of {edits} baselines of {tasks} tasks", [branch / 1e3], "KB")
-    what = f"What a job adds: one baseline's {Model.received / edits / 1e6:.0f} MB of requests"
+    what = f"What a job adds for one, which sent {Model.received / edits / 1e6:.0f} MB to the model"
     table.add(what, [packed(job, *refs(job)) / 1e3], "KB")
     return table
 
