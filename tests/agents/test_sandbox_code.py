@@ -77,61 +77,6 @@ def test_what_a_task_uses_is_shown_to_its_commands_and_not_to_the_agent(scratch)
     assert answer(scratch)[0] == ["./code"]
 
 
-CHECKED = {"outcome": [{"type": "python", "function": "evals/checks.py:check"}]}
-CHECK = "\ndef check(trial):\n    return True"
-
-
-def test_a_module_that_only_a_check_imports_is_kept_from_the_agent(scratch):
-    scratch.write(
-        {
-            "evals/checks.py": f"from . import answers\nimport store, keys.secret{CHECK}",
-            "evals/__init__.py": "",
-            "evals/answers.py": "import deeper",
-            "test_checks.py": "import evals.checks",
-            "agent.py": "import store",
-            **dict.fromkeys(["deeper.py", "keys/__init__.py", "keys/secret.py"], ""),
-            "store.py": "",
-        }
-    )
-    script = 'python3 "$1" && cd "$0" && find . ! -type d'
-    project(scratch, script, "{root}/agent.py", task=CHECKED)
-    shown = ["./agent.py", "./evals/__init__.py", "./store.py", "./test_checks.py"]
-    assert sorted(answer(scratch)[0]) == shown
-
-
-STARTS = {
-    "through a script": (
-        "sh {root}/run.sh {root}",
-        {"run.sh": 'PYTHONPATH="$1/src" python3 "$1/main.py"', "main.py": "import bot.store"},
-    ),
-    "as a package": ("cd {root}; PYTHONPATH=src python3 -c 'import bot.store'", {}),
-    "by a file that nothing names": (
-        "cd {root}; python3 main.py",
-        {"main.py": "import loose", "loose.py": "print('found')"},
-    ),
-    "loading its parts by name": (
-        "cd {root}; PYTHONPATH=src python3 {root}/main.py",
-        {"main.py": "import bot, importlib\nimportlib.import_module('bot.sto' + 're')"},
-    ),
-}
-
-
-@pytest.mark.parametrize("start", STARTS)
-def test_a_module_that_the_agent_needs_too_is_shown_however_it_starts(scratch, start):
-    script, files = STARTS[start]
-    scratch.write(
-        {
-            "evals/checks.py": f"import answers{CHECK}\ndef f():\n    import bot.store, loose",
-            "src/bot/__init__.py": "",
-            "src/bot/store.py": "print('found')",
-            "answers.py": "",
-        }
-        | files
-    )
-    project(scratch, f'{script} && test ! -e "$0/answers.py"', task=CHECKED)
-    assert answer(scratch)[0] == ["found"]
-
-
 def test_programs_on_the_path_run_and_show_nothing_beside_them(scratch):
     folders = ["../one/.bin", "../two/shims", "../three/tools", ".bin", "scripts"]
     for number, folder in enumerate(folders):

@@ -1,5 +1,7 @@
 """Which words a report shows as edited, where a request leaves its recording."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +18,7 @@ SKILL = "---\nname: notes\n---\nWrite the release notes from the log, with the n
 
 
 def plain(old, new):
-    return edits(old, new, lambda old, _: old)
+    return edits({"it": old}, {"it": new}, lambda old, _: old)
 
 
 def chat(system="Be brief.", result=None, **tools):
@@ -54,7 +56,7 @@ def missed(recorded, sent):
         ),
         (chat(result="It is $12.99"), chat(result="It is $1299"), "the result of Skill", []),
         (chat(a="Does a.", b="Does b."), chat(b="Does b."), "the definitions of the tools", []),
-        (chat(None), chat(), "the system prompt", []),
+        (chat(None), chat(), "the system prompt", [("", "Be brief.")]),
     ],
 )
 def test_reworded_prose_has_edits_and_nothing_else_has(recorded, sent, step, words):
@@ -65,6 +67,7 @@ def test_a_long_prompt_gives_each_edit_with_a_few_words_around_it():
     old = f"{RULES} Ask first. {RULES} Be kind. {RULES}"
     first, second = plain(old, old.replace("Ask first", "Act at once").replace("Be kind. ", ""))
     assert first == Edit(
+        place="it",
         before="…j holds. Rule k holds. Rule l holds. ",
         old="Ask first.",
         new="Act at once.",
@@ -77,8 +80,55 @@ def test_a_date_that_follows_the_clock_is_no_edit():
     def aligned(old, new):
         return old.replace("Monday", "Friday") if "Ask" not in old else old
 
-    found = edits(f"Ask. {RULES} It is Monday.", f"Act. {RULES} It is Friday.", aligned)
+    old, new = f"Ask. {RULES} It is Monday.", f"Act. {RULES} It is Friday."
+    found = edits({"it": old}, {"it": new}, aligned)
     assert [(each.old, each.new) for each in found] == [("Ask.", "Act.")]
+
+
+def in_blocks(*texts):
+    system = [{"type": "text", "text": each} for each in texts]
+    request = {"system": system, "messages": [{"role": "user", "content": "Hi"}]}
+    return Exchange(api="anthropic", request=request, reply={})
+
+
+def test_a_block_that_is_added_or_removed_edits_no_other():
+    two, three = (
+        in_blocks("Be exact.", "Sign as Bob."),
+        in_blocks("Be exact.", "Never pay.", "Sign as Bob."),
+    )
+    assert missed(two, three) == ("the system prompt", [("", "Never pay.")])
+    assert missed(three, two)[1] == [("Never pay.", "")]
+
+
+def test_every_edited_place_of_the_request_is_found():
+    recorded = chat(RULES, status="Says where.", refund="Pays back.")
+    sent = chat(
+        RULES.replace("holds", "fails"), status="Says how.", refund="Deprecated. Pays back."
+    )
+    found = lookup_in([recorded], []).explain(sent, {}).edits
+    assert [each.place for each in found[-2:]] == [
+        f"the description of {e}" for e in ("status", "refund")
+    ]
+    assert found[-1].new == "Deprecated. "
+
+
+def test_a_long_insertion_removes_nothing():
+    added = " ".join(f"new{number}" for number in range(400)) + " Rule k holds. "
+    first, second = plain(f"Start. {RULES} Ask.", f"Start. {added}{RULES} Act.")
+    assert (first.old, second.old, second.new) == ("", "Ask.", "Act.")
+
+
+def test_a_renamed_id_beside_an_edit_is_not_one():
+    old, new = (f"Session: 0a1b2c3d-{e * 4}-4aaa-8bbb-0123456789ab. {RULES} Be " for e in "12")
+    lookup = lookup_in([chat(old + "exact.")], [re.compile(r"[0-9a-f-]{36}")])
+    [edit] = lookup.explain(chat(new + "loose."), {}).edits
+    assert (edit.old, edit.new) == ("exact.", "loose.")
+
+
+def test_a_secret_in_the_prompt_is_no_edit_of_it():
+    with guarding(["crm_9f8e7d6c5b4a"]):
+        found = missed(chat("Use [redacted] here."), chat("Use crm_9f8e7d6c5b4a here."))
+    assert found == ("a secret, which no recording holds", [])
 
 
 def test_a_script_without_spaces_is_cut_into_characters():

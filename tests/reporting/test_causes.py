@@ -84,12 +84,24 @@ def test_the_first_line_says_where_the_failed_trials_left_their_recordings(step,
 
 
 def test_an_edited_prompt_is_the_one_excerpt_and_stays_text():
-    edits = [Edit(old="Ask.", new="```\n@octocat " + "word " * 80), Edit(old=" ", new="\n")]
+    words = [("Ask.", "```\n@octocat " + "word " * 80), (" ", "\n")]
+    edits = [Edit(place="the system prompt", old=old, new=new) for old, new in words]
     text = in_sight(leaving(step="the system prompt", edits=edits))
     assert text.count("diff\n") == 1
     assert "- Ask.\n+ ``` @octocat word" in text
     assert 'word …\n- " "\n+ "\\n"' in text
     assert "@octocat" not in Rendered(text).prose
+
+
+def test_no_edit_is_blamed_alone_while_there_are_others():
+    places = [f"the description of {tool}" for tool in "abbbb"]
+    edits = [Edit(place=place, new=f"word{number}") for number, place in enumerate(places)]
+    text = live_comment(leaving(step=places[0], edits=edits), NOW)
+    top, _, folded = text.partition("<details>")
+    assert "after the description of `a` and the description of `b` changed." in top
+    assert "(1 more edit in the details)" in top
+    assert "  [the description of b]\n+ word1" in top
+    assert ("word4" in top, "word4" in folded) == (False, True)
 
 
 def test_a_line_that_a_long_file_lacks_is_shown_in_its_place_and_as_no_deletion():

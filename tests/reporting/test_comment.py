@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from passgate.blame.refusals import refusal
 from passgate.records import (
     Amount,
     Bill,
@@ -200,6 +201,25 @@ def test_an_outage_names_its_error_and_blames_no_task():
     assert step.endswith("run the gate again once the errors are gone.")
 
 
+def test_a_refusal_is_not_called_the_providers_failure():
+    before, after = (dict.fromkeys("abcdefgh", letter * 6) for letter in "PE")
+    refused = str(refusal(400, {"error": {"message": "temperature is above 2"}}, {}))
+    text = in_sight(comment(compared(before, after, reasons=dict.fromkeys(after, refused))))
+    assert "The provider refused the requests" in text.splitlines()[0]
+    assert "Waiting will not help" in text
+
+
+def test_a_pass_says_that_a_new_task_fails():
+    report = edited(compared({}, {"a": "F", "b": "P"}), changes=SuiteChanges(new=["a", "b"]))
+    assert "Details (no pass yet in 1 task that this adds; 2 tasks added)" in comment(report)
+
+
+def test_under_another_commits_verdict_this_ones_edit_is_not_shown_as_the_cause():
+    stale = edited(STALE, step="the system prompt", edits=[Edit(place="x", new="harmless")])
+    texts = [offline_comment(checked(replays=[stale]), lead="Held.", is_aside=e) for e in (0, 1)]
+    assert ["harmless" in in_sight(each) for each in texts] == [True, False]
+
+
 def test_the_parts_come_in_order_of_importance():
     comparison = edited(
         compared({"named": "P" * 10, "tidy": "PP"}, {"named": "F" * 10, "tidy": "PV"}),
@@ -384,7 +404,11 @@ def test_a_stale_replay_suggests_the_label_unless_a_live_verdict_is_there():
 
 def test_the_offline_check_shows_the_words_that_were_edited():
     edit = Edit(
-        before="You handle refunds. ", old="Ask first.", new="Be quick.", after="\nBe kind."
+        place="the description of refund",
+        before="You handle refunds. ",
+        old="Ask first.",
+        new="Be quick.",
+        after="\nBe kind.",
     )
     stale = edited(STALE, step="the description of refund", edits=[edit])
     assert lines_in_sight(offline_comment(checked(replays=[stale])))[:8] == [

@@ -44,7 +44,9 @@ def test_a_prompt_edit_that_makes_trials_time_out_is_a_regression(courier):
     scratch.write({"review": "Ponder."})
     code, result = courier.gate("--out", "run.jsonl")
     assert (code, codes(result)[0]) == (1, "errors-rose")
-    assert list(result["runs"]["candidate"]["reuse"]["steps"]) == ["a user message"]
+    assert list(result["runs"]["candidate"]["reuse"]["steps"]) == [
+        "the instructions in a user message"
+    ]
     assert {seen.prompt.partition(" ")[2] for seen in courier.provider.requests} == {
         "Ponder.",
         "Check.",

@@ -15,6 +15,9 @@ from passgate.host.keys import conceal
 from passgate.records import Usage
 
 NO_SUCH_MODEL = "the provider has no such model or address; see its name and URL"
+QUOTA_SPENT = "the provider's quota is spent"
+REFUSED = "the provider refused"
+"""Like the two above, it starts an error that does not pass by itself."""
 
 BROKEN_CALL = "the model wrote a tool call that the server could not parse"
 
@@ -184,9 +187,9 @@ def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     # A proxy wraps its provider's code in a message, and these statuses quote no request.
     own_codes, codes = codes, codes + (text if status in (401, 402, 429) else "")
     if Text.SPENT_CODE.is_in(codes):
-        return Cause.FATAL, "the provider's quota is spent"
+        return Cause.FATAL, QUOTA_SPENT
     if Text.BAD_KEY_CODE.is_in(codes):
-        return Cause.FATAL, "the provider refused the key"
+        return Cause.FATAL, f"{REFUSED} the key"
     is_filtered = Text.FILTER_CODE.is_in(codes) or Text.BLOCKED_CODE.is_in(own_codes)
     if is_filtered or (status == 403 and Text.MODERATED.is_in(text)):
         return Cause.AGENT, "the provider's content filter refused the request"
@@ -197,16 +200,16 @@ def _classify(status: int, error: Any, wait: float | None) -> tuple[Cause, str]:
     if status != 429 and (Text.OVERFLOW_CODE.is_in(codes) or Text.OVERFLOW.is_in(text)):
         return Cause.AGENT, "the agent overflowed the model's context"
     if Text.SPENT.is_in(text) or (status == 402 and wait is None):
-        return Cause.FATAL, "the provider's quota is spent"
+        return Cause.FATAL, QUOTA_SPENT
     if status in (401, 403) or Text.BAD_KEY.is_in(text):
-        return Cause.FATAL, "the provider refused the key"
+        return Cause.FATAL, f"{REFUSED} the key"
     if status in (402, 408, 409, 429) or status >= 500:
         return Cause.TRANSIENT, "the provider failed"
     if status in (400, 422) and Text.BROKEN_HISTORY.is_in(text):
-        return Cause.HISTORY, "the provider refused the agent's tool calls and results"
+        return Cause.HISTORY, f"{REFUSED} the agent's tool calls and results"
     if status < 400 or status in (404, 405):
         return Cause.SETTINGS, NO_SUCH_MODEL
-    return Cause.SETTINGS, "the provider refused the request; see the model's name and params"
+    return Cause.SETTINGS, f"{REFUSED} the request; see the model's name and params"
 
 
 def _message(content: Any) -> str:

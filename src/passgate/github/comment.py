@@ -67,7 +67,12 @@ def draft(
         lead = lead or _verdict_alone(found)
         if found.check and not is_current:
             limit = OFFLINE_LIMIT if report else LIVE_LIMIT
-            parts = [offline_comment(found.check, limit=limit, lead=lead, advice=advice)]
+            is_aside = bool(lead) and found.result is not JobResult.LIVE_REQUIRED
+            parts = [
+                offline_comment(
+                    found.check, limit=limit, lead=lead, advice=advice, is_aside=is_aside
+                )
+            ]
         else:
             parts = [lead or "", _next_step(advice)]
         parts += [_folded(report)] if report else []

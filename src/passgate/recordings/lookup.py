@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
 
 from passgate.blame.refusals import Cause, Refusal
+from passgate.host.keys import conceal
 from passgate.models.formats import FORMATS
 from passgate.models.wire import Json, Result, Said
-from passgate.recordings.edits import count_words, edits
+from passgate.recordings.edits import Aligned, count_words, edits, prose_of
 from passgate.recordings.matching import (
     ABSENT,
     Difference,
@@ -27,11 +28,14 @@ from passgate.recordings.ordering import in_order
 from passgate.recordings.renaming import Renaming
 from passgate.records import Edit, Exchange, Role
 from passgate.records.recording import UPSTREAM
-from passgate.renaming.match import Match
+from passgate.records.reuse import INSTRUCTIONS, RESULT, SYSTEM_PROMPT
+from passgate.renaming.match import RENAMED_ELSEWHERE, Match
 from passgate.suite.model_config import Api
 
 NEW_REQUEST = "a new request"
 OUTDATED = "a date or a number that cannot be renamed"
+_SECRET = "a secret, which no recording holds"
+_USER_MESSAGE = "a user message"
 _ASKED = "the model that the agent asks for"
 _OPTIONS = "the options"
 _LONGEST_STEP = 100
@@ -46,6 +50,8 @@ _PLACES = {
     f"{UPSTREAM}.base_url": "the provider's address",
     UPSTREAM: "the headers",
 }
+
+Message = Said | Result
 
 
 class Miss(NamedTuple):
@@ -129,7 +135,7 @@ class _Comparable:
             )
         return [each for each in found if not each.place.startswith(self.exchange.unknown)]
 
-    def said(self) -> list[Said | Result]:
+    def said(self) -> list[Message]:
         request = unordered_sorted(in_order(self.exchange.request, self._masks), self._masks)
         return list(FORMATS[Api(self.exchange.api)].history(request))
 
@@ -192,15 +198,35 @@ class Lookup:
         found, nearest = min(
             alike, key=lambda pair: len({_PLACES.get(each.place, each.place) for each in pair[0]})
         )
-        match = self._match(nearest.exchange)
-        message = None if is_http else _new_message(nearest, sent, match)
-        step = address or (message and _speaker(message, tools)) or _setting(found[0].place)
-        edited: list[Edit] = []
-        if not is_http and (prose := _prose(found, message)):
-            edited = edits(prose.recorded, prose.sent, match.text)
-            if not message and (tool := _described(prose, sent.content)):
-                step = f"the description of {tool}"
+        step, edited = (address, []) if is_http else self._place(nearest, sent, found[0], tools)
         return Miss(step[:_LONGEST_STEP], f"{what}: {found[0]}", found, edited)
+
+    def _place(
+        self, recorded: _Comparable, sent: _Comparable, first: Difference, tools: Mapping[str, str]
+    ) -> tuple[str, list[Edit]]:
+        """Where a request to a model differs, and the words that were edited in it."""
+
+        def aligned(old: str, new: str) -> str:
+            found = self._match(recorded.exchange).text(old, new)
+            return found.replace(RENAMED_ELSEWHERE, "")
+
+        then, now = _new_message(recorded, sent, self._match(recorded.exchange))
+        step = _speaker(now, tools) if now else _setting(first.place)
+        old, new = (prose_of(e.said(), e.exchange.request.get("tools")) for e in (recorded, sent))
+        has_same_tools = old.keys() == new.keys()
+        if recorded.length != sent.length and step != _USER_MESSAGE:
+            del new[INSTRUCTIONS]
+        if isinstance(then, Result) and now and count_words(then.text) >= _FEWEST_WORDS_OF_A_RESULT:
+            old[step], new[step] = then.text, now.text
+        edited = edits(old, new, aligned)
+        places = [each.place for each in edited]
+        if step == _USER_MESSAGE and INSTRUCTIONS in places:
+            return INSTRUCTIONS, edited
+        if places and not now and has_same_tools and first.place.endswith(".description"):
+            return places[0], edited
+        if step not in places and _is_a_secret(then, now, aligned):
+            return next(iter(places), _SECRET), edited
+        return step, edited
 
 
 def header_in(place: str) -> str | None:
@@ -209,50 +235,34 @@ def header_in(place: str) -> str | None:
     return name if name != place and name.startswith("header ") else None
 
 
-def _new_message(recorded: _Comparable, sent: _Comparable, match: Match) -> Said | Result | None:
-    """The first one that the recorded request lacks."""
+def _new_message(
+    recorded: _Comparable, sent: _Comparable, match: Match
+) -> tuple[Message | None, Message | None]:
+    """The first one that the recorded request lacks, after the one that stood in its place."""
     known = {each.text for each in recorded.said()}
     return next(
         (
-            now
+            (then, now)
             for then, now in zip_longest(recorded.said(), sent.said())
             if now and now.text not in known
             if not then or match.text(then.text, now.text) != now.text
         ),
-        None,
+        (None, None),
     )
 
 
-def _speaker(message: Said | Result, tools: Mapping[str, str]) -> str:
+def _speaker(message: Message, tools: Mapping[str, str]) -> str:
     if isinstance(message, Result):
-        return f"the result of {message.name or tools.get(message.call_id) or 'a tool'}"
-    return "the system prompt" if message.role is Role.SYSTEM else "a user message"
+        return RESULT + (message.name or tools.get(message.call_id) or "a tool")
+    return SYSTEM_PROMPT if message.role is Role.SYSTEM else _USER_MESSAGE
 
 
-def _prose(found: Sequence[Difference], message: Said | Result | None) -> Difference | None:
-    """The text of that message or, without one, the first that differs, if it was reworded."""
-    texts = (e for e in found if isinstance(e.recorded, str) and isinstance(e.sent, str))
-    first = next((e for e in texts if not message or e.sent.strip() in message.text), None)
-    if not first or not (message or first is found[0]):
-        return None
-    # Where a message or a tool was added or taken out, those after it face the wrong partners.
-    holder = first.place.rpartition(".")[0]
-    if any(each.place in (f"{holder}.role", f"{holder}.name") for each in found):
-        return None
-    fewest = _FEWEST_WORDS_OF_A_RESULT if isinstance(message, Result) else 2
-    return first if max(map(count_words, first[1:])) >= fewest else None
-
-
-def _described(prose: Difference, request: Json) -> str | None:
-    """The tool whose description that is, or that of one of its parameters."""
-    if not (prose.place.startswith("tools") and prose.place.endswith(".description")):
-        return None
-    part: Any = request
-    for index, key in re.findall(r"\[(\d+)\]|(\w+)", prose.place):
-        part = part[int(index)] if index else part.get(key, {})
-        if isinstance(part, dict) and isinstance(name := part.get("name"), str):
-            return name
-    return None
+def _is_a_secret(then: Message | None, now: Message | None, aligned: Aligned) -> bool:
+    """Whether they differ only in what the recording has redacted."""
+    if not (then and now):
+        return False
+    hidden = conceal(now.text)
+    return hidden != now.text and aligned(then.text, hidden) == hidden
 
 
 def _setting(place: str) -> str:

@@ -10,6 +10,13 @@ from passgate.records.evidence import Usage
 from passgate.records.trial import Edit, Trial
 
 MOST_STEPS = 10
+MOST_EDITS = 12
+
+SYSTEM_PROMPT = "the system prompt"
+INSTRUCTIONS = "the instructions in a user message"
+"""A task's own words are the same for both agents, so what differs is what an agent adds."""
+DESCRIPTION, RESULT = "the description of ", "the result of "
+"""Each is followed by a tool's name."""
 
 
 class Savings(Record):

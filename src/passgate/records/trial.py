@@ -91,6 +91,8 @@ class Purpose(StrEnum):
 class Edit(Record):
     """Words that a change has replaced in what the model is told, between some that it has not."""
 
+    place: str
+    """Such as the system prompt."""
     before: str = ""
     """The unchanged words before them."""
     old: str = ""
@@ -117,7 +119,7 @@ class Reuse(Record):
     difference: str | None = None
     """How that request differed from the recorded one."""
     edits: list[Edit] = Field(default_factory=list, exclude_if=not_)
-    """If that difference is in prose."""
+    """The first few in the prose of that request."""
     refused: bool = False
     """The provider would not go on from the recorded replies."""
     number: int | None = None

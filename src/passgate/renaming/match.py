@@ -18,6 +18,8 @@ from passgate.renaming.values import SHORTEST_ID, Span
 
 Ends = tuple[int, int]
 """Where the old text and the new one go on after a value that may differ."""
+RENAMED_ELSEWHERE = " (renamed elsewhere)"
+"""Marks an id that is the same on both sides, and should not be."""
 
 
 class Match:
@@ -96,7 +98,7 @@ class Match:
             place = i + same, j + same
             ends = None if is_over else self._value(old, place[0], new, place[1], masked=masked)
             if self._has_ids and (word := self._renamed_in(old[i : i + same])):
-                return new[:j] + old[i:].replace(word, f"{word} (renamed elsewhere)", 1)
+                return new[:j] + old[i:].replace(word, word + RENAMED_ELSEWHERE, 1)
             if is_over:
                 self._texts[old, new] = {each.start for each, _ in self._moved[moved:]}
                 return new

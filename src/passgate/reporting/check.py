@@ -42,10 +42,15 @@ def sources_of(check: CheckReport) -> list[Source]:
 
 
 def describe_check(
-    check: CheckReport, advice: Sequence[str] | None = None, more: Sequence[Block] = ()
+    check: CheckReport,
+    advice: Sequence[str] | None = None,
+    more: Sequence[Block] = (),
+    *,
+    is_aside: bool = False,
 ) -> Document:
-    """`advice` takes the place of the check's own, and `more` goes into the fold."""
-    is_open = check.passed and needs_trials(check) > 0
+    """`advice` takes the place of the check's own, and `more` goes into the fold. `is_aside` says
+    that the comment is about something else, of which this commit's edits are not the cause."""
+    is_open = check.passed and needs_trials(check) > 0 and not is_aside
     if advice is None:
         advice = [_TO_MEASURE] * is_open if check.passed else [_TO_MEND]
     price = [reuse.price(check.touch)] if check.touch and is_open else []
@@ -56,6 +61,7 @@ def describe_check(
     rest = [
         *more,
         *([Paragraph(reuse.touched(check.touch))] if check.touch else []),
+        *(edits.all_edits(first.edits) if first else []),
         *results(check),
         *sections.skipped_assertions(present_tasks(check)),
         *sections.suite_changes(check.changes, check.settings),
@@ -63,7 +69,7 @@ def describe_check(
     ]
     body = [
         *_faults(check),
-        *(edits.word_diff(first.step, first.edits) if first else []),
+        *(edits.word_diff(first.edits) if first else []),
         *sections.next_step(joined([[each] for each in (*advice, *price)], " ")),
         sections.details(remarks, rest),
     ]
@@ -96,7 +102,7 @@ def _cause(check: CheckReport) -> Line:
         same = check.touch and check.touch.same
         return [f"Nothing failed in {tasks}", ", and the agent acts as it did." if same else "."]
     first = _first_difference(check)
-    cause = edits.after(first.step, ", since") if first and first.step else []
+    cause = edits.after(first.step, first.edits, ", since") if first and first.step else []
     return [f"But only live trials can judge {number:,} of {tasks}", *cause, "."]
 
 

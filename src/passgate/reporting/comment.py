@@ -50,11 +50,12 @@ def offline_comment(
     limit: int = COMMENT_LIMIT,
     lead: str | None = None,
     advice: Sequence[str] | None = None,
+    is_aside: bool = False,
 ) -> str:
     """`lead` and `advice` are trusted Markdown, in place of the first line and the next step."""
     check = public_report(check)
     own: list[Block] = [Paragraph(offline.headline(check).line)] if lead else []
-    document = offline.describe_check(check, advice, own)
+    document = offline.describe_check(check, advice, own, is_aside=is_aside)
     if lead:
         document = replace(document, headline=Headline(Mood.NEUTRAL, [lead]))
     return as_markdown(document, limit)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from passgate.blame.refusals import NO_SUCH_MODEL, QUOTA_SPENT, REFUSED
 from passgate.records import Better, Code, Comparison, ErrorKind, Source, Verdict
 from passgate.records.wording import count
 from passgate.reporting import causes, details, display, edits, movement, sections, traffic
@@ -46,6 +47,9 @@ _AFTER_DRIFT = (
     "This change can merge. The default branch has the same failures, and its maintainer should "
     "measure it anew with `passgate baseline refresh --force`."
 )
+_OF_PROVIDER = f"{ErrorKind.PROVIDER}: "
+_REFUSALS = tuple(_OF_PROVIDER + each for each in (REFUSED, NO_SUCH_MODEL, QUOTA_SPENT))
+_AFTER_REFUSAL = "Waiting will not help: mend what the error names, which may be this change."
 _LEAST_RISE = 0.005
 
 
@@ -87,8 +91,11 @@ def headline(comparison: Comparison) -> Headline:
 def _cause(comparison: Comparison, is_swapped: bool) -> Line:
     decision, findings = comparison.decision, deciding(comparison.decision.findings)
     if (reason := opening_reason(comparison)) is not None:
-        is_providers = (_outage(comparison) or "").startswith(f"{ErrorKind.PROVIDER}: ")
-        return ["The provider failed, so this is no verdict. " * is_providers + reason]
+        error = _outage(comparison) or ""
+        if not error.startswith(_OF_PROVIDER):
+            return [reason]
+        what = "refused the requests" if error.startswith(_REFUSALS) else "failed"
+        return [f"The provider {what}, so this is no verdict. {reason}"]
     if decision.verdict is Verdict.PASS:
         tasks = count(len(decision.drifted_tasks), "task")
         return [f"{tasks} fell, but also without this change, so the provider's model has drifted."]
@@ -97,7 +104,11 @@ def _cause(comparison: Comparison, is_swapped: bool) -> Line:
     if findings[0].code is not Code.BELOW_FLOOR and not is_swapped:
         flip = first_difference(_blamed(comparison))
         if flip:
-            line += edits.after(flip.step) if flip.step else [", with no new request to the model"]
+            line += (
+                edits.after(flip.step, flip.edits)
+                if flip.step
+                else [", with no new request to the model"]
+            )
     if (decision.difference or 0) >= _LEAST_RISE and findings[0].code is not Code.BELOW_FLOOR:
         line.append(f", though the pass rate is {points(decision.difference or 0)} higher overall")
     return [*line, "."]
@@ -119,7 +130,7 @@ def overview(comparison: Comparison) -> list[Block]:
     elif decision.verdict is Verdict.INCONCLUSIVE and not cases:
         blocks += details.problems(comparison)
     flip = first_difference(cases)
-    words = edits.word_diff(flip.step, flip.edits) if flip else []
+    words = edits.word_diff(flip.edits) if flip else []
     return blocks + (words or causes.one_excerpt(cases, ignored))
 
 
@@ -130,6 +141,8 @@ def next_steps(
     advice = advice or [each for each in decision.reasons[1:] if each.startswith(TO_GREEN)]
     if decision.verdict is Verdict.PASS and decision.drifted_tasks:
         advice = [*advice, _AFTER_DRIFT]
+    if (_outage(comparison) or "").startswith(_REFUSALS):
+        advice = [_AFTER_REFUSAL, *advice]
     commands = (case.command() for case in _blamed(comparison)[: causes.IN_PLAIN_SIGHT])
     command = next(filter(None, commands), None)
     if not (advice or command):

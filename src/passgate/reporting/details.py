@@ -5,11 +5,11 @@ from datetime import datetime
 
 from passgate.records import Code, Comparison, RunSummary, Verdict
 from passgate.records.wording import count
-from passgate.reporting import causes, display, movement, numbers, reuse, sections, traffic
-from passgate.reporting.blocking import blamed, failing_tasks, opening_reason
+from passgate.reporting import causes, display, edits, movement, numbers, reuse, sections, traffic
+from passgate.reporting.blocking import blamed, failing_tasks, first_difference, opening_reason
 from passgate.reporting.document import Block, Bullets, Fold, Item, Line, Paragraph, Quote, joined
 from passgate.reporting.movement import Movement, labels
-from passgate.reporting.run import task_fold
+from passgate.reporting.run import Showing, showing, task_fold
 from passgate.reporting.sections import FiguresColumn
 from passgate.verdict.effects import Effect
 from passgate.verdict.reasons import TO_GREEN, reasons
@@ -27,7 +27,9 @@ def remarks(comparison: Comparison) -> list[str]:
     def tasks(code: Code) -> int:
         return sum(len(each.tasks) for each in decision.found(code))
 
+    new = (run.tasks[task].tally for task in comparison.changes.new if run and task in run.tasks)
     counts = {
+        "no pass yet in {} that this adds": sum(showing(each) is Showing.FAILED for each in new),
         "{} no longer guarded": tasks(Code.COVER_LOST),
         "new violations in {}": tasks(Code.NEW_VIOLATIONS),
         "{} improved": len(decision.improved_tasks),
@@ -121,11 +123,9 @@ def _tasks(comparison: Comparison) -> list[Block]:
             comparison, {task: None for task in lower if task not in behind and task not in others}
         ),
     }
-    blocks = causes.in_full(
-        "The tasks behind the verdict, with every reason",
-        failing_tasks(comparison, behind),
-        ignored,
-    )
+    at_fault = failing_tasks(comparison, behind)
+    blocks = edits.all_edits(flip.edits) if (flip := first_difference(at_fault)) else []
+    blocks += causes.in_full("The tasks behind the verdict, with every reason", at_fault, ignored)
     for title, cases in groups.items():
         blocks += causes.in_full(title, cases, ignored, excerpts=0)
     return blocks

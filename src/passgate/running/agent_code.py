@@ -13,7 +13,6 @@ from passgate.grading import CHECKS
 from passgate.host.files import INSTALLED, with_place
 from passgate.host.installations import installation_of, needed
 from passgate.host.links import reached, real
-from passgate.running.task_modules import task_modules
 from passgate.suite.agent_files import AgentFiles
 from passgate.suite.documents import YamlFile
 from passgate.suite.loading import load_suite
@@ -88,7 +87,6 @@ def _choose(suite: Suite) -> tuple[set[Path], dict[Path, Path]]:
     if not agent.is_builtin and (not agent.preset or "{root}" in words):
         files = {e for e in watched_paths(suite) if not is_for_tasks(e)}
         files = {e for e in files if not any(is_private(p, project) for p in e.parents)}
-        files -= task_modules(suite, files)
     for path in named:
         files |= _in_named(path, own, top, shown)
     if agent.servers:
