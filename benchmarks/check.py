@@ -8,7 +8,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import Table, passgate
+from harness import Run, Table, passgate
+
+MEMORY_LIMIT_MB = 150
+GROWTH_LIMIT = 1.25
+"""How much longer a task may take than in a suite of a tenth of the size."""
 
 TASK = """\
 id: task-{number}
@@ -33,17 +37,29 @@ def write_suite(root: Path, tasks: int) -> None:
         (root / "tasks" / f"{number}.yaml").write_text(TASK.format(number=number))
 
 
+def checks(tasks: int, repeats: int) -> list[Run]:
+    with TemporaryDirectory() as folder:
+        write_suite(root := Path(folder), tasks)
+        runs = [passgate(root, "check --strict --format json") for _ in range(repeats)]
+    if any(run.json()["scripts"]["good"] != tasks for run in runs):
+        sys.exit("not every script passed")
+    return runs
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
     args, table = parser.parse_args(), Table()
-    with TemporaryDirectory() as folder:
-        write_suite(root := Path(folder), args.tasks)
-        runs = [passgate(root, "check --strict --format json") for _ in range(args.repeats)]
-    if any(run.json()["scripts"]["good"] != args.tasks for run in runs):
-        sys.exit("not every script passed")
+    fewer = max(args.tasks // 10, 1)
+    small, runs = checks(fewer, args.repeats), checks(args.tasks, args.repeats)
     table.add(f"`check --strict` of {args.tasks:,} tasks", [run.seconds for run in runs], "s")
+    growth = [
+        run.seconds / args.tasks / (other.seconds / fewer)
+        for run, other in zip(runs, small, strict=True)
+    ]
+    table.add(f"Its time for a task, against {fewer:,} tasks", growth, "times", GROWTH_LIMIT)
+    table.add("Its peak memory", [run.megabytes for run in runs], "MB", MEMORY_LIMIT_MB)
     return table.exit_code
 
 

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from harness import Replier, Run, Table, commit, git, passgate, serving, write
 
 LIMIT_MS = 25
+GROWTH_LIMIT = 1.05
 TURNS, TRIALS = 10, 10
 TURN_BYTES = 2048
 TOOL = """
@@ -28,13 +29,14 @@ def order(path: str):
 
 class Model(Replier):
     requests = 0
+    turns = TURNS
 
     def do_POST(self) -> None:
         request = self.request_body()
         messages, tool = request["messages"], request["tools"][0]["function"]["name"]
         Model.requests += 1
         message = {"role": "assistant", "content": os.urandom(TURN_BYTES // 2).hex()}
-        if (turn := len(messages) // 2 + 1) < TURNS:
+        if (turn := len(messages) // 2 + 1) < Model.turns:
             path = messages[-1]["content"] if tool == "order" else "a"
             function = {"name": tool, "arguments": json.dumps({"path": path})}
             message["tool_calls"] = [{"id": f"c{turn}", "type": "function", "function": function}]
@@ -48,6 +50,17 @@ def refresh(root: Path, url: str, tasks: int, tool: str, max_turns: int) -> Run:
     write(root, config, [{"id": f"t{n}", "prompt": f"Task {n}"} | keys for n in range(tasks)])
     commit(root)
     return passgate(root, "baseline refresh --format json", url)
+
+
+def bytes_a_turn(url: str, turns: int) -> float:
+    """Of a small baseline's recordings."""
+    Model.turns = turns
+    with TemporaryDirectory() as folder:
+        git(root := Path(folder), "init", "-q")
+        refresh(root, url, 2, "read_file", 100)
+        ref = git(root, "for-each-ref", "--format=%(refname)", "refs/passgate").strip()
+        listed = git(root, "ls-tree", "-rl", ref).splitlines()
+    return sum(int(line.split()[3]) for line in listed if "recordings" in line) / turns
 
 
 def main() -> int:
@@ -64,10 +77,15 @@ def main() -> int:
         (root / "tools.py").write_text(TOOL)
         first, paid = refresh(root, url, args.tasks, tool, 100).json(), Model.requests
         second = refresh(root, url, args.tasks, tool, 101)
-    if first["cut"] or first["unrecorded"] or Model.requests != paid:
+        is_free = Model.requests == paid
+        growth = bytes_a_turn(url, 5 * TURNS) / bytes_a_turn(url, TURNS)
+    if first["cut"] or first["unrecorded"] or not is_free:
         sys.exit("not every trial was stored and reused")
     each = second.seconds / (args.tasks * TRIALS) * 1000
     table.add("A reused trial of ten turns", [each], "ms", None if args.ids else LIMIT_MS)
+    table.add(
+        "A recording's size for each of 50 turns, against ten", [growth], "times", GROWTH_LIMIT
+    )
     return table.exit_code
 
 

@@ -1,8 +1,8 @@
 """Time live one-turn trials against a loopback provider, beside a bare httpx loop.
 
 Both are whole processes, started in turn against the same server, so passgate's time includes its
-imports, loading the tasks, grading and writing the run file. A last run has ten trials of each task
-and long replies, which shows that transcripts are not kept in memory.
+imports, loading the tasks, grading and writing the run file. Last runs have more trials of each
+task, and long replies, which may take little more memory, as transcripts are not kept.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from harness import Run, Table, passing, provider, python
 CASES = [(0.2, 64, 1.10), (0.0, 32, 1.6)]
 """Latency, requests in flight, and the most that passgate may take, in bare loops."""
 MEMORY_LIMIT_MB = 90
+GROWTH_LIMIT = 1.15
 
 BARE_LOOP = """
 import asyncio, ssl, sys
@@ -67,9 +68,14 @@ def main() -> int:
             table.add(what, [ours.seconds / bare.seconds for bare, ours in pairs], "times", limit)
             peaks += (ours.megabytes for _, ours in pairs)
         table.add("Their peak memory", peaks, "MB", MEMORY_LIMIT_MB)
+        with provider(0) as url:
+            half, whole = (live(root, url, args.tasks, trials, 32) for trials in (5, 10))
         with provider(0, 20_000) as url:
-            large = live(root, url, args.tasks, 10, 32)
-        table.add(f"That of {args.tasks * 10:,} with 20 KB replies", [large.megabytes], "MB")
+            wordy = live(root, url, args.tasks, 10, 32)
+        what = f"A trial's time among {args.tasks * 10:,}, against half as many"
+        table.add(what, [whole.seconds / half.seconds / 2], "times", GROWTH_LIMIT)
+        limit = round(whole.megabytes * GROWTH_LIMIT)
+        table.add("Their peak memory with 20 KB replies", [wordy.megabytes], "MB", limit)
     return table.exit_code
 
 
