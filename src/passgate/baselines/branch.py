@@ -117,6 +117,7 @@ class Branch:
         return shlex.join(["git", "push", lease, self.remote, "--delete", self.name])
 
     def _until_it_lands(self, push: Callable[[], None], otherwise: str) -> None:
+        """Two refreshes can run at once, and the one that loses the race is stored too."""
         for attempt in range(PUSH_ATTEMPTS):
             before = self.tip
             try:

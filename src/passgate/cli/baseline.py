@@ -62,10 +62,11 @@ def refresh(
 
     Given RESULTS (a run, its shards, or another tool's files), stores those and runs nothing.
 
-    It runs only what no longer holds, and refuses uncommitted edits to the config, the tasks or
-    the agent. Exits 3, leaving the store alone, if errors pass gate.max_error_rate, if trials are
+    It runs only what no longer holds, and refuses uncommitted edits to the config, the tasks or the
+    agent. Exits 3, leaving the store alone, if errors pass gate.max_error_rate, if trials are
     missing, or if the agent only ever crashes or times out. For 30 days, the next refresh of that
-    commit on this machine takes over the trials that were paid for.
+    commit on this machine takes over the trials that were paid for, which it finds by a link in
+    ~/.cache/passgate or under XDG_CACHE_HOME.
 
     \b
     Example:

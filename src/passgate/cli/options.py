@@ -47,7 +47,8 @@ sandbox_option = click.option(
     expose_value=False,
     callback=_without_sandbox,
     help="Run the agent's commands on this machine as it is, for one that has no sandbox. It "
-    "changes no fingerprint, but the agent sees other paths, so fewer replies are reused.",
+    "changes no fingerprint, but the agent sees other paths, so fewer replies are reused. "
+    "PASSGATE_NO_SANDBOX=1 does the same.",
 )
 
 

@@ -122,32 +122,42 @@ def import_(
     """Turn another tool's results into a run file.
 
     Reads promptfoo JSON, deepeval's last run, Inspect .json and .eval, a Harbor job folder, JUnit
-    XML, and tables. Only full marks pass, and a deciding score outside 0 to 1 is refused.
+    XML, and tables. Only full marks pass, and a deciding score outside 0 to 1 is refused, since
+    passgate cannot tell what full marks would be. A trial keeps the file's reasons, responses,
+    transcripts, scores, tokens and durations, and counts as live.
 
     promptfoo: run it with --no-cache, since a cached answer is an error, as is a failure of the
     provider or of a grader alone. A task's id is the test's description, or else its variables.
+    Tests that share a description are told apart by their variables, and then by their assertions.
     Its scores are `score` and each of `namedScores`.
 
     deepeval: run it with --ignore-errors, and catch your agent's exceptions, or those cases are
-    missing. A task's id is the case's name, or else the test's. A metric that is skipped, is marked
-    flaky or has no threshold decides nothing. A case is an error if a metric raised and none
-    failed, or if none decided. Each metric gives a score.
+    missing. A task's id is the case's name, or else the test's. Cases that share a name are told
+    apart by their input. A metric that is skipped, is marked flaky or has no threshold decides
+    nothing. A case is an error if a metric raised and none failed, or if none decided. Each metric
+    gives a score.
 
     Inspect: C, true, yes and 1 pass. I, N, P, false, no and less than 1 fail. A sample with an
-    error or no score is an error. Each scorer gives a score, in which P counts as 0.5.
+    error or no score is an error. Each scorer gives a score, in which P counts as 0.5. Any other
+    word is left out, though Inspect counts it as 0.
 
     Harbor: a reward of 1 passes, even after a timeout. A missing or invalid reward is an error.
 
     JUnit XML: a task is classname::name. Its trials are the tests of that name in a folder of
-    reports, pytest-repeat's numbered tests, and reruns. A <failure> is an error if a model's
-    client raised it for a rate limit, an outage, a timeout or a refused key. A skipped test is a
-    task with no trial.
+    reports, pytest-repeat's numbered tests, and the reruns of Surefire or pytest --reruns. pytest
+    does not say why it ran an attempt again, so that attempt ends as the last one did, or fails if
+    the last one passed. A <failure> is an error if a model's client raised it for a rate limit, an
+    outage, a timeout or a refused key. A skipped test is a task with no trial.
 
     Tables: CSV in UTF-8 with the header in its first 20 lines, or JSON objects. Cells may be
-    separated by commas, semicolons, tabs or |. The columns cost, tokens, seconds and tool_calls say
-    what a trial spent, and any further column of numbers is a score. A number may have a decimal
-    comma, thousands separators, a currency sign or %. A column whose numbers stay in doubt is left
-    out, with a warning. A score that has the name of one of those four gains the suffix _score.
+    separated by commas, semicolons, tabs or |. The columns are task and outcome, and optionally
+    agent, trial and reason. Ids are text, so 007 and 7 are two tasks. The columns cost, tokens,
+    seconds and tool_calls say what a trial spent, and any further column of numbers is a score. A
+    number may have a decimal comma, thousands separators, a currency sign or %. An empty cell, n/a,
+    NaN or #DIV/0! is no value. A column whose numbers stay in doubt is left out, with a warning.
+
+    A score's name is cut to 64 characters, and any sign but a space or one of _.:/- becomes _. One
+    that is named cost, tokens, seconds or tool_calls gains a suffix, as in cost_score.
 
     \b
     Example:

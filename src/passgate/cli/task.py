@@ -65,15 +65,24 @@ def from_(
     A log holds messages of Chat Completions, Anthropic, Bedrock's Converse, LangChain or the Vercel
     AI SDK, or requests to Responses, generateContent or Interactions: as a list, an object or JSON
     Lines, of up to 100 MB, plain or gzipped. Messages that name several sessions, as by
-    `thread_id`, give one conversation each.
+    `thread_id`, give one conversation each. A request that names an earlier one in
+    `previous_response_id` or `previous_interaction_id` continues it.
 
-    A trace is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured.
-    Phoenix's and LangSmith's spans are read, but not those tools' own exports, the Vercel AI SDK's
-    spans or OpenTelemetry's log records.
+    A trace is OTLP JSON or the output of Python's ConsoleSpanExporter, with the messages captured
+    in gen_ai.input.messages and gen_ai.output.messages, or in the older gen_ai.prompt.N.* and
+    gen_ai.completion.N.*. Requests form one conversation when each repeats the one before. An agent
+    that sends only its latest messages needs one trace or a gen_ai.conversation.id. Requests inside
+    a tool's span are left out. Phoenix's and LangSmith's spans are read, but not those tools' own
+    exports, the Vercel AI SDK's spans or OpenTelemetry's log records.
 
-    Each conversation gives a task. System prompts and reasoning are left out. A run file does not
-    hold its task's workspace, files or checks, so copy those that you need. Keys, tokens and
-    passwords are redacted, but personal data stays, so read a draft before you commit it.
+    Each conversation of up to 201 turns gives a task. System prompts and reasoning are left out,
+    and of an image only its type is kept. What a simulated user said becomes fixed turns. A run
+    file does not hold its task's workspace, files or checks, so copy those that you need.
+
+    Personal data stays, so read a draft before you commit it. These are redacted: the config's
+    keys, the value of any variable whose name ends in KEY, TOKEN, SECRET or PASSWORD, text in the
+    shape of a well-known provider's key, the password in a URL, and a long token after Bearer or
+    after a name such as api_key.
 
     \b
     Example:

@@ -163,8 +163,9 @@ def run(
     "--base",
     metavar="COMMIT",
     help="Where the change starts. Its agent is run on changed tasks, and to rule out drift; with "
-    "none, it is not, and HEAD's nearest baseline is used.  [default: where HEAD left the local or "
-    "the remote default branch, or the commit of its nearest baseline, whichever is newer]",
+    "none, it is not, HEAD's nearest baseline is used, and of the settings that the change loosens "
+    "only `reuse` and the masks are held.  [default: where HEAD left the local or the remote "
+    "default branch, or the commit of its nearest baseline, whichever is newer]",
 )
 @click.option("--plan", is_flag=True, help="Spend nothing; say what it would cost and could catch.")
 @shared.fresh_option

@@ -240,6 +240,7 @@ class Violations(RateTest):
         return found
 
     def in_doubt(self) -> bool:
+        """A new violation keeps the gate going, for as long as the baseline needs no top-up."""
         return self.is_leaning or bool(self.sides.violating and not self.sides.needs_top_up)
 
     def remarks(self, blocks: Sequence[Finding]) -> list[Finding]:

@@ -114,9 +114,10 @@ Source = Annotated[str, AfterValidator(_source)]
 
 class Server(Strict):
     command: Argv
-    """It starts in the workspace, so name its code as {root}/FILE. Install its packages before
-    passgate runs, also in the workflows. `init` copies your package's entry point here, so change
-    both together."""
+    """It starts in the workspace, so name its code as {root}/FILE. In a sandbox with bubblewrap
+    0.11 or later it can write beside that code, and what it writes is thrown away. Install its
+    packages before passgate runs, also in the workflows. `init` copies your package's entry point
+    here, so change both together."""
     set: dict[Variable, Text] = Field(default_factory=dict)
     """Variables for it, with literal values."""
 
@@ -155,10 +156,11 @@ class AgentConfig(Strict):
     """The builtin agent's tools. read_file(path) reads UTF-8 text of up to 256 KB. write_file(path,
     content) creates missing folders. edit_file(path, old, new) needs `old` to occur exactly once.
     Those three stay inside the workspace. shell(command) runs /bin/sh for up to 120 s and keeps
-    30,000 characters, and what it starts in the background lives until the agent's last answer.
-    file.py:name is your function, which its docstring and type hints describe to the model. An
-    unknown tool, bad arguments, a non-zero exit or an exception come back to the model as a tool
-    error. A Python tool that hangs, dies or cannot be loaded makes the trial an error."""
+    30,000 characters, and what it starts in the background lives until the agent's last answer, or
+    until a command times out or prints over 1 MB. file.py:name is your function, which its
+    docstring and type hints describe to the model. An unknown tool, bad arguments, a non-zero exit
+    or an exception come back to the model as a tool error. A Python tool that hangs, dies or cannot
+    be loaded makes the trial an error."""
     max_turns: int = Field(default=20, ge=1)
     """The most replies that the builtin agent may take. A turn that the provider pauses counts
     too."""
@@ -176,8 +178,11 @@ class AgentConfig(Strict):
     """An off-the-shelf coding agent, in place of `type` and `command`. It runs with all permission
     questions turned off. It is given the instructions, skills and settings that its program would
     find in the config's folder and above it, tracked instructions in other folders if it reads
-    those, what they import with @, and the programs that settings such as .mcp.json start. In a
-    conversation it resumes its own session, or else has the earlier turns in its prompt."""
+    those, what they import with @, and the programs that settings such as .mcp.json start, with the
+    modules and files that their source names. Name anything else that those need in `files`. A
+    task's `history` is in its first prompt. In a conversation it resumes its own session, but aider
+    and mini-swe-agent get the earlier turns in their prompt. The answer of those two is the model's
+    last text. Claude Code's reminders are taken out of tool results before checks see them."""
     args: Annotated[list[Text], BeforeValidator(words, json_schema_input_type=list[Text] | str)] = (
         Field(default_factory=list)
     )
@@ -207,14 +212,15 @@ class AgentConfig(Strict):
     state: Literal["fresh", "shared"] = "fresh"
     """With `fresh`, a service is started anew for each trial, and a function or a Python tool
     starts as it was after its import. On Linux its worker forks, and reseeds `random`, NumPy and
-    PyTorch. It takes a new process instead if the import leaves a thread, a child process, a NumPy
-    generator, or an open socket or file other than a log. With `shared`, they run on from one trial
-    to the next."""
+    PyTorch, though the first two keep a seed that the import set. It takes a new process instead on
+    other systems, after a trial that changed a file which the import wrote, and if the import
+    leaves a thread, a child process, a NumPy generator, or an open socket or file other than a log.
+    With `shared`, they run on from one trial to the next."""
     function: FunctionReference | None = None
     """file.py:name. It takes `prompt` or `messages`, and may take `session`, an id of the trial. It
     needs `messages` to be given a `history`. It may be async. It returns or yields its answer as
-    text, or returns JSON data, a dataclass or a pydantic model. It runs in the trial's
-    workspace."""
+    text, or returns JSON data, a dataclass or a pydantic model. It runs in the trial's workspace.
+    If its process dies or hangs, that trial fails and the process is replaced."""
     start: Argv | None = None
     """Starts the service in {root}, on {port}, which is also in PORT. To stop it, passgate sends
     SIGTERM to its process group, and SIGKILL three seconds later. Without this key, `url` is
@@ -251,14 +257,15 @@ class AgentConfig(Strict):
     tool_error_patterns: list[Pattern] = Field(default_factory=list)
     """In a tool's result, these mean that the call failed. So do Anthropic's flag `is_error`, an
     object whose `error`, `is_error` or `isError` is set, and a text that reads like a framework's
-    error, such as "Error:" or "Traceback ("."""
+    error, such as "Error:", "ValueError(", "An error occurred", "Traceback (" or "ENOENT:"."""
     ignore_paths: list[UrlPath] = Field(default_factory=list)
     """Globs of requests, such as traces, that the gateway only reports, and never forwards. Any
     other request that it cannot serve makes the trial an error, but for a GET, HEAD or OPTIONS
     probe of a model's provider."""
     reports_calls: bool = False
     """The agent writes every tool call to PASSGATE_EVIDENCE, so an empty file means none. Without
-    the gateway and this key, checks on calls give no pass until the agent reports some call."""
+    the gateway and this key, checks on calls give no pass until the agent reports some call. This
+    key is no part of the agent's fingerprint."""
     watch: list[str] | None = None
     """Globs of the files that define the agent, from the config file's folder. A folder covers all
     that is in it, and a glob that starts with ! excludes files. By default they are all tracked

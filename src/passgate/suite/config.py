@@ -83,15 +83,17 @@ class GatePolicy(Strict):
     """A pass rate that is significantly lower blocks, even if main is under it too or the provider
     drifted. It covers all of the change's tasks, new and edited ones included. It is not tested by
     the offline check or `ab`, without a baseline, or when --task, --tag or --split leave tasks out.
-    To lower it while main is under it, merge that change with the accept label."""
+    A refresh that is under it stores the baseline, with a warning. To lower it while main is under
+    it, merge that change with the accept label."""
     metrics: dict[Label, Tolerance] = Field(default_factory=dict)
     """How much worse a number may get, as a share such as 25% or as an amount. `cost` and `tokens`
     are the agent's, without the judge and the simulated user, and both sides are priced from
     today's table. `seconds` leaves out its start-up, rate limits and failed replies. `tool_calls`
     counts the attempted calls. Any other name is a check's `score`, where lower is worse, and which
-    is compared once the baseline has it. Only live trials have metrics. Without an entry, a
-    significant rise by more than half in cost, tokens or time (of a second at least) is reported
-    and does not block."""
+    is compared once the baseline has it. Only live trials have metrics. Before one blocks, the base
+    agent runs too, so that a slow runner or a wordier provider is not blamed on the change. Without
+    an entry, a significant rise by more than half in cost, tokens or time (of a second at least) is
+    reported and does not block."""
     slices: dict[Label, Slice] = Field(default_factory=dict)
     """Tags whose tasks have a test of their own, as a few critical tasks barely move the suite's
     pass rate."""
@@ -107,11 +109,15 @@ class GatePolicy(Strict):
 
 class BaselineConfig(Strict):
     branch: str = Field(default="passgate-baseline", pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]*$")
-    """The git branch that holds the baselines. A change to it, to `remote` or to the suite's `name`
-    is still held to the baseline under the old names."""
+    """The git branch that holds the baselines. It has store.json, which marks it as passgate's, and
+    for each suite SUITE/index.json, SUITE/trend.jsonl.zst and a run file SUITE/COMMIT/run.jsonl for
+    each baseline. The recordings lie below refs/passgate/BRANCH/SUITE/, which `git ls-remote origin
+    'refs/passgate/*'` lists. No other branch is ever written. A change to this key, to `remote` or
+    to the suite's `name` is still held to the baseline under the old names."""
     remote: Name = "origin"
     """Where that branch is kept, and where a task's commit is fetched from. In a repository without
-    any remote, the branch is local."""
+    any remote, the branch is local. A shallow clone is deepened as far as it takes to find a
+    baseline."""
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
     """Trials of each task. By default a refresh runs 4, and goes on to 10 unless a copy of the
     commit replays them all, which shows that the base agent can be proven. It also runs 10 for the
@@ -126,11 +132,12 @@ class BaselineConfig(Strict):
 class ReplayConfig(Strict):
     mask: list[Pattern] = Field(default_factory=list)
     """Regular expressions for varying text that is no id or date, such as a short random number.
-    `passgate doctor` suggests them. `header NAME` leaves out a header. The matches of a group
-    `(?P<unordered>...)` may come in any order, also as all choices of an `enum`. Those of
-    `(?P<appended>...)` may follow any of several parallel tool results. No mask hides a date or a
-    model, or applies to the judge or the simulated user. A masked id is renamed, or its task runs
-    fresh. A new mask takes effect after the merge."""
+    `passgate doctor` suggests them. A request's `metadata`, `client_metadata`, `user`,
+    `safety_identifier` and `prompt_cache_key` need none. `header NAME` leaves out a header. The
+    matches of a group `(?P<unordered>...)` may come in any order, also as all choices of an `enum`.
+    Those of `(?P<appended>...)` may follow any of several parallel tool results. No mask hides a
+    date or a model, or applies to the judge or the simulated user. A masked id is renamed, or its
+    task runs fresh. A new mask takes effect after the merge."""
 
 
 def _readable(name: str, info: ValidationInfo) -> str:
@@ -176,7 +183,8 @@ class Config(Strict):
     """The agent under test."""
     model: ModelConfig | None = None
     """The agent's usual provider. With this key, even as {}, or with `providers`, the agent is
-    behind the gateway. The variables EVAL_PROVIDER, EVAL_MODEL and EVAL_BASE_URL override it."""
+    behind the gateway. The variables EVAL_PROVIDER, EVAL_MODEL and EVAL_BASE_URL override it,
+    unless they are empty."""
     providers: dict[Name, ProviderConfig] = Field(default_factory=dict)
     """Further upstreams, each with its own key. The clients of those named `openai`, `anthropic`,
     `gemini` and `azure` find the gateway in their usual variables. Those of OpenAI and Anthropic
@@ -209,8 +217,9 @@ class Config(Strict):
     live trials and replays of a preset or of the builtin agent with `shell`, and `prepare` and
     `command` checks also see the checkout, read-only and without untracked dot files. With true or
     any keys, it covers every trial, sample and attack, and such a command sees only what it names
-    as {root}/PATH. A new file that it writes there is thrown away. It cannot cover a function or a
-    service."""
+    as {root}/PATH. A new file that it writes there is thrown away. The workspace is at /workspace,
+    or at /trial if your checkout lies there. It cannot cover a function or a service. A pull
+    request can edit this key, and the comment then shows that."""
 
     @property
     def live_sandbox(self) -> SandboxConfig | None:

@@ -117,9 +117,10 @@ class UpstreamConfig(Strict):
     passgate signs no request and renews no token, so a token must outlast the run."""
     headers: Annotated[dict[str, str], AfterValidator(_headers)] = Field(default_factory=dict)
     """Sent with each request, over the agent's own. {env.NAME} fills in a secret, which is redacted
-    like the key, never reaches the agent, and is sent to no other host. On GitHub, pass it wherever
-    the workflows pass EVAL_API_KEY. A header can change a reply, so none is reused across an edit
-    here. Renewing a secret costs nothing."""
+    like the key, never reaches the agent, and is sent only to the host of `base_url`. If the config
+    has none, EVAL_BASE_URL names that host. On GitHub, pass it wherever the workflows pass
+    EVAL_API_KEY. A header can change a reply, so none is reused across an edit here. Renewing a
+    secret costs nothing."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
     """Sent as given with each model request, over the agent's own. There is no default
     temperature."""
@@ -146,7 +147,8 @@ class ModelConfig(UpstreamConfig):
     judge and the simulated user speak Interactions."""
     name: str | None = None
     """Replaces every model that the agent asks for. Without it, the agent's own names are sent.
-    With it, passgate also asks Chat streams for their usage, which `params: {stream_options: null}`
+    With it, a change of the agent's own model is inconclusive, unless that is now this one.
+    passgate then also asks Chat streams for their usage, which `params: {stream_options: null}`
     turns off."""
     api_key_env: Variable = "EVAL_API_KEY"
     """The variable that holds the key. Only a credential that the config names is ever read. For a

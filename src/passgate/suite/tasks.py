@@ -314,15 +314,16 @@ class Task(Strict):
         str, Field(max_length=200), BeforeValidator(_task_id, json_schema_input_type=str | int)
     ]
     """Its name in reports and for --task. A task with a new id and nothing else changed is the same
-    task, renamed."""
+    task, renamed. One that is both renamed and edited counts as deleted, and so loses its cover."""
     history: list[Earlier] = Field(default_factory=list)
     """What was said before the prompt."""
     prompt: str = Field(min_length=1)
     """What the user says first."""
     wording: Wording | None = None
-    """`from` sets it, to keep another tool's prompt template apart from the test."""
+    """`from` sets it, to keep another tool's prompt template apart from the test. If one change
+    edits both a test and its template, the task is held to its stored trials."""
     turns: list[Words] = Field(default_factory=list, max_length=MOST_TURNS)
-    """What the user says next, whatever the agent answers."""
+    """What the user says next, whatever the agent answers, in up to 200 turns."""
     user: SimulatedUser | None = None
     """A model plays the user after the prompt."""
     tags: list[str] = Field(default_factory=list)

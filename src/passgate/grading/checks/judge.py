@@ -29,7 +29,7 @@ class Judged(OfWords):
     response, 100,000 each of the changed files and the calls, and 400,000 of a conversation. Of a
     .docx, .pptx, .xlsx or .pdf it gets the text. It is told of all that it does not get, and must
     then say that the rubric does not depend on that, or the check is an error. So is a third reply
-    without a score."""
+    without a score. Offline, a trial that only a judge grades is an error, and not a pass."""
     threshold: float = Field(default=4, gt=LOWEST, le=HIGHEST)
     """The lowest mean score that holds, from 1 to 5."""
     votes: int = Field(default=1, ge=1, le=25)

@@ -18,12 +18,14 @@ class Python(Check):
     """`function` is given the evidence, and returns a bool or a number, alone or with a reason."""
 
     function: FunctionReference
-    """file.py:name. It runs in the workspace, and may be async. The evidence has `response`,
-    `transcript`, `tools` (each with `name`, `args`, `result`, `is_error` and `turn`), `files` (by
-    path, each with `change` and `text`), `unread`, `history`, `turns` (each with `user` and
-    `response`), `usage` (`tokens` and `cost`, or None), `seconds`, `task`, `prompt` and
-    `workspace`. Its worker keeps imported modules between trials, so run the agent's code with a
-    `command` check instead. What it prints is dropped."""
+    """file.py:name. It runs in the workspace, and may be async. Its file is loaded as a part of its
+    package if its folder has an __init__.py. The evidence has `response`, `transcript`, `tools`
+    (each with `name`, `args`, `result`, `is_error` and `turn`), `files` (by path, each with
+    `change` and `text`), `unread` (by turn, a model call that the gateway could not read),
+    `history`, `turns` (each with `user` and `response`), `usage` (`tokens` and `cost`, or None),
+    `seconds`, `task` (its id), `prompt` and `workspace`, as attributes and as keys. Its worker
+    keeps imported modules between trials, so run the agent's code with a `command` check instead.
+    What it prints is dropped."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Further keyword arguments."""
     threshold: float | None = None

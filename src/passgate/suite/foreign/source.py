@@ -17,7 +17,11 @@ class From(Strict):
     """Tasks from another tool's file, which is read in place."""
 
     file: str = Field(alias="from", max_length=255)
-    """skill-creator's evals or trigger prompts, or a config of promptfoo."""
+    """skill-creator's evals or trigger prompts, or a config of promptfoo. promptfoo's tests may be
+    YAML, JSON, JSON Lines or CSV, and a task's id comes from its test's description, or else from
+    its variables. A chat must end with the user's message. Templates can use variables, `if`,
+    `for`, `set` and the common filters, for up to 200 MB of text in a million steps. Files must lie
+    in the repository, and .env is never read."""
     skip: list[str] = Field(default_factory=list)
     """Types of assertion to leave out, or `files` for an eval's missing input files. Reports name
     them, and count the tests that have no check left."""
