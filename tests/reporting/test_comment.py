@@ -129,7 +129,7 @@ def test_a_pass_takes_three_lines():
     [
         (Usage(input_tokens=900, cost=0.0393), "$0.039 for 3 trials"),
         (Usage(input_tokens=900), "for 3 trials and 900 tokens"),
-        (Usage(), "nothing for 3 trials"),
+        (Usage(), "for no tokens in 3 trials"),
         (None, "for 3 trials"),
     ],
 )

@@ -21,7 +21,7 @@ def _amount(amount: Amount) -> str:
     if usage and usage.tokens and not (usage.cost and parts):
         parts.append(count(usage.tokens, "token"))
     if usage and not (usage.tokens or usage.cost):
-        return f"nothing for {parts[0]}"
+        return f"for no tokens in {parts[0]}"
     cost = f"{display.cost(usage.cost)} " if usage and usage.cost else ""
     return f"{cost}for {' and '.join(parts)}"
 
