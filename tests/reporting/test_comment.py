@@ -322,7 +322,9 @@ def test_drift_is_explained_and_its_trials_are_counted():
     text = comment(edited(report, baseline=stored, base_agent=run(fell)))
     first, *_, step, _, _ = lines_in_sight(text)
     assert first.startswith("✅ **Pass.** 1 task fell, but also without this change")
-    assert rows(text) == ["| `steady-1` | 10/10 | 0/4 | `wrong answer` |"]
+    assert rows(text) == [
+        "| `steady-1` | 10/10 | 0/4 | Today it passes 0/4 without this change. `wrong answer` |"
+    ]
     assert "`passgate baseline refresh --force`" in step
     assert "fresh trials of that agent.<br>`steady-1`" in text
     assert "Spent 74 trials" in text

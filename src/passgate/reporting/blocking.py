@@ -102,7 +102,11 @@ def drifted_tasks(comparison: Comparison) -> list[FailingTask]:
         return []
     tasks = [task for task in decision.drifted_tasks if task in stored.tasks]
     return [
-        replace(case, scores=[display.score(stored.tasks[case.task].tally), case.scores[1]])
+        replace(
+            case,
+            scores=[display.score(stored.tasks[case.task].tally), case.scores[1]],
+            remark=[f"Today it passes {case.scores[0]} without this change."],
+        )
         for case in failing_tasks(comparison, dict.fromkeys(tasks))
     ]
 
