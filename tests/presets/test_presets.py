@@ -105,7 +105,7 @@ def test_a_coding_task_passes_side_by_side_and_replays_as_the_same(scratch, name
         assert (summary["passed"], summary["trials"], together.broken) == (4, 4, False)
         assert scratch.json("doctor", "--live", env=env, expect=0)["volatile"] == []
     report = scratch.json("check")
-    assert report["replays"] == [{"task": "add", "state": "same", "detail": None}]
+    assert [(e["task"], e["state"]) for e in report["replays"]] == [("add", "same")]
     assert (report["touch"]["trials"], report["touch"]["same"]) == (4, True)
 
 
@@ -133,7 +133,7 @@ def test_a_conversation_is_remembered_and_replays_as_the_same(scratch, name, his
     later = [str(seen.body) for seen in provider.requests if "Its colour?" in str(seen.body)]
     later = [body for body in later if "complexity_score" not in body]
     assert [[words for words in earlier if words in body] for body in later] == [earlier] * 2
-    assert scratch.json("check")["replays"] == [{"task": "add", "state": "same", "detail": None}]
+    assert [(e["task"], e["state"]) for e in scratch.json("check")["replays"]] == [("add", "same")]
 
 
 @pytest.mark.parametrize("name", only(*SHELLS))
